@@ -1,0 +1,1 @@
+"""The shared DAG of subtrees in flat arrays, and the compiled passes over it."""

@@ -1,0 +1,1 @@
+"""River datasets: generators and public corpora."""

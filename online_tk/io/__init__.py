@@ -1,0 +1,1 @@
+"""File formats, feeds and model files."""

@@ -1,0 +1,59 @@
+"""Finding the part of an example that a kernel looks at."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from online_tk.errors import InputError, brief
+from online_tk.trees.tree import Tree
+
+
+def field(x: Any, on: Hashable) -> Any:
+    """The field `on` of a dict. Anything else stands for the field itself."""
+    if not isinstance(x, (dict, Mapping)):
+        return x
+    if on not in x:
+        raise InputError(f"the example has no field {brief(on)}; it has {names(x)}")
+    return x[on]
+
+
+def names(fields: Any) -> str:
+    listed = [brief(name) for name in fields]
+    return ", ".join(listed[:12]) + (", ..." if len(listed) > 12 else "") or "none"
+
+
+def is_tree(value: object) -> bool:
+    return isinstance(value, Tree) or (isinstance(value, str) and value.lstrip().startswith("("))
+
+
+def as_tree(value: Any) -> Tree:
+    if isinstance(value, Tree):
+        return value
+    if isinstance(value, str):
+        return Tree.parse(value)
+    raise InputError(f"expected a Tree or bracketed text, found {brief(value)}")
+
+
+def tree_field(x: Any, on: Hashable) -> Tree | None:
+    """The tree that a tree kernel sees in `x`, or None if the field is absent on purpose."""
+    if type(x) is Tree:
+        return x
+    if not isinstance(x, (dict, Mapping)):
+        return as_tree(x)
+    if on is None:
+        candidates = [name for name, value in x.items() if is_tree(value)]
+        if len(candidates) > 1:
+            raise InputError(
+                f"several fields hold trees ({names(candidates)}): choose one with the kernel's `on`"
+            )
+        if not candidates:
+            if x.get("tree", "") is None or (x and all(value is None for value in x.values())):
+                return None
+            raise InputError(f"no field holds a Tree or bracketed text; the example has {names(x)}")
+        on = candidates[0]
+    value = field(x, on)
+    try:
+        return None if value is None else as_tree(value)
+    except InputError as error:
+        raise InputError(f"field {brief(on)}: {error}") from None

@@ -1,0 +1,162 @@
+"""What stores supports for a kernel, and answers for a new example against all of them."""
+
+from __future__ import annotations
+
+import abc
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints, with_room
+
+# What a kernel sees of an example: checked, immutable and equal by value. A model file stores it,
+# so it is built of None (absent), trees, strings, bytes, numbers and tuples.
+View = Hashable
+
+
+class Probe:
+    """One example, made ready for one index. It is valid until a support is added or removed.
+
+    `diagonal` is K(x, x). The index keeps its encoding of the example in `data`, and the outcome
+    of its pass in `result`, so that the score and the row share one pass.
+    """
+
+    __slots__ = ("data", "diagonal", "result")
+
+    def __init__(self, diagonal: float, data: Any) -> None:
+        self.diagonal = diagonal
+        self.data = data
+        self.result: Any = None
+
+
+class Index(abc.ABC):
+    """Supports in the slots 0, 1, 2, ..., each with a weight for every output.
+
+    `probe`, `row` and `score` change nothing that affects a result, so threads may call them
+    together. Only they may raise `InputError`; a change always succeeds.
+    """
+
+    @abc.abstractmethod
+    def probe(self, view: Any) -> Probe:
+        """Encode an example and find K(x, x), without comparing it with the supports yet."""
+
+    @abc.abstractmethod
+    def row(self, probe: Probe) -> Floats:
+        """K(x, support) for each slot, in a new array."""
+
+    @abc.abstractmethod
+    def score(self, probe: Probe) -> Floats:
+        """Σ weight · K(x, support) for each output, in a new array."""
+
+    @abc.abstractmethod
+    def append(self, probe: Probe) -> None:
+        """Put the example in a new last slot, with zero weights."""
+
+    @abc.abstractmethod
+    def remove(self, slot: int) -> None:
+        """Drop a support whose weights are back at zero. The last support moves into its slot."""
+
+    @abc.abstractmethod
+    def reset(self, n_outputs: int) -> None:
+        """Give every support `n_outputs` weights of zero. A new index has no outputs."""
+
+    @abc.abstractmethod
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        """Add `changes[i]`, one number an output, to the weights of `slots[i]`. Slots differ."""
+
+    @property
+    @abc.abstractmethod
+    def nbytes(self) -> int:
+        """The memory that the index holds."""
+
+    @property
+    def n_nodes(self) -> int:
+        """The distinct subtrees stored."""
+        return 0
+
+
+class RowIndex(Index):
+    """An index with no shortcut to the score: it weights the row.
+
+    A subclass stores the examples, and calls `super()` in `append`, `remove` and `nbytes`.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._weights = np.zeros((0, 0))
+
+    def score(self, probe: Probe) -> Floats:
+        return self.row(probe) @ self._weights[: self.size]
+
+    def append(self, probe: Probe) -> None:
+        self._weights = with_room(self._weights, self.size + 1)
+        self._weights[self.size] = 0.0
+        self.size += 1
+
+    def remove(self, slot: int) -> None:
+        self.size -= 1
+        self._weights[slot] = self._weights[self.size]
+
+    def reset(self, n_outputs: int) -> None:
+        self._weights = np.zeros((self.size, n_outputs))
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        self._weights[slots] += changes
+
+    @property
+    def nbytes(self) -> int:
+        return self._weights.nbytes
+
+
+class NormalizedIndex(Index):
+    """K(a, b) / √K(a, a) / √K(b, b) over another index, and 0 when either norm is 0."""
+
+    def __init__(self, inner: Index) -> None:
+        self.inner = inner
+        self._size = 0
+        self._scales = np.zeros(0)
+
+    def probe(self, view: Any) -> Probe:
+        inner = self.inner.probe(view)
+        if inner.diagonal > 0.0:
+            return Probe(1.0, (inner, 1.0 / math.sqrt(inner.diagonal)))
+        return Probe(0.0, (inner, 0.0))
+
+    def row(self, probe: Probe) -> Floats:
+        inner, scale = probe.data
+        row = self.inner.row(inner)
+        row *= scale
+        row *= self._scales[: self._size]
+        return row
+
+    def score(self, probe: Probe) -> Floats:
+        inner, scale = probe.data
+        return self.inner.score(inner) * scale
+
+    def append(self, probe: Probe) -> None:
+        inner, scale = probe.data
+        self.inner.append(inner)
+        self._scales = with_room(self._scales, self._size + 1)
+        self._scales[self._size] = scale
+        self._size += 1
+
+    def remove(self, slot: int) -> None:
+        self.inner.remove(slot)
+        self._size -= 1
+        self._scales[slot] = self._scales[self._size]
+
+    def reset(self, n_outputs: int) -> None:
+        self.inner.reset(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        self.inner.reweight(slots, changes * self._scales[slots, np.newaxis])
+
+    @property
+    def nbytes(self) -> int:
+        return self.inner.nbytes + self._scales.nbytes
+
+    @property
+    def n_nodes(self) -> int:
+        return self.inner.n_nodes

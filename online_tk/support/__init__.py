@@ -1,0 +1,1 @@
+"""Weighted examples under a kernel, and ways to keep them within a budget."""

@@ -1,0 +1,136 @@
+"""The bracket syntax, to and from a tree's labels and arities in preorder."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import islice
+
+from online_tk.errors import InputError, brief
+
+MAX_NODES = 20_000
+MAX_CHILDREN = 5_000
+
+SPACE = " \t\n\r\f\v"
+_SPECIAL = rf"[(){SPACE}\\]"
+_LABEL = rf"(?:[^(){SPACE}\\]++|\\{_SPECIAL}?+)++"
+# An opening bracket and the label after it make one token.
+_TOKEN = re.compile(rf"\([{SPACE}]*+(?:{_LABEL})?+|\)|{_LABEL}")
+_ESCAPED = re.compile(rf"\\({_SPECIAL})")
+_TO_ESCAPE = re.compile(rf"[(){SPACE}]|\\(?={_SPECIAL}|\Z)")
+_MAX_TOKENS = 2 * MAX_NODES + 2
+_SHORT = 8 * MAX_NODES
+
+
+class BracketError(InputError):
+    """A fault in bracketed text, with its offset so that a reader can name the place in a file."""
+
+    def __init__(self, cause: str, text: str, offset: int) -> None:
+        self.cause, self.text, self.offset = cause, text, offset
+        line = text.count("\n", 0, offset) + 1
+        column = offset - text.rfind("\n", 0, offset)
+        super().__init__(f"line {line}, column {column}: {cause}")
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, int]]:
+        return BracketError, (self.cause, self.text, self.offset)
+
+
+def check_size(arities: Sequence[int]) -> None:
+    if len(arities) > MAX_CHILDREN:
+        if len(arities) > MAX_NODES:
+            raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
+        if max(arities) > MAX_CHILDREN:
+            raise InputError(f"a node has more than {MAX_CHILDREN:,} children, which is the limit")
+
+
+def parse(text: str) -> tuple[list[str], list[int]]:
+    """Read one bracketed tree."""
+    # str.split is quick, but splits as the syntax does only where all white space is plain.
+    if len(text) < _SHORT and text.isprintable() and "\\" not in text and "( " not in text:
+        tokens = text.replace("(", " (").replace(")", " ) ").split()
+    else:
+        matches = islice(_TOKEN.finditer(text), _MAX_TOKENS + 1)
+        tokens = [t if t[0] != "(" else "(" + t[1:].lstrip(SPACE) for m in matches if (t := m[0])]
+    if len(tokens) > _MAX_TOKENS:
+        raise BracketError(f"the tree has more than {MAX_NODES:,} nodes, the limit", text, 0)
+
+    labels, arities = _nest(tokens, text)
+    if not labels[0] and arities[0] == 1:
+        del labels[0], arities[0]
+    elif not labels[0] and arities[0] > 1:
+        labels[0] = "ROOT"
+    if "" in labels:
+        nameless = [i for i, token in enumerate(tokens) if token == "("]
+        raise _fault("a bracket has no label", text, nameless[-labels.count("")])
+    if "\\" in text:
+        labels = [_ESCAPED.sub(r"\1", label) for label in labels]
+    if not text.isascii():
+        labels = [unicodedata.normalize("NFC", label) for label in labels]
+    try:
+        check_size(arities)
+    except InputError as error:
+        raise BracketError(str(error), text, 0) from None
+    return labels, arities
+
+
+def _nest(tokens: list[str], text: str) -> tuple[list[str], list[int]]:
+    if not tokens or tokens[0][0] != "(":
+        raise _fault(f"expected a tree in brackets, found {brief(text.strip())}", text, 0)
+    rest = iter(tokens)
+    labels, arities = [next(rest)[1:]], [0]
+    node = 0  # The innermost open node.
+    above: list[int] = []
+    for token in rest:
+        if token == ")":
+            if not above:
+                break
+            node = above.pop()
+            continue
+        arities[node] += 1
+        if token[0] == "(":
+            above.append(node)
+            node = len(labels)
+            token = token[1:]
+        labels.append(token)
+        arities.append(0)
+    else:
+        raise BracketError(
+            f"the tree ends with {len(above) + 1} bracket(s) still open",
+            text,
+            len(text.rstrip(SPACE)),
+        )
+    if extra := list(rest):
+        cause = f"{brief(extra[0])} follows the end of the tree"
+        hint = r" (write a bracket inside a label as \( or \))"
+        raise _fault(cause + hint, text, len(tokens) - len(extra))
+    return labels, arities
+
+
+def _fault(cause: str, text: str, token: int) -> BracketError:
+    match = next(islice(_TOKEN.finditer(text), token, None), None)
+    return BracketError(cause, text, match.start() if match else 0)
+
+
+def escape(label: str) -> str:
+    return _TO_ESCAPE.sub(r"\\\g<0>", label)
+
+
+def write(labels: Sequence[str], arities: Sequence[int]) -> str:
+    """Write a tree so that `parse` reads it back."""
+    if len(labels) == 1:
+        return f"({escape(labels[0])})"
+    parts: list[str] = []
+    waiting: list[int] = []  # For each open node, the children still to come.
+    for label, arity in zip(labels, arities, strict=True):
+        if waiting:
+            waiting[-1] -= 1
+            parts.append(" ")
+        if arity:
+            parts.append("(")
+            waiting.append(arity)
+        parts.append(escape(label))
+        while waiting and not waiting[-1]:
+            waiting.pop()
+            parts.append(")")
+    return "".join(parts)

@@ -1,0 +1,231 @@
+"""The immutable tree."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from online_tk.errors import InputError, brief
+from online_tk.trees import syntax
+
+T = TypeVar("T")
+
+
+class Tree:
+    """An ordered, labelled tree that never changes and can be a dict key.
+
+    A leaf is a node like any other, so `(N cat)` has two nodes. The nodes are stored flat, in
+    preorder, so no operation recurses and depth is no danger.
+
+    Parameters
+    ----------
+    label
+        The root's label: any text but the empty string. It is put in Unicode form NFC.
+    children
+        Trees, or strings for leaves.
+
+    Examples
+    --------
+    >>> tree = Tree.parse("(S (NP (D a) (N cat)) (V sleeps))")
+    >>> len(tree), tree.label, tree.leaves()
+    (8, 'S', ['a', 'cat', 'sleeps'])
+    >>> tree.children[1] == Tree("V", ["sleeps"])
+    True
+    >>> print(Tree("X", [":)"]))
+    (X :\\))
+    """
+
+    __slots__ = ("_arities", "_labels")
+
+    _labels: tuple[str, ...]
+    _arities: tuple[int, ...]
+
+    def __new__(cls, label: str, children: Iterable[Tree | str] = ()) -> Tree:
+        if isinstance(children, str) or not isinstance(children, Iterable):
+            raise InputError(f"children must be a list of trees or strings, not {brief(children)}")
+        labels, arities = [_checked(label)], [0]
+        for child in children:
+            arities[0] += 1
+            if isinstance(child, Tree):
+                labels += child._labels
+                arities += child._arities
+            else:
+                labels.append(_checked(child))
+                arities.append(0)
+            if len(labels) > syntax.MAX_NODES:
+                break
+        syntax.check_size(arities)
+        return unchecked_tree(labels, arities)
+
+    @classmethod
+    def parse(cls, text: str) -> Tree:
+        """Read bracketed text. `str(tree)` is the inverse."""
+        if not isinstance(text, str):
+            raise InputError(f"expected bracketed text, found {brief(text)}")
+        return unchecked_tree(*syntax.parse(text))
+
+    @classmethod
+    def from_tuple(cls, nested: Any) -> Tree:
+        """Convert `(label, child, ...)`, where a child is a string or another such tuple or list.
+
+        >>> print(Tree.from_tuple(("NP", ("D", "a"), ("N", "cat"))))
+        (NP (D a) (N cat))
+        """
+
+        def split(node: Any) -> tuple[Any, Sequence[Any]]:
+            return (node[0], node[1:]) if isinstance(node, (tuple, list)) and node else (node, ())
+
+        return unfold(nested, split)
+
+    def to_tuple(self) -> Any:
+        """The inverse of `from_tuple`. A leaf becomes a string."""
+        return fold(self, lambda label, children: (label, *children) if children else label)
+
+    @classmethod
+    def from_nltk(cls, tree: Any) -> Tree:
+        """Convert an `nltk.Tree`. An unlabelled root is treated as in bracketed text."""
+
+        def split(node: Any) -> tuple[Any, Sequence[Any]]:
+            if not hasattr(node, "label"):
+                return node, ()
+            return "ROOT" if node is tree and node.label() == "" else node.label(), node
+
+        if not callable(getattr(tree, "label", None)):
+            raise InputError(f"expected an nltk.Tree, found {brief(tree)}")
+        return unfold(tree[0] if tree.label() == "" and len(tree) == 1 else tree, split)
+
+    def to_nltk(self, factory: Callable[[str, list[Any]], Any] | None = None) -> Any:
+        """Convert to an `nltk.Tree`, or to any class that is built as `factory(label, children)`."""
+        if factory is None:
+            try:
+                from nltk import Tree as NltkTree
+            except ImportError as error:
+                raise ImportError("to_nltk needs nltk: run pip install nltk") from error
+            factory = NltkTree
+        if self.is_leaf:
+            return factory(self.label, [])
+        return fold(self, lambda label, children: factory(label, children) if children else label)
+
+    @property
+    def label(self) -> str:
+        """The root's label."""
+        return self._labels[0]
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the root has no children."""
+        return len(self._labels) == 1
+
+    @property
+    def children(self) -> tuple[Tree, ...]:
+        """The root's children, each copied out as a tree of its own."""
+        sizes = subtree_sizes(self)
+        children, start = [], 1
+        while start < len(sizes):
+            children.append(self._slice(start, sizes[start]))
+            start += sizes[start]
+        return tuple(children)
+
+    def leaves(self) -> list[str]:
+        """The labels of the leaves, from left to right."""
+        return [label for label, n in zip(self._labels, self._arities, strict=True) if not n]
+
+    def subtrees(self) -> Iterator[Tree]:
+        """The subtree at each node, in preorder. A node's place in this order is its number."""
+        for start, size in enumerate(subtree_sizes(self)):
+            yield self._slice(start, size)
+
+    def _slice(self, start: int, size: int) -> Tree:
+        stop = start + size
+        return unchecked_tree(self._labels[start:stop], self._arities[start:stop])
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return self._labels == other._labels and self._arities == other._arities
+
+    def __hash__(self) -> int:
+        return hash((self._labels, self._arities))
+
+    def __str__(self) -> str:
+        return syntax.write(self._labels, self._arities)
+
+    def __repr__(self) -> str:
+        return f"Tree.parse({str(self)!r})"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Tree cannot be changed")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a Tree cannot be changed")
+
+    def __reduce__(self) -> tuple[Callable[[str], Tree], tuple[str]]:
+        return Tree.parse, (str(self),)
+
+    def __copy__(self) -> Tree:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tree:
+        return self
+
+
+_set_labels = vars(Tree)["_labels"].__set__
+_set_arities = vars(Tree)["_arities"].__set__
+
+
+def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
+    """Make a tree from labels and arities in preorder that are known to be valid."""
+    tree = object.__new__(Tree)
+    _set_labels(tree, tuple(labels))
+    _set_arities(tree, tuple(arities))
+    return tree
+
+
+def preorder(tree: Tree) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """Each node's label and number of children, in preorder."""
+    return tree._labels, tree._arities
+
+
+def subtree_sizes(tree: Tree) -> list[int]:
+    """The number of nodes at and under each node, in preorder."""
+    sizes: list[int] = []
+    finished: list[int] = []
+    for arity in reversed(tree._arities):
+        size = 1
+        for _ in range(arity):
+            size += finished.pop()
+        finished.append(size)
+        sizes.append(size)
+    sizes.reverse()
+    return sizes
+
+
+def fold(tree: Tree, combine: Callable[[str, list[T]], T]) -> T:
+    """Call `combine(label, results of the children)` bottom-up, visiting from right to left."""
+    finished: list[T] = []
+    for label, arity in zip(reversed(tree._labels), reversed(tree._arities), strict=True):
+        finished.append(combine(label, [finished.pop() for _ in range(arity)]))
+    return finished[0]
+
+
+def unfold(root: T, split: Callable[[T], tuple[str, Sequence[T]]]) -> Tree:
+    """Build a tree top-down from any structure, given `split(node) -> (label, children)`."""
+    labels, arities = [], []
+    waiting = [root]
+    while waiting and len(labels) <= syntax.MAX_NODES:
+        label, children = split(waiting.pop())
+        labels.append(_checked(label))
+        arities.append(len(children))
+        waiting.extend(reversed(children[: syntax.MAX_CHILDREN + 1]))
+    syntax.check_size(arities)
+    return unchecked_tree(labels, arities)
+
+
+def _checked(label: object) -> str:
+    if not isinstance(label, str) or not label:
+        raise InputError(f"a node's label must be text that is not empty, not {brief(label)}")
+    return unicodedata.normalize("NFC", str(label))
