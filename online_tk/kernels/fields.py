@@ -45,7 +45,7 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
         candidates = [name for name, value in x.items() if is_tree(value)]
         if len(candidates) > 1:
             raise InputError(
-                f"several fields hold trees ({names(candidates)}): choose one with the kernel's `on`"
+                f"several fields hold trees ({names(candidates)}): choose one with `on`"
             )
         if not candidates:
             if x.get("tree", "") is None or (x and all(value is None for value in x.values())):

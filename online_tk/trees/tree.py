@@ -96,7 +96,7 @@ class Tree:
         return unfold(tree[0] if tree.label() == "" and len(tree) == 1 else tree, split)
 
     def to_nltk(self, factory: Callable[[str, list[Any]], Any] | None = None) -> Any:
-        """Convert to an `nltk.Tree`, or to any class that is built as `factory(label, children)`."""
+        """Convert to an `nltk.Tree`, or to any class built as `factory(label, children)`."""
         if factory is None:
             try:
                 from nltk import Tree as NltkTree
