@@ -1,5 +1,6 @@
 """Kernels: what each one is, and how they combine."""
 
 from online_tk.kernels.base import Kernel
+from online_tk.kernels.vector import RBF, Linear, Polynomial
 
-__all__ = ["Kernel"]
+__all__ = ["RBF", "Kernel", "Linear", "Polynomial"]

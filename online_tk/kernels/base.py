@@ -10,9 +10,12 @@ import numpy as np
 from river import base
 
 from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief
+from online_tk.errors import InputError, brief, check_count
 from online_tk.kernels.index import Index, NormalizedIndex, View
 from online_tk.threads import map_chunks
+
+MAX_DIAGONAL = 1e300
+MAX_EXPONENT = 1_000
 
 
 class Kernel(base.Base, abc.ABC):
@@ -94,3 +97,35 @@ class Kernel(base.Base, abc.ABC):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value` as a bool, if it is true or false and not merely truthy."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise InputError(f"{name} must be True or False, not {brief(value)}")
+    return bool(value)
+
+
+def check_exponent(name: str, value: Any) -> int:
+    """Return `value` as an int, if a kernel to that power is always a kernel."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    if check_count(name, whole) > MAX_EXPONENT:
+        raise InputError(f"{name} must be at most {MAX_EXPONENT:,}, not {brief(value)}")
+    return int(whole)
+
+
+def check_diagonal(diagonal: float, advice: str) -> float:
+    """Refuse an example whose K(x, x) is too large. |K(x, z)| is at most the larger of the two."""
+    if not abs(diagonal) <= MAX_DIAGONAL:
+        raise InputError(f"the kernel of this example with itself overflows: {advice}")
+    return diagonal
+
+
+def power(values: Floats, exponent: int) -> Floats:
+    """`values ** exponent` by squaring, which is many times quicker than numpy's call to pow."""
+    result = values
+    for bit in f"{exponent:b}"[1:]:
+        result = result * result
+        if bit == "1":
+            result *= values
+    return result

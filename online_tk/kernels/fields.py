@@ -18,6 +18,20 @@ def field(x: Any, on: Hashable) -> Any:
     return x[on]
 
 
+def in_field(x: Any, on: Hashable, error: InputError) -> InputError:
+    """The same error, saying which field it is about if `x` has fields."""
+    return InputError(f"field {brief(on)}: {error}") if isinstance(x, Mapping) else error
+
+
+def check_field_name(on: Any) -> Hashable:
+    """Return `on`, if it can be a key of a dict."""
+    try:
+        hash(on)
+    except TypeError:
+        raise InputError(f"`on` must be the name of one field, not {brief(on)}") from None
+    return on
+
+
 def names(fields: Any) -> str:
     listed = [brief(name) for name in fields]
     return ", ".join(listed[:12]) + (", ..." if len(listed) > 12 else "") or "none"

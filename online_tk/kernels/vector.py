@@ -1,0 +1,118 @@
+"""Kernels over dicts of numbers and dense vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from online_tk.arrays import Floats
+from online_tk.errors import check_number
+from online_tk.kernels.base import Kernel, check_exponent, check_flag, power
+from online_tk.kernels.features import VectorView, vector_view
+from online_tk.kernels.fields import check_field_name
+from online_tk.kernels.index import Index
+from online_tk.kernels.vector_index import GaussianIndex, VectorIndex
+
+
+class VectorKernel(Kernel):
+    """A kernel over the numbers in an example."""
+
+    def __init__(self, *, normalize: bool = False, on: Hashable = None) -> None:
+        self.normalize = check_flag("normalize", normalize)
+        self.on = check_field_name(on)
+
+    def _view(self, x: Any) -> VectorView:
+        return vector_view(x, self.on)
+
+
+class Linear(VectorKernel):
+    """The dot product, x · z.
+
+    An example is a dict of numbers, where a missing feature is 0, or a dense vector: an array or a
+    list. Dicts are stored in an inverted index and dense vectors in a matrix.
+
+    Parameters
+    ----------
+    normalize
+        Whether to divide by the two norms, which gives the cosine.
+    on
+        The field that holds the dict or the vector. By default the features are the numeric
+        fields of `x` itself or, if it has none, its one field that is a dict or a vector.
+
+    Examples
+    --------
+    >>> Linear()({"who": 1, "wrote": 2}, {"wrote": 3, "hamlet": 1})
+    6.0
+    >>> Linear(on="vector", normalize=True)({"vector": [2, 0]}, {"vector": [0.5, 0]})
+    1.0
+    """
+
+    def _raw_index(self) -> Index:
+        return VectorIndex(lambda dots: dots)
+
+
+class Polynomial(VectorKernel):
+    """(γ · x·z + c)^degree, whose features are the products of up to `degree` of x's.
+
+    Parameters
+    ----------
+    degree
+        A whole number, at least 1.
+    gamma
+        γ, above 0.
+    coef0
+        c, at least 0. The larger it is, the more the short products count.
+    normalize, on
+        As for `Linear`.
+
+    Examples
+    --------
+    >>> Polynomial(2)({"who": 1, "wrote": 2}, {"wrote": 3, "hamlet": 1})
+    49.0
+    """
+
+    def __init__(
+        self,
+        degree: int = 3,
+        *,
+        gamma: float = 1.0,
+        coef0: float = 1.0,
+        normalize: bool = False,
+        on: Hashable = None,
+    ) -> None:
+        self.degree = check_exponent("degree", degree)
+        self.gamma = check_number("gamma", gamma, above=0)
+        self.coef0 = check_number("coef0", coef0, at_least=0)
+        super().__init__(normalize=normalize, on=on)
+
+    def _formula(self, dots: Floats) -> Floats:
+        dots *= self.gamma
+        dots += self.coef0
+        return power(dots, self.degree)
+
+    def _raw_index(self) -> Index:
+        return VectorIndex(self._formula)
+
+
+class RBF(VectorKernel):
+    """The Gaussian kernel, exp(−γ · ‖x − z‖²).
+
+    Parameters
+    ----------
+    gamma
+        γ, above 0. The larger it is, the nearer two examples must be to count as alike.
+    normalize, on
+        As for `Linear`. K(x, x) is already 1, so normalising changes nothing.
+
+    Examples
+    --------
+    >>> round(RBF(0.5)([0, 1], [1, 0]), 4)
+    0.3679
+    """
+
+    def __init__(self, gamma: float = 1.0, *, normalize: bool = False, on: Hashable = None) -> None:
+        self.gamma = check_number("gamma", gamma, above=0)
+        super().__init__(normalize=normalize, on=on)
+
+    def _raw_index(self) -> Index:
+        return GaussianIndex(self.gamma)
