@@ -1,0 +1,163 @@
+"""What every file format provides, and the pieces of syntax that several share."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from online_tk.errors import InputError, brief, check_number
+from online_tk.io.lines import Line
+from online_tk.trees import syntax
+from online_tk.trees.tree import Tree, fold
+
+SPACE = syntax.SPACE
+COMMENT = re.compile(r"#(?: |$|#|[\w.:]+ ?=)")
+WORD = re.compile(rf"[^{SPACE}]+")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices of `tk.read` that say what a record means."""
+
+    label: Callable[[Any], Any] | None = None
+    label_from: str | None = None
+    multilabel: bool = False
+    text_from: str | None = None
+    columns: Sequence[str] | None = None
+    view: Any = "grct"
+
+
+class Example(NamedTuple):
+    x: dict[str, Any] | None  # None for a label that arrives without its example.
+    y: Any = None
+    id: Any = None
+
+
+class Fault(InputError):
+    """What is wrong with a record, and at which character of its text."""
+
+    def __init__(self, cause: str, offset: int = 0) -> None:
+        super().__init__(cause)
+        self.offset = offset
+
+
+class Format:
+    """A file format. Unless a subclass frames them otherwise, a record is a line.
+
+    `state` holds, as plain values, all that the format remembers of the records before. It changes
+    only as a record is handed on, so that reading can resume after any of them.
+    """
+
+    def __init__(self, options: Options, state: dict[str, Any]) -> None:
+        self.options, self.state = options, state
+
+    def preview(self, texts: Sequence[str]) -> None:
+        """See the first lines, as many as have arrived, before any is framed."""
+
+    def frame(self, line: Line) -> Iterable[list[Line]]:
+        """Take the next line, and give the lines of each record that it completes."""
+        return [[line]] if line.fault or not is_filler(line.text) else []
+
+    def flush(self) -> Iterable[list[Line]]:
+        """Give what is left at the end of the input."""
+        return []
+
+    def join(self, lines: list[Line]) -> str:
+        return "\n".join([line.text for line in lines])
+
+    def parse(self, text: str) -> Example | None:
+        """Read one record. None means that it holds no example, as a header does not."""
+        raise NotImplementedError
+
+    def default_label(self, label: Any) -> Any:
+        """What a label becomes when the user gives no function for it."""
+        return label
+
+    def write(self, example: Example) -> str:
+        """One record, with its line ending."""
+        raise NotImplementedError
+
+
+def is_filler(text: str) -> bool:
+    return not text or text.isspace() or COMMENT.match(text) is not None
+
+
+def tree_at(text: str, start: int = 0, end: int | None = None) -> Tree:
+    try:
+        return Tree.parse(text[start:end])
+    except syntax.BracketError as error:
+        raise Fault(error.cause, start + error.offset) from None
+
+
+def number(text: str) -> float:
+    """A finite float, or a ValueError."""
+    value = float(text)
+    if not math.isfinite(value) or "_" in text:
+        raise ValueError(text)
+    return value
+
+
+def sparse_at(text: str, start: int, end: int) -> dict[str, float]:
+    """Read `name:value name:value`. A name may hold colons; a repeated name's values add up."""
+    vector: dict[str, float] = {}
+    for match in WORD.finditer(text, start, end):
+        name, _, value = match[0].rpartition(":")
+        try:
+            total = vector[name] = vector.get(name, 0.0) + number(value)
+        except ValueError:
+            total = math.nan
+        if not name or not math.isfinite(total):
+            raise Fault(f"expected name:number, found {brief(match[0])}", match.start())
+    return vector
+
+
+def number_text(value: Any) -> str:
+    return repr(check_number("a vector's value", value))
+
+
+def sparse_text(vector: Mapping[Any, Any]) -> str:
+    return " ".join(f"{token(str(k), 'feature')}:{number_text(v)}" for k, v in vector.items())
+
+
+def token(text: str, what: str) -> str:
+    """Return `text`, if it can stand between spaces in a line."""
+    if not WORD.fullmatch(text):
+        raise InputError(f"this format cannot hold the {what} {brief(text)}: try JSON Lines")
+    return text
+
+
+def enclosed(tree: Tree, gap: str) -> str:
+    """Bracket syntax as other programs want it: leaves in brackets, `gap` after an inner label."""
+
+    def bracket(label: str, children: list[str]) -> str:
+        return f"({syntax.escape(label)}{gap if children else ''}{''.join(children)})"
+
+    return fold(tree, bracket)
+
+
+def label_texts(y: Any) -> list[str]:
+    """The labels of an example as text: none, one or several."""
+    if isinstance(y, Mapping):
+        return [str(label) for label, present in y.items() if present]
+    if isinstance(y, (set, frozenset)):
+        return sorted(map(str, y))
+    if isinstance(y, (tuple, list)):
+        return [str(label) for label in y]
+    return [] if y is None else [str(y)]
+
+
+def only_field(x: Mapping[str, Any] | None, usual: str, kind: type, what: str) -> Any:
+    """The field that a format with room for only one should write."""
+    x = x or {}
+    if isinstance(x.get(usual), kind):
+        return x[usual]
+    found = [value for value in x.values() if isinstance(value, kind)]
+    if len(found) != 1:
+        raise InputError(
+            f"this format holds one {what} for each example, "
+            f"but there are {len(found)} among the fields {brief(list(x))}"
+        )
+    return found[0]
