@@ -1,0 +1,107 @@
+"""Finding, marking and pruning nodes. A node's number is its place in preorder, from 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from online_tk.errors import InputError, brief
+from online_tk.trees.layout import Layout, Span, WordNodes
+from online_tk.trees.tree import Tree, unfold
+
+
+def node_for_span(tree: Tree | str, span: Span, *, words: WordNodes | None = None) -> int:
+    """The number of the smallest phrase that holds a span of words.
+
+    Of several nodes over the same words, such as `(NP (PRP it))`, it is the highest.
+
+    Parameters
+    ----------
+    tree
+        A constituency tree or a view of a dependency parse.
+    span
+        A word's position, counted from 0; a half-open `(start, stop)`; or a set of positions.
+    words
+        For each word of the sentence, the number of its node, or None if the tree leaves it out.
+        By default the words are the leaves or, where an inner node is labelled `lemma::p`, the
+        nodes so labelled, in preorder. Give it for views that reorder or drop words.
+
+    Examples
+    --------
+    >>> tree = Tree.parse("(S (NP (D a) (N cat)) (V sleeps))")
+    >>> node = node_for_span(tree, (0, 2))
+    >>> node, str(list(tree.subtrees())[node])
+    (1, '(NP (D a) (N cat))')
+    """
+    layout = Layout(tree, words)
+    return layout.phrase(layout.span_words(span, "span"))
+
+
+def mark(tree: Tree | str, nodes: int | Iterable[int], label: str, *, above: bool = False) -> Tree:
+    """A copy with `label` and a hyphen put before the labels of some nodes.
+
+    The nodes keep their numbers. With `above=True` each keeps its label instead, and gets a new
+    parent named `label`: use that on a word, which should still match words of like meaning.
+
+    >>> tree = Tree.parse("(S (NP (D a) (N cat)) (V sleeps))")
+    >>> print(mark(tree, 1, "ARG"))
+    (S (ARG-NP (D a) (N cat)) (V sleeps))
+    >>> print(mark(tree, [1, 6], "X", above=True))
+    (S (X (NP (D a) (N cat))) (X (V sleeps)))
+    """
+    if not isinstance(label, str) or not label:
+        raise InputError(f"a mark must be text that is not empty, not {brief(label)}")
+    layout = Layout(tree)
+    marks = {node: [label] for node in _check_nodes(layout, nodes)}
+    return _build(layout, 0, None, {} if above else marks, marks if above else {})
+
+
+def prune(tree: Tree | str, keep: int | Iterable[int], *, reroot: bool = False) -> Tree:
+    """A copy with only the nodes in `keep` and their ancestors.
+
+    A word that stays keeps the leaves that describe it, as its tag and relation do in the `lct`
+    view. With `reroot=True` the copy starts at the lowest common ancestor of `keep`.
+
+    >>> tree = Tree.parse("(S (NP (D a) (N cat)) (V sleeps))")
+    >>> print(prune(tree, [5, 6]))
+    (S (NP (N cat)) V)
+    >>> print(prune(tree, [2, 5], reroot=True))
+    (NP D (N cat))
+    """
+    layout = Layout(tree)
+    nodes = _check_nodes(layout, keep)
+    top = layout.common_ancestor(nodes) if reroot and nodes else 0
+    return extract(layout, top, layout.with_attributes(layout.paths(nodes, top)))
+
+
+def extract(
+    layout: Layout, top: int, keep: set[int] | None, marks: Iterable[tuple[int, str]] = ()
+) -> Tree:
+    """The nodes of `keep`, from `top` down. A mark goes above a word, and into any other label."""
+    inside: dict[int, list[str]] = {}
+    above: dict[int, list[str]] = {}
+    for node, label in marks:
+        (above if layout.is_word[node] else inside).setdefault(node, []).append(label)
+    return _build(layout, top, keep, inside, above)
+
+
+def _build(
+    layout: Layout,
+    top: int,
+    keep: set[int] | None,
+    inside: Mapping[int, Sequence[str]],
+    above: Mapping[int, Sequence[str]],
+) -> Tree:
+    def split(item: tuple[int, int]) -> tuple[str, list[tuple[int, int]]]:
+        node, parents_made = item
+        if parents_made < len(above.get(node, ())):
+            return above[node][parents_made], [(node, parents_made + 1)]
+        label = "-".join((*inside.get(node, ()), layout.labels[node]))
+        return label, [(n, 0) for n in layout.children(node) if keep is None or n in keep]
+
+    return unfold((top, 0), split)
+
+
+def _check_nodes(layout: Layout, nodes: int | Iterable[int]) -> list[int]:
+    if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+        return [layout.check_node(nodes)]
+    return [layout.check_node(node) for node in nodes]
