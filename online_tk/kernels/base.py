@@ -3,30 +3,59 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Sequence
-from typing import Any
+import functools
+import inspect
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from river import base
 
 from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, check_count
+from online_tk.errors import InputError, brief, check_number
+from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.index import Index, NormalizedIndex, View
 from online_tk.threads import map_chunks
 
-MAX_DIAGONAL = 1e300
-MAX_EXPONENT = 1_000
+
+class Term(NamedTuple):
+    """One term of a sum, for one example.
+
+    K(a, b) is the sum over terms of `weight` · a's `scale` · b's `scale` · `kernel`(a, b). The
+    scale is 1 unless the term is inside a normalised sum. `view` is what `kernel` sees.
+    """
+
+    weight: float
+    kernel: Kernel
+    view: View
+    scale: float
 
 
 class Kernel(base.Base, abc.ABC):
     """A similarity between two examples that is an inner product in some space.
 
-    A kernel says what it sees of an example (`_view`) and builds the index that stores supports
-    for it (`_raw_index`). Every value, even for a single pair, comes from that index. Each
-    constructor argument is stored once, under its own name, and cannot be changed.
+    Kernels never change. They combine with `+`, `*` and `**`, with each other and with numbers,
+    and whatever might not give a kernel is refused.
+
+    Examples
+    --------
+    >>> from online_tk.kernels import RBF, Linear
+    >>> kernel = 0.5 * RBF(on="vector") + (Linear(on="bow") + 1) ** 2
+    >>> x = {"vector": [0.6, 0.8], "bow": {"who": 1, "wrote": 1}}
+    >>> kernel(x, x), kernel.normalized()(x, x)
+    (9.5, 1.0)
+    >>> kernel.clone({"kernels": {0: {"gamma": 2}}})
+    0.5 * RBF(gamma=2.0, on='vector') + (Linear(on='bow') + 1.0) ** 2
     """
 
+    # A subclass says what it sees of an example (`_view`) and builds the index that stores
+    # supports for it (`_raw_index`). Every value, even for a single pair, comes from that index.
+    # It takes `normalize`, and stores each constructor argument once, under its own name.
+
     normalize: bool
+    __array_ufunc__ = None  # Makes numpy's numbers leave `0.5 * kernel` to this class.
 
     @abc.abstractmethod
     def _view(self, x: Any) -> View:
@@ -76,13 +105,96 @@ class Kernel(base.Base, abc.ABC):
             index.append(index.probe(view))
         matrix = np.empty((len(rows), len(columns)))
 
-        def fill(numbers: Sequence[int]) -> list[None]:
-            for i in numbers:
+        def fill(chunk: Sequence[int]) -> list[None]:
+            for i in chunk:
                 matrix[i] = index.row(index.probe(rows[i]))
             return []
 
         map_chunks(fill, range(len(rows)), threads)
         return matrix
+
+    def normalized(self) -> Self:
+        """This kernel divided by √K(a, a) · √K(b, b), and 0 where either is 0."""
+        return self if self.normalize else self.clone({"normalize": True})
+
+    def __add__(self, other: Kernel | float) -> Kernel:
+        if not isinstance(other, (Kernel, numbers.Real, float)):
+            return NotImplemented
+        return _algebra().add(self, other)
+
+    def __radd__(self, other: float) -> Kernel:
+        return self.__add__(other)
+
+    def __mul__(self, other: Kernel | float) -> Kernel:
+        if isinstance(other, Kernel):
+            return _algebra().multiply(self, other)
+        if not isinstance(other, (numbers.Real, float)):
+            return NotImplemented
+        return _algebra().scale(self, other)
+
+    def __rmul__(self, other: float) -> Kernel:
+        return self.__mul__(other)
+
+    def __truediv__(self, other: float) -> Kernel:
+        return self * (1.0 / check_number("a kernel's divisor", other, above=0))
+
+    def __pow__(self, exponent: int) -> Kernel:
+        exponent = check_exponent("a kernel's exponent", exponent)
+        return self if exponent == 1 else _algebra().Power(self, exponent=exponent)
+
+    def __sub__(self, other: object = None) -> NoReturn:
+        raise InputError("kernels cannot be subtracted or negated: the result is not a kernel")
+
+    __rsub__ = __neg__ = __sub__
+
+    def _summands(self) -> list[tuple[float, Kernel]]:
+        """The weight and kernel of each of `_terms`, which are the same for every example."""
+        return [(1.0, self)]
+
+    def _terms(self, view: Any) -> list[Term]:
+        """This kernel as a weighted sum of kernels that are not sums, given its view of x."""
+        return [Term(1.0, self, view, 1.0)]
+
+    def _parts(self) -> tuple[Kernel, ...]:
+        """The kernels that this one is directly made of."""
+        return ()
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in defaults(type(self))}
+
+    def _chosen_arguments(self) -> dict[str, Any]:
+        """The constructor's arguments that are not at their defaults."""
+        usual = defaults(type(self))
+        return {name: value for name, value in self._arguments().items() if value != usual[name]}
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """The same kernel with some parameters changed.
+
+        For a parameter that is itself a kernel or a similarity, give another one or a dict of its
+        changes. For the `kernels` of a sum or product, and a sum's `weights`, give all of them or
+        a dict from positions to changes.
+        """
+        arguments = self._arguments()
+        for name, change in (new_params or {}).items():
+            if name not in arguments:
+                raise InputError(
+                    f"{type(self).__name__} has no parameter {brief(name)}; "
+                    f"it has {', '.join(arguments)}"
+                )
+            arguments[name] = _changed(arguments[name], change)
+        return type(self)(**arguments)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={_one_line(value)}" for name, value in self._chosen_arguments().items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __str__(self) -> str:
+        return repr(self)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):
@@ -93,39 +205,39 @@ class Kernel(base.Base, abc.ABC):
         raise AttributeError("a kernel cannot be changed")
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+        return type(other) is type(self) and other._arguments() == self._arguments()
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
-def check_flag(name: str, value: Any) -> bool:
-    """Return `value` as a bool, if it is true or false and not merely truthy."""
-    if not isinstance(value, (bool, np.bool_)):
-        raise InputError(f"{name} must be True or False, not {brief(value)}")
-    return bool(value)
+def _algebra() -> ModuleType:
+    from online_tk.kernels import algebra  # Its classes are kernels, so it imports this module.
+
+    return algebra
 
 
-def check_exponent(name: str, value: Any) -> int:
-    """Return `value` as an int, if a kernel to that power is always a kernel."""
-    whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    if check_count(name, whole) > MAX_EXPONENT:
-        raise InputError(f"{name} must be at most {MAX_EXPONENT:,}, not {brief(value)}")
-    return int(whole)
+@functools.cache
+def defaults(kind: type) -> dict[str, Any]:
+    """Each constructor argument's default, in order; `inspect.Parameter.empty` if it has none."""
+    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
 
 
-def check_diagonal(diagonal: float, advice: str) -> float:
-    """Refuse an example whose K(x, x) is too large. |K(x, z)| is at most the larger of the two."""
-    if not abs(diagonal) <= MAX_DIAGONAL:
-        raise InputError(f"the kernel of this example with itself overflows: {advice}")
-    return diagonal
+def _changed(old: Any, change: Any) -> Any:
+    match change:
+        case (type() as kind, dict() as arguments):  # How River writes a part and its parameters.
+            if type(old) is kind and isinstance(old, base.Base):
+                return old.clone(arguments)
+            return kind(**{name: _changed(None, value) for name, value in arguments.items()})
+        case Mapping() if isinstance(old, base.Base):
+            return old.clone(dict(change))
+        case Mapping() if isinstance(old, tuple):
+            for place in change:
+                if place not in range(len(old)):
+                    raise InputError(f"{brief(place)} is not a position from 0 to {len(old) - 1}")
+            return tuple(_changed(v, change[i]) if i in change else v for i, v in enumerate(old))
+    return change
 
 
-def power(values: Floats, exponent: int) -> Floats:
-    """`values ** exponent` by squaring, which is many times quicker than numpy's call to pow."""
-    result = values
-    for bit in f"{exponent:b}"[1:]:
-        result = result * result
-        if bit == "1":
-            result *= values
-    return result
+def _one_line(value: object) -> str:
+    return " ".join(line.strip() for line in repr(value).splitlines())

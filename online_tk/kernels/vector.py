@@ -7,7 +7,9 @@ from typing import Any
 
 from online_tk.arrays import Floats
 from online_tk.errors import check_number
-from online_tk.kernels.base import Kernel, check_exponent, check_flag, power
+from online_tk.kernels.algebra_index import power
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.checks import check_exponent, check_flag
 from online_tk.kernels.features import VectorView, vector_view
 from online_tk.kernels.fields import check_field_name
 from online_tk.kernels.index import Index

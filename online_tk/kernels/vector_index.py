@@ -9,7 +9,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, resized, with_room
 from online_tk.errors import InputError
-from online_tk.kernels.base import check_diagonal
+from online_tk.kernels.checks import check_diagonal
 from online_tk.kernels.features import VectorView, unpack
 from online_tk.kernels.index import Probe, RowIndex
 from online_tk.kernels.postings import Postings

@@ -1,0 +1,34 @@
+"""The checks that several kernels share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from online_tk.errors import InputError, brief, check_count
+
+MAX_DIAGONAL = 1e300
+MAX_EXPONENT = 1_000
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value` as a bool, if it is true or false and not merely truthy."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise InputError(f"{name} must be True or False, not {brief(value)}")
+    return bool(value)
+
+
+def check_exponent(name: str, value: Any) -> int:
+    """Return `value` as an int, if a kernel to that power is always a kernel."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    if check_count(name, whole) > MAX_EXPONENT:
+        raise InputError(f"{name} must be at most {MAX_EXPONENT:,}, not {brief(value)}")
+    return int(whole)
+
+
+def check_diagonal(diagonal: float, advice: str) -> float:
+    """Refuse an example whose K(x, x) is too large. |K(x, z)| is at most the larger of the two."""
+    if not abs(diagonal) <= MAX_DIAGONAL:
+        raise InputError(f"the kernel of this example with itself overflows: {advice}")
+    return diagonal
