@@ -39,8 +39,8 @@ _RULES: dict[str, list[str]] = {
     "knows": _words("VBZ", "knows recalls forgets asks"),
     "be": _words("VBD", "was") + _words("VBZ", "is"),
     "which": _words("WDT", "which what"),
-    "kind": ["", *_words("JJ", "old famous great"), "(JJ <NAME>n)", "(JJ <NAME>n)"],
-    "degree": ["", *_words("JJ", "exact true likely usual")],
+    "kind": [*_words("JJ", "old famous great"), "(JJ <NAME>n)", "(JJ <NAME>n)"],
+    "degree": _words("JJ", "exact true usual"),
     "name": ["(NNP <NAME>)", "(NNP <NAME>)", "(NNP <NAME>) (NNP <NAME>)"],
     # The nouns with their adjectives.
     "a number": ["<degree> <number>"],
@@ -75,9 +75,9 @@ _RULES: dict[str, list[str]] = {
         "",
         "",
         "(PP (IN in) (NP (DT the) <a place>))",
-        "(PP (IN in) (NP (DT that) <time>))",
-        "(PP (IN for) (NP (DT that) <reason>))",
-        "(PP (IN despite) (NP (DT the) <number>))",
+        "(PP (IN in) (NP (DT the) <a time>))",
+        "(PP (IN for) (NP (DT the) <a reason>))",
+        "(PP (IN at) (NP (DT the) <a number>))",
         "(SBAR (WRB when) <clause>)",
     ],
     "inverted": ["(SQ (VBD did) <subject> (VP <act> <after>))"],
@@ -113,8 +113,9 @@ for _name in CLASSES:
     _RULES[f"question {_name}"] = [
         f"(SBARQ <before> <ask {_name}> (. ?))",
         f"(SBARQ <before> <ask {_name}> (. ?))",
+        f"(SBARQ <aside> (, ,) (WHNP (WP what)) (SQ <be> {_wanted}) (. ?))",
         f"(SBARQ <before> (WHNP (WP what)) (SQ <be> {_wanted}) (. ?))",
-        f"(S <before> (VP <request> {_wanted}) (. .))",
+        f"(S <aside> (, ,) (VP <request> {_wanted}) (. .))",
     ]
 
 # Each alternative as its pieces from right to left, ready for a stack.

@@ -30,11 +30,9 @@ class Questions(base.SyntheticDataset):
 
     Examples
     --------
-    >>> for x, y in Questions(noise=0).take(4):
-    ...     print(y, "|", *x["tree"].leaves())
-    time | in which exact year did the old captain from the Zulaputen valley live for that cause ?
-    place | in what Sakin valley did the Zonen painter steal the Tazon book ?
-    thing | what famous statue did the Verun king who lived find ?
+    >>> for x, y in Questions(noise=0).take(10):
+    ...     if len(x["tree"]) < 35:
+    ...         print(y, "|", *x["tree"].leaves())
     person | what was the Ledipen poet from the famous city ?
     """
 

@@ -1,0 +1,62 @@
+"""Fetch a file of known content, so that it is either whole and right or not there."""
+
+from __future__ import annotations
+
+import hashlib
+import http.client
+import os
+import urllib.request
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+from online_tk.errors import InputError
+from online_tk.text import printable
+
+_TIMEOUT_SECONDS = 30
+
+
+class KnownFile(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+
+    def matches(self, content: bytes) -> bool:
+        return hashlib.sha256(content).hexdigest() == self.sha256
+
+
+def fetch(file: KnownFile, url: str, folder: Path) -> Path:
+    """The file's path in `folder`. If it is absent or damaged, it is downloaded from `url`."""
+    path = folder / file.name
+    try:
+        if path.is_file() and file.matches(path.read_bytes()):
+            return path
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_atomically(path, _download(file, f"{url.rstrip('/')}/{file.name}"))
+    except OSError as error:
+        raise InputError(f"cannot store {printable(path)}: {error.strerror}") from error
+    return path
+
+
+def _download(file: KnownFile, url: str) -> bytes:
+    try:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            # One byte too many is enough to tell a wrong file, however long it goes on.
+            content: bytes = response.read(file.size + 1)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(f"cannot download {printable(url)}: {printable(error)}") from error
+    if not file.matches(content):
+        raise InputError(
+            f"{printable(url)} sent a cut or different file: "
+            f"expected {file.size:,} bytes with SHA-256 {file.sha256}"
+        )
+    return content
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        partial.write_bytes(content)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
