@@ -21,6 +21,9 @@ _ESCAPED = re.compile(rf"\\({_SPECIAL})")
 _TO_ESCAPE = re.compile(rf"[(){SPACE}]|\\(?={_SPECIAL}|\Z)")
 _MAX_TOKENS = 2 * MAX_NODES + 2
 _SHORT = 8 * MAX_NODES
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_NOT_TEXT = "holds a lone surrogate, the sign of text that was decoded wrongly"
+_TOO_MANY_NODES = f"the tree has more than {MAX_NODES:,} nodes, which is the limit"
 
 
 class BracketError(InputError):
@@ -36,12 +39,25 @@ class BracketError(InputError):
         return BracketError, (self.cause, self.text, self.offset)
 
 
+def check_limits(n_nodes: int, n_children: int) -> None:
+    if n_nodes > MAX_NODES:
+        raise InputError(_TOO_MANY_NODES)
+    if n_children > MAX_CHILDREN:
+        raise InputError(f"a node has more than {MAX_CHILDREN:,} children, which is the limit")
+
+
 def check_size(arities: Sequence[int]) -> None:
     if len(arities) > MAX_CHILDREN:
-        if len(arities) > MAX_NODES:
-            raise InputError(f"the tree has more than {MAX_NODES:,} nodes, which is the limit")
-        if max(arities) > MAX_CHILDREN:
-            raise InputError(f"a node has more than {MAX_CHILDREN:,} children, which is the limit")
+        check_limits(len(arities), max(arities))
+
+
+def normalize(label: str) -> str:
+    """The label in form NFC. One that no file could hold is refused."""
+    if label.isascii():
+        return label
+    if _SURROGATE.search(label):
+        raise InputError(f"the label {brief(label)} {_NOT_TEXT}")
+    return unicodedata.normalize("NFC", label)
 
 
 def parse(text: str) -> tuple[list[str], list[int]]:
@@ -53,7 +69,7 @@ def parse(text: str) -> tuple[list[str], list[int]]:
         matches = islice(_TOKEN.finditer(text), _MAX_TOKENS + 1)
         tokens = [t if t[0] != "(" else "(" + t[1:].lstrip(SPACE) for m in matches if (t := m[0])]
     if len(tokens) > _MAX_TOKENS:
-        raise BracketError(f"the tree has more than {MAX_NODES:,} nodes, the limit", text, 0)
+        raise BracketError(_TOO_MANY_NODES, text, 0)
 
     labels, arities = _nest(tokens, text)
     if not labels[0] and arities[0] == 1:
@@ -66,6 +82,8 @@ def parse(text: str) -> tuple[list[str], list[int]]:
     if "\\" in text:
         labels = [_ESCAPED.sub(r"\1", label) for label in labels]
     if not text.isascii():
+        if surrogate := _SURROGATE.search(text):
+            raise BracketError(f"a label {_NOT_TEXT}", text, surrogate.start())
         labels = [unicodedata.normalize("NFC", label) for label in labels]
     try:
         check_size(arities)

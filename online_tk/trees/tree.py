@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -67,13 +66,17 @@ class Tree:
 
     @classmethod
     def from_tuple(cls, nested: Any) -> Tree:
-        """Convert `(label, child, ...)`, where a child is a string or another such tuple or list.
+        """Convert `(label, child, ...)`, where a child is a string, a tree or such a tuple or list.
 
         >>> print(Tree.from_tuple(("NP", ("D", "a"), ("N", "cat"))))
         (NP (D a) (N cat))
         """
 
         def split(node: Any) -> tuple[Any, Sequence[Any]]:
+            if isinstance(node, Tree):
+                node = node.to_tuple()
+            elif _is_nltk(node):  # It is a list, but of its children alone.
+                raise InputError("an nltk.Tree is not a nested tuple: use Tree.from_nltk")
             return (node[0], node[1:]) if isinstance(node, (tuple, list)) and node else (node, ())
 
         return unfold(nested, split)
@@ -84,14 +87,20 @@ class Tree:
 
     @classmethod
     def from_nltk(cls, tree: Any) -> Tree:
-        """Convert an `nltk.Tree`. An unlabelled root is treated as in bracketed text."""
+        """Convert an `nltk.Tree`.
+
+        An unlabelled root is treated as in bracketed text. A leaf `(word, tag)`, which nltk's
+        chunkers make, becomes the tag over the word.
+        """
 
         def split(node: Any) -> tuple[Any, Sequence[Any]]:
-            if not hasattr(node, "label"):
-                return node, ()
-            return "ROOT" if node is tree and node.label() == "" else node.label(), node
+            if not _is_nltk(node):
+                tagged = isinstance(node, tuple) and len(node) == 2
+                return (node[1], node[:1]) if tagged else (node, ())
+            wrapper = node is tree and node.label() == "" and len(node) > 1
+            return "ROOT" if wrapper else node.label(), list(node)
 
-        if not callable(getattr(tree, "label", None)):
+        if not _is_nltk(tree):
             raise InputError(f"expected an nltk.Tree, found {brief(tree)}")
         return unfold(tree[0] if tree.label() == "" and len(tree) == 1 else tree, split)
 
@@ -135,6 +144,29 @@ class Tree:
         """The subtree at each node, in preorder. A node's place in this order is its number."""
         for start, size in enumerate(subtree_sizes(self)):
             yield self._slice(start, size)
+
+    def draw(self, width: int = 100) -> str:
+        """A picture for a terminal: a diagram or, if that is wider than `width`, an outline.
+
+        Of a huge tree it shows the top, and counts the rest. In a notebook a tree shows as SVG.
+
+        >>> print(Tree.parse("(S (NP (D a) (N cat)) (V sleeps))").draw())
+              S
+          ┌───┴───┐
+         NP       V
+        ┌─┴─┐     │
+        D   N  sleeps
+        │   │
+        a  cat
+        """
+        from online_tk.trees.drawing_text import draw_text
+
+        return draw_text(self, width=width).plain
+
+    def _repr_svg_(self) -> str:
+        from online_tk.trees.drawing_svg import draw_svg
+
+        return draw_svg(self)
 
     def _slice(self, start: int, size: int) -> Tree:
         stop = start + size
@@ -214,18 +246,25 @@ def fold(tree: Tree, combine: Callable[[str, list[T]], T]) -> T:
 
 def unfold(root: T, split: Callable[[T], tuple[str, Sequence[T]]]) -> Tree:
     """Build a tree top-down from any structure, given `split(node) -> (label, children)`."""
-    labels, arities = [], []
+    labels: list[str] = []
+    arities: list[int] = []
     waiting = [root]
-    while waiting and len(labels) <= syntax.MAX_NODES:
+    while waiting:
         label, children = split(waiting.pop())
         labels.append(_checked(label))
         arities.append(len(children))
-        waiting.extend(reversed(children[: syntax.MAX_CHILDREN + 1]))
-    syntax.check_size(arities)
+        if children:
+            syntax.check_limits(len(labels) + len(waiting) + len(children), len(children))
+            waiting.extend(reversed(children))
     return unchecked_tree(labels, arities)
 
 
 def _checked(label: object) -> str:
     if not isinstance(label, str) or not label:
         raise InputError(f"a node's label must be text that is not empty, not {brief(label)}")
-    return unicodedata.normalize("NFC", str(label))
+    # Unlike str(), this gives the text itself of a subclass such as an enum.
+    return syntax.normalize(str.__str__(label))
+
+
+def _is_nltk(node: object) -> bool:
+    return callable(getattr(node, "label", None))
