@@ -23,12 +23,12 @@ def in_field(x: Any, on: Hashable, error: InputError) -> InputError:
     return InputError(f"field {brief(on)}: {error}") if isinstance(x, Mapping) else error
 
 
-def check_field_name(on: Any) -> Hashable:
+def check_field_name(on: Any, name: str = "on") -> Hashable:
     """Return `on`, if it can be a key of a dict."""
     try:
         hash(on)
     except TypeError:
-        raise InputError(f"`on` must be the name of one field, not {brief(on)}") from None
+        raise InputError(f"`{name}` must be the name of one field, not {brief(on)}") from None
     return on
 
 

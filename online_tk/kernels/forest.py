@@ -1,0 +1,228 @@
+"""A kernel over lists, from a kernel over their items."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints, with_room
+from online_tk.errors import InputError, brief
+from online_tk.kernels.algebra import check_parts
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.checks import check_diagonal, check_flag
+from online_tk.kernels.fields import check_field_name, field, in_field, names
+from online_tk.kernels.index import Index, Probe, View
+
+MAX_ITEMS = 1_000
+
+
+class Forest(Kernel):
+    """A kernel over two lists of trees, or of vectors: the sum of `kernel` over pairs of items.
+
+    The items stay in `kernel`'s own index, so a forest of trees is still scored through the DAG.
+    A list has at most 1,000 items, and anything that is not a list counts as a list of one.
+
+    Parameters
+    ----------
+    kernel
+        The kernel between two items. It normalises each item or not, as it was told.
+    pairs
+        `"position"` pairs the first items, the second items and so on, as far as the shorter list
+        goes. `"all"` pairs every item with every item.
+    normalize
+        Whether to divide the sum by the two lists' norms, so that K(x, x) = 1.
+    on
+        The field to read when an example is a dict. By default, the one field that holds a list.
+
+    Examples
+    --------
+    >>> from online_tk.kernels import Linear
+    >>> a, b = [{"who": 1}, {"hamlet": 2}], [{"hamlet": 3}, {"hamlet": 1}, {"who": 5}]
+    >>> Forest(Linear())(a, b), Forest(Linear(), pairs="all")(a, b)
+    (2.0, 13.0)
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        *,
+        pairs: str = "position",
+        normalize: bool = False,
+        on: Hashable = None,
+    ) -> None:
+        (self.kernel,) = check_parts([kernel])
+        if not isinstance(pairs, str) or pairs not in ("position", "all"):
+            raise InputError(f"pairs must be 'position' or 'all', not {brief(pairs)}")
+        self.pairs = pairs
+        self.normalize = check_flag("normalize", normalize)
+        self.on = check_field_name(on)
+
+    def _parts(self) -> tuple[Kernel, ...]:
+        return (self.kernel,)
+
+    def _view(self, x: Any) -> tuple[View, ...]:
+        on = self.on
+        if on is None and isinstance(x, Mapping):
+            candidates = [name for name, value in x.items() if _is_list(value)]
+            if len(candidates) > 1:
+                raise InputError(
+                    f"several fields hold lists ({names(candidates)}): choose one with `on`"
+                )
+            if not candidates:
+                return (self.kernel._view(x),)
+            on = candidates[0]
+        items = field(x, on)
+        try:
+            return self._item_views(items)
+        except InputError as error:
+            raise in_field(x, on, error) from None
+
+    def _item_views(self, items: Any) -> tuple[View, ...]:
+        if not _is_list(items):
+            return () if items is None else (self.kernel._view(items),)
+        if len(items) > MAX_ITEMS:
+            raise InputError(f"a forest has at most {MAX_ITEMS:,} items, not {len(items):,}")
+        views = []
+        for number, item in enumerate(items):
+            try:
+                views.append(self.kernel._view(item))
+            except InputError as error:
+                raise InputError(f"item {number}: {error}") from None
+        return tuple(views)
+
+    def _raw_index(self) -> Index:
+        return ForestIndex(self.kernel, by_position=self.pairs == "position")
+
+
+def _is_list(value: object) -> bool:
+    """Whether the value is a list of items. A list of numbers is one item, a vector."""
+    if isinstance(value, (list, tuple)):
+        return not value or not isinstance(value[0], numbers.Real)
+    return isinstance(value, np.ndarray) and value.ndim == 2
+
+
+class _Pool:
+    """Items that are all compared with each other, and the slot of the forest that owns each."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self.size = 0
+        self._owners = np.zeros(0, np.intp)
+
+    @property
+    def owners(self) -> Ints:
+        return self._owners[: self.size]
+
+    def append(self, probe: Probe, owner: int) -> None:
+        self.index.append(probe)
+        self._owners = with_room(self._owners, self.size + 1)
+        self._owners[self.size] = owner
+        self.size += 1
+
+    def remove(self, owner: int, last_owner: int) -> None:
+        for slot in reversed(np.flatnonzero(self.owners == owner).tolist()):
+            self.index.remove(slot)
+            self.size -= 1
+            self._owners[slot] = self._owners[self.size]
+        self.owners[self.owners == last_owner] = owner
+
+    @property
+    def nbytes(self) -> int:
+        return self.index.nbytes + self._owners.nbytes
+
+
+class _Item(NamedTuple):
+    view: View
+    pool: _Pool  # A new one, for a position that no support has yet.
+    probe: Probe
+
+
+class ForestIndex(Index):
+    """One pool for each position, or one for all items. An item has its forest's weights."""
+
+    def __init__(self, kernel: Kernel, *, by_position: bool) -> None:
+        self._kernel = kernel
+        self._by_position = by_position
+        self._pools: list[_Pool] = []
+        self._size = 0
+        self._n_outputs = 0
+
+    def probe(self, view: tuple[View, ...]) -> Probe:
+        items = []
+        pools = self._pools.copy()
+        for number, seen in enumerate(view):
+            place = number if self._by_position else 0
+            if place == len(pools):
+                pools.append(_Pool(self._kernel._index()))
+            items.append(_Item(seen, pools[place], pools[place].index.probe(seen)))
+        diagonal = sum(item.probe.diagonal for item in items)
+        if not self._by_position and len(items) > 1:
+            diagonal += 2.0 * self._among(view)
+        return Probe(check_diagonal(diagonal, "normalise the forest's items"), items)
+
+    def _among(self, view: tuple[View, ...]) -> float:
+        """Σ K(item i, item j) over i < j. It also finds any two items that do not go together."""
+        index, total = self._kernel._index(), 0.0
+        index.append(index.probe(view[0]))
+        for number, seen in enumerate(view[1:], 2):
+            probe = index.probe(seen)
+            total += float(index.row(probe).sum())
+            if number < len(view):
+                index.append(probe)
+        return total
+
+    def row(self, probe: Probe) -> Floats:
+        row = np.zeros(self._size)
+        for _, pool, inner in probe.data:
+            if pool.size:
+                row += np.bincount(pool.owners, pool.index.row(inner), self._size)
+        return row
+
+    def score(self, probe: Probe) -> Floats:
+        scores = np.zeros(self._n_outputs)
+        for _, pool, inner in probe.data:
+            if pool.size:
+                scores += pool.index.score(inner)
+        return scores
+
+    def append(self, probe: Probe) -> None:
+        for number, (seen, pool, inner) in enumerate(probe.data):
+            if not pool.size:
+                pool.index.reset(self._n_outputs)
+                self._pools.append(pool)
+            if number and not self._by_position:  # The last item's arrival ended this probe.
+                inner = pool.index.probe(seen)
+            pool.append(inner, self._size)
+        self._size += 1
+
+    def remove(self, slot: int) -> None:
+        self._size -= 1
+        for pool in self._pools:
+            pool.remove(slot, self._size)
+        while self._pools and not self._pools[-1].size:
+            self._pools.pop()
+
+    def reset(self, n_outputs: int) -> None:
+        self._n_outputs = n_outputs
+        for pool in self._pools:
+            pool.index.reset(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        change_of = np.full(self._size, -1)
+        change_of[slots] = np.arange(len(slots))
+        for pool in self._pools:
+            rows = change_of[pool.owners]
+            items = np.flatnonzero(rows >= 0)
+            if len(items):
+                pool.index.reweight(items, changes[rows[items]])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(pool.nbytes for pool in self._pools)
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(pool.index.n_nodes for pool in self._pools)

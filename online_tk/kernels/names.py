@@ -1,0 +1,19 @@
+"""What each kernel is called in an expression.
+
+A line here is all that a new kernel needs: its parameters are read from its constructor. Of two
+names for one kernel, the first is the one that is printed.
+"""
+
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.forest import Forest
+from online_tk.kernels.sequence import Sequence
+from online_tk.kernels.vector import RBF, Linear, Polynomial
+
+KERNELS: dict[str, type[Kernel]] = {
+    "sequence": Sequence,
+    "linear": Linear,
+    "poly": Polynomial,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "forest": Forest,
+}
