@@ -81,3 +81,16 @@ def documents(name: str, corpus: Any) -> Iterator[list[str]]:
             yield words_of(document)
         except InputError as error:
             raise InputError(f"{name}, item {number}: {error}") from None
+
+
+def corpus_words(corpus: Any) -> Iterator[list[str]]:
+    """Each document's words as they are counted: plain ones in lower case, without punctuation."""
+    for words in documents("corpus", corpus):
+        counted = (
+            unprefixed(word) if part_of_speech(word) else unprefixed(word).lower().strip(_MARKS)
+            for word in words
+        )
+        yield [word for word in counted if word]
+
+
+_MARKS = "\"'`.,;:!?()[]{}«»“”‘’„…¿¡。、"

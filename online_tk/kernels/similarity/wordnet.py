@@ -1,0 +1,219 @@
+"""Word similarity from WordNet's hierarchy."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.kernels.similarity import ancestry
+from online_tk.kernels.similarity.ancestry import ENTRY, Entries, Postings
+from online_tk.kernels.similarity.base import Similarity
+from online_tk.kernels.similarity.lexicon import Shelf
+from online_tk.kernels.similarity.taxonomy import Taxonomy, read_taxonomy
+from online_tk.kernels.similarity.words import checked_word, corpus_words
+
+_MEASURES = ("path", "wup", "resnik", "lin")
+_CACHED_WORDS = 4096
+_RECENT_ENTRIES = 4096
+
+
+class WordNet(Similarity):
+    """Words are as alike as their two closest senses in WordNet's is-a hierarchy.
+
+    Inflected words are reduced to their base forms. Adjectives and adverbs have no hierarchy, so
+    only their synonyms are similar. A word with no tag is taken in every part of speech. A model
+    file holds a fingerprint of the database, which loading checks.
+
+    Parameters
+    ----------
+    measure
+        For senses a and b under a common ancestor c, with `links` the length of the way from a
+        up to c and down to b, and IC the information content, -log p:
+
+        - "path": 1 / (1 + links)
+        - "wup" (Wu and Palmer): 2 depth(c) / (2 depth(c) + links)
+        - "resnik": IC(c), divided by the largest IC possible so that it is at most 1
+        - "lin": 2 IC(c) / (IC(a) + IC(b))
+    path
+        The folder with data.noun. By default it is the one named by ONLINE_TK_WORDNET or
+        WNSEARCHDIR, or else where Debian, Princeton's installer or NLTK puts it.
+    corpus
+        For "resnik" and "lin": texts, trees or lists of words, or a dict of word counts, from
+        which to estimate p. By default it comes from WordNet's own counts of tagged senses.
+    senses
+        Consider only this many of a word's senses, the most frequent first.
+    threshold
+        Smaller values count as 0.
+
+    Examples
+    --------
+    >>> similarity = WordNet("wup", senses=1)  # doctest: +SKIP
+    >>> round(similarity("cats", "dog"), 3), similarity("car::n", "auto::n")  # doctest: +SKIP
+    (0.857, 1.0)
+    """
+
+    def __init__(
+        self,
+        measure: str = "wup",
+        *,
+        path: str | os.PathLike[str] | None = None,
+        corpus: Iterable[Any] | Mapping[str, float] | None = None,
+        senses: int | None = None,
+        threshold: float = 0.01,
+    ) -> None:
+        if not isinstance(measure, str) or measure not in _MEASURES:
+            raise InputError(f"measure must be one of {', '.join(_MEASURES)}, not {brief(measure)}")
+        if corpus is not None and measure not in ("resnik", "lin"):
+            raise InputError(f"a corpus is of use to resnik and lin, but not to {measure}")
+        if path is not None and not isinstance(path, (str, os.PathLike)):
+            raise InputError(f"path must name WordNet's folder, not {brief(path)}")
+        self.measure = measure
+        self.path = path
+        self.corpus = None if corpus is None else _counts(corpus)
+        self.senses = None if senses is None else check_count("senses", senses)
+        self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
+        self._taxonomy = read_taxonomy(path)
+        self._top, self._base = _terms(self._taxonomy, measure, self.corpus)
+        self._remember()
+
+    def _remember(self) -> None:
+        find = functools.partial(_ancestors, self._taxonomy, self.measure, self._top, self.senses)
+        self._ancestors = functools.lru_cache(_CACHED_WORDS)(find)
+
+    def _entries(self, labels: Sequence[str], numbers: Any) -> Entries:
+        """The ancestors of the words, one word after another, each under the given number."""
+        parts = [self._ancestors(label) for label in labels]
+        entries = np.frombuffer(bytearray().join(parts), ENTRY)
+        entries["word"] = np.repeat(numbers, [len(part) // ENTRY.itemsize for part in parts])
+        return entries
+
+    def _raise(self, queries: Entries, stored: Entries, out: Floats) -> None:
+        ancestry.raise_to_best(queries, stored, self._top, self._base, self.threshold, out)
+
+    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
+        values = np.zeros((len(labels), len(labels)))
+        if labels:
+            entries = self._entries(labels, np.arange(len(labels)))
+            self._raise(entries, entries.take(entries["node"].argsort()), values)
+            ancestry.separate(values, groups)
+        return values
+
+    def _shelf(self, tag: str) -> Shelf:
+        return _WordNetShelf(self)
+
+    def _identity(self) -> Hashable:
+        counts = None if self.corpus is None else frozenset(self.corpus.items())
+        return self._taxonomy.fingerprint, self.measure, self.senses, counts
+
+    def __contains__(self, word: object) -> bool:
+        """Whether WordNet knows the word."""
+        return isinstance(word, str) and bool(self._taxonomy.senses(word))
+
+    def _saved(self) -> dict[str, Any]:
+        path = None if self.path is None else os.path.abspath(os.path.expanduser(self.path))
+        return {**self._get_params(), "path": path, "fingerprint": self._taxonomy.fingerprint}
+
+    @classmethod
+    def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
+        params = dict(state)
+        fingerprint = params.pop("fingerprint")
+        if isinstance(given, (WordNet, str, os.PathLike)):
+            params["path"] = given.path if isinstance(given, WordNet) else given
+        remedy = "name the folder of the same version, as in load(path, similarity=folder)"
+        try:
+            loaded = cls(**params)
+        except InputError as error:
+            raise InputError(f"the model needs WordNet ({error}): {remedy}") from None
+        if loaded._taxonomy.fingerprint != fingerprint:
+            raise InputError(f"this WordNet differs from the one the model learned with: {remedy}")
+        return loaded
+
+    def __repr__(self) -> str:
+        corpus = "" if self.corpus is None else f", corpus=<{len(self.corpus)} words>"
+        return (
+            f"WordNet({self.measure!r}{corpus}, senses={self.senses}, threshold={self.threshold})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ancestors"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._remember()
+
+
+def _counts(corpus: Any) -> dict[str, float]:
+    if isinstance(corpus, Mapping):
+        return {
+            checked_word(word): check_number(
+                f"the count of {brief(word)}", count, at_least=0, at_most=1e100
+            )
+            for word, count in corpus.items()
+        }
+    return dict(Counter(word for words in corpus_words(corpus) for word in words))
+
+
+def _terms(
+    taxonomy: Taxonomy, measure: str, counts: Mapping[str, float] | None
+) -> tuple[Floats, Floats]:
+    """Each synset's `top` and `base`, which put the measure in the form that `ancestry` uses."""
+    ones = np.ones(len(taxonomy.parents))
+    if measure == "path":
+        return ones, ones
+    if measure == "wup":
+        return 2 * taxonomy.depths, 2 * taxonomy.depths
+    information, largest = taxonomy.information(counts)
+    return (information, largest) if measure == "resnik" else (2 * information, 2 * information)
+
+
+def _ancestors(
+    taxonomy: Taxonomy, measure: str, top: Floats, limit: int | None, label: str
+) -> bytes:
+    """A word's entries in order of node. An ancestor costs what its nearest sense pays."""
+    costs: dict[int, float] = {}
+    for sense in taxonomy.senses(label, limit):
+        for node, links in taxonomy.ancestors(sense).items():
+            if measure == "lin":  # IC(sense) - IC(node)
+                cost = max(top.item(sense) - top.item(node), 0.0) / 2
+            else:
+                cost = 0.0 if measure == "resnik" else links
+            costs[node] = min(cost, costs.get(node, cost))
+    entries = [(node, 0, cost) for node, cost in sorted(costs.items()) if top.item(node) > 0.0]
+    return np.array(entries, ENTRY).tobytes()
+
+
+class _WordNetShelf(Shelf):
+    """New words go to short postings first, so that adding one does not move all the others."""
+
+    def __init__(self, similarity: WordNet) -> None:
+        super().__init__()
+        self._similarity = similarity
+        self._settled, self._recent = Postings(), Postings()
+
+    def _put(self, column: int, label: str) -> None:
+        self._recent.insert(self._similarity._entries([label], column))
+        if self._recent.size > _RECENT_ENTRIES:
+            self._settled.insert(self._recent.entries)
+            self._recent.size = 0
+
+    def remove(self, label: str) -> None:
+        self._recent.delete(self.columns[label])
+        self._settled.delete(self.columns[label])
+        super().remove(label)
+
+    def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
+        out[rows, : self.size] = 0.0
+        queries = self._similarity._entries(labels, rows)
+        self._similarity._raise(queries, self._settled.entries, out)
+        self._similarity._raise(queries, self._recent.entries, out)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._settled.array.nbytes + self._recent.array.nbytes
