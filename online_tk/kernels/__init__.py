@@ -1,6 +1,7 @@
 """Kernels: what each one is, and how they combine."""
 
 from online_tk.kernels.base import Kernel
+from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.sequence import Sequence
@@ -9,6 +10,7 @@ from online_tk.kernels.vector import RBF, Linear, Polynomial
 
 __all__ = [
     "RBF",
+    "CrossPair",
     "Forest",
     "FunctionSimilarity",
     "Kernel",
