@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from online_tk.errors import InputError, brief, check_number
 from online_tk.io.lines import Line
 from online_tk.trees import syntax
+from online_tk.trees.transformer import as_view
 from online_tk.trees.tree import Tree, fold
 
 SPACE = syntax.SPACE
@@ -28,6 +29,20 @@ class Options:
     text_from: str | None = None
     columns: Sequence[str] | None = None
     view: Any = "grct"
+
+    def __post_init__(self) -> None:
+        if self.label is not None and not callable(self.label):
+            raise InputError(
+                f"label must be a function, not {brief(self.label)}: "
+                "to name a column or a comment, use label_from"
+            )
+        for name in ("label_from", "text_from"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} must be a name, not {brief(getattr(self, name))}")
+        names = () if self.columns is None else self.columns
+        if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
+            raise InputError(f"columns must be a list of names, not {brief(self.columns)}")
+        as_view(self.view)
 
 
 class Example(NamedTuple):
@@ -50,6 +65,8 @@ class Format:
     `state` holds, as plain values, all that the format remembers of the records before. It changes
     only as a record is handed on, so that reading can resume after any of them.
     """
+
+    has_names = False  # Whether there is anything for `label_from` to name.
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
         self.options, self.state = options, state

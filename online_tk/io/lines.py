@@ -117,7 +117,7 @@ class Splitter:
         if not fault and "\0" in text:
             column = text.index("\0")
             fault = "a NUL character: if this is text, give the encoding option, such as utf-16"
-        body = text.removesuffix("\n").removesuffix("\r")
+        body = text.rstrip("\r\n")
         ending = text[len(body) :]
         if not body.isascii():
             body = unicodedata.normalize("NFC", body.lstrip("\ufeff"))

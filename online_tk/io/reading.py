@@ -63,7 +63,8 @@ def read(
     if on_error is not None and not callable(on_error):
         raise InputError(f"on_error must be a function or None, not {brief(on_error)}")
     options = Options(label, label_from, multilabel, text_from, columns, view)
-    return _pairs(records(source, format=format, encoding=encoding, options=options), on_error)
+    found = records(source, format=format, encoding=encoding, options=options)
+    return _pairs(found, sources.name_of(source), on_error)
 
 
 def records(
@@ -81,12 +82,16 @@ def records(
 
 
 def _pairs(
-    found: Iterator[Record], on_error: Callable[[str, InputError], object] | None
+    found: Iterator[Record], name: str, on_error: Callable[[str, InputError], object] | None
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     for record in found:
         if record.x is not None:
             yield record.x, record.y
-        elif record.error is not None:
-            if on_error is None:
-                raise record.error
-            on_error(record.raw, record.error)
+            continue
+        error = record.error or InputError(
+            f"{name}, line {record.line}, column 1: the label of {brief(record.id)} comes without "
+            "its example, and only a live feed joins the two"
+        )
+        if on_error is None:
+            raise error
+        on_error(record.raw, error)

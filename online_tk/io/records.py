@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief
-from online_tk.io import detect
+from online_tk.io import cells, detect, jsonl
 from online_tk.io.format import Example, Format, Options, is_filler
 from online_tk.io.lines import MAX_LINE, Line, Splitter
 from online_tk.io.sources import split_name
@@ -128,6 +128,11 @@ class Reader:
         texts = [line.text for line in self._held]
         self.format = self.format or detect.detect(texts, split_name(self.name)[1], self.options)
         parser = detect.FORMATS[self.format](self.options, {})
+        if self.options.label_from not in (None, "@file") and not parser.has_names:
+            raise InputError(
+                f"{self.name}: its format, {self.format}, has no column or comment "
+                f"{brief(self.options.label_from)} to take the label from"
+            )
         try:
             parser.preview(texts)
         except InputError as error:
@@ -163,6 +168,36 @@ class Reader:
             column = offset - text.rfind("\n", 0, offset)
         name = self.name if self.name.isprintable() else repr(self.name)
         return InputError(f"{name}, line {line}, column {column}: {cause}")
+
+
+def parse_entry(
+    fields: Mapping[Any, Any], *, name: str = "entry", options: Options | None = None
+) -> Record:
+    """Read one record that comes alone, as names and values in bytes or text, typed like a row.
+
+    >>> parse_entry({b"id": b"7", b"label": b"HUM"})[:3]
+    (None, 'HUM', '7')
+    """
+    parser = jsonl.JsonLines(options or Options(), {})
+    chosen = parser.options.label_from, parser.options.text_from
+    untyped = {"id", "label", "labels", "text", "tree", *(key.lower() for key in chosen if key)}
+    raw = jsonl.dumps({_text(k, "replace"): _text(v, "replace") for k, v in fields.items()})
+    try:
+        if len(raw) > MAX_LINE:
+            raise InputError(f"the entry is larger than {MAX_LINE >> 20} MiB, the limit")
+        texts = {_text(key): _text(value) for key, value in fields.items()}
+        values = {
+            k: (v or None) if k.lower() in untyped else cells.typed_value(v)
+            for k, v in texts.items()
+        }
+        x, y, id = jsonl.example_of(values, parser.options)
+        return Record(x, convert_label(y, parser), id, raw, 0, 0)
+    except (InputError, UnicodeDecodeError) as error:
+        return Record(None, None, None, raw, 0, 0, InputError(f"{name}: {error}"))
+
+
+def _text(value: Any, errors: str = "strict") -> str:
+    return value.decode("utf-8-sig", errors) if isinstance(value, bytes) else str(value)
 
 
 def convert_label(y: Any, parser: Format) -> Any:

@@ -1,0 +1,130 @@
+"""`write`: examples to a file, in any format that `read` reads."""
+
+from __future__ import annotations
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from online_tk.errors import InputError, brief
+from online_tk.io import detect, sources
+from online_tk.io.format import Example, Format, Options
+from online_tk.io.lines import MAX_LINE
+from online_tk.trees.dependency import DependencyParse, is_spacy
+from online_tk.trees.tree import Tree
+
+_COMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0),
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb"),  # noqa: SIM115
+}
+
+
+def write(
+    examples: Iterable[tuple[Any, Any]], target: sources.Source, *, format: str | None = None
+) -> int:
+    """Write `(x, y)` pairs as UTF-8, in constant memory, and return how many there were.
+
+    A path is replaced only when all is written, so an error leaves the old file as it was.
+
+    Parameters
+    ----------
+    examples
+        Each `x` is a dict, a `Tree`, a dependency parse, bracketed text or raw text.
+    target
+        A path, compressed if it ends in `.gz`, `.bz2` or `.xz`; an open file; or `"-"` for
+        standard output.
+    format
+        One of `read`'s. By default the path's ending decides.
+
+    Examples
+    --------
+    >>> write([(Tree.parse("(S (N cats) (V purr))"), "fact")], "-", format="kelp")
+    fact |BT:tree| (S(N(cats))(V(purr))) |ET|
+    1
+    """
+    name = "standard output" if target == "-" else sources.name_of(target)
+    format = format or detect.ENDINGS.get(sources.split_name(name)[1])
+    if format is None:
+        raise InputError(f"give the format for {name}: one of {', '.join(detect.FORMATS)}")
+    writer = detect.FORMATS[detect.check_format(format)](Options(), {})
+    count = 0
+    with _opened(target) as put:
+        for count, pair in enumerate(examples, 1):
+            try:
+                record = _record(writer, pair)
+            except InputError as error:
+                raise InputError(f"{name}, example {count}: {error}") from None
+            put(record)
+    return count
+
+
+def _record(writer: Format, pair: Any) -> bytes:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+        raise InputError(f"expected a pair (x, y), found {brief(pair)}")
+    text = writer.write(Example(_fields(pair[0]), pair[1]))
+    try:
+        record = text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
+    if b"\0" in record or len(record) > MAX_LINE:
+        raise InputError(f"a record cannot hold a NUL character, or over {MAX_LINE >> 20} MiB")
+    return record
+
+
+def _fields(x: Any) -> dict[str, Any]:
+    if isinstance(x, str):
+        with contextlib.suppress(InputError):
+            x = Tree.parse(x)
+    if not isinstance(x, Mapping):
+        if not isinstance(x, (Tree, str, DependencyParse)) and not is_spacy(x):
+            raise InputError(f"expected a dict, a tree, a parse or text, found {brief(x)}")
+        x = {"tree" if isinstance(x, Tree) else "text" if isinstance(x, str) else "parse": x}
+    fields = {k: DependencyParse.from_spacy(v) if is_spacy(v) else v for k, v in x.items()}
+    if isinstance(text := fields.get("tree"), str):
+        fields["tree"] = Tree.parse(text)
+    return fields
+
+
+@contextlib.contextmanager
+def _opened(target: Any) -> Iterator[Callable[[bytes], object]]:
+    if not sources.is_path(target):
+        file: Any = sys.stdout if target == "-" else target
+        if not hasattr(file, "write"):
+            raise InputError(f'expected a path, an open file or "-", found {brief(target)}')
+        if target == "-" and hasattr(file, "buffer"):
+            file.flush()
+            file = file.buffer
+        yield (lambda data: file.write(data.decode())) if sources.is_decoded(file) else file.write
+        file.flush()
+        return
+    compress = _COMPRESSORS.get(os.path.splitext(target)[1].lower(), contextlib.nullcontext)
+    if os.path.exists(target) and not os.path.isfile(target):  # A device or a pipe stays one.
+        with open(target, "wb") as file, compress(file) as stream:
+            yield stream.write
+        return
+    path = os.path.realpath(target)
+    draft = os.path.join(os.path.dirname(path), f".{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            with compress(file) as stream:
+                yield stream.write
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        if error.filename == draft:
+            error.filename = os.fspath(target)
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)

@@ -1,0 +1,175 @@
+"""Raw text to trees, with spaCy."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+import unicodedata
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from river import base
+
+from online_tk.errors import InputError, brief, check_count, require
+from online_tk.trees.dependency import DependencyParse, is_spacy
+from online_tk.trees.transformer import as_view, is_parse
+from online_tk.trees.tree import Tree
+
+MAX_TEXT = 50_000
+# A pipeline remembers every word that it sees. On an endless feed it is loaded afresh after these.
+_MAX_NEW_STRINGS = 300_000
+
+# Kept outside the transformers, so that clones and pickles share a pipeline and stay small.
+_pipelines: dict[str, tuple[Any, int]] = {}
+_lock = threading.Lock()
+
+
+class SpacyParser(base.Transformer):
+    """Parse raw text with spaCy, and add a view of the parse to the example.
+
+    `x` is a string or a dict with a text field; its fields pass through. A text of several
+    sentences becomes one tree, under an added `ROOT`. What is parsed already (a tree, a
+    `DependencyParse`, a `Doc` or a `Span`) is not parsed again, and does not load spaCy.
+
+    Parameters
+    ----------
+    model
+        An installed spaCy model's name or a model's folder, loaded on first use; or a pipeline
+        that you loaded, which a model file cannot hold.
+    view
+        A view's name, a list of names, or a `View`. With None, the field `parse` is added instead.
+    on
+        The field that holds the text.
+    batch_size
+        How many texts `transform_many` and `transform_stream` parse together.
+
+    Examples
+    --------
+    >>> parser = SpacyParser("en_core_web_sm", view="loct")
+    >>> parser.transform_one("Who wrote Hamlet")["tree"]  # doctest: +SKIP
+    Tree.parse('(write::v who::w hamlet::n)')
+    >>> parser.transform_one(Tree.parse("(sing::v who::w)"))
+    {'tree': Tree.parse('(sing::v who::w)')}
+    """
+
+    def __init__(
+        self,
+        model: Any = "en_core_web_sm",
+        *,
+        view: Any = "grct",
+        on: Hashable = "text",
+        batch_size: int = 256,
+    ) -> None:
+        if isinstance(model, os.PathLike) or (isinstance(model, str) and os.path.isdir(model)):
+            model = os.path.abspath(model)  # A saved model is loaded from other folders too.
+        elif not isinstance(model, str) and not hasattr(model, "pipe"):
+            raise InputError(f"model must be a spaCy model, its name or folder, not {brief(model)}")
+        as_view(view)
+        self.model = model
+        self.view = view
+        self.on = on
+        self.batch_size = check_count("batch_size", batch_size)
+
+    def transform_one(self, x: Any) -> dict[Any, Any]:
+        return self.transform_many([x])[0]
+
+    def transform_many(self, xs: Iterable[Any]) -> list[dict[Any, Any]]:
+        """Transform a list of examples, several times as fast as one by one."""
+        if isinstance(xs, (str, Mapping)):
+            raise InputError(f"expected a list of examples, found {brief(xs)}")
+        view = as_view(self.view)
+        pairs = [self._split(x) for x in xs]
+        parses = iter(self._parse([source for _, source in pairs if isinstance(source, str)]))
+        for x, source in pairs:
+            if source is _DONE:
+                continue
+            parse = next(parses) if isinstance(source, str) else source
+            if view is not None:
+                view._added(x, parse)
+            else:
+                x["parse"] = DependencyParse.from_spacy(parse) if is_spacy(parse) else parse
+        return [x for x, _ in pairs]
+
+    def transform_stream(self, examples: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        """Transform `(x, y)` pairs lazily, reading a batch ahead: for files, not for live feeds."""
+        rest = iter(examples)
+        while batch := list(itertools.islice(rest, self.batch_size)):
+            xs, ys = zip(*batch, strict=True)
+            yield from zip(self.transform_many(xs), ys, strict=True)
+
+    def _split(self, x: Any) -> tuple[dict[Any, Any], Any]:
+        """The fields to keep, and the text or parse from which the rest is made."""
+        view = as_view(self.view)
+        if view is not None and (tree := _as_tree(x)) is not None:
+            return view.transform_one(tree), _DONE
+        x = dict(x) if isinstance(x, Mapping) else {self.on: x}
+        name = self.on if is_parse(x.get(self.on)) else "parse"
+        if is_parse(x.get(name)):
+            parse = x.pop(name)
+            if is_spacy(parse):
+                x.setdefault(self.on, parse.text)
+            elif "text" in parse.comments:
+                x.setdefault(self.on, parse.comments["text"])
+            return x, parse
+        text = x.get(self.on)
+        if view is not None and view._is_done(x):
+            empty = all(x[field] is None for field in view._fields())
+            if not (empty and isinstance(text, str)):
+                return x, _DONE
+        if self.on not in x:
+            raise InputError(f"the example has no field {brief(self.on)}; it has {brief(list(x))}")
+        return x, None if text is None else _checked(text)
+
+    def _parse(self, texts: list[str]) -> list[DependencyParse]:
+        if not texts:
+            return []
+        with _lock:
+            pipeline = _pipeline(self.model) if isinstance(self.model, str) else self.model
+            docs = pipeline.pipe(texts, batch_size=self.batch_size)
+            return [DependencyParse.from_spacy(doc) for doc in docs]
+
+
+_DONE = object()
+
+
+def _as_tree(x: Any) -> Tree | None:
+    """A string counts as a tree only if brackets nest: "(so it goes)" is text."""
+    if isinstance(x, str) and x.lstrip().startswith("(") and x.count("(") > 1:
+        try:
+            return Tree.parse(x)
+        except InputError:
+            return None
+    return x if isinstance(x, Tree) else None
+
+
+def _checked(text: Any) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"expected text to parse, found {brief(text)}")
+    if len(text) > MAX_TEXT:
+        raise InputError(f"the text has more than {MAX_TEXT:,} characters, which is the limit")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def _pipeline(model: str) -> Any:
+    pipeline, limit = _pipelines.get(model, (None, 0))
+    if pipeline is not None and len(pipeline.vocab.strings) <= limit:
+        return pipeline
+    spacy = require("spacy", "spacy")
+    # spacy.load would import any package of that name, and the name may come from a model file.
+    if not os.path.isabs(model) and model not in spacy.util.get_installed_models():
+        raise InputError(
+            f"no spaCy model is called {brief(model)}: give a model's folder, "
+            "or install one, as with python -m spacy download en_core_web_sm"
+        )
+    try:
+        pipeline = spacy.load(model, exclude=["ner"])
+    except (OSError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"the spaCy model {model!r} cannot be loaded: {cause}") from None
+    _pipelines[model] = pipeline, len(pipeline.vocab.strings) + _MAX_NEW_STRINGS
+    return pipeline
