@@ -73,7 +73,7 @@ def dag_text(trees: Iterable[Tree], *, names: Iterable[object] | None = None) ->
                 line.append(node)
                 continue
             room -= 1
-            label = shorten(escape(dag.labels[node]))
+            label = escape(shorten(dag.labels[node]))
             if not dag.children[node]:
                 # A shared leaf is no longer than its number would be.
                 line.append(label, style if parents[node] > 1 else None)
