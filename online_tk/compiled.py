@@ -1,12 +1,15 @@
 """The one place that sets numba's options.
 
-numba's disk cache does not notice a changed callee in another file, so a compiled function calls
-only compiled functions of its own file.
+numba's disk cache does not notice a changed callee in another file. So a compiled function calls
+only compiled functions of its own file, unless it is `linked`.
 """
 
 from __future__ import annotations
 
+import functools
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -32,7 +35,28 @@ def reduction(function: F) -> F:
     return _jit(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def linked(function: F) -> F:
+    """As `compiled`, for a function that uses code or constants from other files of its folder."""
+    # The cache's file is named after the function, so a change anywhere gives a new file.
+    function.__qualname__ += _digest(Path(function.__code__.co_filename).parent)
+    return _jit(function)
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob('*.py'))))):08x}"
+
+
 def helper(function: F) -> F:
-    """Compile a function that only compiled code calls, which is quicker without a wrapper."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    """Compile a small function into each compiled function that calls it."""
+    return _internal(function, forceinline=True)
+
+
+def routine(function: F) -> F:
+    """Compile a larger function that only compiled code calls."""
+    return _internal(function)
+
+
+def _internal(function: F, **options: Any) -> F:
+    options.update(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+    return cast(F, numba.njit(**options)(function))

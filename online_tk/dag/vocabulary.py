@@ -1,0 +1,65 @@
+"""Small integers for the labels in use."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+
+class Vocabulary:
+    """Reference-counted numbers for labels. A number that falls out of use is given out again."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._labels: list[Any] = []
+        self._uses: list[int] = []
+        self._free: list[int] = []
+        self._text_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def number(self, labels: Sequence[Hashable]) -> Iterator[int]:
+        """Each label's number. Unknown labels get passing ones, equal for equal labels."""
+        passing: dict[Hashable, int] = {}
+        spare = map(passing.setdefault, labels, count(len(self._labels)))
+        return map(self._numbers.get, labels, spare)
+
+    def shared(self, labels: Iterable[str]) -> tuple[str, ...]:
+        """The same known labels, as the one copy of each that is kept here."""
+        return tuple(map(self._labels.__getitem__, map(self._numbers.__getitem__, labels)))
+
+    def acquire(self, labels: Iterable[Hashable]) -> None:
+        for label in dict.fromkeys(labels):
+            number = self._numbers.get(label)
+            if number is None:
+                if not self._free:
+                    self._free.append(len(self._labels))
+                    self._labels.append(None)
+                    self._uses.append(0)
+                number = self._numbers[label] = self._free.pop()
+                self._labels[number] = label
+                self._text_bytes += _size(label)
+            self._uses[number] += 1
+
+    def release(self, labels: Iterable[Hashable]) -> None:
+        for label in dict.fromkeys(labels):
+            number = self._numbers[label]
+            self._uses[number] -= 1
+            if not self._uses[number]:
+                del self._numbers[label]
+                self._labels[number] = None
+                self._free.append(number)
+                self._text_bytes -= _size(label)
+
+    @property
+    def nbytes(self) -> int:
+        parts = self._numbers, self._labels, self._uses, self._free
+        return sum(map(sys.getsizeof, parts)) + self._text_bytes
+
+
+def _size(label: Hashable) -> int:
+    """About what a label and its number take. `getsizeof` of one string can change over time."""
+    return 80 + (len(label) if isinstance(label, str) else 0)

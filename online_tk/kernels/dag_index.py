@@ -1,0 +1,116 @@
+"""The index of a tree kernel: one DAG for all the supports."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from collections.abc import Iterable
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.dag.graph import NO_WORDS, Dag
+from online_tk.dag.vocabulary import Vocabulary
+from online_tk.kernels.index import Index, Probe
+from online_tk.trees.tree import Tree, preorder
+
+_INT32 = np.dtype(np.int32)
+
+
+def pack(rows: int, columns: int, *values: Iterable[int]) -> Ints:
+    """An encoded tree. For a few dozen numbers, `struct` is much quicker than `np.array`."""
+    numbers: list[int] = []
+    for part in values:
+        numbers += part
+    return np.ndarray((rows, columns), _INT32, struct.pack(f"{rows * columns}i", *numbers))
+
+
+class Encoder:
+    """Turns a tree's labels into the DAG's numbers, and keeps those of the stored trees."""
+
+    def __init__(self) -> None:
+        self.vocabulary = Vocabulary()
+
+    def encode(self, tree: Tree) -> tuple[Ints, Floats]:
+        """The encoded tree, and the similarities among its words. Nothing is remembered."""
+        labels, arities = preorder(tree)
+        return pack(2, len(labels), self.vocabulary.number(labels), arities), NO_WORDS
+
+    def similarities(self, tree: Tree) -> Floats:
+        """The similarities between the tree's words and the stored ones."""
+        return NO_WORDS
+
+    def acquire(self, tree: Tree) -> Ints:
+        """Remember the tree's labels, and encode it for storing."""
+        self.vocabulary.acquire(preorder(tree)[0])
+        return self.encode(tree)[0]
+
+    def release(self, tree: Tree) -> None:
+        self.vocabulary.release(preorder(tree)[0])
+
+    @property
+    def nbytes(self) -> int:
+        return self.vocabulary.nbytes
+
+
+class DagIndex(Index):
+    """Scores, and kernel rows, from one Δ pass over the DAG. An absent tree is the view None."""
+
+    def __init__(self, dag: Dag, encoder: Encoder) -> None:
+        self.dag, self.encoder = dag, encoder
+        self._trees: list[Tree | None] = []
+
+    def probe(self, view: Tree | None) -> Probe:
+        if view is None:
+            return Probe(0.0, (None, None))
+        diagonal, compacted = self.dag.measure(*self.encoder.encode(view))
+        return Probe(diagonal, (view, compacted))
+
+    def row(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            self._compare(probe, False)
+        return self.dag.row(probe.result)
+
+    def score(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            return self._compare(probe, True)
+        return self.dag.scores(probe.result)
+
+    def _compare(self, probe: Probe, weigh: bool) -> Floats:
+        tree, compacted = probe.data
+        if tree is None:
+            probe.result = np.zeros(0)
+            return self.dag.scores(probe.result)
+        probe.result, scores = self.dag.compare(compacted, self.encoder.similarities(tree), weigh)
+        return scores
+
+    def append(self, probe: Probe) -> None:
+        tree = probe.data[0]
+        if tree is None:
+            self.dag.append(pack(2, 0))
+        else:
+            self.dag.append(self.encoder.acquire(tree))
+            # Equal strings in place of the tree's own, so that the supports hold each label once.
+            object.__setattr__(tree, "_labels", self.encoder.vocabulary.shared(preorder(tree)[0]))
+        self._trees.append(tree)
+
+    def remove(self, slot: int) -> None:
+        self.dag.remove(slot)
+        if (tree := self._trees[slot]) is not None:
+            self.encoder.release(tree)
+        self._trees[slot] = self._trees[-1]
+        self._trees.pop()
+
+    def reset(self, n_outputs: int) -> None:
+        self.dag.reset(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        self.dag.reweight(slots, changes)
+
+    @property
+    def n_nodes(self) -> int:
+        return self.dag.n_nodes
+
+    @property
+    def nbytes(self) -> int:
+        return self.dag.nbytes + self.encoder.nbytes + sys.getsizeof(self._trees)
