@@ -10,11 +10,12 @@ from typing import Any
 from online_tk.datasets.grammar import coin
 from online_tk.errors import InputError
 from online_tk.trees import Tree
+from online_tk.trees.syntax import normalize
 from online_tk.trees.tree import preorder, unchecked_tree
 
 _LETTERS = re.compile(r"[^\W\d_]+")
-# A dependency view writes a word as lemma::p, and KeLP adds a prefix.
-_TAGGED = re.compile(r"(LEX##|)(.+?)(::.+)", re.DOTALL)
+# A dependency view writes a word as lemma::p. KeLP has LEX##lemma::p and COMP##rel<a::p,b::p>.
+_PIECE = re.compile(r"[^#<,:]+(?P<before_tag>::)?")
 
 
 class Respelling:
@@ -45,20 +46,25 @@ class Respelling:
                 return str(self._tree(Tree.parse(value)))
             except InputError:
                 pass  # Plain text may start with a bracket too.
-        return _LETTERS.sub(self._word, value)
+        return self._text(value)
 
     def _tree(self, tree: Tree) -> Tree:
         labels, arities = preorder(tree)
-        is_word = ["::" in label[1:-1] for label in labels]
+        is_word = [_is_tagged(label) for label in labels]
         if not any(is_word):
             is_word = [not arity for arity in arities]
         pairs = zip(labels, is_word, strict=True)
         return unchecked_tree((self._label(s) if word else s for s, word in pairs), arities)
 
     def _respell_label(self, label: str) -> str:
-        tagged = _TAGGED.fullmatch(label)
-        prefix, word, tag = tagged.groups() if tagged else ("", label, "")
-        return prefix + _LETTERS.sub(self._word, word) + tag
+        new = _PIECE.sub(self._lemma, label) if _is_tagged(label) else self._text(label)
+        return normalize(new)
+
+    def _lemma(self, piece: re.Match[str]) -> str:
+        return self._text(piece[0]) if piece["before_tag"] else piece[0]
+
+    def _text(self, text: str) -> str:
+        return _LETTERS.sub(self._word, text)
 
     def _word(self, match: re.Match[str]) -> str:
         word = match[0]
@@ -67,3 +73,7 @@ class Respelling:
             return word
         new = coin(int.from_bytes(digest[4:]))
         return new.capitalize() if word[0].isupper() else new
+
+
+def _is_tagged(label: str) -> bool:
+    return "::" in label[1:-1]

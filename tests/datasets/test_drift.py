@@ -83,6 +83,7 @@ def test_a_word_gets_the_same_spelling_in_every_kind_of_field():
     x = {
         "text": "(Cat, 2",
         "lct": Tree.parse("(LEX##cat::n POS##NN SYNT##root)"),
+        "clct": Tree("COMP##nn<cat::n,cat::v>"),
         "brackets": "(N cat .)",
         "forest": [Tree("N", ["cat"]), None],
         "vector": {"cat": 1.0},
@@ -92,6 +93,7 @@ def test_a_word_gets_the_same_spelling_in_every_kind_of_field():
     assert respelled(x) == {
         "text": f"({word.capitalize()}, 2",
         "lct": Tree.parse(f"(LEX##{word}::n POS##NN SYNT##root)"),
+        "clct": Tree(f"COMP##nn<{word}::n,{word}::v>"),
         "brackets": f"(N {word} .)",
         "forest": [Tree("N", [word]), None],
         "vector": {"cat": 1.0},
