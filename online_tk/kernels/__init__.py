@@ -3,21 +3,29 @@
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.forest import Forest
+from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.sequence import Sequence
-from online_tk.kernels.similarity import FunctionSimilarity, Similarity, WordVectors
+from online_tk.kernels.similarity import LSA, FunctionSimilarity, Similarity, WordNet, WordVectors
+from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial
 
 __all__ = [
+    "LSA",
+    "PTK",
     "RBF",
+    "SST",
+    "ST",
     "CrossPair",
     "Forest",
     "FunctionSimilarity",
     "Kernel",
+    "Lexical",
     "Linear",
     "Polynomial",
     "SentenceVectors",
     "Sequence",
     "Similarity",
+    "WordNet",
     "WordVectors",
 ]

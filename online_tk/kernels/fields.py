@@ -57,6 +57,9 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
         return as_tree(x)
     if on is None:
         candidates = [name for name, value in x.items() if is_tree(value)]
+        if isinstance(x.get("text"), str) and (len(candidates) > 1 or x.get("tree", "") is None):
+            # Beside its tree, the sentence itself may well start with a bracket.
+            candidates = [name for name in candidates if name != "text"]
         if len(candidates) > 1:
             raise InputError(
                 f"several fields hold trees ({names(candidates)}): choose one with `on`"

@@ -84,7 +84,8 @@ class SentenceVectors(base.Transformer):
         It takes a list and gives a list, or takes a DataFrame and gives one with another column.
         """
         if hasattr(xs, "columns"):
-            vectors = [x[self.into] for x in self.transform_many(xs.to_dict("records"))]
+            records = xs.astype(object).where(xs.notna(), None).to_dict("records")
+            vectors = [x[self.into] for x in self.transform_many(records)]
             frame = xs.copy()
             frame[self.into] = np.fromiter(vectors, object, len(vectors))
             return frame
