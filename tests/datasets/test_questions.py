@@ -3,9 +3,12 @@ from collections import Counter
 
 import pytest
 from river import datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.svm import SVC
 
 from online_tk import InputError, Tree
 from online_tk.datasets import Questions, grammar
+from online_tk.kernels import SST
 
 ASKS_FOR = {
     word: label
@@ -62,6 +65,20 @@ def test_the_deciding_words_occur_in_every_class(clean):
     seen = {(word, y) for x, y in clean for word in x["tree"].leaves()}
     for word in ASKS_FOR.keys() - {"how", "whose"}:
         assert all((word, label) in seen for label in Questions.classes), word
+
+
+def test_a_tree_kernel_beats_word_pairs_but_needs_more_than_100_examples():
+    xs, ys = zip(*Questions(seed=5).take(1200), strict=True)
+    sentences = [" ".join(x["tree"].leaves()) for x in xs]
+    vectors = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\S+").fit_transform(sentences)
+    words, trees = (vectors @ vectors.T).toarray(), SST().gram(list(xs))
+
+    def accuracy(gram, n):
+        model = SVC(kernel="precomputed", C=4).fit(gram[:n, :n], ys[:n])
+        return model.score(gram[800:, :n], ys[800:])
+
+    assert accuracy(trees, 800) > max(0.85, accuracy(words, 800) + 0.1)
+    assert accuracy(trees, 100) < 0.75
 
 
 def test_new_words_keep_coming_while_a_few_are_frequent(clean):
