@@ -8,7 +8,7 @@ import numpy as np
 
 from online_tk.errors import InputError, brief, check_count
 
-MAX_DIAGONAL = 1e300
+MAX_DIAGONAL = 1e250  # Leaves room to weight and sum such values.
 MAX_EXPONENT = 1_000
 
 

@@ -11,6 +11,8 @@ from online_tk.trees.tree import Tree
 
 def field(x: Any, on: Hashable) -> Any:
     """The field `on` of a dict. Anything else stands for the field itself."""
+    if x is None:
+        raise InputError("expected an example, found None")
     if not isinstance(x, (dict, Mapping)):
         return x
     if on not in x:

@@ -24,6 +24,7 @@ class Forest(Kernel):
 
     The items stay in `kernel`'s own index, so a forest of trees is still scored through the DAG.
     A list has at most 1,000 items, and anything that is not a list counts as a list of one.
+    An item that is None keeps its position and contributes 0.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ class Forest(Kernel):
         views = []
         for number, item in enumerate(items):
             try:
-                views.append(self.kernel._view(item))
+                views.append(None if item is None else self.kernel._view(item))
             except InputError as error:
                 raise InputError(f"item {number}: {error}") from None
         return tuple(views)
@@ -136,6 +137,7 @@ class _Pool:
 
 class _Item(NamedTuple):
     view: View
+    place: int
     pool: _Pool  # A new one, for a position that no support has yet.
     probe: Probe
 
@@ -146,7 +148,7 @@ class ForestIndex(Index):
     def __init__(self, kernel: Kernel, *, by_position: bool) -> None:
         self._kernel = kernel
         self._by_position = by_position
-        self._pools: list[_Pool] = []
+        self._pools: dict[int, _Pool] = {}
         self._size = 0
         self._n_outputs = 0
 
@@ -154,45 +156,47 @@ class ForestIndex(Index):
         items = []
         pools = self._pools.copy()
         for number, seen in enumerate(view):
+            if seen is None:
+                continue
             place = number if self._by_position else 0
-            if place == len(pools):
-                pools.append(_Pool(self._kernel._index()))
-            items.append(_Item(seen, pools[place], pools[place].index.probe(seen)))
+            if place not in pools:
+                pools[place] = _Pool(self._kernel._index())
+            items.append(_Item(seen, place, pools[place], pools[place].index.probe(seen)))
         diagonal = sum(item.probe.diagonal for item in items)
         if not self._by_position and len(items) > 1:
-            diagonal += 2.0 * self._among(view)
+            diagonal += 2.0 * self._among([item.view for item in items])
         return Probe(check_diagonal(diagonal, "normalise the forest's items"), items)
 
-    def _among(self, view: tuple[View, ...]) -> float:
+    def _among(self, views: list[View]) -> float:
         """Σ K(item i, item j) over i < j. It also finds any two items that do not go together."""
         index, total = self._kernel._index(), 0.0
-        index.append(index.probe(view[0]))
-        for number, seen in enumerate(view[1:], 2):
+        index.append(index.probe(views[0]))
+        for number, seen in enumerate(views[1:], 2):
             probe = index.probe(seen)
             total += float(index.row(probe).sum())
-            if number < len(view):
+            if number < len(views):
                 index.append(probe)
         return total
 
     def row(self, probe: Probe) -> Floats:
         row = np.zeros(self._size)
-        for _, pool, inner in probe.data:
+        for _, _, pool, inner in probe.data:
             if pool.size:
                 row += np.bincount(pool.owners, pool.index.row(inner), self._size)
         return row
 
     def score(self, probe: Probe) -> Floats:
         scores = np.zeros(self._n_outputs)
-        for _, pool, inner in probe.data:
+        for _, _, pool, inner in probe.data:
             if pool.size:
                 scores += pool.index.score(inner)
         return scores
 
     def append(self, probe: Probe) -> None:
-        for number, (seen, pool, inner) in enumerate(probe.data):
+        for number, (seen, place, pool, inner) in enumerate(probe.data):
             if not pool.size:
                 pool.index.reset(self._n_outputs)
-                self._pools.append(pool)
+                self._pools[place] = pool
             if number and not self._by_position:  # The last item's arrival ended this probe.
                 inner = pool.index.probe(seen)
             pool.append(inner, self._size)
@@ -200,20 +204,19 @@ class ForestIndex(Index):
 
     def remove(self, slot: int) -> None:
         self._size -= 1
-        for pool in self._pools:
+        for pool in self._pools.values():
             pool.remove(slot, self._size)
-        while self._pools and not self._pools[-1].size:
-            self._pools.pop()
+        self._pools = {place: pool for place, pool in self._pools.items() if pool.size}
 
     def reset(self, n_outputs: int) -> None:
         self._n_outputs = n_outputs
-        for pool in self._pools:
+        for pool in self._pools.values():
             pool.index.reset(n_outputs)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
         change_of = np.full(self._size, -1)
         change_of[slots] = np.arange(len(slots))
-        for pool in self._pools:
+        for pool in self._pools.values():
             rows = change_of[pool.owners]
             items = np.flatnonzero(rows >= 0)
             if len(items):
@@ -221,8 +224,8 @@ class ForestIndex(Index):
 
     @property
     def nbytes(self) -> int:
-        return sum(pool.nbytes for pool in self._pools)
+        return sum(pool.nbytes for pool in self._pools.values())
 
     @property
     def n_nodes(self) -> int:
-        return sum(pool.index.n_nodes for pool in self._pools)
+        return sum(pool.index.n_nodes for pool in self._pools.values())
