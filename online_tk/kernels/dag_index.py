@@ -31,13 +31,13 @@ class Encoder:
     def __init__(self) -> None:
         self.vocabulary = Vocabulary()
 
-    def encode(self, tree: Tree) -> tuple[Ints, Floats]:
-        """The encoded tree, and the similarities among its words. Nothing is remembered."""
+    def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
+        """The encoded tree, σ among its words, and those words. Nothing is remembered."""
         labels, arities = preorder(tree)
-        return pack(2, len(labels), self.vocabulary.number(labels), arities), NO_WORDS
+        return pack(2, len(labels), self.vocabulary.number(labels), arities), NO_WORDS, []
 
-    def similarities(self, tree: Tree) -> Floats:
-        """The similarities between the tree's words and the stored ones."""
+    def similarities(self, words: list[str]) -> Floats:
+        """σ between these words and the stored ones."""
         return NO_WORDS
 
     def acquire(self, tree: Tree) -> Ints:
@@ -62,9 +62,10 @@ class DagIndex(Index):
 
     def probe(self, view: Tree | None) -> Probe:
         if view is None:
-            return Probe(0.0, (None, None))
-        diagonal, compacted = self.dag.measure(*self.encoder.encode(view))
-        return Probe(diagonal, (view, compacted))
+            return Probe(0.0, (None, None, []))
+        encoded, among, words = self.encoder.encode(view)
+        diagonal, compacted = self.dag.measure(encoded, among)
+        return Probe(diagonal, (view, compacted, words))
 
     def row(self, probe: Probe) -> Floats:
         if probe.result is None:
@@ -77,11 +78,11 @@ class DagIndex(Index):
         return self.dag.scores(probe.result)
 
     def _compare(self, probe: Probe, weigh: bool) -> Floats:
-        tree, compacted = probe.data
+        tree, compacted, words = probe.data
         if tree is None:
             probe.result = np.zeros(0)
             return self.dag.scores(probe.result)
-        probe.result, scores = self.dag.compare(compacted, self.encoder.similarities(tree), weigh)
+        probe.result, scores = self.dag.compare(compacted, self.encoder.similarities(words), weigh)
         return scores
 
     def append(self, probe: Probe) -> None:

@@ -1,1 +1,5 @@
 """Weighted examples under a kernel, and ways to keep them within a budget."""
+
+from online_tk.support.support_set import SupportSet
+
+__all__ = ["SupportSet"]

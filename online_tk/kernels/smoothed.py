@@ -1,0 +1,182 @@
+"""The tree kernels in which similar words match."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from online_tk.arrays import Floats, Ints
+from online_tk.dag.graph import NO_WORDS
+from online_tk.errors import InputError, brief
+from online_tk.kernels.dag_index import DagIndex, Encoder, pack
+from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
+from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
+from online_tk.trees.tree import Tree, preorder
+
+
+class SSTK(TreeKernel):
+    """The subset-tree kernel with similar words, of Bloehdorn and Moschitti.
+
+    It is SST, except that two preterminals with the same label score `lam` times the similarity of
+    their words.
+
+    Parameters
+    ----------
+    similarity
+        `WordVectors`, `LSA`, `WordNet`, or a function of two words.
+    lam
+        The decay, above 0 and at most 1.
+    words
+        Which nodes are words: "tagged" for labels of the form `lemma::p`, or "leaves" for those
+        and every leaf.
+    normalize
+        Whether to divide by the two trees' norms, so that K(x, x) = 1.
+    on
+        The field to read when an example is a dict. By default, the one field that holds a tree.
+
+    Examples
+    --------
+    >>> kernel = SSTK(lambda a, b: 0.5, lam=1, normalize=False)
+    >>> kernel("(NP (D a) (N cat))", "(NP (D a) (N dog))")
+    4.5
+    """
+
+    def __init__(
+        self,
+        similarity: Any,
+        *,
+        lam: float = 0.4,
+        words: str = "leaves",
+        normalize: bool = True,
+        on: Hashable = None,
+    ) -> None:
+        super().__init__(lam, normalize, on)
+        self.similarity = as_similarity(similarity)
+        self.words = _checked_words(words)
+
+    def _raw_index(self) -> DagIndex:
+        encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=True)
+        return DagIndex(subset_dag(self.lam, whole=False, smooth=True), encoder)
+
+
+class SPTK(PartialTreeKernel):
+    """The smoothed partial-tree kernel of Croce, Moschitti and Basili.
+
+    It is PTK, except that two words with the same part of speech match as far as they are similar.
+    It does best on the LCT view, where words are the inner nodes.
+
+    Parameters
+    ----------
+    similarity
+        `WordVectors`, `LSA`, `WordNet`, or a function of two words.
+    lam, mu, leaf_weight, max_length
+        As for `PTK`.
+    words
+        Which nodes are words: "tagged" for labels of the form `lemma::p`, or "leaves" for those
+        and every leaf.
+    normalize
+        Whether to divide by the two trees' norms, so that K(x, x) = 1.
+    on
+        The field to read when an example is a dict. By default, the one field that holds a tree.
+
+    Examples
+    --------
+    >>> kernel = SPTK(lambda a, b: 0.5, lam=1, mu=1, normalize=False)
+    >>> kernel("(see::v cat::n)", "(see::v dog::n)")
+    2.0
+    """
+
+    def __init__(
+        self,
+        similarity: Any,
+        *,
+        lam: float = 0.4,
+        mu: float = 0.4,
+        leaf_weight: float = 1.0,
+        max_length: int | None = None,
+        words: str = "tagged",
+        normalize: bool = True,
+        on: Hashable = None,
+    ) -> None:
+        super().__init__(lam, normalize, on)
+        self._set_shape(mu, leaf_weight, max_length)
+        self.similarity = as_similarity(similarity)
+        self.words = _checked_words(words)
+
+    def _raw_index(self) -> DagIndex:
+        encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=False)
+        return DagIndex(self._dag(smooth=True), encoder)
+
+
+def _checked_words(words: str) -> str:
+    if words not in ("tagged", "leaves"):
+        raise InputError(f'words must be "tagged" or "leaves", not {brief(words)}')
+    return words
+
+
+class _Reading(NamedTuple):
+    """A tree's nodes as the pass sees them."""
+
+    names: list[Hashable]  # Each node's label, then what each is matched by.
+    words: list[str]  # The distinct words.
+    word_of: list[int]  # Each node's place among them, or -1.
+
+
+class WordEncoder(Encoder):
+    """Encodes a word so that it is matched by its part of speech, and finds σ in bulk."""
+
+    def __init__(self, similarity: Similarity, leaves: bool, by_production: bool) -> None:
+        super().__init__()
+        self._lexicon = similarity._lexicon()
+        self._leaves, self._by_production = leaves, by_production
+        self._columns: dict[str, list[int]] = {}  # Each stored word's column, and its uses.
+
+    def _read(self, tree: Tree) -> _Reading:
+        labels, arities = preorder(tree)
+        names: list[Hashable] = list(labels)
+        words: dict[str, int] = {}
+        word_of = []
+        for label, arity in zip(labels, arities, strict=True):
+            tag = part_of_speech(label) if "::" in label else None
+            # In a production a label must have one kind, whether or not its node is a leaf.
+            if tag is None and self._leaves and (self._by_production or not arity):
+                tag = ""
+            names.append(label if tag is None else (tag,))
+            is_word = tag is not None and not (self._by_production and arity)
+            word_of.append(words.setdefault(label, len(words)) if is_word else -1)
+        return _Reading(names, list(words), word_of)
+
+    def _pack(self, tree: Tree, reading: _Reading, words: list[int]) -> Ints:
+        numbers, size = list(self.vocabulary.number(reading.names)), len(tree)
+        return pack(4, size, numbers[:size], preorder(tree)[1], numbers[size:], words)
+
+    def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
+        reading = self._read(tree)
+        among = self._lexicon.among(reading.words) if reading.words else NO_WORDS
+        return self._pack(tree, reading, reading.word_of), among, reading.words
+
+    def similarities(self, words: list[str]) -> Floats:
+        return self._lexicon.compare(words) if words and self._columns else NO_WORDS
+
+    def acquire(self, tree: Tree) -> Ints:
+        reading = self._read(tree)
+        self.vocabulary.acquire(reading.names)
+        for word in reading.words:
+            if word not in self._columns:
+                self._columns[word] = [self._lexicon.add(word), 0]
+            self._columns[word][1] += 1
+        columns = [self._columns[word][0] for word in reading.words] + [-1]
+        return self._pack(tree, reading, [columns[word] for word in reading.word_of])
+
+    def release(self, tree: Tree) -> None:
+        reading = self._read(tree)
+        self.vocabulary.release(reading.names)
+        for word in reading.words:
+            self._columns[word][1] -= 1
+            if not self._columns[word][1]:
+                del self._columns[word]
+                self._lexicon.remove(word)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._lexicon.nbytes + 150 * len(self._columns)

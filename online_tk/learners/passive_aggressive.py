@@ -1,0 +1,83 @@
+"""The passive-aggressive learner."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from online_tk.errors import check_number
+from online_tk.kernels.base import Kernel
+from online_tk.learners.base import DEFAULT_BUDGET
+from online_tk.learners.classifier import KernelClassifier, rival_of
+from online_tk.support.working_set import Arrival
+
+
+class PassiveAggressive(KernelClassifier):
+    """The multiclass PA-I learner of Crammer and others.
+
+    It makes the smallest change that puts the true class 1 ahead of its best rival, with no weight
+    larger than `C`. It never returns to an old support.
+
+    Parameters
+    ----------
+    kernel
+        Any kernel. By default, that of `OnlineSVM`.
+    C
+        The most weight that one example may get. Lower it for noisy labels.
+    bias
+        A constant added to the kernel, which gives each class an intercept. 0 for none.
+    class_weight
+        A dict from labels to the cost of an error on them, or "balanced" to weight each class by
+        the inverse of its running frequency.
+    budget, budget_unit, eviction, half_life, prepare, seed
+        As for `OnlineSVM`.
+
+    Examples
+    --------
+    >>> import online_tk as tk
+    >>> model = tk.PassiveAggressive(tk.kernels.SST())
+    >>> model.learn_one("(S (WH who) (V wrote))", "person")
+    >>> model.learn_one("(S (WH where) (V lies))", "place")
+    >>> scores = model.decision_one("(S (WH where) (V lies))")
+    >>> round(scores["place"] - scores["person"], 6)
+    1.0
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        C: float = 1.0,
+        bias: float = 0.0,
+        class_weight: Any = None,
+        budget: int | None = DEFAULT_BUDGET,
+        budget_unit: str = "examples",
+        eviction: str = "projection",
+        half_life: float | None = None,
+        prepare: Any = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            kernel,
+            bias=bias,
+            class_weight=class_weight,
+            budget=budget,
+            budget_unit=budget_unit,
+            eviction=eviction,
+            half_life=half_life,
+            prepare=prepare,
+            seed=seed,
+        )
+        self.C = check_number("C", C, above=0, at_most=1e12)
+
+    def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
+        supports, diagonal = self._supports, float(arrival.row[-1])
+        rival, lead = rival_of(arrival.margins, truth)
+        loss = supports.unit - lead
+        if loss > 1e-6 * supports.unit and weight and diagonal:
+            moved = 2 if rival >= 0 else 1
+            step = min(self.C * weight * supports.unit, loss / (moved * diagonal))
+            slot = self._support_for(arrival, truth)
+            supports["weights"][truth, slot] += step
+            if rival >= 0:
+                supports["weights"][rival, slot] -= step
+            supports.touch()
