@@ -103,7 +103,9 @@ class Postings:
     def nbytes(self) -> int:
         tables = (self._numbers, self._names, self._unused, self._features)
         arrays = (self._runs, self._slots, self._values)
-        return sum(map(sys.getsizeof, tables)) + sum(a.nbytes for a in arrays) + 8 * self._n_entries
+        # About what the Python objects take: a name and its number, and a slot's small array.
+        objects = 90 * len(self._numbers) + 112 * len(self._features) + 8 * self._n_entries
+        return sum(map(sys.getsizeof, tables)) + sum(array.nbytes for array in arrays) + objects
 
 
 @compiled
