@@ -7,6 +7,7 @@ from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.sequence import Sequence
 from online_tk.kernels.similarity import LSA, FunctionSimilarity, Similarity, WordNet, WordVectors
+from online_tk.kernels.smoothed import SPTK, SSTK
 from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial
 
@@ -14,7 +15,9 @@ __all__ = [
     "LSA",
     "PTK",
     "RBF",
+    "SPTK",
     "SST",
+    "SSTK",
     "ST",
     "CrossPair",
     "Forest",

@@ -9,6 +9,7 @@ from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sequence import Sequence
+from online_tk.kernels.smoothed import SPTK, SSTK
 from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial
 
@@ -16,6 +17,8 @@ KERNELS: dict[str, type[Kernel]] = {
     "st": ST,
     "sst": SST,
     "ptk": PTK,
+    "sstk": SSTK,
+    "sptk": SPTK,
     "sequence": Sequence,
     "lexical": Lexical,
     "linear": Linear,
