@@ -17,7 +17,9 @@ _DECIMAL = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]*+|(?=[eE]))|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 )
 _FORMULA = re.compile(r"[\t\r]|\s*+[-=+@]")
-_BOOLEANS = {"true": True, "false": False}
+_WORDS = {"true": True, "false": False, **dict.fromkeys(["", "nan", "n/a", "#n/a", "null"])}
+_COMMA = re.compile(r"[-+−]?[0-9]+,[0-9]+")
+_GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}([,.\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*+([.,][0-9]+)?")
 
 
 class Unclosed(Fault):
@@ -66,13 +68,36 @@ def typed_value(cell: str) -> Any:
             return jsonl.loads(cell)
         except Fault:
             return cell
-    return _BOOLEANS.get(cell.lower(), cell) if cell else None
+    return None if cell == "NA" else _WORDS.get(cell.lower(), cell)
+
+
+def has_decimal_comma(cell: str) -> bool:
+    return bool(_COMMA.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
+
+
+def respell(cell: str, point: str | None) -> str:
+    """A number as a spreadsheet shows it, in Python's spelling. `point` is the decimal mark."""
+    plain = cell
+    if grouped := _GROUPED.fullmatch(cell):
+        mark, fraction = grouped.groups()
+        either = mark in ",." and not fraction and cell.count(mark) == 1
+        if either and point is None and mark == ",":
+            raise Fault(f"{cell} may be a whole number or a fraction: write it without the comma")
+        if not either or mark != (point or "."):
+            plain = cell.replace(mark, "")
+        plain = cell if fraction and fraction[0] == mark else plain.replace(",", ".")
+    elif _COMMA.fullmatch(cell) and point != ".":
+        plain = cell.replace(",", ".")
+    plain = plain.replace("−", "-")
+    return plain if _INTEGER.fullmatch(plain) or _DECIMAL.fullmatch(plain) else cell
 
 
 def _needs_guard(text: str, typed: bool) -> bool:
     """Whether an apostrophe goes before `text`. One that could pass for a guard gets one too."""
     bare = text.lstrip("'")
     if not bare or (typed and not isinstance(typed_value(bare), str)):
+        return True
+    if typed and any(respell(bare, point) != bare for point in ".,"):
         return True
     return _FORMULA.match(bare) is not None and not re.fullmatch(r"-[0-9.]+", bare)
 

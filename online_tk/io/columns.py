@@ -14,6 +14,7 @@ LABELS = ("label", "labels", "class", "category", "target", "y")
 TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
 DELIMITERS = "\t,;"
 _MAX_TITLE = 20
+_OPEN = re.compile(r'(?:^|[\t,;])"[^"]*+$')
 
 
 class Layout(NamedTuple):
@@ -36,6 +37,17 @@ def row_of(text: str, delimiter: str) -> list[str]:
     return row
 
 
+def rejoined(texts: Sequence[str]) -> list[str]:
+    """The lines, with those that a quoted cell runs over put together again."""
+    rows: list[str] = []
+    for text in texts:
+        if rows and rows[-1].count('"') % 2 and _OPEN.search(rows[-1].replace('""', "")):
+            rows[-1] += " " + text
+        else:
+            rows.append(text)
+    return rows
+
+
 def names_of(row: Sequence[str]) -> list[str]:
     return [(cells.read_cell(cell.strip(), typed=False) or "").lower() for cell in row]
 
@@ -52,7 +64,9 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
             filled = [name for name in names if name]
             roles = sum(not kind.isdisjoint(names) for kind in (labels, content, {"id"}))
             plain = not any(re.search(r"[\s()]", name) for name in names)
-            if len(filled) == 1:
+            if any(map(_is_tree, names)):
+                fits = False
+            elif len(filled) == 1:
                 fits = not widest and filled[0] in (
                     "text",
                     "tree",
@@ -90,7 +104,8 @@ def find_layout(texts: Sequence[str], delimiters: str, options: Options) -> Layo
 
 def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
     start = next((i for i, text in enumerate(texts) if not is_filler(text)), 0)
-    sample = [text for text in texts[start : start + 50] if text.strip(DELIMITERS + " ")] or [""]
+    lines = [text for text in texts[start : start + 50] if text.strip(DELIMITERS + " ")]
+    sample = rejoined(lines) or [""]
 
     def merit(delimiter: str) -> tuple[bool, int, bool]:
         widths = [len(row_of(text, delimiter)) for text in sample]

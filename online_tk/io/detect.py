@@ -76,11 +76,21 @@ def detect(texts: Sequence[str], ending: str, options: Options) -> str:
         return usual
     if ending in ENDINGS and ending not in (".txt", ".dat"):
         return ENDINGS[ending]
-    if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
+    rows = columns.rejoined(lines)
+    if 2 * sum("\t" in row.strip() for row in rows) > len(rows):
         return "tsv"
-    if _are_rows(lines):
+    if _are_rows(rows):
         return "csv"
     return "labelled" if options.label_from != "@file" and text.looks_labelled(lines) else "text"
+
+
+def is_structured(line: str, options: Options) -> bool:
+    """Whether a line is plainly not raw text, so that a guess from the lines above was wrong."""
+    sign = _sign(line)
+    if sign == "brackets":
+        return line.count("(") > 1 or "\t" in line
+    header = columns.find_header([line], columns.DELIMITERS, options)
+    return sign is not None or (header is not None and len(header.columns) > 1)
 
 
 def _sign(line: str) -> str | None:

@@ -15,6 +15,7 @@ from online_tk.io.format import Example, Fault, Format, Options, number
 from online_tk.trees.tree import Tree
 
 _ROLES = ("id", "label", "labels", "text", "tree")
+_BRACKETED = re.compile(r"(?s)\((?![0-9.,]+\)$).*\)")  # Not a negative amount, such as (2.50).
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -22,6 +23,8 @@ class JsonLines(Format):
     has_names = True
 
     def parse(self, text: str) -> Example:
+        if text.lstrip().startswith("["):
+            raise Fault("expected one object a line, not an array: jq -c '.[]' converts one")
         fields = loads(text)
         if not isinstance(fields, dict):
             raise Fault(f"expected one JSON object on each line, found {brief(text)}")
@@ -97,13 +100,13 @@ def _key(x: dict[str, Any], name: str) -> str:
 
 
 def _label(value: Any) -> Any:
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and not value.strip()):
         return None
     labels = []
     for label in value if isinstance(value, list) else [value]:
         if not isinstance(label, (str, int, float)):
             raise InputError(f"a label must be text, a number or a boolean, not {brief(label)}")
-        labels.append(label if isinstance(label, (str, bool)) else str(label))
+        labels.append(label if isinstance(label, bool) else str(label).strip())
     return tuple(labels) if isinstance(value, list) else labels[0]
 
 
@@ -123,7 +126,7 @@ def _field(name: str, value: Any) -> Any:
 
 
 def _maybe_tree(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith("(") and value.endswith(")"):
+    if isinstance(value, str) and _BRACKETED.fullmatch(value):
         try:
             return Tree.parse(value)
         except InputError:

@@ -14,6 +14,9 @@ from online_tk.io.lines import MAX_LINE, Line, Splitter
 from online_tk.io.sources import split_name
 
 _PREVIEW = 200
+# On a pipe, a title or a bad record may be all there is to go by, and pass for raw text. Such a
+# guess is open to revision for this many lines.
+_DOUBT = 10
 
 
 class Record(NamedTuple):
@@ -61,6 +64,7 @@ class Reader:
         self._lines = Splitter(encoding)
         self._last = Line("", "", 0, 0)
         self._state: dict[str, Any] = {}
+        self._sure_from = 0
         if position and position["offset"]:
             self._last = Line("", "", position["line"], position["offset"], cut=position["cut"])
             self._lines = Splitter(
@@ -71,6 +75,7 @@ class Reader:
                 cut=self._last.cut,
             )
             self.format, self._state = position["format"], dict(position["state"])
+            self._sure_from = position["sure_from"]
             self._parser = detect.FORMATS[position["format"]](self.options, dict(self._state))
 
     @property
@@ -83,6 +88,7 @@ class Reader:
             "format": self.format,
             "encoding": self._lines.encoding,
             "newline": self._lines.newline,
+            "sure_from": self._sure_from,
             "state": dict(self._state),
         }
 
@@ -108,6 +114,8 @@ class Reader:
             return
         held, self._held = self._held, []
         for line in itertools.chain(held, lines):
+            if line.number < self._sure_from and detect.is_structured(line.text, self.options):
+                self._parser = parser = self._choose([line], None)
             for block in parser.frame(line):
                 yield from self._record(parser, block)
         for block in parser.flush() if last else ():
@@ -125,8 +133,13 @@ class Reader:
         else:
             if not (telling or (last and self._held)):
                 return
-        texts = [line.text for line in self._held]
-        self.format = self.format or detect.detect(texts, split_name(self.name)[1], self.options)
+        self._parser = self._choose(self._held, self.format)
+
+    def _choose(self, lines: list[Line], format: str | None) -> Format:
+        texts = [line.text for line in lines]
+        self.format = format or detect.detect(texts, split_name(self.name)[1], self.options)
+        guessed = format is None and self.format in ("text", "labelled") and len(lines) < 3
+        self._sure_from = lines[-1].number + _DOUBT if guessed else 0
         parser = detect.FORMATS[self.format](self.options, {})
         if self.options.label_from not in (None, "@file") and not parser.has_names:
             raise InputError(
@@ -136,8 +149,8 @@ class Reader:
         try:
             parser.preview(texts)
         except InputError as error:
-            raise self._placed(error, "\n".join(texts), self._held) from None
-        self._parser = parser
+            raise self._placed(error, "\n".join(texts), lines) from None
+        return parser
 
     def _record(self, parser: Format, block: list[Line]) -> Iterator[Record]:
         text = block[0].text if len(block) == 1 else parser.join(block)

@@ -19,7 +19,7 @@ Source = str | os.PathLike[str] | IO[Any]
 
 CHUNK = 1 << 16
 # A compressed file may give this many bytes, and MAX_EXPANSION more for each byte of its own.
-FREE_BYTES = 32 << 20
+FREE_BYTES = 16 << 20
 MAX_EXPANSION = 250
 
 _BZ2 = [b"BZh%d%s" % (level, tag) for level in range(1, 10) for tag in (b"1AY&SY", b"\x17rE8P\x90")]

@@ -70,6 +70,8 @@ class SvmLight(Format):
 
     def parse(self, text: str) -> Example:
         label, query, trees, vectors = parse_line(text)
+        if not trees and not vectors and not re.fullmatch(r"[-+]?[0-9.]+", label or ""):
+            raise Fault(f"expected a label and then |BT| or a vector, found {brief(text)}")
         x: dict[str, Any] = {"tree": trees[0] if trees else None}
         if x["tree"] is None or len(trees) > 1 or vectors or self.state.get("lists"):
             self.state["lists"] = True
@@ -99,7 +101,7 @@ class SvmLight(Format):
             raise InputError(f"this format cannot hold {brief(' '.join(parts))}: try JSON Lines")
         for tree in trees:
             parts += ["|BT|"] if tree is None else ["|BT|", _tree_text(tree)]
-        if trees or y is None:
+        if trees or y is None or not any(vectors):
             parts.append("|ET|" if trees else "|BT| |ET|")
         if vectors:
             parts += [" |BV| ".join(map(_vector_text, vectors)), "|EV|"]

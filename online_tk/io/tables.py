@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +14,6 @@ from online_tk.io.jsonl import example_of
 from online_tk.io.lines import MAX_LINE, Line
 
 MAX_ROW_LINES = 1_000
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 
 
 class Csv(Format):
@@ -32,6 +30,11 @@ class Csv(Format):
         layout = columns.find_layout(texts, self.delimiters, self.options)
         self._skip = layout.skip
         self.state.update(delimiter=layout.delimiter, columns=layout.columns, header=layout.header)
+        rows = (columns.row_of(text, layout.delimiter) for text in texts[layout.skip :])
+        if layout.delimiter == ",":
+            self.state["point"] = "."
+        elif any(cells.has_decimal_comma(cell) for row in rows for cell in row):
+            self.state["point"] = ","
 
     def frame(self, line: Line) -> Iterator[list[Line]]:
         if self._skip:
@@ -109,10 +112,12 @@ class Csv(Format):
             label = str(options.label_from).lower()
         texts = {"id", "text", "tree", label, (options.text_from or "text").lower()}
         fields = {}
-        for name, (cell, _) in zip(names, row, strict=True):
-            if self.state["delimiter"] == ";" and name not in texts:
-                cell = cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+        for name, (cell, at) in zip(names, row, strict=True):
             if name:
+                try:
+                    cell = cell if name in texts else cells.respell(cell, self.state.get("point"))
+                except Fault as fault:
+                    raise Fault(str(fault), at) from None
                 cell = cell.strip() if name in ("id", label) else cell
                 fields[name] = cells.read_cell(cell, typed=name not in texts)
         try:

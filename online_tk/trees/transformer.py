@@ -69,12 +69,13 @@ class View(base.Transformer):
         return all(name in x and is_built(x[name]) for name in self._fields())
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
+        source = "parse" if self.on is None else self.on
         if isinstance(x, Mapping):
             x = dict(x)
         elif x is not None and is_built(x) and len(self._fields()) == 1:
             return dict.fromkeys(self._fields(), x)
         else:
-            x = {"parse" if self.on is None else self.on: x}
+            x = {source: x}
         found = [name for name, value in x.items() if is_parse(value) and self.on in (None, name)]
         if len(found) > 1:
             raise InputError(f"several fields hold parses ({brief(found)}): choose one with `on`")
@@ -82,8 +83,8 @@ class View(base.Transformer):
             return self._added(x, x.pop(found[0]))
         if self._is_done(x):
             return x
-        if x.get("parse" if self.on is None else self.on, "") is None:
-            return self._added(x, None)
+        if x.get(source, "") is None:
+            return self._added(x, x.pop(source))
         raise InputError(
             f"expected a dependency parse, found {brief(x)}; for raw text use a SpacyParser"
         )
