@@ -12,7 +12,7 @@ from typing import Any
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.algebra_index import ConstantIndex, ProductIndex, SumIndex
 from online_tk.kernels.base import Kernel, Term
-from online_tk.kernels.checks import check_exponent, check_flag
+from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.index import Index, View
 
 MAX_PARTS = 1_000
@@ -59,7 +59,7 @@ class Sum(Composite):
         if not isinstance(weights, (list, tuple)) or len(weights) != len(kernels):
             raise InputError(f"expected {len(kernels)} weights, found {brief(weights)}")
         self.weights = tuple(check_number("a kernel's weight", w, at_least=0) for w in weights)
-        self.normalize = check_flag("normalize", normalize)
+        self.normalize = normalize
 
     def _parts(self) -> tuple[Kernel, ...]:
         return self.kernels
@@ -91,7 +91,7 @@ class Product(Composite):
 
     def __init__(self, kernels: Sequence[Kernel], *, normalize: bool = False) -> None:
         self.kernels = check_parts(kernels)
-        self.normalize = check_flag("normalize", normalize)
+        self.normalize = normalize
 
     def _parts(self) -> tuple[Kernel, ...]:
         return self.kernels
@@ -106,7 +106,7 @@ class Power(Composite):
     def __init__(self, kernel: Kernel, *, exponent: int, normalize: bool = False) -> None:
         (self.kernel,) = check_parts([kernel])
         self.exponent = check_exponent("a kernel's exponent", exponent)
-        self.normalize = check_flag("normalize", normalize)
+        self.normalize = normalize
 
     def _parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)

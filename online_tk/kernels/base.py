@@ -15,7 +15,8 @@ from river import base
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_number
-from online_tk.kernels.checks import check_exponent
+from online_tk.kernels.checks import check_exponent, check_flag
+from online_tk.kernels.fields import check_field_name
 from online_tk.kernels.index import Index, NormalizedIndex, View
 from online_tk.threads import map_chunks
 
@@ -199,6 +200,10 @@ class Kernel(base.Base, abc.ABC):
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):
             raise AttributeError(f"a kernel cannot be changed: use clone({{{name!r}: ...}})")
+        if name == "normalize":  # The two arguments that all kernels share are checked here.
+            value = check_flag(name, value)
+        elif name == "on":
+            value = check_field_name(value)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:

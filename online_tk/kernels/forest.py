@@ -12,8 +12,8 @@ from online_tk.arrays import Floats, Ints, with_room
 from online_tk.errors import InputError, brief
 from online_tk.kernels.algebra import check_parts
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_diagonal, check_flag
-from online_tk.kernels.fields import check_field_name, field, in_field, names
+from online_tk.kernels.checks import check_diagonal
+from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.index import Index, Probe, View
 
 MAX_ITEMS = 1_000
@@ -58,8 +58,8 @@ class Forest(Kernel):
         if not isinstance(pairs, str) or pairs not in ("position", "all"):
             raise InputError(f"pairs must be 'position' or 'all', not {brief(pairs)}")
         self.pairs = pairs
-        self.normalize = check_flag("normalize", normalize)
-        self.on = check_field_name(on)
+        self.normalize = normalize
+        self.on = on
 
     def _parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)

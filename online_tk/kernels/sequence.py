@@ -13,8 +13,7 @@ from online_tk.arrays import Floats, Ints, with_room
 from online_tk.dag.vocabulary import Vocabulary
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_flag
-from online_tk.kernels.fields import check_field_name, field, in_field, is_tree, names
+from online_tk.kernels.fields import field, in_field, is_tree, names
 from online_tk.kernels.index import Index, Probe, RowIndex
 from online_tk.kernels.subsequences import kernel_row
 from online_tk.trees.tree import Tree, preorder
@@ -73,8 +72,8 @@ class Sequence(Kernel):
         if not isinstance(over, str) or over not in ("words", "characters", "tags"):
             raise InputError(f"over must be 'words', 'characters' or 'tags', not {brief(over)}")
         self.over = over
-        self.normalize = check_flag("normalize", normalize)
-        self.on = check_field_name(on)
+        self.normalize = normalize
+        self.on = on
 
     def _view(self, x: Any) -> Tokens | None:
         on = self.on

@@ -9,9 +9,8 @@ from online_tk.arrays import Floats
 from online_tk.errors import check_number
 from online_tk.kernels.algebra_index import power
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_exponent, check_flag
+from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.features import VectorView, vector_view
-from online_tk.kernels.fields import check_field_name
 from online_tk.kernels.index import Index
 from online_tk.kernels.vector_index import GaussianIndex, VectorIndex
 
@@ -20,8 +19,8 @@ class VectorKernel(Kernel):
     """A kernel over the numbers in an example."""
 
     def __init__(self, *, normalize: bool = False, on: Hashable = None) -> None:
-        self.normalize = check_flag("normalize", normalize)
-        self.on = check_field_name(on)
+        self.normalize = normalize
+        self.on = on
 
     def _view(self, x: Any) -> VectorView:
         return vector_view(x, self.on)
