@@ -13,7 +13,8 @@ from online_tk.arrays import Floats, Ints, with_room
 from online_tk.compiled import compiled
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.fields import field, names
+from online_tk.kernels.checks import check_flag
+from online_tk.kernels.fields import check_field_name, field, in_field, names
 from online_tk.kernels.index import Index, Probe
 from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
 from online_tk.kernels.similarity.words import checked_word, words_of
@@ -59,13 +60,9 @@ class Lexical(Kernel):
         on: Hashable = None,
     ) -> None:
         as_similarity(similarity)
-        if not isinstance(normalize, (bool, np.bool_)):
-            raise InputError(f"normalize must be True or False, not {brief(normalize)}")
-        if not isinstance(on, Hashable):
-            raise InputError(f"on must be the name of a field, not {brief(on)}")
         self.similarity = similarity
-        self.normalize = bool(normalize)
-        self.on = on
+        self.normalize = check_flag("normalize", normalize)
+        self.on = check_field_name(on)
 
     def _view(self, x: Any) -> Bag | None:
         if not isinstance(x, Mapping):
@@ -88,7 +85,7 @@ class Lexical(Kernel):
         try:
             return None if value is None else _bag(value)
         except InputError as error:
-            raise InputError(f"field {brief(on)}: {error}") from None
+            raise in_field(x, on, error) from None
 
     def _raw_index(self) -> Index:
         return LexicalIndex(as_similarity(self.similarity))

@@ -74,6 +74,9 @@ class Similarity(base.Base, abc.ABC):
         vars(other).update(vars(self), **attributes)
         return other
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __copy__(self) -> Self:
         return self
 

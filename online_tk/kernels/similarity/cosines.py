@@ -10,7 +10,7 @@ from online_tk.compiled import compiled, reduction
 
 Singles = NDArray[np.float32]
 
-TILE = 4  # `sweep` reads the stored vectors this many at a time.
+TILE = 12  # `sweep` cuts the stored vectors into three or four equal runs.
 LANES = 16  # Vectors are padded with zeros to a multiple of this, so loops have no scalar tail.
 
 
@@ -57,39 +57,78 @@ def among(units: Floats, groups: Ints, threshold: float) -> Floats:
     return values
 
 
-@reduction
+@compiled
 def sweep(
     queries: Floats, stored: Singles, size: int, threshold: float, out: Floats, rows: Ints
 ) -> None:
     """out[rows[i], c] = the clipped cosine of queries[i] and stored[c], for each c below `size`.
 
-    `stored` has whole tiles. It is read from memory once: a tile stays in the nearest cache
-    while all the queries meet it, two at a time, which halves the conversions to float64.
+    `stored` has whole tiles. Up to three queries share each reading of it.
     """
-    n = len(queries)
-    sums = np.empty((n, TILE))
-    for c in range(0, size, TILE):
-        for i in range(0, n - 1, 2):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
-            for d in range(stored.shape[1]):
-                a, b = queries[i, d], queries[i + 1, d]
-                s0, s1, s2, s3 = stored[c, d], stored[c + 1, d], stored[c + 2, d], stored[c + 3, d]
-                a0, a1, a2, a3 = a0 + a * s0, a1 + a * s1, a2 + a * s2, a3 + a * s3
-                b0, b1, b2, b3 = b0 + b * s0, b1 + b * s1, b2 + b * s2, b3 + b * s3
-            sums[i, 0], sums[i, 1], sums[i, 2], sums[i, 3] = a0, a1, a2, a3
-            sums[i + 1, 0], sums[i + 1, 1], sums[i + 1, 2], sums[i + 1, 3] = b0, b1, b2, b3
-        if n % 2:
-            i = n - 1
-            a0 = a1 = a2 = a3 = 0.0
-            for d in range(stored.shape[1]):
-                a = queries[i, d]
-                s0, s1, s2, s3 = stored[c, d], stored[c + 1, d], stored[c + 2, d], stored[c + 3, d]
-                a0, a1, a2, a3 = a0 + a * s0, a1 + a * s1, a2 + a * s2, a3 + a * s3
-            sums[i, 0], sums[i, 1], sums[i, 2], sums[i, 3] = a0, a1, a2, a3
-        for i in range(n):
-            for k in range(min(TILE, size - c)):
-                out[rows[i], c + k] = sums[i, k]
-    for i in range(n):  # Apart from the loop above, the test is a vector select, not a branch.
-        row = out[rows[i]]
-        for c in range(size):
-            row[c] = min(row[c], 1.0) if row[c] >= threshold else 0.0
+    stored = stored[: (size + TILE - 1) // TILE * TILE]
+    sums = np.empty((3, len(stored)))
+    done = 0
+    while done < len(queries):
+        left = len(queries) - done
+        count = 2 if left == 4 else min(left, 3)
+        if count == 1:
+            _one(queries[done], stored, sums[0])
+        elif count == 2:
+            _two(queries[done:], stored, sums)
+        else:
+            _three(queries[done:], stored, sums)
+        for i in range(count):
+            row, values = out[rows[done + i]], sums[i]
+            for c in range(size):
+                row[c] = min(values[c], 1.0) if values[c] >= threshold else 0.0
+        done += count
+
+
+# The three loops below take the same dot products, and are written out so that every running sum
+# stays in a register. They follow several distant runs of `stored` side by side, because the
+# processor fetches long runs ahead of their use, and does not do so for neighbouring rows.
+
+
+@reduction
+def _one(query: Floats, stored: Singles, sums: Floats) -> None:
+    run = len(stored) // 4
+    for c0 in range(run):
+        c1, c2, c3 = c0 + run, c0 + 2 * run, c0 + 3 * run
+        a0 = a1 = a2 = a3 = 0.0
+        for d in range(stored.shape[1]):
+            a = query[d]
+            s0, s1, s2, s3 = stored[c0, d], stored[c1, d], stored[c2, d], stored[c3, d]
+            a0, a1, a2, a3 = a0 + a * s0, a1 + a * s1, a2 + a * s2, a3 + a * s3
+        sums[c0], sums[c1], sums[c2], sums[c3] = a0, a1, a2, a3
+
+
+@reduction
+def _two(queries: Floats, stored: Singles, sums: Floats) -> None:
+    run = len(stored) // 4
+    for c0 in range(run):
+        c1, c2, c3 = c0 + run, c0 + 2 * run, c0 + 3 * run
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+        for d in range(stored.shape[1]):
+            a, b = queries[0, d], queries[1, d]
+            s0, s1, s2, s3 = stored[c0, d], stored[c1, d], stored[c2, d], stored[c3, d]
+            a0, a1, a2, a3 = a0 + a * s0, a1 + a * s1, a2 + a * s2, a3 + a * s3
+            b0, b1, b2, b3 = b0 + b * s0, b1 + b * s1, b2 + b * s2, b3 + b * s3
+        sums[0, c0], sums[0, c1], sums[0, c2], sums[0, c3] = a0, a1, a2, a3
+        sums[1, c0], sums[1, c1], sums[1, c2], sums[1, c3] = b0, b1, b2, b3
+
+
+@reduction
+def _three(queries: Floats, stored: Singles, sums: Floats) -> None:
+    run = len(stored) // 3
+    for c0 in range(run):
+        c1, c2 = c0 + run, c0 + 2 * run
+        a0 = a1 = a2 = b0 = b1 = b2 = e0 = e1 = e2 = 0.0
+        for d in range(stored.shape[1]):
+            a, b, e = queries[0, d], queries[1, d], queries[2, d]
+            s0, s1, s2 = stored[c0, d], stored[c1, d], stored[c2, d]
+            a0, a1, a2 = a0 + a * s0, a1 + a * s1, a2 + a * s2
+            b0, b1, b2 = b0 + b * s0, b1 + b * s1, b2 + b * s2
+            e0, e1, e2 = e0 + e * s0, e1 + e * s1, e2 + e * s2
+        sums[0, c0], sums[0, c1], sums[0, c2] = a0, a1, a2
+        sums[1, c0], sums[1, c1], sums[1, c2] = b0, b1, b2
+        sums[2, c0], sums[2, c1], sums[2, c2] = e0, e1, e2

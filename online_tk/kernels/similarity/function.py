@@ -52,7 +52,8 @@ class FunctionSimilarity(Similarity):
         threshold: float = 0.01,
         cache_size: int = 100_000,
     ) -> None:
-        if not callable(function) or isinstance(function, type):
+        # A spaCy pipeline is callable too, but belongs inside `WordVectors`.
+        if not callable(function) or isinstance(function, type) or hasattr(function, "vocab"):
             raise InputError(
                 "similarity must be WordVectors(...), LSA(...), WordNet(...) or a function of "
                 f"two words, not {brief(function)}"
@@ -83,9 +84,12 @@ class FunctionSimilarity(Similarity):
     def _identity(self) -> Hashable:
         return self.function
 
+    @property
+    def _name(self) -> str:
+        return str(getattr(self.function, "__name__", type(self.function).__name__))
+
     def _saved(self) -> dict[str, Any]:
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        return {"name": name, "threshold": self.threshold, "cache_size": self.cache_size}
+        return {"name": self._name, "threshold": self.threshold, "cache_size": self.cache_size}
 
     @classmethod
     def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
@@ -96,6 +100,12 @@ class FunctionSimilarity(Similarity):
             )
         function = given.function if isinstance(given, cls) else given
         return cls(function, threshold=state["threshold"], cache_size=state["cache_size"])
+
+    def __repr__(self) -> str:
+        return (
+            f"FunctionSimilarity({self._name}, threshold={self.threshold}, "
+            f"cache_size={self.cache_size})"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         build = functools.partial(type(self), threshold=self.threshold, cache_size=self.cache_size)

@@ -71,6 +71,8 @@ def _parse(lines: Iterable[tuple[int, str]]) -> Table:
             continue
         separator = separator or _separator(line)
         fields = _fields(line, separator)
+        if not words and separator != " " and _is_header(fields):
+            continue
         size = size or _trailing_numbers(fields)
         try:
             if not 0 < size < len(fields) or _trailing_numbers(fields[:-size]):
@@ -96,18 +98,31 @@ def _parse(lines: Iterable[tuple[int, str]]) -> Table:
 
 
 def _separator(line: str) -> str:
-    """The separator that gives the first line the most numbers."""
-    return max(" ;,", key=lambda separator: _trailing_numbers(_fields(line, separator)))
+    """The separator that gives the first line the most numbers. " " stands for any blanks."""
+    choices = " \t;,"
+    if "\t" in line or re.search(" [-+.0-9]+,", line.partition(",")[0] + ","):
+        choices = choices[:-1]  # The numbers began before the first comma.
+    return max(choices, key=lambda separator: _trailing_numbers(_fields(line, separator)))
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    if separator != " ":
+    """The word, or its pieces, and then the numbers with their decimal commas made points."""
+    if separator == " ":
+        cells = list(filter(None, line.replace("\t", " ").split(" ")))
+    else:
         try:
             cells = next(csv.reader([line.rstrip(separator)], delimiter=separator))
         except csv.Error:
             return [line]
-        return [cells[0].strip(_BLANKS), *(cell.replace(",", ".") for cell in cells[1:])]
-    return list(filter(None, line.replace("\t", " ").split(" ")))
+    if "," in line:
+        cells[1:] = [cell.replace(",", ".") if cell[-1:].isdigit() else cell for cell in cells[1:]]
+    return [cells[0].strip(_BLANKS), *cells[1:]]
+
+
+def _is_header(fields: list[str]) -> bool:
+    """Whether these are column names as pandas writes them, which would pass for a vector."""
+    numbering = [str(column) for column in range(len(fields) - 1)]
+    return fields[0].lower() in ("", "word") and len(fields) > 2 and fields[1:] == numbering
 
 
 def _trailing_numbers(fields: list[str]) -> int:

@@ -54,6 +54,7 @@ class WordNet(Similarity):
 
     Examples
     --------
+    >>> from online_tk.kernels import WordNet
     >>> similarity = WordNet("wup", senses=1)  # doctest: +SKIP
     >>> round(similarity("cats", "dog"), 3), similarity("car::n", "auto::n")  # doctest: +SKIP
     (0.857, 1.0)
