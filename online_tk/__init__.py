@@ -7,7 +7,14 @@ from online_tk import kernels, trees
 from online_tk.errors import InputError
 from online_tk.io import read, write
 from online_tk.io.model_file import load, save
-from online_tk.learners import KernelPerceptron, OnlineSVM, PassiveAggressive
+from online_tk.learners import (
+    KernelPerceptron,
+    MultiLabelSVM,
+    OneClassSVM,
+    OnlineSVM,
+    OnlineSVR,
+    PassiveAggressive,
+)
 from online_tk.support import SupportSet
 from online_tk.trees import Tree
 
@@ -17,7 +24,10 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "KernelPerceptron",
+    "MultiLabelSVM",
+    "OneClassSVM",
     "OnlineSVM",
+    "OnlineSVR",
     "PassiveAggressive",
     "SupportSet",
     "Tree",

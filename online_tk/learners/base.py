@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +16,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
 from online_tk.kernels.tree import PTK
 from online_tk.learners.preparation import Preparation
+from online_tk.learners.watch import Lesson, Watch
 from online_tk.support.budget import Budget
 from online_tk.support.support_set import SupportView, check_kernel
 from online_tk.support.working_set import Arrival, WorkingSet
@@ -47,6 +49,7 @@ class KernelLearner(base.Estimator):
         half_life: float | None,
         prepare: Any,
         seed: int | None,
+        drift_detector: Any = None,
     ) -> None:
         self.kernel = kernel
         self.bias = bias
@@ -54,6 +57,7 @@ class KernelLearner(base.Estimator):
         self.budget_unit = budget_unit
         self.eviction = eviction
         self.half_life = half_life
+        self.drift_detector = drift_detector
         self.prepare = prepare
         self.seed = seed
         if half_life is not None:
@@ -64,12 +68,18 @@ class KernelLearner(base.Estimator):
         bias = check_number("bias", bias, at_least=0, at_most=1e12)
         self._supports = WorkingSet(self._kernel, bias, self._budget.cache())
         self._budget.attach(self._supports)
+        self._watch = None if drift_detector is None else Watch(drift_detector)
         self._seen = 0
 
     @property
     def support(self) -> SupportView:
         """The supports and their weights, read-only. Its scores leave out the bias."""
         return SupportView(self._supports)
+
+    @property
+    def drift_alarms(self) -> int:
+        """How many alarms the `drift_detector` has raised. Without one, 0."""
+        return 0 if self._watch is None else self._watch.alarms
 
     def _decide(self, x: Any) -> Floats:
         view = self._preparation.view(x)
@@ -88,6 +98,11 @@ class KernelLearner(base.Estimator):
         slot = self._supports.admit(arrival, owner, self._seen)
         self._budget.notice(self._supports, arrival.row)
         return slot
+
+    def _review(self, lesson: Lesson) -> None:
+        """Show the drift detector how the model did on the example that it has just learned."""
+        if self._watch is not None:
+            self._watch.record(lesson)
 
     def _finish_step(self) -> None:
         self._seen += 1
@@ -114,6 +129,7 @@ class KernelLearner(base.Estimator):
             "supports": self._supports.state(),
             "budget": self._budget.state(),
             "seen": self._seen,
+            "watch": None if self._watch is None else self._watch.state(),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -121,14 +137,19 @@ class KernelLearner(base.Estimator):
         self._supports.restore(state["supports"])
         self._budget.restore(state["budget"])
         self._seen = int(state["seen"])
+        if self._watch is not None:
+            self._watch.restore(state["watch"])
 
     def __getstate__(self) -> dict[str, Any]:
         with self._supports.lock:
-            return {"arguments": self._arguments(), "state": self._state()}
+            detector = None if self._watch is None else copy.deepcopy(self._watch.detector)
+            return {"arguments": self._arguments(), "state": self._state(), "detector": detector}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["arguments"])
         self._restore(state["state"])
+        if self._watch is not None:  # Unlike a model file, a pickle can hold its window.
+            self._watch.detector = state["detector"]
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -141,6 +162,15 @@ def check_sample_weight(w: Any) -> float:
     if type(w) is float and 0.0 <= w <= MAX_SAMPLE_WEIGHT:
         return w
     return check_number("the sample weight w", w, at_least=0, at_most=MAX_SAMPLE_WEIGHT)
+
+
+def shaped_like(xs: Any, kind: str, results: list[Any]) -> Any:
+    """The results as they are, or as a pandas `kind` if the examples came in a DataFrame."""
+    if not is_frame(xs):
+        return results
+    import pandas
+
+    return getattr(pandas, kind)(results, index=xs.index)
 
 
 def is_frame(xs: object) -> bool:

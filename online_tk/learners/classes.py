@@ -51,10 +51,13 @@ class Classes:
         if y not in self.numbers:
             for label in (y, not y) if isinstance(y, bool) else (y,):
                 if label not in self.numbers:
-                    self.numbers[label] = len(self.labels)
-                    self.labels.append(label)
-                    self.counts.append(0.0)
+                    self.add(label)
         return self.numbers[y]
+
+    def add(self, label: Hashable) -> None:
+        self.numbers[label] = len(self.labels)
+        self.labels.append(label)
+        self.counts.append(0.0)
 
     def weight(self, number: int) -> float:
         """How much an error on this class costs now."""

@@ -11,9 +11,10 @@ from river import base
 
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
-from online_tk.learners.base import KernelLearner, check_sample_weight, is_frame
+from online_tk.learners.base import KernelLearner, check_sample_weight, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import Classes
+from online_tk.learners.watch import Lesson
 from online_tk.support.working_set import Arrival
 
 
@@ -53,11 +54,15 @@ class KernelClassifier(KernelLearner, base.Classifier):
             if y in classes.numbers:
                 scores = (arrival.margins / supports.unit).tolist()
                 self._calibration.learn(scores, classes.numbers[y], w)
+            said = int(arrival.margins.argmax()) if len(arrival.margins) else -1
             truth = self._enrol(y)
             classes.counts[truth] += w
             if missing := supports.n_outputs - len(arrival.margins):
                 arrival = arrival._replace(margins=np.pad(arrival.margins, (0, missing)))
-            self._update(arrival, truth, w * classes.weight(truth))
+            weight = w * classes.weight(truth)
+            self._update(arrival, truth, weight)
+            if self._watch is not None:
+                self._review(Lesson(view, said, truth, float(said != truth), weight))
             self._finish_step()
 
     def _enrol(self, y: Hashable) -> int:
@@ -93,16 +98,20 @@ class KernelClassifier(KernelLearner, base.Classifier):
 
     def decision_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`decision_one` on every core: a list for a list, a DataFrame for a DataFrame."""
-        return _like(xs, "DataFrame", list(map(self._by_label, self._decide_many(xs, threads))))
+        return shaped_like(
+            xs, "DataFrame", list(map(self._by_label, self._decide_many(xs, threads)))
+        )
 
     def predict_proba_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`predict_proba_one` on every core: a list for a list, a DataFrame for a DataFrame."""
         rows = self._decide_many(xs, threads)
-        return _like(xs, "DataFrame", list(map(self._probabilities, rows)))
+        return shaped_like(xs, "DataFrame", list(map(self._probabilities, rows)))
 
     def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`predict_one` on every core: a list for a list, a Series for a DataFrame."""
-        return _like(xs, "Series", list(map(self._most_probable, self._decide_many(xs, threads))))
+        return shaped_like(
+            xs, "Series", list(map(self._most_probable, self._decide_many(xs, threads)))
+        )
 
     def _decide_many(self, xs: Any, threads: int | None) -> list[list[float]]:
         views = self._views(xs)
@@ -145,11 +154,3 @@ def rival_of(scores: Any, truth: int) -> tuple[int, float]:
     return (
         (-1, float(scores[truth])) if len(others) == 1 else (rival, scores[truth] - scores[rival])
     )
-
-
-def _like(xs: Any, kind: str, results: list[Any]) -> Any:
-    if not is_frame(xs):
-        return results
-    import pandas
-
-    return getattr(pandas, kind)(results, index=xs.index)

@@ -28,7 +28,7 @@ class KernelPerceptron(KernelClassifier):
     class_weight
         A dict from labels to the cost of an error on them, or "balanced" to weight each class by
         the inverse of its running frequency.
-    budget, budget_unit, eviction, half_life, prepare, seed
+    budget, budget_unit, eviction, half_life, drift_detector, prepare, seed
         As for `OnlineSVM`.
 
     Examples
@@ -53,6 +53,7 @@ class KernelPerceptron(KernelClassifier):
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
+        drift_detector: Any = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
@@ -64,6 +65,7 @@ class KernelPerceptron(KernelClassifier):
             budget_unit=budget_unit,
             eviction=eviction,
             half_life=half_life,
+            drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
         )

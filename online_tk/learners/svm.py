@@ -44,6 +44,9 @@ class OnlineSVM(KernelClassifier):
         or a "random" support, or "stop" learning.
     half_life
         After this many examples, what an example taught counts half. None never forgets.
+    drift_detector
+        Any River drift detector. A copy of it sees each prediction as 1 for a mistake or else 0.
+        On an alarm the model sheds the supports that recent examples contradict.
     prepare
         What turns raw input into an example: a transformer, a function, or a list of them. It is
         saved with the model, and is not itself trained.
@@ -72,6 +75,7 @@ class OnlineSVM(KernelClassifier):
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
+        drift_detector: Any = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
@@ -83,6 +87,7 @@ class OnlineSVM(KernelClassifier):
             budget_unit=budget_unit,
             eviction=eviction,
             half_life=half_life,
+            drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
         )

@@ -1,0 +1,89 @@
+"""The one-class support vector machine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from river import base
+
+from online_tk.kernels.base import Kernel
+from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
+from online_tk.learners.dual_learner import DualLearner
+
+
+class OneClassSVM(DualLearner, base.AnomalyDetector):
+    """A detector of trees unlike any that it has learned.
+
+    It finds the smallest function f that reaches 1 on the examples, at a cost of `C` for each unit
+    that one falls short. This is the machine of Schölkopf and others with its offset fixed at 1, so
+    `C` stands in for their ν. The score is 1 − f(x): about 0 or less for a familiar tree, and 1 for
+    one that has nothing in common with any support. River's `anomaly.QuantileFilter` turns scores
+    into alarms at a chosen rate.
+
+    Parameters
+    ----------
+    kernel
+        Any kernel or expression of kernels, best a normalised one. By default, that of `OnlineSVM`.
+    C
+        The most weight that one example may get, times its `w`. At 1 or more, a tree is familiar
+        once it has been seen; lower it if the stream itself holds anomalies.
+    steps
+        How many steps on old supports follow each example.
+    budget, budget_unit, eviction, half_life, prepare, seed
+        As for `OnlineSVM`. With a `half_life`, what has not come for long is new again.
+
+    Examples
+    --------
+    >>> import online_tk as tk
+    >>> model = tk.OneClassSVM(tk.kernels.SST())
+    >>> for verb in ["wrote", "sang", "won"]:
+    ...     model.learn_one(f"(S (WH who) (V {verb}))")
+    >>> model.score_one("(S (WH who) (V ran))") < model.score_one("(NP (D a) (N cat))") == 1.0
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        C: float = 1.0,
+        steps: int = 10,
+        budget: int | None = DEFAULT_BUDGET,
+        budget_unit: str = "examples",
+        eviction: str = "projection",
+        half_life: float | None = None,
+        prepare: Any = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            kernel,
+            C=C,
+            steps=steps,
+            tube=None,
+            bias=0.0,  # An intercept alone would reach 1 on everything.
+            budget=budget,
+            budget_unit=budget_unit,
+            eviction=eviction,
+            half_life=half_life,
+            prepare=prepare,
+            seed=seed,
+        )
+        self._supports.add_output()
+
+    def learn_one(self, x: Any, *, w: float = 1.0) -> None:
+        """Learn that an example is normal. It counts `w` times; `w=0` changes nothing."""
+        view, w = self._preparation.view(x), check_sample_weight(w)
+        with self._supports.lock:
+            arrival = self._supports.meet(view)
+            if w and not self._budget.is_closed(self._supports):
+                self._fit(arrival, np.ones(1), w)
+                self._finish_step()
+
+    def score_one(self, x: Any) -> float:
+        """How unlike the learned examples this one is: the higher, the stranger."""
+        return 1.0 - float(self._decide(x)[0])
+
+    def score_many(self, xs: Any, *, threads: int | None = None) -> Any:
+        """`score_one` on every core: a list for a list, a Series for a DataFrame."""
+        return shaped_like(xs, "Series", (1.0 - self._decide_many(xs, threads)[:, 0]).tolist())
