@@ -1,0 +1,65 @@
+"""From a label as a file has it to the one that is learned."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from online_tk.errors import InputError
+
+_BOOLEANS = {"true": True, "+1": True, "1": True, "false": False, "-1": False}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The flags `--label-before` and `--positive`, applied in that order."""
+
+    label_before: str | None = None
+    positive: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.label_before == "":
+            raise InputError("--label-before needs a separator, such as :")
+
+    def __bool__(self) -> bool:
+        return self.label_before is not None or self.positive is not None
+
+    def __call__(self, label: Any) -> Any:
+        if self.label_before is not None and isinstance(label, str):
+            label = label.partition(self.label_before)[0] or label
+        if self.positive is None:
+            return label
+        return _spelling(label) in map(_spelling, self.positive)
+
+
+def _spelling(label: Any) -> str:
+    """One text for the ways to write a label: `+1` and `1`, or JSON's `true` and `True`."""
+    text = unicodedata.normalize("NFC", str(label))
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text[1:] if text[:1] == "+" and text[1:].isdigit() else text
+
+
+def class_weights(texts: Sequence[str], labels: Labels) -> Any:
+    """The argument `class_weight`, from `balanced` or from several of `LABEL=WEIGHT`."""
+    if list(texts) == ["balanced"]:
+        return "balanced"
+    weights: dict[Any, float] = {}
+    for text in texts:
+        label, _, number = unicodedata.normalize("NFC", text).rpartition("=")
+        try:
+            weight = float(number)
+        except ValueError:
+            label = ""
+        if not label:
+            raise InputError(f"--class-weight takes balanced alone, or LABEL=WEIGHT, not {text!r}")
+        boolean = _BOOLEANS.get(label.lower())
+        if labels.positive is not None:
+            weights[boolean if label.lower() in ("true", "false") else labels(label)] = weight
+            continue
+        weights[label] = weight
+        if boolean is not None:  # SVM-light's 1 and -1 are read as booleans.
+            weights[boolean] = weight
+    return weights

@@ -1,0 +1,167 @@
+"""A model as the commands use it: built from flags or resumed, and saved with how it reads."""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from online_tk.cli import flags, inputs, kernel_options, learner_options, preparing
+from online_tk.cli.labels import Labels
+from online_tk.cli.tasks import task_of
+from online_tk.errors import InputError
+from online_tk.io import model_file
+from online_tk.io.format import Options
+from online_tk.kernels.expression import kernel_text
+from online_tk.learners.preparation import Preparation, steps_of
+from online_tk.trees import SpacyParser, View
+
+# These flags say what the labels mean, so they hold for the model's whole life.
+_FIXED = ("label_before", "positive")
+# These name columns, which later files need not have.
+_USUAL = ("label_from", "text_from")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """The flags of a command that learns."""
+    kernel_options.add_options(parser)
+    learner_options.add_options(parser)
+    preparing.add_options(parser)
+
+
+def add_loading_options(parser: argparse.ArgumentParser) -> None:
+    """The flags of a command that only uses a saved model."""
+    add = parser.add_argument_group("model").add_argument
+    add("--model", required=True, metavar="FILE", help="the saved model")
+    add(
+        "--parser",
+        metavar="MODEL",
+        help="a spaCy model for raw text, if the model has none or its own has moved",
+    )
+    add("--vectors", metavar="SOURCE", help="the model's word vectors, if they have moved")
+
+
+def build(args: argparse.Namespace, *, resume: str | None = None) -> Setup:
+    """The model that the flags describe, or the one saved at `resume` if no flag contradicts it."""
+    if resume is None:
+        kernel = kernel_options.build(args)
+        return Setup(args, learner_options.build(args, kernel, inputs.labels_of(args)), {})
+    parts = kernel_options.parts_to_load(args)
+    model, extra = model_file.load_with(resume, parts)
+    if not hasattr(model, "_preparation"):
+        raise InputError(f"{resume} holds a {type(model).__name__}, which is not a learner")
+    setup = Setup(args, model, dict(extra) if isinstance(extra, dict) else {}, resume)
+    setup._check_flags(parts)
+    return setup
+
+
+class Setup:
+    """A learner, its task, and the reading of input for it.
+
+    `extra` holds plain values that are saved in the model's file. Its key `"flags"` is taken.
+    """
+
+    def __init__(
+        self, args: argparse.Namespace, model: Any, extra: dict[str, Any], path: str | None = None
+    ) -> None:
+        self.model, self.extra, self.task = model, extra, task_of(model)
+        self._args, self._path = args, path
+        self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
+        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL)}
+        self.flags = chosen | self._saved_flags | {k: v for k, v in chosen.items() if v is not None}
+        extra["flags"] = self.flags
+        self.labels = Labels(self.flags.get("label_before"), self.flags.get("positive"))
+        # What a new model needs to prepare its input is known only once it has met some.
+        self._is_new = not model._seen and (path is None or not self._viewing())
+        if self._is_new and model.prepare is None:
+            self._prepare_with(preparing.steps_for(args, model._kernel, None))
+        elif flags.given(args, "parser") is not None:
+            view = preparing.view_for(args, model._kernel)
+            self._prepare_with(preparing.with_parser(steps_of(model.prepare), args.parser, view))
+
+    def _check_flags(self, parts: dict[str, Any]) -> None:
+        args, model = self._args, self.model
+        for name in _FIXED:
+            value, saved = flags.given(args, name), self._saved_flags.get(name)
+            # A model that was saved from Python has no flags to hold it to.
+            if value is not None and value != saved and name in self._saved_flags:
+                self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
+        if found := learner_options.contradiction(args, model, self.labels):
+            self._refuse(*found)
+        if flag := kernel_options.contradiction(args, model._kernel, parts):
+            self._refuse(flag, f"the kernel {kernel_text(model._kernel)}")
+        if not self._is_new and (flag := preparing.contradiction(args, steps_of(model.prepare))):
+            self._refuse(flag, "another preparation")
+
+    def _refuse(self, flag: str, has: Any) -> NoReturn:
+        raise InputError(
+            f"{flag} contradicts the model in {self._path}, which has "
+            f"{'none' if has is None else has}: leave the flag out, or start a new model"
+        )
+
+    def _prepare_with(self, steps: list[Any]) -> None:
+        self.model.prepare = steps[0] if len(steps) == 1 else steps or None
+        self.model._preparation = Preparation(self.model.prepare, self.model._kernel)
+
+    def _viewing(self) -> list[Any]:
+        """The first step, if it makes trees. Such a step passes on what it has made before."""
+        return [s for s in steps_of(self.model.prepare)[:1] if isinstance(s, (SpacyParser, View))]
+
+    def meet(self, x: Mapping[str, Any]) -> None:
+        """Show an example before the model sees it. The first one settles its preparation."""
+        if self._is_new:
+            steps = steps_of(self.model.prepare)
+            found = preparing.steps_for(self._args, self.model._kernel, x)
+            if found and isinstance(found[0], (SpacyParser, View)):
+                self._prepare_with(found[:1] + steps[len(self._viewing()) :])
+            if found and isinstance(found[0], SpacyParser):
+                preparing.check_parser(found[0])
+            self._is_new = False
+
+    def options(self, start: bytes | None = None, *, labelled: bool = True) -> Options:
+        """The reader's options. Given a file's `start`, columns that it lacks are not asked for."""
+        chosen: dict[str, Any] = self.task.reading(self.labels) if labelled else {"label": None}
+        for name in _USUAL:
+            column = self.flags.get(name)
+            if column is not None and (
+                flags.given(self._args, name) is not None
+                or (labelled and column.startswith("@"))
+                or start is None
+                or column.encode("ascii", "ignore").lower() in _ascii(start).lower()
+            ):
+                chosen[name] = column
+        if not self._is_new and not self._viewing():
+            chosen["view"] = preparing.view_for(self._args, self.model._kernel)
+        return inputs.options_of(self._args, **chosen)
+
+    def batches(self, paths: Sequence[str], *, labelled: bool = True) -> Iterator[inputs.Batch]:
+        """The records of these files, with raw text parsed a batch at a time."""
+        for batch in inputs.batches(
+            paths, self._args, lambda start: self.options(start, labelled=labelled)
+        ):
+            first = next((record.x for record in batch.records if record.x is not None), None)
+            if first is not None:
+                self.meet(first)
+            yield preparing.applied(self._viewing(), batch)
+
+    def try_save(self, path: str) -> None:
+        """Fail now if saving would fail later. The file is not touched."""
+        pieces = model_file.encode(self.model, self.extra)
+        if os.path.isdir(path):
+            raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", path)
+        try:
+            with tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))) as file:
+                file.writelines(pieces)
+        except OSError as error:
+            raise OSError(error.errno, f"cannot be saved: {error.strerror}", path) from None
+
+    def save(self, path: str) -> None:
+        model_file.save_with(self.model, path, self.extra)
+
+
+def _ascii(data: bytes) -> bytes:
+    """The ASCII characters of a text, whatever its encoding."""
+    return data.translate(None, bytes([0, *range(128, 256)]))

@@ -1,0 +1,84 @@
+"""What the commands write: results on standard output, and all else on standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from numba.core import event
+
+from online_tk.text import printable
+
+# The library's messages name its arguments. Here the user has flags.
+_FLAGS = {
+    "choose one with `on`": "choose one with --on",
+    "give the encoding option": "give --encoding",
+    "for raw text use a SpacyParser": "for raw text give --parser",
+    "needs a word similarity, such as word vectors": "needs --vectors or --wordnet",
+    "as in load(path, similarity=WordVectors(...))": "with --vectors",
+}
+_OPTIONS = re.compile(r"the (label_from|text_from|columns|format) option")
+
+
+def say(message: object) -> None:
+    """One line on standard error, in which a user's text stays text."""
+    with contextlib.suppress(OSError):
+        print(f"online-tk: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def explain(error: BaseException) -> str:
+    """What went wrong, in the command line's terms."""
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    text = str(error)
+    for phrase, with_flag in _FLAGS.items():
+        text = text.replace(phrase, with_flag)
+    return _OPTIONS.sub(lambda match: f"--{match[1].replace('_', '-')}", text)
+
+
+def json_line(value: Any) -> str:
+    """JSON on one line, in ASCII, so that it is as safe in a terminal as in a pipe."""
+    return json.dumps(_with_plain_keys(value), default=str)
+
+
+def _with_plain_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {
+        key if isinstance(key, (str, int, float)) else str(key): _with_plain_keys(item)
+        for key, item in value.items()
+    }
+
+
+def tolerate_any_text() -> None:
+    """Write as an escape a character that the output's encoding lacks, instead of failing."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class _CompileListener(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        # numba sends this event only after it has looked in its cache.
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith("online_tk."):
+            self.said = True
+            say("compiling for this machine, which can take a minute; later runs reuse the result")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def compile_notice() -> Iterator[None]:
+    """Say, once, why nothing seems to happen while numba compiles."""
+    with event.install_listener("numba:compile", _CompileListener()):
+        yield
