@@ -60,7 +60,7 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     for delimiter in delimiters:
         widest = 0
         for i, text in enumerate(texts[:_MAX_TITLE]):
-            names = names_of(row_of(text, delimiter)) if len(text) < 1 << 20 else []
+            names = names_of(row_of(text, delimiter)) if len(text) < 1 << 18 else []
             filled = [name for name in names if name]
             roles = sum(not kind.isdisjoint(names) for kind in (labels, content, {"id"}))
             plain = not any(re.search(r"[\s()]", name) for name in names)

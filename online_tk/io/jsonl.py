@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from online_tk.errors import InputError, brief
-from online_tk.io.format import Example, Fault, Format, Options, number
+from online_tk.io.format import Example, Fault, Format, number
 from online_tk.trees.tree import Tree
 
 _ROLES = ("id", "label", "labels", "text", "tree")
 _BRACKETED = re.compile(r"(?s)\((?![0-9.,]+\)$).*\)")  # Not a negative amount, such as (2.50).
+_DECODER = json.JSONDecoder(parse_float=number, parse_constant=number)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -28,7 +29,7 @@ class JsonLines(Format):
         fields = loads(text)
         if not isinstance(fields, dict):
             raise Fault(f"expected one JSON object on each line, found {brief(text)}")
-        return example_of(fields, self.options)
+        return example_of(fields, self.options.label_from, self.options.text_from)
 
     def write(self, example: Example) -> str:
         x, y = example.x or {}, example.y
@@ -42,7 +43,7 @@ class JsonLines(Format):
 
 def loads(text: str) -> Any:
     try:
-        value = json.loads(text, parse_float=number, parse_constant=number)
+        value = _DECODER.decode(text)
         if _SURROGATE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
@@ -74,15 +75,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} has no form in JSON")
 
 
-def example_of(fields: dict[str, Any], options: Options) -> Example:
+def example_of(fields: dict[str, Any], label_from: str | None, text_from: str | None) -> Example:
     """Make an example of named values: a JSON object, a table's row or a stream's entry."""
     x = {
         role if (role := k.lower()) in _ROLES and role not in fields else k: v
         for k, v in fields.items()
     }
-    named = options.label_from if options.label_from != "@file" else None
+    named = label_from if label_from != "@file" else None
     y = _label(x.pop(_key(x, named or ("label" if "label" in x else "labels")), None))
-    if options.text_from is not None and (key := _key(x, options.text_from)) in x:
+    if text_from is not None and (key := _key(x, text_from)) in x:
         x["text"] = x.pop(key)
     id = x.pop("id", None)
     if id is not None and (isinstance(id, bool) or not isinstance(id, (str, int, float))):

@@ -203,7 +203,7 @@ def parse_entry(
             k: (v or None) if k.lower() in untyped else cells.typed_value(v)
             for k, v in texts.items()
         }
-        x, y, id = jsonl.example_of(values, parser.options)
+        x, y, id = jsonl.example_of(values, *chosen)
         return Record(x, convert_label(y, parser), id, raw, 0, 0)
     except (InputError, UnicodeDecodeError) as error:
         return Record(None, None, None, raw, 0, 0, InputError(f"{name}: {error}"))

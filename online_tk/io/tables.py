@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from online_tk.errors import InputError, brief
@@ -101,11 +100,15 @@ class Csv(Format):
             raise Fault(cause, extra[0] if extra else len(text))
         return row[:width]
 
+    def _is_header(self, row: list[tuple[str, int]]) -> bool:
+        """After `cat`, the header comes again."""
+        pairs = zip(row, self.state["columns"], strict=True)
+        return all(columns.names_of([cell]) == [name] for (cell, _), name in pairs)
+
     def parse(self, text: str) -> Example | None:
         names, options = self.state["columns"], self.options
         row = self._row(text)
-        # After `cat`, the header comes again.
-        if not row or (self.state["header"] and columns.names_of([c for c, _ in row]) == names):
+        if not row or (self.state["header"] and self._is_header(row)):
             return None
         label = next((name for name in columns.LABELS if name in names), None)
         if options.label_from not in (None, "@file"):
@@ -121,7 +124,7 @@ class Csv(Format):
                 cell = cell.strip() if name in ("id", label) else cell
                 fields[name] = cells.read_cell(cell, typed=name not in texts)
         try:
-            example = example_of(fields, replace(options, label_from=label))
+            example = example_of(fields, label, options.text_from)
         except InputError as error:
             raise Fault(str(error), row[names.index("tree")][1] if "tree" in names else 0) from None
         if (x := example.x) and "text" not in x and "tree" not in x:

@@ -25,7 +25,7 @@ def looks_labelled(texts: Sequence[str]) -> bool:
         return False
     if 10 * sum(_OPENERS.fullmatch(word) is not None for word in firsts) > len(firsts):
         return False
-    if all(_CODE.fullmatch(word) for word in firsts):
+    if all(len(word) < 200 and _CODE.fullmatch(word) for word in firsts):
         return True
     if len(firsts) < 20 and all(word.islower() for word in firsts):
         return True

@@ -41,6 +41,12 @@ def test_mutated_files(name):
     assert good > 100 and bad > 100
 
 
+@pytest.mark.parametrize("piece", ["_", "(", '"', "|B", "1 ", "a:", "(a\n", "(a\n(b c)\n"])
+def test_long_repetitions_do_not_hang(piece):
+    good, bad = skipping(piece * (20_000 if "\n" in piece else 200_000) + "! b")
+    assert good or bad
+
+
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
 def test_mutated_archives(compress):
     rng, refused = random.Random(0), 0
