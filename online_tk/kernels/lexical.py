@@ -13,8 +13,7 @@ from online_tk.arrays import Floats, Ints, with_room
 from online_tk.compiled import compiled
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_flag
-from online_tk.kernels.fields import check_field_name, field, in_field, names
+from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.index import Index, Probe
 from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
 from online_tk.kernels.similarity.words import checked_word, words_of
@@ -61,8 +60,8 @@ class Lexical(Kernel):
     ) -> None:
         as_similarity(similarity)
         self.similarity = similarity
-        self.normalize = check_flag("normalize", normalize)
-        self.on = check_field_name(on)
+        self.normalize = normalize
+        self.on = on
 
     def _view(self, x: Any) -> Bag | None:
         if not isinstance(x, Mapping):

@@ -11,6 +11,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
+import online_tk as tk
 from online_tk.errors import InputError
 from online_tk.kernels.similarity import (
     LSA,
@@ -121,6 +122,19 @@ def test_copies_share_and_saved_forms_agree(similarity):
         assert stricter != similarity
         assert (stricter._lexicon().among(LABELS) == expected * (expected >= 0.4)).all()
     assert pickle.loads(pickle.dumps(lexicon)).compare(["w2::n"]) == lexicon.compare(["w2::n"])
+
+
+def test_a_model_file_restores_the_similarity(similarity, tmp_path):
+    model = tk.OnlineSVM(kernel=tk.kernels.Lexical(similarity))
+    for i in range(10):
+        model.learn_one(LABELS[7 * i : 7 * i + 5], i % 3)
+    tk.save(model, tmp_path / "model.otk")
+    given = {"similarity": scrambled} if isinstance(similarity, FunctionSimilarity) else {}
+    loaded = tk.load(tmp_path / "model.otk", **given)
+    assert loaded.kernel == model.kernel
+    assert loaded.decision_one(LABELS[100:110]) == pytest.approx(
+        model.decision_one(LABELS[100:110])
+    )
 
 
 def test_a_similarity_cannot_be_changed(similarity):

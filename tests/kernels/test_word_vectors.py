@@ -145,6 +145,8 @@ def test_a_small_table_is_saved_whole(tmp_path):
     (tmp_path / "v").unlink()
     loaded = WordVectors._loaded(state, None)
     assert loaded == vectors and loaded.center == ["café", "cat"]
+    with pytest.raises(InputError, match="given differ"):
+        WordVectors._loaded(state, {"cat": [1, 0, 0]})
 
 
 def test_a_large_table_is_named_and_fingerprinted(tmp_path, large):

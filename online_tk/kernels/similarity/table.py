@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -46,8 +47,14 @@ class Table:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """The SHA-256 of the words and the numbers, whatever form they came in."""
-        digest = hashlib.sha256(ascii((self.matrix.shape, sorted(self.rows.items()))).encode())
+        """The SHA-256 of the words and the numbers, which a file's layout does not affect."""
+        digest = hashlib.sha256(ascii(self.matrix.shape).encode())
+        if self.key is None:
+            digest.update(json.dumps(sorted(self.rows.items())).encode())
+        else:
+            keys, rows = np.fromiter(self.rows, "<u8"), np.fromiter(self.rows.values(), "<i8")
+            order = keys.argsort()
+            digest.update(keys[order].tobytes() + rows[order].tobytes())
         digest.update(self.matrix.astype("<f4", copy=False).data)
         return digest.hexdigest()
 

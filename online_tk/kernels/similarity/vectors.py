@@ -141,7 +141,7 @@ class WordVectors(Cosine):
         name = state["name"]
         what = "a table of word vectors" if name is None else f"the word vectors {name!r}"
         remedy = "hand over the same vectors, as in load(path, similarity=WordVectors(...))"
-        if "matrix" in state:  # Anything given is meant for another kernel of the expression.
+        if "matrix" in state and given is None:
             table = _held_table(state)
         else:
             table = _found_table(state, given, f"the model needs {what}", remedy)
@@ -206,7 +206,7 @@ def _held_table(state: dict[str, Any]) -> Table:
 
 def _found_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> Table:
     """The table with the saved fingerprint: the one given, or else the one named."""
-    if given is not None and (isinstance(given, Cosine) or not callable(given) or _is_nlp(given)):
+    if given is not None:
         table = _table(given, state["encoding"])
         if table.fingerprint != state["fingerprint"]:
             raise InputError(f"{need}, and the vectors given differ from those it learned with")
@@ -220,10 +220,6 @@ def _found_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> T
     if table.fingerprint != state["fingerprint"]:
         raise InputError(f"{need}, which have changed since it was saved: {remedy}")
     return table
-
-
-def _is_nlp(value: Any) -> bool:
-    return hasattr(value, "vocab")
 
 
 def _checked_center(center: Any) -> bool | list[str]:

@@ -125,7 +125,7 @@ class WordNet(Similarity):
     def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
         params = dict(state)
         fingerprint = params.pop("fingerprint")
-        if isinstance(given, (WordNet, str, os.PathLike)):
+        if given is not None:
             params["path"] = given.path if isinstance(given, WordNet) else given
         remedy = "name the folder of the same version, as in load(path, similarity=folder)"
         try:
