@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from online_tk import kernels, trees
 from online_tk.errors import InputError
 from online_tk.io import read, write
+from online_tk.io.feeds import Answer, Feed, Run
 from online_tk.io.model_file import load, save
 from online_tk.learners import (
     KernelPerceptron,
@@ -14,6 +15,7 @@ from online_tk.learners import (
     OnlineSVM,
     OnlineSVR,
     PassiveAggressive,
+    Ranker,
 )
 from online_tk.support import SupportSet
 from online_tk.trees import Tree
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from online_tk import datasets
 
 __all__ = [
+    "Answer",
+    "Feed",
     "InputError",
     "KernelPerceptron",
     "MultiLabelSVM",
@@ -29,6 +33,8 @@ __all__ = [
     "OnlineSVM",
     "OnlineSVR",
     "PassiveAggressive",
+    "Ranker",
+    "Run",
     "SupportSet",
     "Tree",
     "datasets",

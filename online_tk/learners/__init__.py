@@ -4,6 +4,7 @@ from online_tk.learners.multi_label import MultiLabelSVM
 from online_tk.learners.one_class import OneClassSVM
 from online_tk.learners.passive_aggressive import PassiveAggressive
 from online_tk.learners.perceptron import KernelPerceptron
+from online_tk.learners.ranker import Ranker
 from online_tk.learners.svm import OnlineSVM
 from online_tk.learners.svr import OnlineSVR
 
@@ -14,4 +15,5 @@ __all__ = [
     "OnlineSVM",
     "OnlineSVR",
     "PassiveAggressive",
+    "Ranker",
 ]
