@@ -1,0 +1,1 @@
+"""From a support set back to explicit fragments: mining, matching and attribution."""

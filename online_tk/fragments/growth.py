@@ -1,0 +1,86 @@
+"""How fragments grow in a forest, one step at a time, and how much growth can add.
+
+A step adds a node (PTK) or a production (SST) that comes after all the earlier ones in preorder,
+so each fragment is reached in exactly one way. ST's fragments are whole from the first step.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.compiled import compiled
+from online_tk.fragments.factors import PARTIAL, SUBSET, Factors
+from online_tk.fragments.forest import Forest
+from online_tk.trees.syntax import MAX_CHILDREN
+
+
+class Growth(NamedTuple):
+    """For each node of a forest, the step that takes it in. Equal keys give equal fragments.
+
+    `below` and `beside` are upper bounds, over all ways to grow a fragment whose last step took in
+    the node, on the factor that its children, or its later siblings, bring to the occurrence.
+    """
+
+    parent: Ints
+    stop: Ints
+    first_key: Ints  # As a fragment's first step.
+    first_value: Floats
+    key: Ints  # As a later step.
+    value: Floats  # 0 if it cannot be one.
+    end: Floats  # The factor when the fragment keeps none of the node's children.
+    below: Floats
+    beside: Floats
+    gap: float
+    max_length: int
+
+
+def growth_in(forest: Forest, factors: Factors) -> Growth:
+    inner = forest.arity > 0
+    end = np.ones(len(inner))
+    if factors.family == PARTIAL:
+        first_key = key = forest.label
+        first_value = value = np.full(len(inner), factors.unit)
+        end = np.where(inner, factors.inner_end, factors.leaf_end)
+    elif factors.family == SUBSET:
+        first_key, value = forest.productions(), factors.unit * inner
+        first_value = np.where(inner, factors.unit, factors.lone_leaf)
+        # The same production under another child of the parent makes another fragment.
+        key = np.unique(first_key * MAX_CHILDREN + forest.rank, return_inverse=True)[1]
+    else:
+        first_key = key = forest.subtrees()
+        before = np.concatenate([[0], np.cumsum(inner)])
+        first_value = inner * factors.unit ** (before[forest.stop] - before[:-1])
+        value = np.zeros(len(inner))
+    below, beside = _bounds(forest.stop, key, value, end, factors.gap)
+    steps = first_key, first_value, key, value, end
+    return Growth(
+        forest.parent, forest.stop, *steps, below, beside, factors.gap, factors.max_length
+    )
+
+
+@compiled
+def _bounds(stop: Ints, key: Ints, value: Floats, end: Floats, gap: float) -> tuple[Floats, Floats]:
+    """One step may match several children with the same key, so their bounds add up."""
+    size = len(stop)
+    below, beside = np.zeros(size), np.zeros(size)
+    children, seen_at = np.empty(MAX_CHILDREN, np.int64), np.zeros(size, np.int64)
+    plain, decayed = np.zeros(size), np.zeros(size)  # By key, over the children passed so far.
+    for node in range(size - 1, -1, -1):
+        count, child = 0, node + 1
+        while child < stop[node]:
+            children[count], seen_at[key[child]] = child, 0
+            plain[key[child]] = decayed[key[child]] = 0.0
+            count, child = count + 1, stop[child]
+        best = 0.0
+        for place in range(count):
+            child = children[count - 1 - place]
+            k, beside[child] = key[child], best
+            most = value[child] * max(end[child], below[child]) * max(1.0, best)
+            plain[k] += most
+            decayed[k] = most + decayed[k] * gap ** (place - seen_at[k])
+            seen_at[k] = place
+            best, below[node] = max(gap * best, decayed[k]), max(below[node], plain[k])
+    return below, beside

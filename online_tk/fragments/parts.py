@@ -1,0 +1,95 @@
+"""A support set taken apart along the terms of its kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats
+from online_tk.errors import InputError, check_count
+from online_tk.fragments.factors import has_fragments
+from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
+from online_tk.kernels.algebra import Sum
+from online_tk.kernels.algebra_index import SumIndex
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.index import Index, NormalizedIndex
+from online_tk.support.store import Store
+from online_tk.trees.tree import Tree
+
+# When a list runs on past the last positive weight, this many more negative ones are looked at.
+_SPARE = 10_000
+
+
+class Part(NamedTuple):
+    """One term of the kernel, in the order of `Kernel._terms`.
+
+    It adds `weight` · x's scale · Σ `scales` · the supports' weights · k(x, support) to a score,
+    where k is `kernel` before normalisation. `raw` gives that sum, in the store's units, for as
+    long as the store's lock is held.
+    """
+
+    weight: float
+    kernel: Kernel
+    raw: Index
+    views: list[Any]
+    scales: Floats
+
+    def weighted_trees(self, weights: Floats) -> tuple[list[Tree], Floats]:
+        """The trees that count, each with a row of coefficients, given a row of weights each."""
+        coefficients = weights * self.scales[:, np.newaxis]
+        slots = np.flatnonzero(coefficients.any(axis=1)).tolist()
+        slots = [slot for slot in slots if self.views[slot] is not None]
+        return [self.views[slot] for slot in slots], coefficients[slots]
+
+
+def parts_of(store: Store) -> list[Part]:
+    """The caller holds the lock."""
+    return list(
+        _parts(Part(1.0, store.kernel, store.index, list(store.views), np.ones(store.size)))
+    )
+
+
+def _parts(whole: Part) -> Iterator[Part]:
+    weight, kernel, index, views, scales = whole
+    if isinstance(index, NormalizedIndex):
+        scales, index = scales * index._scales[: len(views)], index.inner
+    if not (isinstance(kernel, Sum) and isinstance(index, SumIndex)):
+        yield Part(weight, kernel, index, views, scales)
+        return
+    for i, inner in enumerate(index.parts):
+        seen = [view[i] for view in views]
+        yield from _parts(Part(weight * kernel.weights[i], kernel.kernels[i], inner, seen, scales))
+
+
+def check_size(name: str, n: Any, at_least: int = 0) -> int:
+    """How many fragments to look for. No list is longer than `MAX_FRAGMENTS`."""
+    return min(check_count(name, n, at_least=at_least), MAX_FRAGMENTS)
+
+
+def top_fragments(store: Store, output: int, n: int, sign: float, term: Any) -> list[Weighted]:
+    """The n fragments with the greatest weight times `sign`, from one term or from all."""
+    with store.lock:
+        parts = parts_of(store)
+        weights = store["weights"][output : output + 1].T / store.unit
+    if term is not None:
+        if check_count("term", term, at_least=0) >= len(parts):
+            raise InputError(f"the kernel has no term {term}: the last is {len(parts) - 1}")
+        parts = [parts[term]]
+    if not any(has_fragments(part.kernel) for part in parts):
+        raise InputError(
+            f"only ST, SST and PTK have fragments that can be listed, and {parts[0].kernel!r} is "
+            "none of them; explain_one works with every kernel"
+        )
+    if not weights.size:
+        return []
+    miners = [
+        Miner(part.kernel, *part.weighted_trees(part.weight * weights))
+        for part in parts
+        if has_fragments(part.kernel)
+    ]
+    best = [pair for miner in miners for pair in miner.highest(n, sign)]
+    if len(best) < n:
+        best += [pair for miner in miners for pair in miner.highest(n + _SPARE, -sign)]
+    return sorted(best, key=lambda pair: -sign * pair[1])[:n]
