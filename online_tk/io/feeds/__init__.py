@@ -1,0 +1,7 @@
+"""Live feeds: answering records as they arrive, with checkpoints that survive a kill."""
+
+from online_tk.io.feeds.answers import Answer
+from online_tk.io.feeds.feed import Feed
+from online_tk.io.feeds.run import Run
+
+__all__ = ["Answer", "Feed", "Run"]
