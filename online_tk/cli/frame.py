@@ -16,8 +16,10 @@ from online_tk.errors import InputError
 # A command is the module of its name, with `add_options(parser)` and `run(args)`, which returns
 # the exit status or None. Its docstring is its description. Only the one asked for is imported.
 COMMANDS = {
+    "demo": "watch a model learn from built-in data, with no download",
     "learn": "learn from labelled files, report the accuracy, and save the model",
     "predict": "print a saved model's answer for each record",
+    "run": "answer a live feed, learn from its labels, and keep a checkpoint",
     "gram": "write the matrix of a kernel's values",
     "convert": "write examples in another format, parsed or cleaned if asked",
 }

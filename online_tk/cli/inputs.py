@@ -19,6 +19,7 @@ from online_tk.io.format import Options
 from online_tk.io.records import Reader, Record
 
 BATCH = 256
+_SAMPLE = 20
 
 
 def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: str = "stop") -> None:
@@ -100,6 +101,15 @@ def check_apart(flag: str, path: str | None, others: Sequence[str | None]) -> No
             raise InputError(f"{flag} {path} is a file that this command also uses: name another")
 
 
+def check_output(args: argparse.Namespace, read: Sequence[str]) -> None:
+    """For a command with `--output` and `--overwrite`, which reads these files."""
+    check_files(read)
+    check_apart("--output", args.output, read)
+    check_apart("--rejects", args.rejects, [*read, args.output])
+    if args.output != "-" and os.path.isfile(args.output) and not args.overwrite:
+        raise InputError(f"{args.output} exists: add --overwrite to replace it")
+
+
 def _same(a: str, b: str) -> bool:
     if os.path.exists(a) and os.path.exists(b):
         return os.path.isfile(a) and os.path.samefile(a, b)
@@ -115,38 +125,55 @@ class Batch(NamedTuple):
 
     def failed(self, record: Record, error: InputError) -> Record:
         """The record, as one that could be read but not used."""
-        return record._replace(
-            x=None, y=None, error=InputError(f"{self.name}, line {record.line}: {error}")
-        )
+        return record._replace(x=None, y=None, error=placed(self.name, record, error))
+
+
+def placed(name: str, record: Record, cause: object) -> InputError:
+    return InputError(f"{name}, line {record.line}: {cause}")
 
 
 def batches(
-    paths: Sequence[str], args: argparse.Namespace, options: Callable[[bytes], Options]
+    paths: Sequence[str],
+    args: argparse.Namespace,
+    options: Callable[[bytes], Options],
+    is_label: Callable[[str], bool] | None = None,
 ) -> Iterator[Batch]:
     """The records of the files in turn. A batch never waits for input that has yet to arrive.
 
-    `options` gives the reader's options for a file that starts with the given bytes.
+    `options` gives the reader's options for a file that starts with the given bytes. `is_label`
+    tells plain text from labelled text, for a caller who knows what the labels can be.
     """
+
+    def reader_for(name: str, start: bytes, encoding: str | None) -> Reader:
+        format, chosen = args.format, options(start)
+        if format is None and is_label is not None:
+            trial = Reader(name, encoding=encoding, options=chosen)
+            words = [record.y for record in islice(trial.feed(start + b"\n"), _SAMPLE)]
+            if trial.format == "labelled" and not any(
+                isinstance(word, tuple) or (word and is_label(word)) for word in words
+            ):
+                format = "text"
+        return Reader(name, format=format, encoding=encoding, options=chosen)
+
     known = all(path != "-" and os.path.isfile(path) for path in paths)
     sizes = [os.path.getsize(path) if known else 0 for path in paths]
     total = sum(sizes)
     for number, path in enumerate(paths):
         before = sum(sizes[:number])
-        for name, records, taken in _file_batches(path, args, options):
+        for name, records, taken in _file_batches(path, args.encoding, reader_for):
             yield Batch(name, records, min(1.0, (before + taken) / total) if total else None)
 
 
 def _file_batches(
-    path: str, args: argparse.Namespace, options: Callable[[bytes], Options]
+    path: str, encoding: str | None, reader_for: Callable[[str, bytes, str | None], Reader]
 ) -> Iterator[tuple[str, list[Record], float]]:
     name = sources.name_of(path)
     if path == "-" and sys.stdin is None:
         raise InputError("standard input is closed")
     with contextlib.nullcontext(path) if path == "-" else open(path, "rb") as source:
-        encoding = None if sources.is_decoded(source) else args.encoding
         chunks = filter(None, sources.chunks(source))
         chunk = next(chunks, b"")
-        reader = Reader(name, format=args.format, encoding=encoding, options=options(chunk))
+        reader = reader_for(name, chunk, None if sources.is_decoded(source) else encoding)
         expanded = 0
         while True:
             expanded += len(chunk)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +33,17 @@ class Labels:
         if self.positive is None:
             return label
         return _spelling(label) in map(_spelling, self.positive)
+
+    def number(self, label: Any) -> float:
+        """The label as a target or a relevance."""
+        label = self(label)
+        try:
+            value = float(_BOOLEANS.get(str(label).lower(), label))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise ValueError("not a number")
+        return value
 
 
 def _spelling(label: Any) -> str:

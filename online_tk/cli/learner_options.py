@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import inspect
 from typing import Any
 
@@ -12,12 +13,26 @@ from online_tk.cli.labels import Labels, class_weights
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
+from online_tk.learners.ranker import Ranker
 from online_tk.support.budget import POLICIES, UNITS
 
 LEARNERS: dict[str, Any] = {
     "svm": learners.OnlineSVM,
     "perceptron": learners.KernelPerceptron,
     "pa": learners.PassiveAggressive,
+    "multilabel": learners.MultiLabelSVM,
+    "svr": learners.OnlineSVR,
+    "oneclass": learners.OneClassSVM,
+    "ranker": Ranker,
+}
+# River's module and class, with its default parameters.
+_DETECTORS = {
+    "adwin": ("river.drift", "ADWIN"),
+    "ddm": ("river.drift.binary", "DDM"),
+    "fhddm": ("river.drift.binary", "FHDDM"),
+    "hddm-a": ("river.drift.binary", "HDDMA"),
+    "hddm-w": ("river.drift.binary", "HDDMW"),
+    "page-hinkley": ("river.drift", "PageHinkley"),
 }
 
 # Each flag is named after the argument that it sets.
@@ -29,6 +44,7 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
         "help": "how many old supports are revisited after each example",
     },
     "bias": {"type": flags.number, "help": "a constant added to the kernel, for an intercept"},
+    "epsilon": {"type": flags.number, "help": "for svr, the size of error that costs nothing"},
     "average": {
         "action": argparse.BooleanOptionalAction,
         "help": "whether the perceptron predicts with its averaged weights, as by default",
@@ -54,6 +70,11 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "what an example taught counts half after N more (default: never forget)",
     },
+    "drift_detector": {
+        "choices": list(_DETECTORS),
+        "metavar": "NAME",
+        "help": f"shed outdated supports when this River detector alarms: {', '.join(_DETECTORS)}",
+    },
     "seed": {"type": flags.count_from_zero, "metavar": "N", "help": "for every random choice"},
 }
 
@@ -73,7 +94,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def build(args: argparse.Namespace, kernel: Kernel, labels: Labels) -> Any:
-    name = args.learner or "svm"
+    name = args.learner or ("svm" if flags.given(args, "group") is None else "ranker")
     arguments = _arguments(args, labels)
     for key in arguments:
         if key not in inspect.signature(LEARNERS[name]).parameters:
@@ -90,8 +111,11 @@ def contradiction(args: argparse.Namespace, model: Any, labels: Labels) -> tuple
     for key, value in _arguments(args, labels).items():
         if not hasattr(model, key):
             return flags.spelled(key), f"no such parameter, being a {type(model).__name__}"
-        if getattr(model, key) != value:
-            return flags.spelled(key), getattr(model, key)
+        has = getattr(model, key)
+        if key == "drift_detector":
+            has, value = has and type(has).__name__, type(value).__name__
+        if has != value:
+            return flags.spelled(key), has
     return None
 
 
@@ -104,4 +128,7 @@ def _arguments(args: argparse.Namespace, labels: Labels) -> dict[str, Any]:
     arguments = {name: getattr(args, name) for name in _PARAMETERS if hasattr(args, name)}
     if "class_weight" in arguments:
         arguments["class_weight"] = class_weights(arguments["class_weight"], labels)
+    if "drift_detector" in arguments:
+        module, name = _DETECTORS[arguments["drift_detector"]]
+        arguments["drift_detector"] = getattr(importlib.import_module(module), name)()
     return arguments

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import functools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,7 +71,7 @@ class Setup:
         self.model, self.extra, self.task = model, extra, task_of(model)
         self._args, self._path = args, path
         self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
-        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL)}
+        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group")}
         self.flags = chosen | self._saved_flags | {k: v for k, v in chosen.items() if v is not None}
         extra["flags"] = self.flags
         self.labels = Labels(self.flags.get("label_before"), self.flags.get("positive"))
@@ -139,13 +140,19 @@ class Setup:
 
     def batches(self, paths: Sequence[str], *, labelled: bool = True) -> Iterator[inputs.Batch]:
         """The records of these files, with raw text parsed a batch at a time."""
-        for batch in inputs.batches(
-            paths, self._args, lambda start: self.options(start, labelled=labelled)
-        ):
+        options = functools.partial(self.options, labelled=labelled)
+        for batch in inputs.batches(paths, self._args, options, None if labelled else self._knows):
             first = next((record.x for record in batch.records if record.x is not None), None)
             if first is not None:
                 self.meet(first)
             yield preparing.applied(self._viewing(), batch)
+
+    def _knows(self, word: str) -> bool:
+        """Whether a line's first word could be one of this model's labels."""
+        classes = getattr(self.model, "classes", ())
+        if not classes or not all(isinstance(label, str) for label in classes):
+            return True
+        return any(self.labels(part) in classes for part in (word, *word.split(",")))
 
     def try_save(self, path: str) -> None:
         """Fail now if saving would fail later. The file is not touched."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from online_tk.cli import flags, kernel_options
+from online_tk.cli import flags, inputs, kernel_options
 from online_tk.cli.inputs import Batch
 from online_tk.errors import InputError
 from online_tk.io.records import Record
@@ -61,21 +61,20 @@ def steps_for(
 ) -> list[Any]:
     """The transformers that the flags ask for, and that examples like `x` need for the kernel."""
     steps: list[Any] = []
-    asked = _first_given(args, _VIEW_FLAGS)
+    asked = first_given(args, _VIEW_FLAGS)
     has_parse = x is not None and any(map(is_parse, x.values()))
     if flags.given(args, "parser") is not None:
         steps.append(SpacyParser(args.parser, view=view_for(args, kernel)))
     elif has_parse:
         steps.append(view_for(args, kernel))
-    elif x is not None and _is_raw(x) and (asked or _needs_more(kernel, x)):
-        model = os.environ.get("ONLINE_TK_SPACY_MODEL") or "en_core_web_sm"
-        steps.append(SpacyParser(model, view=view_for(args, kernel)))
+    elif x is not None and is_raw(x) and (asked or _needs_more(kernel, x)):
+        steps.append(SpacyParser(spacy_model(args), view=view_for(args, kernel)))
     elif x is not None and asked:
         raise FlagError(
-            f"{flags.spelled(asked)} is for raw text and dependency parses, but these examples "
+            f"{asked} is for raw text and dependency parses, but these examples "
             "have their trees already; to choose among their fields, use --on"
         )
-    if _first_given(args, _CLEAN_FLAGS):
+    if first_given(args, _CLEAN_FLAGS):
         steps.append(
             Clean(
                 traces=bool(args.clean),
@@ -107,11 +106,19 @@ def view_for(args: argparse.Namespace, kernel: Kernel | None) -> View:
     )
 
 
-def _first_given(args: argparse.Namespace, names: Sequence[str]) -> str | None:
-    return next((name for name in names if flags.given(args, name) is not None), None)
+def first_given(
+    args: argparse.Namespace, names: Sequence[str] = _VIEW_FLAGS + _CLEAN_FLAGS
+) -> str | None:
+    return next((flags.spelled(n) for n in names if flags.given(args, n) is not None), None)
 
 
-def _is_raw(x: Mapping[str, Any]) -> bool:
+def spacy_model(args: argparse.Namespace) -> str:
+    return (
+        flags.given(args, "parser") or os.environ.get("ONLINE_TK_SPACY_MODEL") or "en_core_web_sm"
+    )
+
+
+def is_raw(x: Mapping[str, Any]) -> bool:
     return isinstance(x.get("text"), str) and not any(isinstance(v, Tree) for v in x.values())
 
 
@@ -155,6 +162,18 @@ def with_parser(steps: Sequence[Any], model: str, view: View) -> list[Any]:
     return [SpacyParser(model, view=view), *steps]
 
 
+def batches(
+    paths: Sequence[str], args: argparse.Namespace, choose: Callable[[Mapping[str, Any]], list[Any]]
+) -> Iterator[Batch]:
+    """The records of these files, after the steps that `choose` gives for each file's first."""
+    name, steps = None, []
+    for batch in inputs.batches(paths, args, lambda _: inputs.options_of(args)):
+        first = next((record.x for record in batch.records if record.x is not None), None)
+        if first is not None and batch.name != name:
+            name, steps = batch.name, choose(first)
+        yield applied(steps, batch)
+
+
 def applied(steps: Sequence[Any], batch: Batch) -> Batch:
     """The batch with its examples transformed together, and those that cannot be marked as bad."""
     if not steps:
@@ -171,7 +190,7 @@ def _applied_alone(steps: Sequence[Any], batch: Batch, record: Record) -> Record
     try:
         return record._replace(x=_transformed(steps, [record.x])[0])
     except InputError as error:
-        if isinstance(steps[0], SpacyParser) and _is_raw(record.x or {}):
+        if isinstance(steps[0], SpacyParser) and is_raw(record.x or {}):
             check_parser(steps[0])
         return batch.failed(record, error)
 

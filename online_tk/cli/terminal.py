@@ -19,6 +19,8 @@ _FLAGS = {
     "choose one with `on`": "choose one with --on",
     "give the encoding option": "give --encoding",
     "for raw text use a SpacyParser": "for raw text give --parser",
+    "bracketed text; the example has 'text'": "bracketed text (for raw text give --parser); "
+    "the example has 'text'",
     "needs a word similarity, such as word vectors": "needs --vectors or --wordnet",
     "as in load(path, similarity=WordVectors(...))": "with --vectors",
 }

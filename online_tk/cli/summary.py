@@ -1,0 +1,97 @@
+"""What `learn` and `predict --evaluate` report, as JSON's values and as text."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from online_tk.cli.examples import Example
+from online_tk.cli.learner_options import name_of
+from online_tk.cli.tasks import Answer, Task
+from online_tk.kernels.expression import kernel_text
+from online_tk.text import printable
+
+_SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr")
+_NAMES = {
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "mean_score": "mean score",
+    "roc_auc": "ROC AUC",
+    "r2": "R²",
+    **{name: name.upper() for name in ("map", "mrr", "mae", "rmse")},
+}
+_MOST_CLASSES = 60
+
+
+class Tally:
+    """A task's tally, and how many records it covers."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.examples = task, 0
+
+    def count(self, example: Example, answer: Answer) -> None:
+        self.task.count(example.y, answer)
+        self.examples += len(example.records)
+
+    def values(self, prefix: str = "") -> dict[str, Any]:
+        values = {"examples": self.examples, **self.task.figures(), "classes": self.task.by_class()}
+        return {prefix + name: value for name, value in values.items()}
+
+
+def model_values(model: Any) -> dict[str, Any]:
+    return {
+        "learner": name_of(model),
+        "kernel": kernel_text(model._kernel),
+        "supports": len(model.support),
+        "dag_nodes": model.support.n_nodes,
+        "drift_alarms": getattr(model, "drift_alarms", 0),
+    }
+
+
+def so_far(tally: Tally) -> str:
+    name = tally.task.headline
+    return f"{tally.examples:,} examples, {_figure(name, tally.task.figures()[name])}"
+
+
+def _figure(name: str, value: float | None) -> str:
+    form = ".1%" if name in _SHARES else "," if isinstance(value, int) else ".4g"
+    return f"{_NAMES.get(name, name)} {'-' if value is None else format(value, form)}"
+
+
+def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
+    """Print each tally's figures, these further lines, and a table of the classes."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=sys.stdout, width=None if sys.stdout.isatty() else 10_000)
+    measured = {title: _figures(tally) for title, tally in tallies.items()}
+    for title, line in {**measured, **lines}.items():
+        console.print(Text.assemble((f"{title:<8}", "bold"), printable(line)), soft_wrap=True)
+    classes = {title: tally.task.by_class() for title, tally in tallies.items()}
+    for title, rows in classes.items():
+        if rows:
+            console.print()
+            console.print(_table(title, rows))
+            if len(rows) > _MOST_CLASSES:
+                console.print(Text(f"and {len(rows) - _MOST_CLASSES:,} more; --json has them all"))
+
+
+def _figures(tally: Tally) -> str:
+    figures = tally.task.figures().items()
+    known = [_figure(name, value) for name, value in figures if value is not None]
+    return ", ".join([f"{tally.examples:,} example{'s' * (tally.examples != 1)}", *known])
+
+
+def _table(title: str, classes: Mapping[Any, Mapping[str, float]]) -> Any:
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    table.add_column(title, overflow="fold")
+    for heading in ("examples", "precision", "recall", "F1"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for label, row in list(classes.items())[:_MOST_CLASSES]:
+        shares = (f"{row[name]:.1%}" for name in ("precision", "recall", "f1"))
+        table.add_row(Text(printable(label)), f"{row['examples']:,}", *shares)
+    return table
