@@ -16,7 +16,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
 from online_tk.kernels.tree import PTK
 from online_tk.learners.preparation import Preparation
-from online_tk.learners.watch import Lesson, Watch
+from online_tk.learners.watch import Watch
 from online_tk.support.budget import Budget
 from online_tk.support.support_set import SupportView, check_kernel
 from online_tk.support.working_set import Arrival, WorkingSet
@@ -95,14 +95,7 @@ class KernelLearner(base.Estimator):
         return self._preparation.views(list(xs))
 
     def _admit(self, arrival: Arrival, owner: int = -1) -> int:
-        slot = self._supports.admit(arrival, owner, self._seen)
-        self._budget.notice(self._supports, arrival.row)
-        return slot
-
-    def _review(self, lesson: Lesson) -> None:
-        """Show the drift detector how the model did on the example that it has just learned."""
-        if self._watch is not None:
-            self._watch.record(lesson)
+        return self._budget.admit(self._supports, arrival, owner, self._seen)
 
     def _finish_step(self) -> None:
         self._seen += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,7 +12,8 @@ from river import base
 
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
-from online_tk.learners.base import KernelLearner, check_sample_weight, shaped_like
+from online_tk.learners.adaptive import AdaptiveLearner, Mask
+from online_tk.learners.base import check_sample_weight, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import Classes
 from online_tk.learners.explaining import Explaining
@@ -19,7 +21,7 @@ from online_tk.learners.watch import Lesson
 from online_tk.support.working_set import Arrival
 
 
-class KernelClassifier(Explaining, KernelLearner, base.Classifier):
+class KernelClassifier(Explaining, AdaptiveLearner, base.Classifier):
     """A multiclass kernel machine with one output a class. Subclasses give the update rule."""
 
     def __init__(self, kernel: Kernel | None, *, class_weight: Any, **shared: Any) -> None:
@@ -58,6 +60,7 @@ class KernelClassifier(Explaining, KernelLearner, base.Classifier):
             said = int(arrival.margins.argmax()) if len(arrival.margins) else -1
             truth = self._enrol(y)
             classes.counts[truth] += w
+            self._budget.attend(truth, self._seen)
             if missing := supports.n_outputs - len(arrival.margins):
                 arrival = arrival._replace(margins=np.pad(arrival.margins, (0, missing)))
             weight = w * classes.weight(truth)
@@ -65,6 +68,21 @@ class KernelClassifier(Explaining, KernelLearner, base.Classifier):
             if self._watch is not None:
                 self._review(Lesson(view, said, truth, float(said != truth), weight))
             self._finish_step()
+
+    def _claims(self, lesson: Lesson) -> dict[int, bool]:
+        return {lesson.said: not lesson.loss} if lesson.said >= 0 else {}
+
+    def _stake(self, claim: int, refuting: list[Lesson]) -> tuple[Mask, list[int]]:
+        counts = Counter(lesson.truth for lesson in refuting)
+        rivals = [truth for truth, count in counts.items() if 2 * count >= max(counts.values())]
+        return self._supports["owner"] == claim, [claim, *rivals]
+
+    def _disown(self, stale: Mask, outputs: list[int]) -> Mask:
+        # Nothing is known any more of the class of those that an earlier change contradicted.
+        return super()._disown(stale, outputs) | (self._supports["owner"] < 0)
+
+    def _relearn(self, arrival: Arrival, lesson: Lesson) -> None:
+        self._update(arrival, lesson.truth, lesson.weight)
 
     def _enrol(self, y: Hashable) -> int:
         truth = self._classes.enrol(y)

@@ -9,6 +9,7 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
+from online_tk.learners.adaptive import REPAIR_EFFORT
 from online_tk.learners.base import KernelLearner
 from online_tk.learners.dual import DualSolver
 from online_tk.support.working_set import Arrival
@@ -38,6 +39,9 @@ class DualLearner(KernelLearner):
             solver.pose(slot, targets, self.C * w)
             solver.step(slot)
         solver.drop_idle(solver.revisit(self.steps))
+
+    def _repair(self, outputs: list[int]) -> None:
+        self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))
 
     def _decide_many(self, xs: Any, threads: int | None) -> Floats:
         views = self._views(xs)

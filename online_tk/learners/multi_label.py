@@ -10,14 +10,16 @@ from river import base
 
 from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel
+from online_tk.learners.adaptive import AdaptiveLearner, Mask
 from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import MAX_CLASSES, Classes
 from online_tk.learners.dual_learner import DualLearner
 from online_tk.learners.watch import Lesson
+from online_tk.support.working_set import Arrival
 
 
-class MultiLabelSVM(DualLearner, base.MultiLabelClassifier):
+class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
     """An SVM for examples that have any number of labels, all on one support set.
 
     Each label has its own output and hinge loss, and one pass scores them all. `y` is a dict from
@@ -102,17 +104,35 @@ class MultiLabelSVM(DualLearner, base.MultiLabelClassifier):
             for label, score, fit in zip(classes.labels, scores, self._calibrations, strict=True):
                 fit.learn([0.0, score], int(flags.get(label, False)), w)
             truth = self._enrol(flags, w)
-            targets = np.full(supports.n_outputs, -1.0)
-            targets[truth] = 1.0
-            if len(targets):
-                margins = np.pad(arrival.margins, (0, len(targets) - len(scores)))
-                rarest = min(truth, key=classes.counts.__getitem__, default=-1)
-                self._fit(arrival._replace(margins=margins), targets, w, rarest)
+            for number in truth:
+                self._budget.attend(number, self._seen)
+            self._update(arrival, truth, w)
             if self._watch is not None:
                 said = [number for number, score in enumerate(scores) if score > 0.0]
                 loss = len({*said} ^ {*truth}) / max(len({*said, *truth}), 1)
-                self._review(Lesson(view, said, truth, loss, w))
+                self._review(Lesson(view, (len(scores), said), truth, loss, w))
             self._finish_step()
+
+    def _update(self, arrival: Arrival, truth: list[int], w: float) -> None:
+        targets = np.full(self._supports.n_outputs, -1.0)
+        targets[truth] = 1.0
+        if missing := len(targets) - len(arrival.margins):
+            arrival = arrival._replace(margins=np.pad(arrival.margins, (0, missing)))
+        if len(targets):
+            rarest = min(truth, key=self._classes.counts.__getitem__, default=-1)
+            self._fit(arrival, targets, w, rarest)
+
+    def _claims(self, lesson: Lesson) -> dict[int, bool]:
+        """Claim 2n + 1 is that label n applies, and claim 2n that it does not."""
+        known, said, truth = lesson.said[0], set(lesson.said[1]), set(lesson.truth)
+        return {2 * n + (n in said): (n in said) == (n in truth) for n in range(known)}
+
+    def _stake(self, claim: int, refuting: list[Lesson]) -> tuple[Mask, list[int]]:
+        output, applies = divmod(claim, 2)
+        return self._supports["targets"][output] == (1.0 if applies else -1.0), [output]
+
+    def _relearn(self, arrival: Arrival, lesson: Lesson) -> None:
+        self._update(arrival, lesson.truth, lesson.weight)
 
     def _checked(self, y: Any) -> dict[Hashable, bool]:
         if isinstance(y, Mapping):

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.classifier import KernelClassifier, rival_of
 from online_tk.support.working_set import Arrival
+
+_FADED_LEAD = 1e-3
+# Under a half-life the mean is of the last perceptrons, over about this part of it. A longer mean
+# would let an example in only when it has already faded.
+_AVERAGED_PART = 0.25
 
 
 class KernelPerceptron(KernelClassifier):
@@ -74,17 +81,41 @@ class KernelPerceptron(KernelClassifier):
             self._supports.define("current", per_output=True)
             self._supports.linear.append("current")
             self._supports.scaled.append("current")
+        self._averaged = np.zeros(0)  # For each output, how many perceptrons its mean is of.
 
     def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
         supports, own = self._supports, "current" if self.average else "weights"
         rival, lead = rival_of(supports.weigh(own, arrival.row), truth)
-        if lead <= 0.0 and weight and arrival.row[-1]:
+        # Weights that only ever fade would underflow, so a lead that has faded counts as none.
+        least = 0.0 if self.half_life is None else _FADED_LEAD * weight * float(arrival.row[-1])
+        if lead <= least * supports.unit and weight and arrival.row[-1]:
             slot = self._support_for(arrival, truth)
             supports[own][truth, slot] += weight * supports.unit
             if rival >= 0:
                 supports[own][rival, slot] -= weight * supports.unit
             supports.touch()
         if self.average:
-            mean = supports["weights"]
-            mean += (supports["current"] - mean) / min(self._seen + 1, self.half_life or 1e300)
-            supports.touch()
+            self._average()
+
+    def _average(self) -> None:
+        supports = self._supports
+        if missing := supports.n_outputs - len(self._averaged):
+            self._averaged = np.append(self._averaged, [self._averaged.max(initial=0)] * missing)
+        self._averaged += 1.0
+        if self.half_life is not None:
+            self._averaged = self._averaged.clip(max=max(_AVERAGED_PART * self.half_life, 1.0))
+        mean = supports["weights"]
+        mean += (supports["current"] - mean) / self._averaged[:, np.newaxis]
+        supports.touch()
+
+    def _repair(self, outputs: list[int]) -> None:
+        """The perceptrons from before a change have no place in the means that it concerns."""
+        if self.average:
+            self._averaged[outputs] = 0.0
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"averaged": self._averaged.copy()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._averaged = np.array(state["averaged"], float)

@@ -8,6 +8,7 @@ import numpy as np
 
 from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
+from online_tk.learners.adaptive import REPAIR_EFFORT
 from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.dual import DualSolver
@@ -106,3 +107,6 @@ class OnlineSVM(KernelClassifier):
             solver.pose(slot, targets, self.C * weight)
             solver.step(slot)
         solver.drop_idle(solver.revisit(self.steps))
+
+    def _repair(self, outputs: list[int]) -> None:
+        self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))

@@ -9,9 +9,11 @@ from river import base
 
 from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
+from online_tk.learners.adaptive import AdaptiveLearner, Mask
 from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
 from online_tk.learners.dual_learner import DualLearner
 from online_tk.learners.watch import Lesson
+from online_tk.support.working_set import Arrival
 
 MAX_TARGET = 1e15
 # For a drift detector, a mistake is a miss of more than this many usual ones.
@@ -19,7 +21,7 @@ _MISTAKE = 2.0
 _MEMORY = 500  # The number of examples over which the usual miss is taken.
 
 
-class OnlineSVR(DualLearner, base.Regressor):
+class OnlineSVR(DualLearner, AdaptiveLearner, base.Regressor):
     """Support vector regression in one pass, within a budget.
 
     It minimises the ε-insensitive loss with the steps of `OnlineSVM`. The defaults suit targets
@@ -106,6 +108,15 @@ class OnlineSVR(DualLearner, base.Regressor):
         mistake = miss > self.epsilon + _MISTAKE * self._usual_miss
         self._usual_miss += (miss - self._usual_miss) / min(self._seen + 1, _MEMORY)
         return float(mistake)
+
+    def _claims(self, lesson: Lesson) -> dict[int, bool]:
+        return {0: not lesson.loss}
+
+    def _stake(self, claim: int, refuting: list[Lesson]) -> tuple[Mask, list[int]]:
+        return np.ones(self._supports.size, bool), [0]
+
+    def _relearn(self, arrival: Arrival, lesson: Lesson) -> None:
+        self._fit(arrival, np.array([lesson.truth]), lesson.weight)
 
     def predict_one(self, x: Any) -> float:
         """The predicted number, which is 0 before any learning."""
