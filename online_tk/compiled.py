@@ -13,15 +13,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _jit(function: F, **options: Any) -> F:
-    options.update(nogil=True, error_model="numpy")
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder can hold the cache: compile in each process instead.
+    except (
+        RuntimeError
+    ):  # No folder can hold the cache: compile in each process instead.
         return cast(F, numba.njit(**options)(function))
 
 
@@ -57,6 +60,23 @@ def routine(function: F) -> F:
     return _internal(function)
 
 
+def lean_helper(function: F) -> F:
+    """A `helper` that neither makes nor returns an array, and so counts no references to them.
+
+    Each count is an atomic instruction, and in short loops they cost more than the work.
+    """
+    return _internal(function, forceinline=True, _nrt=False)
+
+
+def lean_routine(function: F) -> F:
+    """A `routine` that neither makes nor returns an array."""
+    return _internal(function, _nrt=False)
+
+
 def _internal(function: F, **options: Any) -> F:
-    options.update(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
-    return cast(F, numba.njit(**options)(function))
+    return cast(
+        F,
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        ),
+    )

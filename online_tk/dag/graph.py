@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, resized, with_room
-from online_tk.dag import readout, store, tables
+from online_tk.arrays import Floats, Ints, with_room
+from online_tk.dag import readout, store
 from online_tk.dag.layout import (
+    CHUNK,
+    CHUNK_COLUMNS,
     ENTRIES,
     GROUP_COLUMNS,
     LINK_COLUMNS,
     MAX_CELLS,
     NODE_COLUMNS,
+    OWNER,
+    REFUSED,
     Graph,
 )
-from online_tk.dag.readout import Weights
+from online_tk.dag.tables import POOL_HEAD, pool_needed, regrown
+from online_tk.dag.weights import accommodate, repack, spread
 from online_tk.errors import InputError
 
 # Far enough under the largest float that no product or sum on the way to a score overflows.
 MAX_SELF_KERNEL = 1e250
 NO_WORDS = np.zeros((0, 0))
-_NO_WEIGHTS = Weights(np.zeros((1, 0)), np.zeros((0, 0)))
+_NO_WEIGHTS = np.zeros((0, 0))
 
 
 class Dag:
@@ -33,66 +37,63 @@ class Dag:
     """
 
     def __init__(self, family: ModuleType, settings: Floats) -> None:
-        self._family, self._settings = family, settings
+        self._run, self._settings = family.run, settings
         self._by_label: bool = family.BY_LABEL
         nodes, groups, links = (
             np.zeros((64, columns), np.int32)
             for columns in (NODE_COLUMNS, GROUP_COLUMNS, LINK_COLUMNS)
         )
-        self.graph = Graph(nodes, groups, links, np.zeros(4 * tables.POOL_HEAD, np.int32))
+        self.graph = Graph(nodes, groups, links, np.zeros(POOL_HEAD, np.int32))
         self.size = 0
-        self._contents = np.zeros((0, 2), np.int64)
-        self.reset(0)
+        self._chunks = np.zeros((1, CHUNK_COLUMNS), np.int32)
+        self._firsts = np.zeros(0, np.int32)  # The first chunk of each tree.
+        self.weights = _NO_WEIGHTS
 
-    def measure(self, tree: Ints, sigma: Floats) -> tuple[float, Any]:
-        """K(x, x), and the tree in the form that `compare` takes."""
-        value, compacted = self._family.measure(tree, self._settings, sigma)
-        if value == -1.0:
+    def run(
+        self, tree: Ints, among: Floats, sigma: Floats, tasks: int, weigh: bool
+    ) -> tuple[float, Floats, Floats]:
+        """K(x, x), the sums of a Δ pass, and the scores: those of them that are asked for.
+
+        `among` is σ among the tree's words, and `sigma` between them and the stored ones.
+        """
+        weights = self.weights if weigh else _NO_WEIGHTS
+        result = diagonal, sums, _ = self._run(
+            tree, self.graph, self._by_label, self._settings, among, sigma, weights, tasks
+        )
+        if diagonal == -1.0 or len(sums) == REFUSED:
             raise _too_large()
-        if not value <= MAX_SELF_KERNEL:
+        if not diagonal <= MAX_SELF_KERNEL:
             raise InputError(
                 f"the tree's kernel with itself is above {MAX_SELF_KERNEL:g}: lower `lam`"
             )
-        return value, compacted
-
-    def compare(self, compacted: Any, sigma: Floats, weigh: bool) -> tuple[Floats, Floats]:
-        """One Δ pass: its sums and, if asked for, the scores."""
-        weights = self.weights if weigh else _NO_WEIGHTS
-        done, sums, scores = self._family.compare(
-            compacted, self.graph, self._settings, sigma, weights
-        )
-        if not done:
-            raise _too_large()
-        return sums, scores
+        return result
 
     def scores(self, sums: Floats) -> Floats:
-        return readout.rescore(self.graph, sums, self._by_label, self.weights)
+        return readout.rescore(self.graph, sums, self.weights)
 
     def row(self, sums: Floats) -> Floats:
-        return readout.kernel_row(self.graph, sums, self._by_label, self._contents[: self.size])
+        return readout.kernel_row(self.graph, sums, self._by_label, self._chunks, self.size)
 
     def append(self, tree: Ints) -> None:
         self._make_room(tree.shape[1])
-        pool, start, length = store.insert(self.graph, tree, self._by_label)
-        if len(pool) != len(self.graph.pool):
-            self.graph = self.graph._replace(pool=pool)
-        self._contents = with_room(self._contents, self.size + 1)
-        self._contents[self.size] = start, length
+        first = store.insert(self.graph, tree, self._by_label, self._chunks, self.size)
+        self._firsts[self.size] = first
         self.size += 1
+        if self.weights.size and not accommodate(self.graph, self._chunks, first, self.weights):
+            self.weights = repack(self.graph.groups, self.weights)
 
     def remove(self, slot: int) -> None:
-        start, length = self._contents[slot].tolist()
-        readout.clear_unshared(self.graph, start, length, self.weights)
-        store.remove(self.graph, start, length, self._by_label)
+        firsts = self._firsts[: self.size]
+        store.remove(self.graph, self._by_label, self._chunks, firsts, slot, self.weights)
         self.size -= 1
-        self._contents[slot] = self._contents[self.size]
 
     def reset(self, n_outputs: int) -> None:
-        self.weights = Weights(*(np.zeros((rows, n_outputs)) for rows in self._weight_rows()))
+        zeros = np.zeros((0, n_outputs))
+        self.weights = repack(self.graph.groups, zeros) if n_outputs else zeros
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        changes = np.ascontiguousarray(changes)
-        readout.spread(self.graph, self._contents[slots], changes, self._by_label, self.weights)
+        firsts, changes = self._firsts[slots], np.ascontiguousarray(changes)
+        spread(self.graph, self._chunks, firsts, changes, self.weights)
 
     @property
     def n_nodes(self) -> int:
@@ -100,18 +101,23 @@ class Dag:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (*self.graph, *self.weights, self._contents))
-
-    def _weight_rows(self) -> tuple[int, int]:
-        return len(self.graph.nodes), len(self.graph.groups) if self._by_label else 0
+        *tables, pool = self.graph
+        arrays = (*tables, pool[: POOL_HEAD + pool[0]], self.weights, self._chunks, self._firsts)
+        return sum(array.nbytes for array in arrays)
 
     def _make_room(self, n_nodes: int) -> None:
         for name in ("nodes", "groups", "links")[: 2 + self._by_label]:
             table = getattr(self.graph, name)
             needed = table.item(0, ENTRIES) + n_nodes
             if needed >= len(table):
-                self.graph = self.graph._replace(**{name: tables.regrown(table, needed)})
-                self.weights = Weights(*map(resized, self.weights, self._weight_rows()))
+                self.graph = self.graph._replace(**{name: regrown(table, needed)})
+        used = self.graph.pool.item(0)
+        if pool_needed(used, n_nodes) > len(self.graph.pool):
+            pool = np.zeros(pool_needed(used, n_nodes) * 3 // 2, np.int32)
+            pool[: POOL_HEAD + used] = self.graph.pool[: POOL_HEAD + used]
+            self.graph = self.graph._replace(pool=pool)
+        self._chunks = with_room(self._chunks, self._chunks.item(0, OWNER) + n_nodes // CHUNK + 2)
+        self._firsts = with_room(self._firsts, self.size + 1)
 
 
 def _too_large() -> InputError:

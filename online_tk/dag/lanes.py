@@ -16,8 +16,8 @@ from online_tk.dag.layout import NARROW
 
 
 def add_line(target: Floats, to: int, factor: float, source: Floats, start: int) -> None:
-    """Add `factor` times NARROW numbers of `source` to as many of `target`."""
-    target[to : to + NARROW] += factor * source[start : start + NARROW]
+    """Add `factor` times NARROW numbers of `source`, counted flat, to as many of `target`."""
+    target[to : to + NARROW] += factor * source.ravel()[start : start + NARROW]
 
 
 @intrinsic
@@ -39,6 +39,6 @@ def _add_line(_: Any, target: Any, to: Any, factor: Any, source: Any, start: Any
     return types.void(target, types.intp, types.float64, source, types.intp), generate
 
 
-@overload(add_line, jit_options={"forceinline": True})
+@overload(add_line, jit_options={"forceinline": True, "_nrt": False})
 def _compiled(target, to, factor, source, start):  # type: ignore[no-untyped-def]
     return lambda target, to, factor, source, start: _add_line(target, to, factor, source, start)

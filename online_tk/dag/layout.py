@@ -15,9 +15,17 @@ DAG of the same layout, which lets one pass give its norm too.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from online_tk.arrays import Ints
+
+# numba compiles a function again for each mix of integer types, so arguments are made `wide`. An
+# `unsigned` index spares a hot loop the test for a negative one.
+wide = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 class Graph(NamedTuple):
@@ -35,11 +43,12 @@ FIRST_FREE, HIGHEST, ENTRIES = NEXT, KEY, REFS
 
 # A node's REFS counts its occurrences in all trees. KIND is what its label is matched by: the label
 # itself, or a word's part of speech. WORD is a word's column of similarities, or -1.
-GROUP, PLACE, KIND, WORD, SEEN, NODE_COLUMNS = range(6, 12)
+GROUP, PLACE, KIND, WORD, NODE_COLUMNS = range(6, 11)
 
 # A group or link owns SIZE records in the pool from START, with ROOM for more. A group also knows
-# its first HOLE and its LEAF (as place + 1), and how many members are too WIDE to have links.
-START, SIZE, ROOM, HOLE, LEAF, WIDE, GROUP_COLUMNS = range(6, 13)
+# its first HOLE and its LEAF (as place + 1), how many members are too WIDE to have links, and its
+# RUN of weights.
+START, SIZE, ROOM, HOLE, LEAF, WIDE, RUN, RUN_LENGTH, GROUP_COLUMNS = range(6, 15)
 LINK_COLUMNS = ROOM + 1
 
 # A member's record. By production: the node, then each child's group and place. By label: the node,
@@ -48,6 +57,11 @@ LINK_COLUMNS = ROOM + 1
 LABEL_RECORD = 3
 LINK_RECORD = 2
 NARROW = 8  # The most children of a node with links: one cache line of partial sums.
+
+# A stored tree is the DAG node of each of its own nodes, in preorder, in a chain of chunks. Chunks
+# are all one size, so the kernel row is one loop with no branch. Row 0 heads the free chunks.
+CHUNK = 8
+OWNER, NEXT_CHUNK, CHUNK_COLUMNS = range(CHUNK, CHUNK + 3)  # OWNER is the tree's slot + 1.
 
 # The rows of an encoded tree, which has a column for each node in preorder. Without word
 # similarity it has only the first two.
@@ -61,4 +75,9 @@ MATCH, ROW, SUMS, TWIN, READERS, NEXT_FREE, PLAN_COLUMNS = range(7)
 # value that counts for every member, then one value for each place.
 BULK, BLOCK_HEAD = 1, 2
 
-MAX_CELLS = 1 << 27  # The Δ values that one pass may hold at a time: 1 GiB.
+# What a call of a pass is to do.
+MEASURE, COMPARE = 1, 2
+
+# The Δ values that one pass may hold at a time: 1 GiB. Past it, the sums have the length REFUSED.
+MAX_CELLS = 1 << 27
+REFUSED = 1

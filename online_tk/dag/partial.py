@@ -16,11 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import helper, linked, routine
+from online_tk.compiled import lean_helper, lean_routine, linked, routine
 from online_tk.dag.lanes import add_line
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
+    COMPARE,
     ENTRIES,
     GROUP,
     KEY,
@@ -29,9 +30,11 @@ from online_tk.dag.layout import (
     LENGTH,
     LINK_RECORD,
     MATCH,
+    MEASURE,
     NARROW,
     PLACE,
     REFS,
+    REFUSED,
     ROW,
     SIZE,
     START,
@@ -40,9 +43,11 @@ from online_tk.dag.layout import (
     WIDE,
     WORD,
     Graph,
+    unsigned,
+    wide,
 )
 from online_tk.dag.plan import prepare
-from online_tk.dag.readout import Weights, total, weigh
+from online_tk.dag.readout import total, weigh
 from online_tk.dag.store import compact
 from online_tk.dag.tables import digest, find
 
@@ -59,28 +64,32 @@ class _Pass(NamedTuple):
     lam: float
     max_length: int
     twin_delta: float
+    # Working space.
+    earlier: Floats
+    ends: Floats
+    gaps: Floats
+    table: Floats
+    children: Ints
 
 
-@helper
-def _along_links(state: _Pass, n: int, row: Floats, earlier: Floats, gaps: Floats) -> None:
+@lean_helper
+def _along_links(state: _Pass, n: int, row: Floats) -> None:
     """Add S to the row for every narrow member of n's group.
 
     `earlier[place · NARROW + j]` is the sum over i′ and j′ in the formula, divided by λ^i.
     """
     x, z, plan, rows = state.x, state.z, state.plan, state.rows
     first, arity, pool = x.nodes[n, KEY] + 1, x.nodes[n, LENGTH] - 1, z.pool
-    found = np.zeros(arity + 2, np.int32)
-    opening, closing, longest = arity, -1, 0
+    earlier, ends, gaps, found = (state.earlier, state.ends, state.gaps, state.children[0])
+    opening, closing = arity, -1
     for i in range(arity):
         found[arity], found[arity + 1] = plan[n, MATCH], plan[x.pool[first + i], MATCH]
         found[i] = find(z.links, pool, digest(found, arity, 2), found, arity, 2)
         if found[i]:
             opening, closing = min(opening, i), i
-            longest = max(longest, z.links[found[i], SIZE])
     if opening < closing:
         for cell in range(len(row) * NARROW):
             earlier[cell] = 0.0
-    ends = np.empty(longest)
 
     power = 1.0
     for i in range(opening, closing + 1):
@@ -88,30 +97,30 @@ def _along_links(state: _Pass, n: int, row: Floats, earlier: Floats, gaps: Float
             start, size = z.links[found[i], START], z.links[found[i], SIZE]
             below = plan[x.pool[first + i], ROW]
             for k in range(size):
-                cell = np.uint32(pool[np.uint64(start + LINK_RECORD * k)])
-                end = rows[np.uint64(below + pool[np.uint64(start + LINK_RECORD * k + 1)])]
+                cell = unsigned(pool[unsigned(start + LINK_RECORD * k)])
+                end = rows[unsigned(below + pool[unsigned(start + LINK_RECORD * k + 1)])]
                 if i > opening:
                     end *= 1.0 + power * earlier[cell]
                 ends[k] = end
-                row[cell // np.uint32(NARROW)] += end
+                row[cell // unsigned(NARROW)] += end
             if i < closing:  # A second loop, so that two matches of one child i never chain.
                 scale = 1.0 / (power * state.lam)
                 for k in range(size):
-                    at = int(pool[np.uint64(start + LINK_RECORD * k)])
+                    at = wide(pool[unsigned(start + LINK_RECORD * k)])
                     j = at & (NARROW - 1)
                     add_line(earlier, at - j, ends[k] * scale, gaps, NARROW - 1 - j)
         power *= state.lam
 
 
-@helper
-def _by_table(state: _Pass, children: Ints, present: int, u: int, table: Floats) -> float:
-    """S for one pair, a child j of u at a time.
+@lean_helper
+def _by_table(state: _Pass, n: int, present: int, u: int) -> float:
+    """S between u and the node whose n children are listed in `children`, a child j of u at a time.
 
     `table[0]` holds Δ(nᵢ, uⱼ). `table[1 + length, i]` is the sum over i′ and j′ in the formula; it
     is kept apart by the subsequence's length only when `max_length` binds.
     """
-    z, rows, lam = state.z, state.rows, state.lam
-    n, first, m = children.shape[1], z.nodes[u, KEY] + 1, z.nodes[u, LENGTH] - 1
+    z, rows, lam, children, table = (state.z, state.rows, state.lam, state.children, state.table)
+    first, m = z.nodes[u, KEY] + 1, z.nodes[u, LENGTH] - 1
     bounded = state.max_length < min(n, m)
     result, decay = 0.0, 0.0  # A decay of 0 marks the table as not yet begun.
     for j in range(m):
@@ -123,7 +132,7 @@ def _by_table(state: _Pass, children: Ints, present: int, u: int, table: Floats)
         label = z.pool[z.nodes[other, KEY]]
         for i in range(n):
             same = children[0, i] == group
-            table[0, i] = rows[np.uint64((children[1, i] + place) * same)]
+            table[0, i] = rows[unsigned((children[1, i] + place) * same)]
             if children[2, i] == label and not same:
                 table[0, i] = state.twin_delta
         for length in range(state.max_length if bounded else 1, 0, -1):
@@ -139,8 +148,8 @@ def _by_table(state: _Pass, children: Ints, present: int, u: int, table: Floats)
     return result
 
 
-@helper
-def _subsequences(state: _Pass, n: int, row: Floats, earlier: Floats, gaps: Floats) -> None:
+@lean_helper
+def _subsequences(state: _Pass, n: int, row: Floats) -> None:
     """Add S to the row for every member of n's group."""
     x, z, plan = state.x, state.z, state.plan
     first, arity, group = x.nodes[n, KEY] + 1, x.nodes[n, LENGTH] - 1, plan[n, MATCH]
@@ -148,7 +157,7 @@ def _subsequences(state: _Pass, n: int, row: Floats, earlier: Floats, gaps: Floa
     for i in range(arity):
         child = x.pool[first + i]
         twins |= plan[child, TWIN] != 0
-        present |= np.int64(plan[child, MATCH] != 0) << (plan[child, MATCH] & 63)
+        present |= wide(plan[child, MATCH] != 0) << (plan[child, MATCH] & 63)
     narrow = 0
     if (
         z.links[0, ENTRIES]
@@ -157,41 +166,25 @@ def _subsequences(state: _Pass, n: int, row: Floats, earlier: Floats, gaps: Floa
         and state.lam**arity > _LEAST_POWER
     ):
         narrow = NARROW
-        _along_links(state, n, row, earlier, gaps)
+        _along_links(state, n, row)
         if not z.groups[group, WIDE]:
             return
 
-    children = np.empty((3, arity), np.int64)  # Each child's group, its row, and a twin's label.
+    children = state.children  # Each child's group, its row, and a twin's label.
     for i in range(arity):
         child = x.pool[first + i]
         children[0, i], children[1, i] = plan[child, MATCH], plan[child, ROW]
         children[2, i] = x.pool[x.nodes[child, KEY]] if plan[child, TWIN] else -1
-    table = np.empty((1 + (state.max_length if state.max_length < arity else 1), arity))
     for place in range(len(row)):
         record = z.groups[group, START] + place * LABEL_RECORD
         if z.pool[record + 2] > narrow:
-            row[place] += _by_table(
-                state, children, -1 if twins else present, z.pool[record], table
-            )
+            row[place] += _by_table(state, arity, -1 if twins else present, z.pool[record])
 
 
-@routine
-def _sweep(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> tuple[bool, Floats]:
-    lam, mu, leaf, smooth = settings[0], settings[1], np.sqrt(settings[2]), settings[3] > 0
-    plan, rows, sums = prepare(x, z, smooth)
-    if not len(rows):
-        return False, sums
-    state = _Pass(x, z, plan, rows, lam, int(settings[4]), mu * lam * lam * leaf)
-    largest = 0
-    for n in range(1, len(plan)):
-        if x.nodes[n, LENGTH] > 2:
-            largest = max(largest, z.groups[plan[n, MATCH], SIZE])
-    earlier = np.empty((largest + 1) * NARROW)
-    earlier = earlier[-(earlier.ctypes.data // 8) % NARROW :]  # One member, one cache line.
-    gaps = np.zeros(2 * NARROW)  # From NARROW - 1 - j on: λ^(j″ − j − 1) for each j″ > j, else 0.
-    for gap in range(NARROW):
-        gaps[NARROW + gap] = lam**gap
-
+@lean_routine
+def _sweep(state: _Pass, settings: Floats, sigma: Floats, sums: Floats) -> None:
+    x, z, plan, rows = state.x, state.z, state.plan, state.rows
+    lam, mu, leaf = settings[0], settings[1], np.sqrt(settings[2])
     for n in range(1, len(plan)):
         group, count, word = plan[n, MATCH], x.nodes[n, REFS], x.nodes[n, WORD]
         if plan[n, TWIN]:
@@ -205,7 +198,7 @@ def _sweep(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> tuple[bool, F
             row[place] = 0.0
         alone = lam * lam  # λ² · ℓ(n), to be multiplied by ℓ(u).
         if x.nodes[n, LENGTH] > 1:
-            _subsequences(state, n, row, earlier, gaps)
+            _subsequences(state, n, row)
         else:
             alone *= leaf
 
@@ -213,10 +206,10 @@ def _sweep(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> tuple[bool, F
             start, ends = z.groups[group, START], (mu * alone, mu * alone * leaf)
             for place in range(size):
                 record = start + place * LABEL_RECORD
-                column, arity = z.pool[np.uint64(record + 1)], z.pool[np.uint64(record + 2)]
-                similarity = sigma[np.uint32(word), np.uint32(column)]
+                column, arity = (z.pool[unsigned(record + 1)], z.pool[unsigned(record + 2)])
+                similarity = sigma[unsigned(word), unsigned(column)]
                 delta = similarity * (mu * row[place] + (ends[0] if arity else ends[1]))
-                row[place] = delta if z.pool[np.uint64(record)] else 0.0
+                row[place] = delta if z.pool[unsigned(record)] else 0.0
                 out[place] += count * row[place]
         else:
             # Every member gets the same Δ for its label alone, so that part is counted in bulk.
@@ -226,22 +219,48 @@ def _sweep(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> tuple[bool, F
             for place in range(size):
                 out[place] += count * (mu * row[place])
                 row[place] = mu * (alone + row[place])
-    return True, sums
+
+
+@routine
+def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
+    plan, rows, sums = prepare(x, z, settings[3] > 0)
+    if len(sums) == REFUSED:
+        return sums
+    lam, max_length = settings[0], wide(settings[4])
+    members = arity = 0  # The most of each for an inner node.
+    for n in range(1, len(plan)):
+        if x.nodes[n, LENGTH] > 1:
+            members = max(members, z.groups[plan[n, MATCH], SIZE])
+            arity = max(arity, x.nodes[n, LENGTH] - 1)
+    earlier, ends = np.empty((members + 1) * NARROW), np.empty(members * NARROW)
+    earlier = earlier[-(wide(earlier.ctypes.data) // 8) % NARROW :]  # A member to a cache line.
+    gaps, power = np.zeros(2 * NARROW), 1.0
+    for gap in range(NARROW):  # From NARROW - 1 - j on: λ^(j″ − j − 1) for each j″ > j, else 0.
+        gaps[NARROW + gap] = power
+        power *= lam
+    table = np.empty((1 + (max_length if max_length < arity else 1), arity))
+    children = np.zeros((3, arity + 2), np.int32)
+    twin_delta = settings[1] * lam * lam * np.sqrt(settings[2])
+    state = _Pass(
+        x, z, plan, rows, lam, max_length, twin_delta, earlier, ends, gaps, table, children
+    )
+    _sweep(state, settings, sigma, sums)
+    return sums
 
 
 @linked
-def measure(tree: Ints, settings: Floats, sigma: Floats) -> tuple[float, tuple[Ints, ...]]:
-    """K(x, x), or -1 past the memory limit, and the tree as a DAG."""
-    by_label = np.bool_(BY_LABEL)
+def run(
+    tree: Ints,
+    z: Graph,
+    by_label: bool,
+    settings: Floats,
+    among: Floats,
+    sigma: Floats,
+    weights: Floats,
+    tasks: int,
+) -> tuple[float, Floats, Floats]:
+    """K(x, x) for the task MEASURE, and the sums and scores against z for the task COMPARE."""
     x = compact(tree, by_label)
-    done, sums = _sweep(x, x, settings, sigma)
-    return total(x, sums, by_label) if done else -1.0, (x.nodes, x.groups, x.links, x.pool)
-
-
-@linked
-def compare(
-    x: tuple[Ints, ...], z: Graph, settings: Floats, sigma: Floats, weights: Weights
-) -> tuple[bool, Floats, Floats]:
-    """Whether the pass kept within the memory limit, its sums, and the scores."""
-    done, sums = _sweep(Graph(x[0], x[1], x[2], x[3]), z, settings, sigma)
-    return done, sums, weigh(z, sums, np.bool_(BY_LABEL), weights)
+    diagonal = total(x, _pass(x, x, settings, among), by_label) if tasks & MEASURE else 0.0
+    sums = _pass(x, z, settings, sigma) if tasks & COMPARE else np.zeros(0)
+    return diagonal, sums, weigh(z, sums, weights)

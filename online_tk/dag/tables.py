@@ -1,14 +1,11 @@
-"""Hash tables of integer sequences, over a pool of integers that recycles its blocks.
-
-A function that may need more of the pool returns the pool, which is then a new array.
-"""
+"""Hash tables of integer sequences, over a pool of integers that recycles its blocks."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from online_tk.arrays import Ints
-from online_tk.compiled import helper, linked, routine
+from online_tk.compiled import lean_helper, lean_routine, linked
 from online_tk.dag.layout import (
     BUCKET,
     ENTRIES,
@@ -21,13 +18,14 @@ from online_tk.dag.layout import (
     ROOM,
     SIZE,
     START,
+    wide,
 )
 
 # The pool starts with the number of integers handed out, then a free list for each size of block.
 POOL_HEAD = 128
 
 
-@helper
+@lean_helper
 def _block_size(size: int) -> tuple[int, int]:
     """Round up to three significant bits; give the free list for that size, and the size."""
     shift = 0
@@ -37,29 +35,29 @@ def _block_size(size: int) -> tuple[int, int]:
     return 4 * shift + size, size << shift
 
 
-@routine
-def _larger(pool: Ints, size: int) -> Ints:
-    larger = np.empty(size + size // 2, np.int32)
-    for i in range(len(pool)):
-        larger[i] = pool[i]
-    return larger
+@lean_helper
+def pool_needed(used: int, tree_size: int) -> int:
+    """A pool this long cannot run out while one tree goes in.
+
+    At worst every list of records moves once, to a block under twice its size. The rest is in
+    proportion to the tree. What is never handed out is never touched, and so takes no memory.
+    """
+    return POOL_HEAD + 3 * used + 64 * tree_size
 
 
-@helper
-def allocate(pool: Ints, size: int) -> tuple[Ints, int]:
+@lean_helper
+def allocate(pool: Ints, size: int) -> int:
     free_list, size = _block_size(size)
-    start = int(pool[free_list])
+    start = wide(pool[free_list])
     if start:
         pool[free_list] = pool[start]
     else:
-        start = POOL_HEAD + int(pool[0])
+        start = POOL_HEAD + wide(pool[0])
         pool[0] += size
-        if start + size > len(pool):
-            pool = _larger(pool, start + size)
-    return pool, start
+    return start
 
 
-@helper
+@lean_helper
 def release(pool: Ints, start: int, size: int) -> None:
     if size:
         free_list, _ = _block_size(size)
@@ -67,18 +65,18 @@ def release(pool: Ints, start: int, size: int) -> None:
         pool[free_list] = start
 
 
-@helper
+@lean_helper
 def digest(key: Ints, start: int, length: int) -> int:
     code = length
     for i in range(start, start + length):
-        code = ((code ^ int(key[i])) * 0x9E3779B1 + 0x7F4A7C15) >> 13 & 0x7FFFFFFF
+        code = ((code ^ wide(key[i])) * 0x9E3779B1 + 0x7F4A7C15) >> 13 & 0x7FFFFFFF
     return code
 
 
-@helper
+@lean_helper
 def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int) -> int:
     """The entry with this key, or 0. The hash only narrows the search: equality decides."""
-    entry = int(table[code & (len(table) - 1), BUCKET])
+    entry = wide(table[code & (len(table) - 1), BUCKET])
     while entry:
         if table[entry, HASH] == code and table[entry, LENGTH] == length:
             stored, same = table[entry, KEY], 0
@@ -86,39 +84,39 @@ def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int)
                 same += 1
             if same == length:
                 break
-        entry = int(table[entry, NEXT])
+        entry = wide(table[entry, NEXT])
     return entry
 
 
-@helper
+@lean_helper
 def _chain(table: Ints, entry: int) -> None:
     bucket = table[entry, HASH] & (len(table) - 1)
     table[entry, NEXT] = table[bucket, BUCKET]
     table[bucket, BUCKET] = entry
 
 
-@helper
-def intern(table: Ints, pool: Ints, key: Ints, length: int, spare: int) -> tuple[Ints, int]:
-    """Find or add the entry, with `spare` integers after its key. The table must have a free row."""
+@lean_helper
+def intern(table: Ints, pool: Ints, key: Ints, length: int, spare: int) -> int:
+    """Find or add the entry, with `spare` integers after its key. The table needs a free row."""
     code = digest(key, 0, length)
     entry = find(table, pool, code, key, 0, length)
     if not entry:
-        entry = int(table[0, FIRST_FREE])
+        entry = wide(table[0, FIRST_FREE])
         if entry:
             table[0, FIRST_FREE] = table[entry, NEXT]
         else:
             table[0, HIGHEST] += 1
-            entry = int(table[0, HIGHEST])
+            entry = wide(table[0, HIGHEST])
         table[0, ENTRIES] += 1
-        pool, start = allocate(pool, length + spare)
+        start = allocate(pool, length + spare)
         for i in range(length):
             pool[start + i] = key[i]
-        table[entry, HASH], table[entry, KEY], table[entry, LENGTH] = code, start, length
+        table[entry, HASH], table[entry, KEY], table[entry, LENGTH] = (code, start, length)
         _chain(table, entry)
-    return pool, entry
+    return entry
 
 
-@routine
+@lean_routine
 def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
     bucket = table[entry, HASH] & (len(table) - 1)
     before = table[bucket, BUCKET]
@@ -128,7 +126,7 @@ def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
         while table[before, NEXT] != entry:
             before = table[before, NEXT]
         table[before, NEXT] = table[entry, NEXT]
-    release(pool, int(table[entry, KEY]), int(table[entry, LENGTH]) + spare)
+    release(pool, wide(table[entry, KEY]), wide(table[entry, LENGTH]) + spare)
     for column in range(HASH, table.shape[1]):
         table[entry, column] = 0
     table[entry, NEXT] = table[0, FIRST_FREE]
@@ -136,22 +134,22 @@ def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
     table[0, ENTRIES] -= 1
 
 
-@helper
-def push(table: Ints, pool: Ints, entry: int, width: int) -> tuple[Ints, int]:
+@lean_helper
+def push(table: Ints, pool: Ints, entry: int, width: int) -> int:
     """Add a record of `width` integers to those of the entry; give its number."""
-    size = int(table[entry, SIZE])
+    size = wide(table[entry, SIZE])
     if size == table[entry, ROOM]:
-        old, room = int(table[entry, START]), size + size // 2 + 1
-        pool, start = allocate(pool, room * width)
+        old, room = wide(table[entry, START]), size + size // 2 + 1
+        start = allocate(pool, room * width)
         for i in range(size * width):
             pool[start + i] = pool[old + i]
         release(pool, old, size * width)
         table[entry, START], table[entry, ROOM] = start, room
     table[entry, SIZE] += 1
-    return pool, size
+    return size
 
 
-@helper
+@lean_helper
 def table_rows(entries: int) -> int:
     rows = 4
     while rows <= entries:

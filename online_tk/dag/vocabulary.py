@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import count
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 
@@ -13,19 +12,19 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._labels: list[Any] = []
-        self._uses: list[int] = []
+        self._labels: list[Any] = [None]  # No label has the number 0.
+        self._uses = [0]
         self._free: list[int] = []
         self._text_bytes = 0
 
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def number(self, labels: Sequence[Hashable]) -> Iterator[int]:
+    def number(self, labels: Sequence[Hashable]) -> list[int]:
         """Each label's number. Unknown labels get passing ones, equal for equal labels."""
+        known, spare = self._numbers.get, len(self._labels)
         passing: dict[Hashable, int] = {}
-        spare = map(passing.setdefault, labels, count(len(self._labels)))
-        return map(self._numbers.get, labels, spare)
+        return [known(label) or passing.setdefault(label, spare + len(passing)) for label in labels]
 
     def shared(self, labels: Iterable[str]) -> tuple[str, ...]:
         """The same known labels, as the one copy of each that is kept here."""

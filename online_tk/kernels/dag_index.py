@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS, Dag
+from online_tk.dag.layout import COMPARE, MEASURE
 from online_tk.dag.vocabulary import Vocabulary
 from online_tk.kernels.index import Index, Probe
 from online_tk.trees.tree import Tree, preorder
@@ -17,12 +19,14 @@ from online_tk.trees.tree import Tree, preorder
 _INT32 = np.dtype(np.int32)
 
 
-def pack(rows: int, columns: int, *values: Iterable[int]) -> Ints:
+def pack(rows: int, numbers: list[int]) -> Ints:
     """An encoded tree. For a few dozen numbers, `struct` is much quicker than `np.array`."""
-    numbers: list[int] = []
-    for part in values:
-        numbers += part
-    return np.ndarray((rows, columns), _INT32, struct.pack(f"{rows * columns}i", *numbers))
+    return np.ndarray((rows, len(numbers) // rows), _INT32, _packer(len(numbers))(*numbers))
+
+
+@functools.lru_cache(1024)
+def _packer(length: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{length}i").pack
 
 
 class Encoder:
@@ -34,7 +38,9 @@ class Encoder:
     def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
         """The encoded tree, σ among its words, and those words. Nothing is remembered."""
         labels, arities = preorder(tree)
-        return pack(2, len(labels), self.vocabulary.number(labels), arities), NO_WORDS, []
+        numbers = self.vocabulary.number(labels)
+        numbers += arities
+        return pack(2, numbers), NO_WORDS, []
 
     def similarities(self, words: list[str]) -> Floats:
         """σ between these words and the stored ones."""
@@ -64,8 +70,18 @@ class DagIndex(Index):
         if view is None:
             return Probe(0.0, (None, None, []))
         encoded, among, words = self.encoder.encode(view)
-        diagonal, compacted = self.dag.measure(encoded, among)
-        return Probe(diagonal, (view, compacted, words))
+        diagonal = self.dag.run(encoded, among, NO_WORDS, MEASURE, False)[0]
+        return Probe(diagonal, (view, encoded, words))
+
+    def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
+        if view is None:
+            return super().evaluate(view)
+        encoded, among, words = self.encoder.encode(view)
+        sigma = self.encoder.similarities(words) if words else NO_WORDS
+        diagonal, sums, scores = self.dag.run(encoded, among, sigma, MEASURE | COMPARE, True)
+        probe = Probe(diagonal, (view, encoded, words))
+        probe.result = sums
+        return probe, scores
 
     def row(self, probe: Probe) -> Floats:
         if probe.result is None:
@@ -78,17 +94,18 @@ class DagIndex(Index):
         return self.dag.scores(probe.result)
 
     def _compare(self, probe: Probe, weigh: bool) -> Floats:
-        tree, compacted, words = probe.data
+        tree, encoded, words = probe.data
         if tree is None:
             probe.result = np.zeros(0)
             return self.dag.scores(probe.result)
-        probe.result, scores = self.dag.compare(compacted, self.encoder.similarities(words), weigh)
+        sigma = self.encoder.similarities(words)
+        _, probe.result, scores = self.dag.run(encoded, NO_WORDS, sigma, COMPARE, weigh)
         return scores
 
     def append(self, probe: Probe) -> None:
         tree = probe.data[0]
         if tree is None:
-            self.dag.append(pack(2, 0))
+            self.dag.append(pack(2, []))
         else:
             self.dag.append(self.encoder.acquire(tree))
             # Equal strings in place of the tree's own, so that the supports hold each label once.

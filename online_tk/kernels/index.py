@@ -50,6 +50,11 @@ class Index(abc.ABC):
     def score(self, probe: Probe) -> Floats:
         """Σ weight · K(x, support) for each output, in a new array."""
 
+    def evaluate(self, view: Any) -> tuple[Probe, Floats]:
+        """`probe` and `score` together, which an index may be able to do in less time."""
+        probe = self.probe(view)
+        return probe, self.score(probe)
+
     @abc.abstractmethod
     def append(self, probe: Probe) -> None:
         """Put the example in a new last slot, with zero weights."""
@@ -119,7 +124,15 @@ class NormalizedIndex(Index):
         self._scales = np.zeros(0)
 
     def probe(self, view: Any) -> Probe:
-        inner = self.inner.probe(view)
+        return self._around(self.inner.probe(view))
+
+    def evaluate(self, view: Any) -> tuple[Probe, Floats]:
+        inner, scores = self.inner.evaluate(view)
+        probe = self._around(inner)
+        return probe, scores * probe.data[1]
+
+    @staticmethod
+    def _around(inner: Probe) -> Probe:
         if inner.diagonal > 0.0:
             return Probe(1.0, (inner, 1.0 / math.sqrt(inner.diagonal)))
         return Probe(0.0, (inner, 0.0))

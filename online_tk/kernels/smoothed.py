@@ -147,8 +147,8 @@ class WordEncoder(Encoder):
         return _Reading(names, list(words), word_of)
 
     def _pack(self, tree: Tree, reading: _Reading, words: list[int]) -> Ints:
-        numbers, size = list(self.vocabulary.number(reading.names)), len(tree)
-        return pack(4, size, numbers[:size], preorder(tree)[1], numbers[size:], words)
+        numbers, size = self.vocabulary.number(reading.names), len(tree)
+        return pack(4, [*numbers[:size], *preorder(tree)[1], *numbers[size:], *words])
 
     def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
         reading = self._read(tree)

@@ -74,7 +74,7 @@ class Store:
         self._stale = True
 
     def probe(self, view: View) -> Probe:
-        """The probe of an example. The last one is kept, with its pass, until the supports change."""
+        """An example's probe. The last is kept, with its pass, until the supports change."""
         if self._last is None or self._last[0] != view:
             self._last = view, self.index.probe(view)
         return self._last[1]
@@ -83,7 +83,11 @@ class Store:
         """Σ weight · K(x, support) for each output, without a kernel row if the kernel allows."""
         if self._stale:
             self._flush()
-        scores = self.index.score(self.probe(view))
+        if self._last is not None and self._last[0] == view:
+            scores = self.index.score(self._last[1])
+        else:
+            probe, scores = self.index.evaluate(view)
+            self._last = view, probe
         return scores if self.unit == 1.0 else scores / self.unit
 
     def score_many(self, views: Sequence[View], threads: int | None) -> Floats:
@@ -91,7 +95,7 @@ class Store:
             self._flush()
         index = self.index
         scores = map_chunks(
-            lambda part: [index.score(index.probe(v)) for v in part], views, threads
+            lambda part: [index.evaluate(v)[1] for v in part], views, threads
         )
         return np.reshape(scores, (len(views), self.n_outputs)) / self.unit
 
