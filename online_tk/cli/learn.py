@@ -10,6 +10,7 @@ examples:
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import random
 import time
@@ -25,6 +26,7 @@ from online_tk.cli.rejects import BadRecords
 from online_tk.cli.summary import Tally
 from online_tk.cli.tasks import Classification, Ranking
 from online_tk.errors import InputError, brief
+from online_tk.io.feeds.checkpoint import sole_writer
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -53,6 +55,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
+    with contextlib.nullcontext() if args.model is None else sole_writer(args.model):
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
     bad = BadRecords(args)
     setup = models.build(args, resume=args.model if args.resume else None)
     if args.group is not None and setup.task is not Ranking:
@@ -101,8 +108,12 @@ def _check_paths(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*read, args.model])
     if args.model is None and (args.resume or args.overwrite):
         raise InputError(f"{'--resume' if args.resume else '--overwrite'} needs --model")
-    if args.model in ("", "-"):
-        raise InputError("--model needs the name of a file")
+    if args.model in ("", "-") or (
+        args.model and os.path.exists(args.model) and not os.path.isfile(args.model)
+    ):
+        raise InputError(f"--model needs the name of a file, not {brief(args.model)}")
+    if args.resume:
+        os.stat(args.model)
     if _is_in_the_way(args):
         raise InputError(
             f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"

@@ -100,7 +100,7 @@ def _answered(args: argparse.Namespace, setup: Setup, batch: Batch) -> _Answered
         batch = examples.candidates(setup, batch, field, needed=args.group is not None)
     xs = [record.x for record in batch.records if record.x is not None]
     if setup.task is Ranking:
-        found = ({"score": s} for s in setup.model._decide_many(xs, args.threads)[:, 0].tolist())
+        found = Ranking.each(setup.model, xs, args.threads)
     else:
         found = scoring.answers(setup, xs, args.threads)
     rest, pairs = iter(found), []

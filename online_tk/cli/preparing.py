@@ -96,8 +96,8 @@ def view_for(args: argparse.Namespace, kernel: Kernel | None) -> View:
     named = [str(field) for field in fields if field in VIEWS]
     asked = flags.given(args, "view") or []
     views = list(dict.fromkeys(asked + named))
-    if None in fields and not asked and not set(views) - {"bow", "bop"}:
-        views.insert(0, "grct")
+    if None in fields and not asked and "grct" not in views:
+        views.insert(0, "grct")  # A part that names no field must not just take another's view.
     return View(
         views if named or len(views) > 1 else (views or ["grct"])[0],
         word=flags.given(args, "word") or "lemma",

@@ -277,6 +277,12 @@ class Ranking(Task):
         return {"scores": model.predict_one(x)}
 
     @staticmethod
+    def each(model: Any, candidates: Sequence[Any], threads: int | None) -> list[Answer]:
+        """An answer for each candidate, whose score does not depend on its group."""
+        scores = model._supports.decide_many(model._views(candidates), threads)
+        return [{"score": score} for score in scores[:, 0].tolist()]
+
+    @staticmethod
     def line(answer: Answer) -> str:
         """For one candidate."""
         score = _number(answer["score"])
