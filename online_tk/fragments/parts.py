@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -68,15 +69,21 @@ def check_size(name: str, n: Any, at_least: int = 0) -> int:
     return min(check_count(name, n, at_least=at_least), MAX_FRAGMENTS)
 
 
+def chosen_terms(term: Any, n_terms: int) -> range:
+    """The position of one term, or for None those of all."""
+    if term is None:
+        return range(n_terms)
+    if check_count("term", term, at_least=0) >= n_terms:
+        raise InputError(f"the kernel has no term {term}: the last is {n_terms - 1}")
+    return range(term, term + 1)
+
+
 def top_fragments(store: Store, output: int, n: int, sign: float, term: Any) -> list[Weighted]:
     """The n fragments with the greatest weight times `sign`, from one term or from all."""
     with store.lock:
         parts = parts_of(store)
         weights = store["weights"][output : output + 1].T / store.unit
-    if term is not None:
-        if check_count("term", term, at_least=0) >= len(parts):
-            raise InputError(f"the kernel has no term {term}: the last is {len(parts) - 1}")
-        parts = [parts[term]]
+    parts = [parts[position] for position in chosen_terms(term, len(parts))]
     if not any(has_fragments(part.kernel) for part in parts):
         raise InputError(
             f"only ST, SST and PTK have fragments that can be listed, and {parts[0].kernel!r} is "
@@ -93,3 +100,22 @@ def top_fragments(store: Store, output: int, n: int, sign: float, term: Any) -> 
     if len(best) < n:
         best += [pair for miner in miners for pair in miner.highest(n + _SPARE, -sign)]
     return sorted(best, key=lambda pair: -sign * pair[1])[:n]
+
+
+def heaviest_fragments(parts: list[Part], weights: Floats, n: int) -> list[list[Tree]]:
+    """For each term, its share of the n fragments whose weights for all outputs are longest.
+
+    Of all choices of n, these leave the weights nearest to the model's in the kernel's space.
+    """
+    found = [
+        (length, position, fragment)
+        for position, part in enumerate(parts)
+        if has_fragments(part.kernel) and weights.size
+        for fragment, length in Miner(
+            part.kernel, *part.weighted_trees(math.sqrt(part.weight) * weights)
+        ).longest(n)
+    ]
+    chosen: list[list[Tree]] = [[] for _ in parts]
+    for _, position, fragment in sorted(found, key=lambda item: -item[0])[:n]:
+        chosen[position].append(fragment)
+    return chosen

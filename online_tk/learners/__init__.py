@@ -1,5 +1,6 @@
 """The update rules, one a file."""
 
+from online_tk.learners.linear import FragmentClassifier
 from online_tk.learners.multi_label import MultiLabelSVM
 from online_tk.learners.one_class import OneClassSVM
 from online_tk.learners.passive_aggressive import PassiveAggressive
@@ -9,6 +10,7 @@ from online_tk.learners.svm import OnlineSVM
 from online_tk.learners.svr import OnlineSVR
 
 __all__ = [
+    "FragmentClassifier",
     "KernelPerceptron",
     "MultiLabelSVM",
     "OneClassSVM",

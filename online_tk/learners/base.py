@@ -15,6 +15,7 @@ from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
 from online_tk.kernels.tree import PTK
+from online_tk.learners.explaining import Explaining
 from online_tk.learners.preparation import Preparation
 from online_tk.learners.watch import Watch
 from online_tk.support.budget import Budget
@@ -31,7 +32,7 @@ def default_kernel() -> Kernel:
     return PTK(leaf_weight=5.0)
 
 
-class KernelLearner(base.Estimator):
+class KernelLearner(Explaining, base.Estimator):
     """A function f(x) = Σ weight · (K(x, support) + bias), learned one example at a time.
 
     A subclass's `learn_one` checks its arguments, takes `_supports.lock`, calls `_supports.meet`,

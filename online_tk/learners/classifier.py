@@ -16,12 +16,12 @@ from online_tk.learners.adaptive import AdaptiveLearner, Mask
 from online_tk.learners.base import check_sample_weight, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import Classes
-from online_tk.learners.explaining import Explaining
+from online_tk.learners.linearizing import Linearizing
 from online_tk.learners.watch import Lesson
 from online_tk.support.working_set import Arrival
 
 
-class KernelClassifier(Explaining, AdaptiveLearner, base.Classifier):
+class KernelClassifier(Linearizing, AdaptiveLearner, base.Classifier):
     """A multiclass kernel machine with one output a class. Subclasses give the update rule."""
 
     def __init__(self, kernel: Kernel | None, *, class_weight: Any, **shared: Any) -> None:

@@ -5,17 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from online_tk.errors import InputError, brief
-from online_tk.fragments import parts
+from online_tk.fragments import Explanation, attribution, parts
 from online_tk.kernels.checks import check_flag
+from online_tk.kernels.index import View
 from online_tk.trees.tree import Tree
 
 if TYPE_CHECKING:
+    from online_tk.learners.preparation import Preparation
     from online_tk.support.working_set import WorkingSet
 
 
 class Explaining:
-    """Methods for a `KernelLearner`. One that has labels lists them in `classes`."""
+    """Methods for a learner. One that has labels lists them in `classes`.
 
+    A learner with no `_supports` overrides `_top_fragments` and `_explain`.
+    """
+
+    _preparation: Preparation
     _supports: WorkingSet
 
     def top_fragments(
@@ -44,8 +50,37 @@ class Explaining:
         ['(WH who)', '(S (WH who) V)']
         """
         sign = -1.0 if check_flag("against", against) else 1.0
-        n = parts.check_size("n", n)
+        return self._top_fragments(label, parts.check_size("n", n), sign, term)
+
+    def explain_one(self, x: Any, label: Any = None, *, n: int = 5) -> Explanation:
+        """Split each label's score exactly over the kernel's terms and the nodes of `x`.
+
+        The result also has the `n` fragments of `x` that count most for `label`, the `n` that count
+        most against it, and the `n` most similar supports. The label defaults to the one with the
+        highest score. A smoothed kernel has no fragments to list, and only tree kernels and their
+        sums are split over nodes. The model does not change.
+        """
+        return self._explain(self._preparation.view(x), label, parts.check_size("n", n))
+
+    def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
+        """`explain_one` as text."""
+        return str(self.explain_one(x, label, n=n))
+
+    def _top_fragments(self, label: Any, n: int, sign: float, term: Any) -> list[Any]:
         return parts.top_fragments(self._supports, self._output_of(label), n, sign, term)
+
+    def _explain(self, view: View, label: Any, n: int) -> Explanation:
+        with self._supports.lock:
+            output = None if label is None else self._output_of(label)
+            return attribution.explain(self._supports, view, self._outputs(), output, n)
+
+    def linearize(self, n_fragments: int = 20_000) -> Any:
+        """Only a classifier with supports can be linearised; for other learners, this refuses."""
+        raise InputError(
+            f"{type(self).__name__} cannot be linearised, as OnlineSVM, PassiveAggressive and "
+            "KernelPerceptron can. For a linear model of another kind, give the fragments of "
+            "top_fragments to online_tk.fragments.FragmentFeatures"
+        )
 
     def _outputs(self) -> list[Any]:
         """The label of each output. Where there is one output and no label, it is None."""
@@ -60,4 +95,6 @@ class Explaining:
                 f"{type(self).__name__} has no labels, so give none: not {brief(label)}"
             )
         known = f"its labels are {brief(labels)}" if labels else "it has learned nothing yet"
+        if label is None:
+            raise InputError(f"name one of the model's labels; {known}")
         raise InputError(f"the model has no label {brief(label)}; {known}")

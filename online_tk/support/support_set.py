@@ -10,6 +10,7 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_count
 from online_tk.kernels.base import Kernel
+from online_tk.support.pictures import named_trees
 from online_tk.support.store import Store
 
 MAX_WEIGHT = 1e30
@@ -69,6 +70,23 @@ class SupportView:
         view = store.kernel._view(x)
         with store.lock:
             return store.index.row(store.probe(view))
+
+    def draw(self) -> str:
+        """The DAG as text, with each shared subtree written once. It shows the 12 oldest supports.
+
+        Where a support has several trees, the first is drawn. In a notebook, a set of at most 12
+        shows as SVG.
+        """
+        from online_tk.trees.drawing_dag import dag_text
+
+        trees, names = named_trees(self._store)
+        return dag_text(trees, names=names).plain
+
+    def _repr_svg_(self) -> str | None:
+        from online_tk.trees.drawing_dag import MAX_TREES, dag_svg
+
+        trees, names = named_trees(self._store)
+        return dag_svg(trees, names=names) if 0 < len(trees) <= MAX_TREES else None
 
     def _slot(self, key: int) -> int:
         if not isinstance(key, (int, np.integer)) or key not in self._store.slots:

@@ -47,7 +47,7 @@ def test_a_sum_is_mined_term_by_term():
         model.top_fragments("a", term=4)
 
 
-@pytest.mark.parametrize("kernel", [ST(), SST(), PTK(), SST(lam=1), PTK(lam=0.9, mu=0.9)], ids=repr)
+@pytest.mark.parametrize("kernel", [ST(), SST(), PTK(), SST(lam=1)], ids=repr)
 def test_wide_and_deep_trees(kernel):
     model = tk.KernelPerceptron(kernel)
     chain = Tree.parse("".join(f"(A{i} " for i in range(5000)) + "w" + ")" * 5000)

@@ -1,0 +1,155 @@
+"""An explanation for a terminal and for a page. Both show the same blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from online_tk.fragments.explanation import Explanation, TermShare
+from online_tk.kernels.algebra import Constant
+from online_tk.text import printable
+from online_tk.trees.drawing_svg import draw_svg
+from online_tk.trees.drawing_text import draw_text
+from online_tk.trees.tree import Tree
+
+MAX_LABELS = 10
+_MAX_CELL = 400
+_FAINT = 0.005  # A share under this part of the largest is not written out.
+
+
+class Table(NamedTuple):
+    """Rows of text under a header. The last column is the one that may be long."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Shaded(NamedTuple):
+    tree: Tree
+    shares: list[float]
+
+
+Block = str | Table | Shaded  # A string is a heading.
+
+
+def explanation_text(why: Explanation, width: int = 100) -> Text:
+    return blocks_text(list(_blocks(why)), width)
+
+
+def explanation_html(why: Explanation) -> str:
+    return blocks_html(list(_blocks(why)))
+
+
+def _blocks(why: Explanation) -> Iterator[Block]:
+    if not why.scores:
+        yield "The model has learned nothing yet."
+        return
+    label = why.label
+    about = "" if label is None else f" of {label}"
+    yield f"Score{about}: {number(why.scores[label])}"
+    if len(why.scores) > 1:
+        ranked = sorted(why.scores.items(), key=lambda pair: -pair[1])
+        rows = [[number(score), str(name)] for name, score in ranked[:MAX_LABELS]]
+        if len(ranked) > MAX_LABELS:
+            rows.append(["", f"and {len(ranked) - MAX_LABELS:,} more"])
+        yield Table(["score", "label"], rows)
+    if len(why.terms) > 1 or why.bias[label]:
+        rows = [[number(term.scores[label]), _name(term)] for term in why.terms]
+        rows += [[number(why.bias[label]), "bias"]] * bool(why.bias[label])
+        yield Table(["adds", "term"], rows)
+    for term in why.terms:
+        if term.tree is not None:
+            yield f"Shares in the score{about}" + f", under {_name(term)}" * (len(why.terms) > 1)
+            shares = term.shares[label]
+            faint = _FAINT * max(map(abs, shares))
+            yield Shaded(term.tree, [share if abs(share) > faint else 0.0 for share in shares])
+        for side, pairs in (("for", term.fragments_for), ("against", term.fragments_against)):
+            if pairs:
+                rows = [[number(value), str(fragment)] for fragment, value in pairs]
+                yield Table(["adds", f"fragment {side}"], rows)
+    if why.supports:
+        yield "Most similar supports"
+        yield Table(
+            ["similarity", "adds", "label", "support"],
+            [
+                [
+                    f"{support.similarity:.3g}",
+                    number(support.contribution),
+                    "" if support.label is None else str(support.label),
+                    f"key {support.key}" if support.tree is None else str(support.tree),
+                ]
+                for support in why.supports
+            ],
+        )
+
+
+def _name(term: TermShare) -> str:
+    if isinstance(term.kernel, Constant):
+        return f"the constant {term.weight:g}"
+    return repr(term.kernel) if term.weight == 1.0 else f"{term.weight:g} * {term.kernel!r}"
+
+
+def number(value: float) -> str:
+    return f"{value:+.3f}" if 0.01 <= abs(value) < 1e5 or not value else f"{value:+.2g}"
+
+
+def blocks_text(blocks: Sequence[Block], width: int) -> Text:
+    lines: list[Text] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        if before is not None and (isinstance(block, str) or not isinstance(before, str)):
+            lines.append(Text())
+        if isinstance(block, str):
+            lines.append(Text(printable(block), "bold"))
+        elif isinstance(block, Shaded):
+            lines.append(draw_text(block.tree, shares=block.shares, width=width))
+        else:
+            lines += _table_lines(block, width)
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+
+def _table_lines(table: Table, width: int) -> Iterator[Text]:
+    rows = [[_cell(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for place, row in enumerate(rows):
+        if any(row):
+            padded = [
+                " " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True)
+            ]
+            line = Text("  " + "  ".join([*padded[:-1], row[-1]]), "" if place else "dim")
+            line.truncate(width, overflow="ellipsis")
+            yield line
+
+
+def blocks_html(blocks: Sequence[Block], heading: str = "h3") -> str:
+    """HTML with its styles inline, so that it looks alike in a notebook and in a page."""
+    parts = []
+    for block in blocks:
+        if isinstance(block, str):
+            parts.append(f"<{heading}>{escape(printable(block))}</{heading}>")
+        elif isinstance(block, Shaded):
+            picture = draw_svg(block.tree, shares=block.shares)
+            parts.append(f'<div style="overflow-x:auto">{picture}</div>')
+        else:
+            rows = [_html_row("th", block.header), *(_html_row("td", row) for row in block.rows)]
+            parts.append(
+                '<table style="display:inline-table;vertical-align:top;margin:.4em 2em .6em 0">'
+                f"{''.join(rows)}</table>"
+            )
+    return f"<div>{''.join(parts)}</div>"
+
+
+def _html_row(tag: str, cells: Sequence[str]) -> str:
+    styles = ["right"] * (len(cells) - 1) + ["left;overflow-wrap:anywhere"]
+    written = (
+        f'<{tag} style="text-align:{style}">{escape(_cell(cell))}</{tag}>'
+        for cell, style in zip(cells, styles, strict=True)
+    )
+    return f"<tr>{''.join(written)}</tr>" if any(cells) else ""
+
+
+def _cell(text: str) -> str:
+    return printable(text if len(text) <= _MAX_CELL else text[: _MAX_CELL - 1] + "…")

@@ -1,0 +1,133 @@
+"""The part of a kernel's feature space that some fragments span."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.errors import InputError, brief
+from online_tk.fragments.factors import factors_of, has_fragments
+from online_tk.fragments.matching import Matcher
+from online_tk.fragments.parts import chosen_terms
+from online_tk.kernels.algebra import Constant, Sum
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.fields import as_tree
+from online_tk.support.store import view_bytes
+from online_tk.trees.tree import Tree
+
+Sparse = tuple[Ints, Floats]  # Some columns, which differ, and their values.
+_NOTHING: Sparse = np.zeros(0, np.intp), np.zeros(0)
+
+
+def check_linear(kernel: Kernel) -> None:
+    """Refuse a kernel that has anything but fragments and constants in it."""
+    for _, term in kernel._summands():
+        if not (has_fragments(term) or isinstance(term, Constant)):
+            raise InputError(
+                f"only ST, SST, PTK and their sums are linear in explicit fragments, and {term!r} "
+                "is none of them"
+            )
+
+
+class FragmentSpace:
+    """An example's coordinates on some fragments, scaled as the kernel scales them.
+
+    Were every fragment listed, the inner product of two examples would be their kernel value.
+    A sum has a list of fragments for each term. A constant term lists none, and has one column.
+    """
+
+    def __init__(self, kernel: Kernel, fragments: Any) -> None:
+        check_linear(kernel)
+        self.kernel = kernel
+        terms = [term for _, term in kernel._summands()]
+        if fragments is None:
+            fragments = [[]] * len(terms) if isinstance(kernel, Sum) else []
+        lists = _checked_list(fragments) if isinstance(kernel, Sum) else [fragments]
+        if len(lists) != len(terms):
+            raise InputError(
+                f"the kernel is a sum of {len(terms)} terms, so it needs as many lists of "
+                f"fragments, not {len(lists)}"
+            )
+        self.fragments = [list(dict.fromkeys(map(as_tree, _checked_list(part)))) for part in lists]
+        self.terms: list[TermSpace | None] = []
+        self.starts = [0]
+        for term, listed in zip(terms, self.fragments, strict=True):
+            if isinstance(term, Constant) and listed:
+                raise InputError("a constant term has no fragments: give it an empty list")
+            self.terms.append(TermSpace(term, listed) if has_fragments(term) else None)
+            self.starts.append(self.starts[-1] + (len(listed) if has_fragments(term) else 1))
+        self.size = self.starts[-1]
+        self._only = None if isinstance(kernel, Sum) else self.terms[0]
+
+    def coordinates(self, view: Any) -> Sparse:
+        if self._only is not None:
+            return self._only.coordinates(view)
+        columns, values = [], []
+        seen = self.kernel._terms(view)
+        for term, own, start in zip(seen, self.terms, self.starts, strict=False):
+            found = own.coordinates(term.view) if own else (np.zeros(1, np.intp), np.ones(1))
+            columns.append(found[0] + start)
+            values.append(found[1] * (math.sqrt(term.weight) * term.scale))
+        return np.concatenate(columns), np.concatenate(values)
+
+    def weighted_fragments(self, weights: Floats, term: Any) -> list[tuple[Tree, float]]:
+        """The fragments of one term or of all, with their weights in the score, if not 0."""
+        summands = self.kernel._summands()
+        return [
+            (fragment, math.sqrt(summands[position][0]) * weight)
+            for position in chosen_terms(term, len(summands))
+            for fragment, weight in zip(
+                self.fragments[position], weights[self.starts[position] :].tolist(), strict=False
+            )
+            if weight
+        ]
+
+    def describe(self) -> str:
+        return f"{sum(map(len, self.fragments)):,} fragments of {self.kernel!r}"
+
+    def names(self) -> list[str]:
+        """Each column's fragment as text. In a sum, the term's position comes first."""
+        if self._only is not None:
+            return list(map(str, self.fragments[0]))
+        return [
+            f"{position}:{fragment}"
+            for position, (own, listed) in enumerate(zip(self.terms, self.fragments, strict=True))
+            for fragment in (listed if own else ["1"])
+        ]
+
+    @property
+    def nbytes(self) -> int:
+        trees = view_bytes(tuple(map(tuple, self.fragments)))
+        return trees + sum(term.matcher.nbytes for term in self.terms if term)
+
+
+class TermSpace:
+    """The fragments of one tree kernel."""
+
+    def __init__(self, kernel: Kernel, fragments: list[Tree]) -> None:
+        self.matcher = Matcher(factors_of(kernel), fragments)
+        self._normalize, self._empty = kernel.normalize, kernel._raw_index()
+
+    def scale(self, tree: Tree) -> float:
+        # Even without normalising, this is what refuses a tree whose values would overflow.
+        diagonal = self._empty.probe(tree).diagonal
+        if not self._normalize:
+            return 1.0
+        return 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
+
+    def coordinates(self, tree: Any) -> Sparse:
+        if tree is None or not (scale := self.scale(tree)):
+            return _NOTHING
+        columns, values = self.matcher.match(tree)
+        values *= scale
+        return columns, values
+
+
+def _checked_list(fragments: Any) -> Sequence[Any]:
+    if not isinstance(fragments, (list, tuple)):
+        raise InputError(f"expected a list of fragments, found {brief(fragments)}")
+    return fragments
