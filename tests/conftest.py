@@ -11,3 +11,11 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs public data: set ONLINE_TK_DATA")
     return Path(folder).resolve()
+
+
+def pytest_sessionfinish(session):
+    """CI provides all that the tests need, so there a skip is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("ONLINE_TK_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nONLINE_TK_NO_SKIPS is set, and some tests were skipped.", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

@@ -19,7 +19,7 @@ from river import base
 
 from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
-from online_tk.io.model_values import Reader, Writer
+from online_tk.io.model_values import Reader, Writer, is_ours
 from online_tk.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
@@ -57,7 +57,7 @@ def save_with(model: Any, path: Pathlike, extra: Any) -> None:
 
 def encode(model: Any, extra: Any = None) -> list[bytes]:
     """The bytes of a model file, in pieces."""
-    if not isinstance(model, base.Base) or not type(model).__module__.startswith("online_tk."):
+    if not is_ours(type(model)) or not isinstance(model, base.Estimator):
         raise InputError(
             f"only online_tk's own models can be saved, not {brief(type(model).__name__)}. "
             "Give transformers to the learner's `prepare`, or use pickle for a River pipeline"
@@ -65,7 +65,11 @@ def encode(model: Any, extra: Any = None) -> list[bytes]:
     writer = Writer()
     with getattr(getattr(model, "_supports", None), "lock", contextlib.nullcontext()):
         content = {"model": writer.write(model), "extra": writer.write(extra)}
-    pieces = [json.dumps(content, separators=(",", ":")).encode(), b"\0", *writer.blocks]
+    return seal([json.dumps(content, separators=(",", ":")).encode(), b"\0", *writer.blocks])
+
+
+def seal(pieces: list[bytes]) -> list[bytes]:
+    """Put the header before a file's contents."""
     length = sum(map(len, pieces))
     return [_HEADER.pack(MAGIC, VERSION, length, _checksum(VERSION, pieces)), *pieces]
 
@@ -115,7 +119,7 @@ def _decode(payload: bytes, parts: Mapping[str, Any]) -> tuple[Any, Any]:
     try:
         content = json.loads(payload[:end])
         model, extra = reader.read(content["model"]), reader.read(content["extra"])
-        if not isinstance(model, base.Base):
+        if not isinstance(model, base.Estimator):
             raise ValueError("it holds no model")
     except (InputError, ImportError, OSError):
         raise

@@ -18,13 +18,14 @@ import numpy as np
 from river import base
 
 from online_tk.errors import InputError, brief
+from online_tk.kernels.similarity import Similarity
 from online_tk.trees.tree import Tree
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
 _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
 
 
-def _is_ours(cls: type) -> bool:
+def is_ours(cls: type) -> bool:
     return issubclass(cls, base.Base) and cls.__module__.startswith("online_tk.")
 
 
@@ -44,18 +45,21 @@ def _find(name: str, allowed: Callable[[type], bool]) -> Any:
 
 def _arguments(part: Any) -> dict[str, Any]:
     parameters = inspect.signature(type(part)).parameters.values()
-    return {p.name: getattr(part, p.name) for p in parameters if p.kind != p.VAR_KEYWORD}
+    arguments = {p.name: getattr(part, p.name) for p in parameters if p.kind != p.VAR_KEYWORD}
+    if _is_detector(type(part)):  # KSWIN keeps its window under an argument's name.
+        arguments.pop("window", None)
+    return arguments
 
 
 class Writer:
     def __init__(self) -> None:
         self.blocks: list[bytes] = []
         self._offset = 0
-        self._written: dict[int, tuple[int, Any]] = {}
+        self._written: dict[object, tuple[int, Any]] = {}
         self._names: Counter[str] = Counter()
 
     def write(self, value: Any, argument: str | None = None) -> Any:
-        """`argument` names the constructor argument that holds the value, which may then be code."""
+        """A value that is a constructor's `argument` may be code."""
         if isinstance(value, np.generic):
             value = value.item()
         kind = type(value)
@@ -81,20 +85,22 @@ class Writer:
             return self.write(value.__fspath__())
         if argument == "prepare" and isinstance(getattr(value, "steps", None), dict):
             return self.write(list(value.steps.values()), argument)
-        if id(value) in self._written:
-            return {"same": self._written[id(value)][0]}
+        # Two kernels given one function each wrap it, but it is handed to `load` only once.
+        identity = value if isinstance(value, Similarity) else id(value)
+        if identity in self._written:
+            return {"same": self._written[identity][0]}
         written = self._part(value, argument)
-        self._written[id(value)] = len(self._written), value
+        self._written[identity] = len(self._written), value
         return written
 
     def _part(self, part: Any, argument: str | None) -> dict[str, Any]:
         name = type(part).__name__
-        if _is_ours(type(part)) and hasattr(part, "_saved"):
+        if is_ours(type(part)) and hasattr(part, "_saved"):
             handed = self._name(argument or "part")
             return {"made": name, "from": self.write(part._saved()), "handed": handed}
-        if _is_ours(type(part)) or _is_detector(type(part)):
+        if is_ours(type(part)) or _is_detector(type(part)):
             arguments = {key: self.write(value, key) for key, value in _arguments(part).items()}
-            written = {"part" if _is_ours(type(part)) else "detector": name, "with": arguments}
+            written = {"part" if is_ours(type(part)) else "detector": name, "with": arguments}
             if hasattr(part, "_restore"):
                 written["state"] = self.write(part._state())
             return written
@@ -146,7 +152,7 @@ class Reader:
         match value:
             case {"made": name, "from": state, "handed": handed}:
                 self.names.append(handed)
-                return _find(name, _is_ours)._loaded(self.read(state), self._handed.get(handed))
+                return _find(name, is_ours)._loaded(self.read(state), self._handed.get(handed))
             case {"code": handed, "was": was}:
                 self.names.append(handed)
                 if handed not in self._handed:
@@ -160,7 +166,7 @@ class Reader:
 
                 return self._built(_find(name, _is_detector), arguments)
             case {"part": name, "with": arguments}:
-                part = self._built(_find(name, _is_ours), arguments)
+                part = self._built(_find(name, is_ours), arguments)
                 if hasattr(part, "_restore"):
                     part._restore(self.read(value["state"]))
                 return part

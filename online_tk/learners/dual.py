@@ -4,7 +4,8 @@ Each support i has, for each output, a target tᵢ and a signed dual variable a�
 
     maximise  Σ (tᵢ aᵢ − ε |aᵢ|) − ½ ‖f‖²,    with |aᵢ| at most the support's cost.
 
-For the hinge loss t is ±1, ε is 0 and aᵢ has the sign of tᵢ. For regression aᵢ may have either sign.
+For the hinge loss t is ±1, ε is 0 and aᵢ has the sign of tᵢ; a target of 0 holds it at 0. For
+regression aᵢ may have either sign.
 A support's weight is its own aᵢ plus what it has absorbed from evicted supports.
 """
 
@@ -72,7 +73,7 @@ class DualSolver:
 
     def revisit(self, steps: int, tolerance: float = TOLERANCE) -> Ints:
         """Take up to `steps` steps on the supports that violate most. Give those it looked at."""
-        looked = [np.zeros(0, np.int64)]
+        looked: list[Ints] = [np.zeros(0, np.int64)]
         while steps:
             batch = min(steps, MIN_LINES)
             slots = _most_violating(self._problem(), batch, tolerance)
@@ -97,7 +98,12 @@ class DualSolver:
     def _problem(self) -> _Problem:
         supports, columns = self.supports, self.supports.columns
         return _Problem(
-            *(columns[n] for n in ("weights", "duals", "targets", "margins", "cost", "diagonal")),
+            columns["weights"],
+            columns["duals"],
+            columns["targets"],
+            columns["margins"],
+            columns["cost"],
+            columns["diagonal"],
             supports.n_outputs,
             supports.size,
             supports.unit,

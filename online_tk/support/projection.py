@@ -61,7 +61,7 @@ def _best(overlap: Floats, scales: Floats) -> int:
     that the search is a maximum of integers, which runs in vector lanes."""
     best = 0
     for j in range(len(overlap)):
-        bits = np.float64(abs(overlap[j]) * scales[j]).view(np.int64)
+        bits = int(np.float64(abs(overlap[j]) * scales[j]).view(np.int64))
         best = max(best, bits & ~0xFFFFFF | j)
     return best & 0xFFFFFF
 

@@ -94,9 +94,7 @@ class Store:
         if self._stale:
             self._flush()
         index = self.index
-        scores = map_chunks(
-            lambda part: [index.evaluate(v)[1] for v in part], views, threads
-        )
+        scores = map_chunks(lambda part: [index.evaluate(v)[1] for v in part], views, threads)
         return np.reshape(scores, (len(views), self.n_outputs)) / self.unit
 
     def append(self, view: View) -> int:

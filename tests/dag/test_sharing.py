@@ -83,6 +83,7 @@ def test_keys_with_one_hash_stay_apart():
     assert tables.intern(table, pool, key, 2, 0) == first
 
 
+@pytest.mark.needs_jit
 @pytest.mark.parametrize("kernel", [SST(), PTK()])
 def test_storage_is_reused_as_words_come_and_go(kernel):
     support, keys, sizes = tk.SupportSet(kernel), [], []

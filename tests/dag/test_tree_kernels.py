@@ -72,6 +72,7 @@ def test_with_identity_similarity_the_smoothed_kernels_are_the_plain_ones(words)
     np.testing.assert_allclose(SSTK(identity, words=words).gram(xs), SST().gram(xs), atol=1e-12)
 
 
+@pytest.mark.needs_jit
 def test_the_values_of_svm_light_tk_and_kelp(data):
     with open(data / "reference" / "word-vectors.tsv") as file:
         vectors = {word: [float(v) for v in rest] for word, *rest in map(str.split, file)}
@@ -92,6 +93,7 @@ def test_the_values_of_svm_light_tk_and_kelp(data):
 @pytest.mark.parametrize(
     ("name", "kernel"), [("sst", SST(leaf_weight=1)), ("ptk", PTK(leaf_weight=5))]
 )
+@pytest.mark.needs_jit
 def test_kelps_scores_on_trec(data, name, kernel):
     expected = np.loadtxt(data / "reference" / f"kelp-{name}-scores.txt")
     gram = kernel.gram([x["grct"] for x, _ in tk.read(data / "trec" / "TREC_10.coarse.klp.gz")])
@@ -125,6 +127,7 @@ def copies(n):
     return tk.Tree("R", [tk.Tree("N", ["a"])] * n)
 
 
+@pytest.mark.needs_jit
 def test_huge_values_are_right_or_refused():
     assert counting(SST)(copies(300), copies(300)) == pytest.approx(2.0**300 + 90_000, rel=1e-12)
     assert SST(lam=1)(copies(600), copies(600)) == pytest.approx(1)
@@ -133,6 +136,7 @@ def test_huge_values_are_right_or_refused():
             kernel(copies(1100), copies(1100))
 
 
+@pytest.mark.needs_jit
 def test_a_deep_chain():
     chain = tk.Tree.parse("".join(f"(L{i} " for i in range(5000)) + "word" + ")" * 5000)
     assert counting(SST)(chain, chain) == 12_502_500
@@ -146,6 +150,7 @@ def test_a_lone_leaf_has_no_subset_trees():
     assert counting(SST)("(a)", "(a)") == SST()("(a)", "(a)") == 0
 
 
+@pytest.mark.needs_jit
 def test_a_long_row_of_children_against_a_short_one():
     """λ to the power of this many children underflows, which the quick method cannot take."""
     short, long = tk.Tree("R", ["a", "b"]), tk.Tree("R", ["x"] * 1500 + ["a", "b"])
