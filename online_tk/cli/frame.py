@@ -20,6 +20,8 @@ COMMANDS = {
     "learn": "learn from labelled files, report the accuracy, and save the model",
     "predict": "print a saved model's answer for each record",
     "run": "answer a live feed, learn from its labels, and keep a checkpoint",
+    "explain": "show why a saved model scores each record as it does",
+    "inspect": "describe a saved model and list its heaviest fragments",
     "gram": "write the matrix of a kernel's values",
     "convert": "write examples in another format, parsed or cleaned if asked",
 }

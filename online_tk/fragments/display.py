@@ -12,12 +12,14 @@ from rich.text import Text
 from online_tk.fragments.explanation import Explanation, TermShare
 from online_tk.kernels.algebra import Constant
 from online_tk.text import printable
+from online_tk.trees.drawing_dag import dag_svg, dag_text
 from online_tk.trees.drawing_svg import draw_svg
 from online_tk.trees.drawing_text import draw_text
 from online_tk.trees.tree import Tree
 
 MAX_LABELS = 10
 _MAX_CELL = 400
+_SCROLLING = '<div style="overflow-x:auto">{}</div>'
 _FAINT = 0.005  # A share under this part of the largest is not written out.
 
 
@@ -29,19 +31,32 @@ class Table(NamedTuple):
 
 
 class Shaded(NamedTuple):
+    """A tree with a number for each node."""
+
     tree: Tree
     shares: list[float]
 
 
-Block = str | Table | Shaded  # A string is a heading.
+class Shared(NamedTuple):
+    """Trees to draw as one DAG."""
+
+    trees: list[Tree]
+    names: list[str]
+
+
+Block = str | Table | Shaded | Shared  # A string is a heading.
 
 
 def explanation_text(why: Explanation, width: int = 100) -> Text:
-    return blocks_text(list(_blocks(why)), width)
+    return blocks_text(explanation_blocks(why), width)
 
 
 def explanation_html(why: Explanation) -> str:
-    return blocks_html(list(_blocks(why)))
+    return blocks_html(explanation_blocks(why))
+
+
+def explanation_blocks(why: Explanation) -> list[Block]:
+    return list(_blocks(why))
 
 
 def _blocks(why: Explanation) -> Iterator[Block]:
@@ -100,12 +115,14 @@ def number(value: float) -> str:
 def blocks_text(blocks: Sequence[Block], width: int) -> Text:
     lines: list[Text] = []
     for before, block in zip([None, *blocks], blocks, strict=False):
-        if before is not None and (isinstance(block, str) or not isinstance(before, str)):
+        if before is not None and not isinstance(before, str):
             lines.append(Text())
         if isinstance(block, str):
             lines.append(Text(printable(block), "bold"))
         elif isinstance(block, Shaded):
             lines.append(draw_text(block.tree, shares=block.shares, width=width))
+        elif isinstance(block, Shared):
+            lines.append(dag_text(block.trees, names=block.names))
         else:
             lines += _table_lines(block, width)
     return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
@@ -115,13 +132,10 @@ def _table_lines(table: Table, width: int) -> Iterator[Text]:
     rows = [[_cell(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for place, row in enumerate(rows):
-        if any(row):
-            padded = [
-                " " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True)
-            ]
-            line = Text("  " + "  ".join([*padded[:-1], row[-1]]), "" if place else "dim")
-            line.truncate(width, overflow="ellipsis")
-            yield line
+        padded = [" " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True)]
+        line = Text("  " + "  ".join([*padded[:-1], row[-1]]), "" if place else "dim")
+        line.truncate(width, overflow="ellipsis")
+        yield line
 
 
 def blocks_html(blocks: Sequence[Block], heading: str = "h3") -> str:
@@ -131,8 +145,9 @@ def blocks_html(blocks: Sequence[Block], heading: str = "h3") -> str:
         if isinstance(block, str):
             parts.append(f"<{heading}>{escape(printable(block))}</{heading}>")
         elif isinstance(block, Shaded):
-            picture = draw_svg(block.tree, shares=block.shares)
-            parts.append(f'<div style="overflow-x:auto">{picture}</div>')
+            parts.append(_SCROLLING.format(draw_svg(block.tree, shares=block.shares)))
+        elif isinstance(block, Shared):
+            parts.append(_SCROLLING.format(dag_svg(block.trees, names=block.names)))
         else:
             rows = [_html_row("th", block.header), *(_html_row("td", row) for row in block.rows)]
             parts.append(
@@ -148,7 +163,7 @@ def _html_row(tag: str, cells: Sequence[str]) -> str:
         f'<{tag} style="text-align:{style}">{escape(_cell(cell))}</{tag}>'
         for cell, style in zip(cells, styles, strict=True)
     )
-    return f"<tr>{''.join(written)}</tr>" if any(cells) else ""
+    return f"<tr>{''.join(written)}</tr>"
 
 
 def _cell(text: str) -> str:
