@@ -60,6 +60,7 @@ class RedisSource:
         while True:
             try:
                 with self._connect() as client:
+                    client.ping()
                     last = last or self._resume(client, positions)
                     self._check(client, last)
                     if delay:

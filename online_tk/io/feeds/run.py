@@ -145,6 +145,11 @@ class Run:
         """
         return self._counts | {"waiting": len(self._window)}
 
+    @property
+    def stopped(self) -> bool:
+        """Whether a signal or `stop` has asked for the end, so that the feed may have more."""
+        return self._stop.is_asked
+
     def stop(self) -> None:
         """End the loop after the record in hand. Any thread may call this."""
         self._stop.is_asked = True
@@ -190,6 +195,8 @@ class Run:
         records: Any = source.records({} if self.rewind else self._positions, self._pause)
         with contextlib.closing(records):
             for record, position in records:
+                if record.x is not None:
+                    self._meet(record.x)
                 try:
                     answer = self._answer(record)
                 except InputError as error:
@@ -203,6 +210,9 @@ class Run:
                 # What was taken from a pipe cannot be read again, so that stops when it pauses.
                 if self._stop.is_asked and source.can_resume:
                     return
+
+    def _meet(self, x: dict[str, Any]) -> None:
+        """For a subclass to look at an example first. An error here is no fault of the record."""
 
     def _answer(self, record: Record) -> tuple[Answer, str | None] | None:
         """The answer, and the packed example if it is to wait. Nothing changes yet."""
@@ -223,8 +233,10 @@ class Run:
         """Move the model, the window and the position past a record: all of them, or none."""
         self._is_whole = False
         try:
-            if record.error is None:
-                self._take(record, *answer) if answer else self._join(record)
+            if answer is not None:
+                self._take(record, *answer)
+            elif record.error is None:
+                self._join(record)
         except InputError as error:
             record = self._failed(record, error)
         if record.error is not None:
@@ -250,6 +262,7 @@ class Run:
             self._counts["expired"] += self._window.add(record.id, waiting)
         elif record.y is not None or not answers.is_supervised(self.model):
             self._learn(answer.n, answer.x, answer.label, record.y)
+            self._counts["learned"] += 1
             if record.id is not None:
                 self._window.discard(record.id)
 
@@ -257,6 +270,7 @@ class Run:
         if waiting := self._window.get(record.id):
             self._learn(waiting.n, waiting.x, waiting.label, record.y)
             self._window.discard(record.id)
+            self._counts["learned"] += 1
             self._counts["joined"] += 1
         else:  # Labels that come too late are a fact of life, and stop nothing.
             cause = f"no example with the id {brief(record.id)} is waiting for a label"
@@ -267,8 +281,10 @@ class Run:
 
     def _learn(self, n: int, x: dict[str, Any], said: Any, y: Any) -> None:
         """Learn the example of answer `n`, in which the model said `said`."""
-        self.model.learn_one(x, y) if answers.is_supervised(self.model) else self.model.learn_one(x)
-        self._counts["learned"] += 1
+        if answers.is_supervised(self.model):
+            self.model.learn_one(x, y)
+        else:
+            self.model.learn_one(x)
 
     def _failed(self, record: Record, error: InputError) -> Record:
         return record._replace(error=InputError(f"{self.feed._source.place(record)}: {error}"))

@@ -1,0 +1,53 @@
+"""What a model is measured against: a copy that has stopped learning, and a linear model."""
+
+from __future__ import annotations
+
+import copy
+import zlib
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from online_tk.kernels.index import View
+from online_tk.kernels.similarity.words import words_of
+from online_tk.trees.tree import Tree
+
+BUCKETS = 1 << 16
+
+
+def frozen_copy(model: Any) -> Any:
+    """A copy of what was learned. It shares the preparation, so a text is parsed only once."""
+    frozen = copy.copy(model)
+    frozen._preparation = model._preparation
+    return frozen
+
+
+def trees_in(view: View) -> Iterator[Tree]:
+    waiting = [view]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Tree):
+            yield part
+        elif isinstance(part, tuple):
+            waiting += reversed(part)
+
+
+def linear_model() -> Any:
+    from river import linear_model, optim
+
+    return linear_model.SoftmaxRegression(optimizer=optim.AdaGrad(0.3))
+
+
+def word_features(model: Any, x: Any) -> dict[int, float]:
+    """Words and adjacent pairs, hashed so that new words cannot make a model grow for ever.
+
+    The words are those of the raw text, or else of the first tree that the model's kernel sees.
+    """
+    source = x.get("text") if isinstance(x, dict) else None
+    if isinstance(source, str):
+        words = source.split()
+    else:
+        words = words_of(next(trees_in(model._preparation.view(x)), []))
+    words = [word.lower() for word in words]
+    features = [*words, *map(" ".join, pairwise(["<s>", *words]))]
+    return {zlib.crc32(feature.encode(errors="replace")) % BUCKETS: 1.0 for feature in features}

@@ -1,0 +1,169 @@
+"""Showing a monitor's figures: a live panel on a terminal, and plain lines anywhere else."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from online_tk.cli.watching.chart import ALARM, COLOURS, accuracy_chart
+from online_tk.cli.watching.history import Sample, speeds
+from online_tk.cli.watching.monitor import CONTENDERS, ROLLING, Monitor
+from online_tk.text import printable
+
+_FRAME = 0.25
+_IDLE_FRAME = 2.0
+_LINE_SECONDS = 10.0
+_MAX_WIDTH = 110
+
+
+class View:
+    """Call `tick` as often as you like; it draws when it is time to.
+
+    `span` is the number of examples expected, if known. Plain lines come every `line_every`
+    examples, or else every ten seconds in which there were any.
+    """
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        console: Console,
+        title: str,
+        *,
+        plain: bool = False,
+        span: int = 0,
+        line_every: int | None = None,
+        footer: Callable[[], str] = str,
+    ) -> None:
+        self._monitor, self._console, self._title = monitor, console, title
+        self._span, self._line_every, self._footer = span, line_every, footer
+        self.is_live = not plain and is_screen(console)
+        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
+        self._shown = deque([monitor.sample()], maxlen=8 if self.is_live else 1)
+        self._drawn, self._progress = time.monotonic(), (0, 0)
+        self._lines: list[str] = []
+
+    def __enter__(self) -> Self:
+        if self.is_live:
+            self._live.start()
+            self._draw()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.is_live:
+            self._draw()
+            self._live.stop()
+
+    def print_above(self, line: str) -> None:
+        """Keep a line for the terminal that the panel is on, until the next `flush` or frame."""
+        self._lines.append(line)
+
+    def flush(self) -> None:
+        if self._lines:
+            lines, self._lines = self._lines, []
+            self._console.print(Text("\n".join(lines)), soft_wrap=True)
+
+    def tick(self) -> None:
+        monitor, waited = self._monitor, time.monotonic() - self._drawn
+        has_news = (monitor.examples, monitor.labelled) != self._progress
+        if self.is_live:
+            if waited >= (_FRAME if has_news else _IDLE_FRAME):
+                self._draw()
+        elif has_news and (
+            monitor.examples % self._line_every == 0
+            if self._line_every
+            else waited >= _LINE_SECONDS
+        ):
+            earlier, now = self._shown[0], self._take(monitor.sample())
+            # A log that has gone away is no reason to stop learning.
+            with contextlib.suppress(*([OSError] if self._console.stderr else [])):
+                print(plain_line(earlier, now), file=self._console.file, flush=True)
+
+    def _take(self, now: Sample) -> Sample:
+        self._shown.append(now)
+        self._drawn, self._progress = time.monotonic(), (now.examples, self._monitor.labelled)
+        return now
+
+    def _draw(self) -> None:
+        self.flush()
+        self._live.update(self.panel(), refresh=True)
+
+    def panel(self) -> RenderableType:
+        monitor, console = self._monitor, self._console
+        samples = monitor.samples()
+        now = self._take(samples[-1])
+        width = min(console.width, _MAX_WIDTH)
+        parts: list[RenderableType] = []
+        if monitor.is_classifier:
+            height, span = max(3, min(13, console.height - 13)), max(self._span, now.examples)
+            chart = accuracy_chart(samples, monitor.alarms, span, width - 4, height)
+            parts += [_legend(now), chart, Text()]
+        parts.append(_figures(monitor, self._shown[0], now))
+        if footer := self._footer():
+            parts.append(Text(printable(footer), "dim"))
+        return Panel(Group(*parts), title=Text(printable(self._title), "bold"), width=width)
+
+
+def is_screen(console: Console) -> bool:
+    """Whether the output can be redrawn, and can show the chart's characters."""
+    return console.is_interactive and console.file.isatty() and console.encoding.startswith("utf")
+
+
+def _legend(now: Sample) -> Text:
+    legend = Text(f"Last {ROLLING} labels", no_wrap=True, overflow="ellipsis")
+    for name, title in CONTENDERS.items():
+        legend.append(f"  ━ {title} ", COLOURS[name])
+        legend.append(percent(now.accuracy.get(name)), f"bold {COLOURS[name]}")
+    return legend
+
+
+def _figures(monitor: Monitor, earlier: Sample, now: Sample) -> Table:
+    overall, alone = speeds(earlier, now)
+    alarms = Text(f"{now.alarms:,}")
+    if monitor.alarms:
+        alarms.append(f", last at {monitor.alarms[-1]:,} ").append("▲", ALARM)
+    grid = Table.grid(padding=(0, 2), expand=True)
+    for style in ("dim", "", "dim", ""):
+        grid.add_column(style=style, no_wrap=True)
+    grid.add_row(
+        "Examples", f"{now.examples:,}", "Trees a second", f"{overall:,.0f} (model: {alone:,.0f})"
+    )
+    grid.add_row("Supports", f"{now.supports:,}", "DAG nodes", sharing(now))
+    grid.add_row("Drift alarms", alarms, "Memory", memory(now))
+    return grid
+
+
+def plain_line(earlier: Sample, now: Sample) -> str:
+    figures = [f"examples {now.examples:,}"]
+    figures += [
+        f"{'accuracy' if name == 'model' else name} {percent(value)}"
+        for name, value in now.accuracy.items()
+    ]
+    figures += [
+        f"alarms {now.alarms:,}",
+        f"supports {now.supports:,}",
+        f"nodes {now.dag_nodes:,}/{now.tree_nodes:,}",
+        f"memory {now.process_bytes / 1e6:,.0f} MB",
+        f"trees/s {speeds(earlier, now)[0]:,.0f}",
+    ]
+    return "  ".join(figures)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def sharing(now: Sample) -> str:
+    return f"{now.dag_nodes:,} for {now.tree_nodes:,} tree nodes"
+
+
+def memory(now: Sample) -> str:
+    return f"{now.process_bytes / 1e6:,.0f} MB (supports: {now.model_bytes / 1e6:,.1f})"
