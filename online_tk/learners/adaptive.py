@@ -19,6 +19,8 @@ _NEIGHBOURS = 7
 _CONTRADICTED = 0.5
 # After shedding, an SVM revisits its supports as much as it would in this many examples.
 REPAIR_EFFORT = 50
+# The learners that cannot revisit go over the recent examples this many times instead.
+_REPLAYS = 3
 
 
 class AdaptiveLearner(KernelLearner):
@@ -47,8 +49,8 @@ class AdaptiveLearner(KernelLearner):
         owners[stale & (owners == outputs[0])] = -1
         return stale
 
-    def _repair(self, outputs: list[int]) -> None:
-        """Bring the update rule's own state into line, after these outputs have lost weights."""
+    def _repair(self) -> None:
+        """Bring the update rule's own state into line, after weights have been shed."""
 
     def _review(self, lesson: Lesson) -> None:
         """Show the detector how the model did on the example just learned, and act on an alarm."""
@@ -56,17 +58,14 @@ class AdaptiveLearner(KernelLearner):
         if watch is None or not watch.record(lesson, self._claims):
             return
         lessons = list(watch.lessons)
-        first, disputed = len(lessons), set()
-        for fall in watch.falls(self._claims):
-            if outputs := self._shed(fall, lessons):
-                first = min(first, fall.places[0])
-                disputed.update(outputs)
-        if disputed:
-            self._repair(sorted(disputed))
-            self._replay(lessons[first:])
+        starts = [fall.places[0] for fall in watch.falls(self._claims) if self._shed(fall, lessons)]
+        if starts:
+            self._repair()
+            for _ in range(1 if "duals" in self._supports.columns else _REPLAYS):
+                self._replay(lessons[min(starts) :])
 
-    def _shed(self, fall: Fall, lessons: list[Lesson]) -> list[int]:
-        """Take away the weights that a fallen claim rested on. Give the outputs that lost some."""
+    def _shed(self, fall: Fall, lessons: list[Lesson]) -> bool:
+        """Take away the weights that a fallen claim rested on. Say whether there were any."""
         supports = self._supports
         recent = [lessons[place] for place in fall.places]
         refuting = [lesson for lesson, hit in zip(recent, fall.hits, strict=True) if not hit]
@@ -74,13 +73,14 @@ class AdaptiveLearner(KernelLearner):
         old = supports["arrived"] <= self._seen - (len(lessons) - fall.places[0])
         backers = backers & old
         if not backers.any():
-            return []
+            return False
         stale = backers.copy()
         stale[backers] = self._hit_rates(backers, recent, fall) < _CONTRADICTED * fall.usual
         if not stale.any():
-            return []
+            return False
         share = stale.sum() / backers.sum()
         stale = self._disown(stale, outputs) & old
+        disputed = np.ix_(np.array(outputs), np.flatnonzero(stale))
 
         # Weight that has no dual variable behind it may have come, by projection, from evicted
         # supports of any kind. Of the claim's own output it loses the share that was contradicted.
@@ -90,10 +90,10 @@ class AdaptiveLearner(KernelLearner):
                 values[outputs[0]] -= share * (values[outputs[0]] - supports["duals"][outputs[0]])
             else:
                 values[outputs[0], old] *= 1.0 - share
-            values[np.ix_(outputs, stale)] = 0.0
+            values[disputed] = 0.0
         if "duals" in supports.columns:  # A target of 0 holds a hinge's dual variable at 0.
-            supports["duals"][np.ix_(outputs, stale)] = 0.0
-            supports["targets"][np.ix_(outputs, stale)] = 0.0
+            supports["duals"][disputed] = 0.0
+            supports["targets"][disputed] = 0.0
         changes = kept["weights"] - supports["weights"]
         for slot in np.flatnonzero(changes.any(axis=0)).tolist():
             supports.change(slot, changes[:, slot].copy())
@@ -102,7 +102,7 @@ class AdaptiveLearner(KernelLearner):
         idle = ~np.any([values.any(axis=0) for values in kept.values()], axis=0)
         for slot in np.flatnonzero(idle & (stale | changes.any(axis=0)))[::-1].tolist():
             supports.remove(slot)
-        return outputs
+        return True
 
     def _hit_rates(self, judged: Mask, recent: list[Lesson], fall: Fall) -> NDArray[np.float64]:
         """How often the claim now holds near each of these supports."""

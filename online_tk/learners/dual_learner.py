@@ -40,7 +40,7 @@ class DualLearner(KernelLearner):
             solver.step(slot)
         solver.drop_idle(solver.revisit(self.steps))
 
-    def _repair(self, outputs: list[int]) -> None:
+    def _repair(self) -> None:
         self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))
 
     def _decide_many(self, xs: Any, threads: int | None) -> Floats:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.classifier import KernelClassifier, rival_of
@@ -81,7 +79,7 @@ class KernelPerceptron(KernelClassifier):
             self._supports.define("current", per_output=True)
             self._supports.linear.append("current")
             self._supports.scaled.append("current")
-        self._averaged = np.zeros(0)  # For each output, how many perceptrons its mean is of.
+        self._averaged = 0.0  # How many perceptrons the mean is of.
 
     def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
         supports, own = self._supports, "current" if self.average else "weights"
@@ -99,23 +97,22 @@ class KernelPerceptron(KernelClassifier):
 
     def _average(self) -> None:
         supports = self._supports
-        if missing := supports.n_outputs - len(self._averaged):
-            self._averaged = np.append(self._averaged, [self._averaged.max(initial=0)] * missing)
         self._averaged += 1.0
         if self.half_life is not None:
-            self._averaged = self._averaged.clip(max=max(_AVERAGED_PART * self.half_life, 1.0))
+            self._averaged = min(self._averaged, max(_AVERAGED_PART * self.half_life, 1.0))
         mean = supports["weights"]
-        mean += (supports["current"] - mean) / self._averaged[:, np.newaxis]
+        mean += (supports["current"] - mean) / self._averaged
         supports.touch()
 
-    def _repair(self, outputs: list[int]) -> None:
-        """The perceptrons from before a change have no place in the means that it concerns."""
+    def _repair(self) -> None:
+        """Go on from what is left of the mean, and average only the perceptrons that follow."""
         if self.average:
-            self._averaged[outputs] = 0.0
+            self._supports["current"][...] = self._supports["weights"]
+            self._averaged = 0.0
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"averaged": self._averaged.copy()}
+        return super()._state() | {"averaged": self._averaged}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._averaged = np.array(state["averaged"], float)
+        self._averaged = float(state["averaged"])

@@ -10,12 +10,13 @@ from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.learners.adaptive import REPAIR_EFFORT
 from online_tk.learners.base import DEFAULT_BUDGET
+from online_tk.learners.batch import BatchTraining
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.dual import DualSolver
 from online_tk.support.working_set import Arrival
 
 
-class OnlineSVM(KernelClassifier):
+class OnlineSVM(BatchTraining, KernelClassifier):
     """A soft-margin SVM, each class against the rest, trained in one pass within a budget.
 
     Each example gets an exact step on its own dual variables. Then the supports that now violate
@@ -108,5 +109,5 @@ class OnlineSVM(KernelClassifier):
             solver.step(slot)
         solver.drop_idle(solver.revisit(self.steps))
 
-    def _repair(self, outputs: list[int]) -> None:
+    def _repair(self) -> None:
         self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))

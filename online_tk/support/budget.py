@@ -22,7 +22,7 @@ _PROTECTED_SHARE = 0.25
 # usual gap. Those that have vanished are the first to go, while they hold more than this share.
 _PATIENCE, _PATIENCE_IN_GAPS, _VANISHED_SHARE = 10_000, 20, 0.25
 # What a DAG node takes with its part of the tables, the pool and the vocabulary, weights aside.
-_NODE_BYTES = 300
+_NODE_BYTES = 170
 # How many supports, at most, have their novelty brought up to date for one eviction.
 _RECHECKS = 8
 
@@ -78,6 +78,7 @@ class Budget:
         return slot
 
     def usage(self, supports: WorkingSet) -> int:
+        """Bytes are reckoned from counts, since the arrays' spare room differs after a load."""
         if self.unit == "examples":
             return supports.size
         if self.unit == "nodes":
@@ -85,7 +86,7 @@ class Budget:
             return max(supports.index.n_nodes, supports.size)
         n_outputs = supports.n_outputs
         numbers = sum(n_outputs if c.ndim == 2 else 1 for c in supports.columns.values())
-        nodes = supports.index.n_nodes * (_NODE_BYTES + 16 * n_outputs)
+        nodes = supports.index.n_nodes * (_NODE_BYTES + 8 * n_outputs)
         rows = min(5 * supports.size**2, CACHE_BYTES) if supports.keeps_rows else 0
         return nodes + rows + 2 * supports.view_bytes + supports.size * (100 + 12 * numbers)
 

@@ -1,0 +1,145 @@
+"""A million trees with ever-new words, under a budget of 1,000: nothing may grow or slow down.
+
+Run: python -m benchmarks.soak --plot docs/images/soak.png
+
+It exits with 1 if a check fails. The trees are the synthetic questions, with every name new in
+each tree, and with the adjectives respelled every 2,000 trees.
+"""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import random
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+import online_tk as tk
+from benchmarks import curves
+from online_tk.kernels.expression import parse_kernel
+
+SIZES = ("resident bytes", "DAG nodes", "vocabulary", "file bytes")
+MAX_GROWTH, MAX_ERROR = 0.05, 1e-6
+CHECKPOINTS = 100
+
+
+def ever_new(seed: int = 0, shapes: int = 20_000) -> Iterator[tuple[tk.Tree, str]]:
+    """Trees are filled in from a stock of shapes, since the grammar is as slow as the learner."""
+    stock = []
+    for x, y in tk.datasets.Questions(seed).take(shapes):
+        text = re.sub(r"(\(NNP [^()]+)", r"\1-{name:08}", str(x["tree"]))
+        stock.append((re.sub(r"(\(JJ [^()]+)", r"\1-{era:05}", text), y))
+    choose = random.Random(seed).choice
+    for n in itertools.count():
+        text, y = choose(stock)
+        yield tk.Tree.parse(text.format(name=n, era=n // 2000)), y
+
+
+def sizes(model: tk.OnlineSVM, path: Path) -> dict[str, float]:
+    tk.save(model, path)
+    gc.collect()
+    index = model._supports.index
+    vocabulary = getattr(index, "inner", index).encoder.vocabulary
+    values = psutil.Process().memory_info().rss, model.support.n_nodes, len(vocabulary)
+    return dict(zip(SIZES, [*values, path.stat().st_size], strict=True))
+
+
+def rebuilt_error(model: tk.OnlineSVM, trees: list[tk.Tree]) -> float:
+    """The largest difference from a new support set's scores, as a part of that tree's largest."""
+    support = model.support
+    rebuilt = tk.SupportSet(support.kernel, n_outputs=support.n_outputs)
+    for key, tree in zip(support, model._supports.views, strict=True):
+        rebuilt.add(tree, support.weights(key))
+    worst = 0.0
+    for tree in trees:
+        wanted = rebuilt.score(tree)
+        for scores in (support.score(tree), list(model.decision_one(tree).values())):
+            worst = max(worst, float(np.abs(scores - wanted).max() / np.abs(wanted).max()))
+    return worst
+
+
+def soak(model: tk.OnlineSVM, stream: Iterator[Any], n: int, checkpoints: int) -> dict[str, Any]:
+    points, block = [], n // checkpoints
+    with tempfile.TemporaryDirectory() as folder:
+        for done in range(block, n + 1, block):
+            right, seconds = 0, 0.0
+            for tree, y in itertools.islice(stream, block):
+                start = time.process_time()
+                right += model.predict_one(tree) == y
+                model.learn_one(tree, y)
+                seconds += time.process_time() - start
+            point = {"trees": done, "accuracy": right / block, "step seconds": seconds / block}
+            points.append(point | sizes(model, Path(folder, "model.otk")))
+    trees = [tree for tree, _ in itertools.islice(stream, 200)]
+    return {"points": points, "error": rebuilt_error(model, trees)}
+
+
+def settled(result: dict[str, Any], name: str) -> np.ndarray:
+    """One measure at each checkpoint, from a tenth of the way to the end."""
+    points = result["points"]
+    return np.array([point[name] for point in points[max(len(points) // 10 - 1, 0) :]])
+
+
+def trend(values: np.ndarray) -> float:
+    """How much a line through the values rises from first to last, as a part of their median."""
+    from scipy.stats import theilslopes  # A busy spell on the machine barely moves this line.
+
+    return float(theilslopes(values)[0] * (len(values) - 1) / np.median(values))
+
+
+def report(result: dict[str, Any]) -> bool:
+    rows, passed = [], result["error"] <= MAX_ERROR
+    for name in SIZES:
+        values = settled(result, name)
+        growth, peak = values[-1] / values[0] - 1, values.max() / values[0] - 1
+        passed &= growth < MAX_GROWTH
+        changes = [f"{change:+.1%}" for change in (growth, peak, trend(values))]
+        rows.append([name, f"{values[0]:,}", f"{values[-1]:,}", *changes])
+    steps = 1e6 * settled(result, "step seconds")
+    passed &= trend(steps) < MAX_GROWTH
+    rows.append(
+        ["µs a step", f"{steps[0]:.0f}", f"{steps[-1]:.0f}", "", "", f"{trend(steps):+.1%}"]
+    )
+    curves.table(["", "At a tenth", "At the end", "Growth", "At the peak", "Trend"], rows)
+    print(f"Accuracy: {settled(result, 'accuracy').mean():.1%}")
+    print(f"Relative difference from a rebuilt support set: {result['error']:.1e}")
+    print("Passed" if passed else "FAILED")
+    return passed
+
+
+def plot(result: dict[str, Any], path: Path) -> None:
+    drawing, (axis,) = curves.figure()
+    trees = [point["trees"] / 1000 for point in result["points"]]
+    for name in ("step seconds", *SIZES):
+        values = np.array([point[name] for point in result["points"]])
+        style = {"color": "#bbbbbb", "label": "CPU time a step"} if name not in SIZES else {}
+        axis.plot(trees, 100 * values / settled(result, name)[0], **{"label": name} | style)
+    axis.set(xlabel="Thousands of trees", ylabel="Percent of the value at a tenth of the way")
+    drawing.legend(frameon=False, loc="outside right center", fontsize=9)
+    drawing.savefig(path)
+
+
+def main() -> None:
+    parser = curves.options(__doc__)
+    parser.add_argument("--trees", type=int, default=1_000_000)
+    parser.add_argument("--kernel", type=parse_kernel, help="one tree kernel, such as sst")
+    args = parser.parse_args()
+    model = tk.OnlineSVM(args.kernel, budget=1000)
+    name = f"{args.trees} {args.kernel!r}"
+    result = curves.Results(args.results).get(
+        name, soak, model, ever_new(), args.trees, CHECKPOINTS
+    )
+    if args.plot:
+        plot(result, args.plot)
+    raise SystemExit(not report(result))
+
+
+if __name__ == "__main__":
+    main()
