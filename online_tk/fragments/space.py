@@ -74,6 +74,10 @@ class FragmentSpace:
             values.append(found[1] * (math.sqrt(term.weight) * term.scale))
         return np.concatenate(columns), np.concatenate(values)
 
+    def unscaled(self, view: Any) -> Sparse | None:
+        """The coordinates times some positive number, if there is a quicker way to those."""
+        return None if self._only is None or view is None else self._only.matcher.match(view)
+
     def weighted_fragments(self, weights: Floats, term: Any) -> list[tuple[Tree, float]]:
         """The fragments of one term or of all, with their weights in the score, if not 0."""
         summands = self.kernel._summands()

@@ -26,9 +26,7 @@ from online_tk.learners.explaining import Explaining
 from online_tk.learners.preparation import Preparation
 from online_tk.support.working_set import MAX_DIAGONAL
 
-_NO_SPREAD = 1e-9
-_HELD_OUT = 5  # `refit` calibrates on one example in this many, before it learns them.
-_CALIBRATION_PASSES, _CALIBRATION_STEPS = 10, 5_000
+_TINY = 1e-9  # Beside the numbers that it comes from, a difference this small may be rounding.
 
 
 class FragmentClassifier(Explaining, base.Classifier):
@@ -149,6 +147,14 @@ class FragmentClassifier(Explaining, base.Classifier):
             return dict(zip(self._classes.labels, found, strict=True))
 
     def _most_probable(self, view: View) -> Any:
+        # Without a bias the tree's norm cannot change the order of the scores, and it costs as much
+        # as all the rest. A near tie goes the long way, to be settled as the probabilities are.
+        if not self.bias and (unscaled := self._space.unscaled(view)) is not None:
+            with self._lock:
+                scores = unscaled[1].dot(self._weights.take(unscaled[0], axis=0)).tolist()
+                ranked = sorted(scores)
+                if len(ranked) > 1 and ranked[-1] - ranked[-2] > _TINY * max(map(abs, ranked)):
+                    return self._classes.labels[scores.index(ranked[-1])]
         probabilities = self._probabilities(view)
         return max(probabilities, key=probabilities.__getitem__, default=None)
 
@@ -210,22 +216,11 @@ class FragmentClassifier(Explaining, base.Classifier):
                 raise InputError(f"example {number}: {error}") from None
             classes.counts[truths[-1]] += 1.0
         costs = {truth: classes.weight(truth) for truth in set(truths)}
-        problem = linear_fit.posed(rows, truths, [self.C * costs[truth] for truth in truths])
-        weights = np.zeros((len(self._weights), len(classes.labels)))
-        duals = np.zeros((len(rows), len(classes.labels)))
-        order, calibration = np.random.default_rng(0).permutation(len(rows)), Calibration()
-        held_out = order[: len(rows) // _HELD_OUT]
-        linear_fit.solve(problem, order[len(held_out) :], weights, duals)
-        unseen = [((rows[i][1] @ weights[rows[i][0]]).tolist(), truths[i]) for i in held_out]
-        for scores, truth in (unseen * _CALIBRATION_PASSES)[:_CALIBRATION_STEPS]:
-            calibration.learn(scores, truth, 1.0)
-        linear_fit.solve(problem, order, weights, duals)
-        evidence = np.zeros(len(weights))
-        for i in np.flatnonzero(duals.any(axis=1)).tolist():
-            evidence[rows[i][0]] += costs[truths[i]] * rows[i][1] ** 2
+        shape = len(self._weights), len(classes.labels)
+        fitted = linear_fit.fit(rows, truths, [costs[truth] for truth in truths], self.C, shape)
         with self._lock:
-            self._classes, self._calibration, self._seen = classes, calibration, len(rows)
-            self._weights, self._evidence = weights, evidence
+            self._weights, self._evidence, self._calibration = fitted
+            self._classes, self._seen = classes, len(rows)
 
     def _inherit(self, views: Sequence[View], weights: Floats, learned: dict[str, Any]) -> None:
         """Start as the function of some supports, with the rest of their learner's state."""
@@ -245,7 +240,7 @@ class FragmentClassifier(Explaining, base.Classifier):
         for i, (columns, values) in enumerate(map(self._row, views)):
             ours[i] = values @ self._weights[columns] - (values @ values) * weights[i]
         after, before = ((s.max(axis=1) - s.mean(axis=1)).sum() for s in (ours, unseen))
-        if min(after, before) > _NO_SPREAD * np.abs(weights).sum():
+        if min(after, before) > _TINY * np.abs(weights).sum():
             self._calibration.spread *= float(after / before)
 
     def _top_fragments(self, label: Any, n: int, sign: float, term: Any) -> list[Any]:

@@ -10,9 +10,12 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled
 from online_tk.fragments.space import Sparse
+from online_tk.learners.calibration import Calibration
 
 MAX_PASSES = 200
 TOLERANCE = 0.05  # Of a margin.
+_HELD_OUT = 5  # One example in this many is used to calibrate, before it is learned.
+_CALIBRATION_PASSES, _CALIBRATION_STEPS = 10, 5_000
 
 
 class Problem(NamedTuple):
@@ -25,13 +28,33 @@ class Problem(NamedTuple):
     costs: Floats
 
 
-def posed(rows: Sequence[Sparse], truths: Sequence[int], costs: Sequence[float]) -> Problem:
+def fit(
+    rows: Sequence[Sparse],
+    truths: Sequence[int],
+    sample_weights: Sequence[float],
+    C: float,
+    shape: tuple[int, int],
+) -> tuple[Floats, Floats, Calibration]:
+    """Weights of this shape, Σ value² over the support vectors, and a calibration."""
     starts = np.cumsum([0, *(len(columns) for columns, _ in rows)])
     columns, values = map(np.concatenate, zip(*rows, strict=True))
-    return Problem(starts, columns, values, np.array(truths), np.array(costs))
+    problem = Problem(starts, columns, values, np.array(truths), C * np.array(sample_weights))
+    weights, duals = np.zeros(shape), np.zeros((len(rows), shape[1]))
+    order, calibration = np.random.default_rng(0).permutation(len(rows)), Calibration()
+
+    held_out = order[: len(rows) // _HELD_OUT]
+    _solve(problem, order[len(held_out) :], weights, duals)
+    unseen = [((rows[i][1] @ weights[rows[i][0]]).tolist(), truths[i]) for i in held_out]
+    for scores, truth in (unseen * _CALIBRATION_PASSES)[:_CALIBRATION_STEPS]:
+        calibration.learn(scores, truth, 1.0)
+
+    _solve(problem, order, weights, duals)
+    counted = np.repeat(duals.any(axis=1) * np.array(sample_weights), np.diff(starts))
+    evidence = np.bincount(columns, counted * values**2, shape[0]).astype(float)
+    return weights, evidence, calibration
 
 
-def solve(problem: Problem, members: Ints, weights: Floats, duals: Floats) -> None:
+def _solve(problem: Problem, members: Ints, weights: Floats, duals: Floats) -> None:
     """Fit each class against the rest on some rows, going on from `weights` and `duals`.
 
     This is dual coordinate descent on the hinge loss (Hsieh and others, 2008).

@@ -9,7 +9,7 @@ import online_tk as tk
 from online_tk import InputError, Tree
 from online_tk.io.model_file import encode
 from online_tk.kernels import PTK, RBF, SPTK, SST, SSTK, Linear
-from tests import reference
+from tests import kernel_list, reference
 from tests.fragments import brute
 
 
@@ -54,6 +54,18 @@ def test_a_share_is_what_the_fragments_rooted_at_the_node_add(kernel):
             for node in tree.subtrees()
         ]
         assert model.explain_one(tree).shares["c"] == exactly(expected)
+
+
+@pytest.mark.parametrize("case", kernel_list.CASES, ids=lambda case: case.name)
+def test_every_kernel_is_split_by_term(case):
+    model, examples = tk.OnlineSVM(case.kernel, bias=1), kernel_list.examples(12)
+    for number, x in enumerate(examples[:10]):
+        model.learn_one(x, number % 3)
+    for x in examples[9:]:
+        why = model.explain_one(x, 1, n=2)
+        parts = [t.scores[1] if t.tree is None else sum(t.shares[1]) for t in why.terms]
+        assert sum(parts) + why.bias[1] == exactly(model.decision_one(x)[1])
+        assert str(why).startswith("Score of 1: ") and why._repr_html_()
 
 
 def test_a_smoothed_share_is_the_sum_of_the_nodes_deltas():

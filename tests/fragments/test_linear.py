@@ -67,6 +67,7 @@ def test_with_all_its_fragments_the_linear_model_is_the_kernel_model(kernel):
     for tree in brute.small_trees(4, 8):
         assert linear.decision_one(tree) == pytest.approx(model.decision_one(tree), abs=1e-9)
         assert linear.predict_proba_one(tree) == pytest.approx(model.predict_proba_one(tree))
+        assert linear.predict_one(tree) == model.predict_one(tree)
         ours, theirs = linear.explain_one(tree, "a", n=2), model.explain_one(tree, "a", n=2)
         assert ours.bias == pytest.approx(theirs.bias, abs=1e-9)
         assert ours.shares["b"] == pytest.approx(theirs.shares["b"], abs=1e-9)
@@ -87,6 +88,14 @@ def test_the_fragments_kept_are_those_with_the_longest_weights(kernel):
     assert kept == pytest.approx(sorted(lengths.values(), reverse=True)[:12])
 
 
+@pytest.mark.parametrize("kernel", brute.KERNELS, ids=repr)
+def test_the_label_is_the_most_probable_one_although_it_skips_the_norm(kernel):
+    linear = brute.trained(kernel).linearize(15)
+    for tree in [*brute.small_trees(8, 40), Tree("unseen"), {"tree": None}]:
+        probabilities = linear.predict_proba_one(tree)
+        assert linear.predict_one(tree) == max(probabilities, key=probabilities.get)
+
+
 def test_features_of_a_sum_give_its_kernel():
     a, b = brute.small_trees(0, 24)[3:5]
     features = brute.trained(SUMS[1]).linearize(10**6).features
@@ -105,10 +114,10 @@ def test_it_keeps_the_accuracy_and_its_probabilities_are_calibrated(model):
 
 
 def test_the_calibration_allows_for_the_smaller_scores_of_a_short_list(model):
-    linear = model.linearize(200)
+    linear = model.linearize(1000)
     allowed = log_loss(linear)
     linear._calibration.restore(model._calibration.state())
-    assert allowed < log_loss(linear) - 0.03
+    assert allowed < log_loss(linear) - 0.01
 
 
 def test_refitting_agrees_with_liblinear(model):

@@ -1,3 +1,6 @@
+import random
+
+import numpy as np
 import pytest
 
 import online_tk as tk
@@ -5,6 +8,7 @@ from online_tk import InputError, Tree
 from online_tk.fragments import mining
 from online_tk.kernels import PTK, RBF, SPTK, SST, ST
 from tests.fragments import brute
+from tests.reference import random_tree
 
 
 @pytest.mark.parametrize("kernel", brute.KERNELS, ids=repr)
@@ -30,6 +34,18 @@ def test_pruning_loses_none_of_the_best(kernel, seed):
             best = sorted(expected.values(), reverse=not against)[:n]
             assert [weight for _, weight in mined] == pytest.approx(best)
             assert [expected[fragment] for fragment, _ in mined] == pytest.approx(best)
+
+
+def test_the_bound_holds_when_repeated_children_make_larger_fragments_heavier():
+    rng = random.Random(0)
+    for _ in range(150):
+        lam, mu = rng.choice([0.3, 0.8, 1]), rng.choice([0.4, 1])
+        kernel = PTK(lam, mu=mu, leaf_weight=rng.choice([0.2, 1, 9]))
+        trees = [random_tree(rng, "AAB", depth=2, width=4) for _ in range(4)]
+        miner = mining.Miner(kernel, trees, np.array([[rng.uniform(-1, 1)] for _ in trees]))
+        weights = [weight for _, weight in miner.highest(10**6)]
+        for n in (1, 3, 10):
+            assert [weight for _, weight in miner.highest(n)] == pytest.approx(weights[:n])
 
 
 def test_a_sum_is_mined_term_by_term():
