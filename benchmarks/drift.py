@@ -11,6 +11,7 @@ from __future__ import annotations
 import copy
 import random
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,48 +26,56 @@ PLAIN, ADAPTIVE, RESTARTED = "No adaptation", "`drift_detector=ADWIN()`", "Resta
 PLOTTED = (ADAPTIVE, PLAIN, RESTARTED, "`half_life=500`", "River, retrained (ADWIN)")
 
 
-def tags_and_edges(tree: tk.Tree) -> dict[str, float]:
-    """XML has no words, so the linear model gets its tags and their parent-child pairs."""
-    features = {}
+def tag_features(tree: tk.Tree) -> dict[str, float]:
+    """XML has no words, so the linear model gets tags, parent-child pairs and adjacent siblings."""
+    names = []
     for node in tree.subtrees():
-        features[node.label] = 1.0
-        features.update({f"{node.label} {child.label}": 1.0 for child in node.children})
-    return features
+        tags = [child.label for child in node.children]
+        names += [node.label, *(f"{node.label}/{tag}" for tag in tags)]
+        names += [f"{left} {right}" for left, right in pairwise(tags)]
+    return dict.fromkeys(names, 1.0)
 
 
 def load(corpus: str) -> list[tuple[tk.Tree, dict[str, float], str]]:
     if corpus == "TREC":
         return [(x["grct"], trec_features(x), y) for x, y in corpora.trec()]
-    return [(tree, tags_and_edges(tree), y) for tree, y in corpora.inex()]
+    return [(tree, tag_features(tree), y) for tree, y in corpora.inex()]
 
 
 def retrained(detector: Any, background: bool) -> Any:
     return drift.DriftRetrainingClassifier(river_baseline(), detector, background)
 
 
-def run(examples: list[Any], seed: int) -> dict[str, Any]:
-    examples = random.Random(seed).sample(examples, len(examples))
-    half = len(examples) // 2
-    swap = [label for label, _ in Counter(y for *_, y in examples).most_common(2)]
-    models = {
+def kernel_models() -> dict[str, Any]:
+    return {
         PLAIN: tk.OnlineSVM(),
         ADAPTIVE: tk.OnlineSVM(drift_detector=drift.ADWIN()),
         "`half_life=500`": tk.OnlineSVM(half_life=500),
+    }
+
+
+def river_models() -> dict[str, Any]:
+    return {
         "River": river_baseline(),
         "River, retrained (ADWIN)": retrained(drift.ADWIN(), False),
         "River, retrained (DDM, its default)": retrained(drift.binary.DDM(), True),
     }
+
+
+def run(models: dict[str, Any], examples: list[Any], seed: int) -> dict[str, Any]:
+    examples = random.Random(seed).sample(examples, len(examples))
+    half = len(examples) // 2
+    swap = [label for label, _ in Counter(y for *_, y in examples).most_common(2)]
     found = {}
     for name, model in models.items():
         stream = [(flat if "River" in name else tree, y) for tree, flat, y in examples]
         swapped = list(tk.datasets.Drift(stream[half : half + AFTER], at=0, swap=swap))
         before = hits(model, stream[:half])
         if name == ADAPTIVE:
-            found[RESTARTED] = restarted(copy.deepcopy(model), swapped)
+            found[RESTARTED] = restarted(copy.deepcopy(model), swapped) | {"before": before[-400:]}
         after = hits(copy.deepcopy(model), swapped)
         unchanged = 100 * np.mean(before + hits(model, stream[half:]))
         found[name] = {"before": before[-400:], "after": after, "unchanged": unchanged}
-    found[RESTARTED]["before"] = found[ADAPTIVE]["before"]
     return found
 
 
@@ -109,7 +118,11 @@ def main() -> None:
     results, found = curves.Results(args.results), {}
     for corpus in ("TREC", "INEX"):
         examples = load(corpus)
-        runs = [results.get(f"{corpus} {seed}", run, examples, seed) for seed in range(args.seeds)]
+        runs = [
+            results.get(f"{corpus} {seed} kernel", run, kernel_models(), examples, seed)
+            | results.get(f"{corpus} {seed} River", run, river_models(), examples, seed)
+            for seed in range(args.seeds)
+        ]
         found[corpus] = runs
         print(f"{corpus}: alarms came after", [run[RESTARTED]["delay"] for run in runs], flush=True)
     header = [f"{corpus}, {part}" for corpus in found for part in ("after the swap", "unchanged")]

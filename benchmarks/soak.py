@@ -10,8 +10,10 @@ from __future__ import annotations
 
 import gc
 import itertools
+import json
 import random
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -77,6 +79,7 @@ def soak(model: tk.OnlineSVM, stream: Iterator[Any], n: int, checkpoints: int) -
                 seconds += time.process_time() - start
             point = {"trees": done, "accuracy": right / block, "step seconds": seconds / block}
             points.append(point | sizes(model, Path(folder, "model.otk")))
+            print(json.dumps(points[-1]), file=sys.stderr, flush=True)
     trees = [tree for tree, _ in itertools.islice(stream, 200)]
     return {"points": points, "error": rebuilt_error(model, trees)}
 
