@@ -24,7 +24,7 @@ from online_tk.io.feeds.stopping import Stop
 from online_tk.kernels import SST
 from online_tk.learners import OnlineSVM
 
-EXAMPLES, DRIFT_EVERY, BUDGET = 6000, 3000, 1000
+EXAMPLES, DRIFT_EVERY, BUDGET = 4000, 2000, 1000
 TITLE = "online-tk demo"
 _LINE_EVERY = 500
 

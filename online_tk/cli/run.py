@@ -169,6 +169,7 @@ class _WatchedRun(Run):
 
     def _meet(self, x: dict[str, Any]) -> None:
         self._setup.meet(x)
+        super()._meet(x)
 
     def _predict(self, x: dict[str, Any]) -> tuple[Any, dict[Any, Any]]:
         with self._timing():

@@ -18,6 +18,7 @@ ROLLING = 300
 FREEZE_AFTER = 1000
 CONTENDERS = {"model": "online_tk", "frozen": "frozen copy", "linear": "linear model"}
 _SNAPSHOT_EVERY = 500
+_LATELY = 100
 _ALARMS_KEPT = 100
 
 
@@ -47,10 +48,13 @@ class Monitor:
         self._freeze_after, self._most_waiting = freeze_after, waiting
         self._linear: Any = rivals.linear_model() if self.is_classifier else None
         self._said: OrderedDict[int, dict[str, Any]] = OrderedDict()
+        self._features: tuple[int | None, dict[int, float]] = None, {}
         self._recent = {name: deque[bool](maxlen=ROLLING) for name in CONTENDERS}
         self._right: Counter[str] = Counter()
         self._judged: Counter[str] = Counter()
-        self._snapshots: deque[tuple[int, Any]] | None = deque(maxlen=2) if snapshots else None
+        # Each snapshot is the number of examples, a copy of the model, and how well it was doing.
+        self._snapshots: deque[tuple[int, Any, float]] = deque(maxlen=2)
+        self._takes_snapshots = snapshots and self.is_classifier
         self._alarms_at_start = self._alarms_seen = model.drift_alarms
         self._process, self._busy, self._start = psutil.Process(), 0.0, time.perf_counter()
         self._freeze_if_due()
@@ -70,7 +74,7 @@ class Monitor:
         self.examples += 1
         if self.is_classifier and x is not None:
             said = self._said[n] = {}
-            if features := rivals.word_features(self.model, x):
+            if features := self._features_of(n, x):
                 said["linear"] = self._linear.predict_one(features)
             if self.frozen is not None:
                 said["frozen"] = self.frozen.predict_one(x)
@@ -86,14 +90,19 @@ class Monitor:
                 self._recent[name].append(answer == y)
                 self._right[name] += answer == y
                 self._judged[name] += 1
-            if features := rivals.word_features(self.model, x):
+            if features := self._features_of(n, x):
                 self._linear.learn_one(features, y)
             self._freeze_if_due()
         if self.model.drift_alarms != self._alarms_seen:
             self._alarms_seen = self.model.drift_alarms
             self._note_alarm()
-        elif self._snapshots is not None and self.labelled % _SNAPSHOT_EVERY == 0:
-            self._snapshots.append((self.examples, rivals.frozen_copy(self.model)))
+        elif self._takes_snapshots and self.labelled % _SNAPSHOT_EVERY == 0:
+            self._snapshots.append((self.examples, rivals.frozen_copy(self.model), self._lately()))
+
+    def _features_of(self, n: int, x: Any) -> dict[int, float]:
+        if self._features[0] != n:
+            self._features = n, rivals.word_features(self.model, x)
+        return self._features[1]
 
     def _freeze_if_due(self) -> None:
         if self.is_classifier and self.frozen is None and self.model._seen >= self._freeze_after:
@@ -101,12 +110,16 @@ class Monitor:
 
     def _note_alarm(self) -> None:
         self.alarms.append(self.examples)
-        # An alarm comes some way after the change, so the later snapshot may be too late. Alarms
-        # that follow each other closely are about the same change.
-        if self._snapshots:
+        # An alarm comes some way after the change, so the later snapshot may be too late. And a
+        # detector also alarms when a model gets better, which is no drift.
+        if self._snapshots and self._lately() < self._snapshots[0][2]:
             if len(self._snapshots) == 2 or self.before_drift is None:
-                self.before_drift = self._snapshots[0]
+                self.before_drift = self._snapshots[0][:2]
             self._snapshots.clear()
+
+    def _lately(self) -> float:
+        hits = list(self._recent["model"])[-_LATELY:]
+        return sum(hits) / len(hits)
 
     def totals(self) -> Counter[Any]:
         """How often each label has come."""

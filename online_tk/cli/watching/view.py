@@ -16,7 +16,7 @@ from rich.text import Text
 
 from online_tk.cli.watching.chart import ALARM, COLOURS, accuracy_chart
 from online_tk.cli.watching.history import Sample, speeds
-from online_tk.cli.watching.monitor import CONTENDERS, ROLLING, Monitor
+from online_tk.cli.watching.monitor import CONTENDERS, Monitor
 from online_tk.text import printable
 
 _FRAME = 0.25
@@ -47,7 +47,7 @@ class View:
         self._span, self._line_every, self._footer = span, line_every, footer
         self.is_live = not plain and is_screen(console)
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
-        self._shown = deque([monitor.sample()], maxlen=8 if self.is_live else 1)
+        self._shown = deque([monitor.sample()], maxlen=8)  # Speeds are over these frames.
         self._drawn, self._progress = time.monotonic(), (0, 0)
         self._lines: list[str] = []
 
@@ -82,7 +82,7 @@ class View:
             if self._line_every
             else waited >= _LINE_SECONDS
         ):
-            earlier, now = self._shown[0], self._take(monitor.sample())
+            earlier, now = self._shown[-1], self._take(monitor.sample())
             # A log that has gone away is no reason to stop learning.
             with contextlib.suppress(*([OSError] if self._console.stderr else [])):
                 print(plain_line(earlier, now), file=self._console.file, flush=True)
@@ -118,7 +118,7 @@ def is_screen(console: Console) -> bool:
 
 
 def _legend(now: Sample) -> Text:
-    legend = Text(f"Last {ROLLING} labels", no_wrap=True, overflow="ellipsis")
+    legend = Text("Accuracy", no_wrap=True, overflow="ellipsis")
     for name, title in CONTENDERS.items():
         legend.append(f"  ━ {title} ", COLOURS[name])
         legend.append(percent(now.accuracy.get(name)), f"bold {COLOURS[name]}")

@@ -20,6 +20,8 @@ from online_tk.io.feeds.source import PATIENCE, Position
 from online_tk.io.feeds.stopping import Stop
 from online_tk.io.feeds.window import Waiting, Window, pack
 from online_tk.io.records import Record
+from online_tk.learners.preparation import steps_of
+from online_tk.trees import SpacyParser, Tree
 
 CHECKPOINT_EVERY, CHECKPOINT_SECONDS, WINDOW = 10_000, 30.0, 10_000
 _COUNTS = ("answered", "learned", "joined", "expired", "unmatched", "rejected")
@@ -111,7 +113,7 @@ class Run:
         files = [os.path.realpath(str(path)) for path in paths if sources.is_path(path)]
         if len(set(files)) < len(files):
             raise InputError("the feed, the checkpoint and the rejects must be different files")
-        self._stop = Stop()
+        self._stop, self._has_parsed = Stop(), False
         self._unsaved, self._due = 0, math.inf
         self._is_whole, self._has_started, self._is_closed = True, False, False
         with contextlib.ExitStack() as held:
@@ -212,7 +214,13 @@ class Run:
                     return
 
     def _meet(self, x: dict[str, Any]) -> None:
-        """For a subclass to look at an example first. An error here is no fault of the record."""
+        """Look at an example before the model does. An error here is no fault of the record."""
+        # A spaCy model that has gone missing would otherwise get every record rejected.
+        if not self._has_parsed and "text" in x and Tree not in map(type, x.values()):
+            for step in steps_of(getattr(self.model, "prepare", None)):
+                if isinstance(step, SpacyParser):
+                    step.transform_one("It works.")
+            self._has_parsed = True
 
     def _answer(self, record: Record) -> tuple[Answer, str | None] | None:
         """The answer, and the packed example if it is to wait. Nothing changes yet."""

@@ -1,0 +1,57 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import online_tk as tk
+from tests.feeds.helpers import PATIENCE, mixed_records, new_model
+
+KILLS, ANSWERS, WINDOW, EVERY = 20, 400, 12, 7
+
+
+@pytest.mark.parametrize("kind", ["file", "redis"])
+def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, checkpoint, tmp_path):
+    records = mixed_records(ANSWERS)
+    if kind == "redis":
+        stream = request.getfixturevalue("stream")
+        stream.add(*records)
+        feed = stream.url
+    else:
+        feed.write_text("".join(json.dumps(record) + "\n" for record in records))
+    calm = tk.Run(tk.Feed(feed, follow=False), model=new_model(), window=WINDOW, bad_records="skip")
+    expected = list(calm)
+
+    output = tmp_path / "answers"
+    command = [sys.executable, "-m", "tests.feeds.killer", KILLS, ANSWERS, output]
+    command += ["run", feed, "--model", checkpoint, "--kernel", "sst", "--budget", 40, "--follow"]
+    command += ["--window", WINDOW, "--checkpoint-every", EVERY, "--bad-records", "skip", "--quiet"]
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # A fork takes no threads along.
+        capture_output=True,
+        text=True,
+        timeout=2 * PATIENCE,
+    )
+    assert json.loads(done.stdout or "0") == [-signal.SIGKILL] * KILLS + [0], done.stderr
+
+    with tk.Run(feed, checkpoint=checkpoint) as survivor:
+        assert survivor.counts == calm.counts
+        assert all(calm.counts.values())
+        for x, _ in tk.datasets.Questions(seed=9).take(50):
+            scores = calm.model.decision_one(x)
+            assert survivor.model.decision_one(x) == pytest.approx(scores, abs=1e-6)
+
+    # A consumer sees every answer, and some again, unchanged.
+    seen = [json.loads(line) for line in output.read_text().splitlines()]
+    assert ANSWERS < len(seen) <= ANSWERS + KILLS * EVERY
+    assert list(dict.fromkeys(line["n"] for line in seen)) == list(range(1, ANSWERS + 1))
+    for line in seen:
+        answer = expected[line["n"] - 1]
+        assert (line["id"], line["label"]) == (answer.id, answer.label)
+        assert line["probabilities"] == pytest.approx(answer.probabilities, abs=1e-6)
+    assert not list(tmp_path.glob(".*.part"))

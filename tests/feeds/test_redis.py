@@ -1,0 +1,109 @@
+import re
+
+import pytest
+
+import online_tk as tk
+from online_tk.io.feeds import redis_streams
+from tests.feeds.helpers import Background, eventually, ids, names, new_model, record
+
+
+def once(url):
+    return tk.Feed(url, follow=False)
+
+
+def test_a_stream_is_followed_and_resumed(stream, checkpoint):
+    with Background(stream.url, checkpoint) as live:
+        stream.add(record(1), record(2))
+        eventually(lambda: live.ids == names(1, 2))
+    stream.add(record(3))
+    assert ids(once(stream.url), checkpoint) == names(3)
+    assert ids(once(stream.url), checkpoint) == []
+
+
+def test_an_entry_without_an_id_is_known_by_that_of_the_entry(stream):
+    [entry] = stream.add({"tree": "(S a)"})
+    stream.add({"id": entry, "label": "x"})
+    run = tk.Run(once(stream.url), model=new_model())
+    assert [answer.id for answer in run] == [entry]
+    assert run.model.classes == ["x"]
+
+
+def test_bad_entries_are_skipped_and_named(stream, checkpoint, caplog):
+    *bad, _ = stream.add({"tree": "(S"}, {"tree": b"(S \xff)"}, {"text": "no tree"}, record(1))
+    assert ids(once(stream.url), checkpoint) == names(1)
+    assert re.findall(r"entry ([0-9-]+)", caplog.text) == bad
+    assert len(checkpoint.with_name("model.otk.rejects").read_text().splitlines()) == 3
+
+
+def test_trimming_past_the_position_is_reported(stream, checkpoint, caplog):
+    stream.add(record(1))
+    ids(once(stream.url), checkpoint)
+    stream.add(record(2), record(3))
+    stream.client.xtrim(stream.name, 1, approximate=False)
+    assert ids(once(stream.url), checkpoint) == names(3)
+    assert "no longer has entry" in caplog.text
+
+
+def test_a_key_that_is_no_stream(stream):
+    with pytest.raises(tk.InputError, match="no such stream"):
+        ids(once(stream.url))
+    stream.client.set(stream.name, "text")
+    with pytest.raises(tk.InputError, match="WRONGTYPE"):
+        ids(stream.url)
+
+
+def test_a_lost_connection_is_retried_with_back_off(server, checkpoint, caplog, monkeypatch):
+    monkeypatch.setattr(redis_streams, "FIRST_DELAY", 0.01)
+    monkeypatch.setattr(redis_streams, "LONGEST_DELAY", 0.08)
+    url = f"valkey://127.0.0.1:{server.port}/questions"
+    with pytest.raises(ConnectionError):
+        ids(once(url))
+    client = server.start()
+    client.xadd("questions", record(1))
+    client.xadd("questions", record(2))
+    with Background(url, checkpoint, checkpoint_seconds=0.3) as live:
+        eventually(lambda: len(live.ids) == 2)
+        server.kill()
+        eventually(lambda: caplog.text.count("trying again") >= 5)
+        assert re.findall(r"within (\S+) s", caplog.text)[:5] == [
+            "0.01",
+            "0.02",
+            "0.04",
+            "0.08",
+            "0.08",
+        ]
+        eventually(lambda: tk.load(checkpoint)._seen == 2)  # Checkpoints go on meanwhile.
+        server.start().xadd("questions", record(3))
+        live.expect(names(1, 2, 3))
+    assert ids(once(url.replace("127.0.0.1", "localhost")), checkpoint) == []
+
+
+def test_a_password_is_used_and_never_shown_or_saved(server, checkpoint):
+    server.start(password="sesame").xadd("questions", record(1))
+    address = f"127.0.0.1:{server.port}/0/questions"
+    assert ids(once(f"redis://:sesame@{address}"), checkpoint) == names(1)
+    assert b"sesame" not in checkpoint.read_bytes()
+    with pytest.raises(tk.InputError, match="password") as refusal:
+        ids(f"redis://:barley@{address}")
+    assert "barley" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "server_url", "name"),
+    [
+        ("redis://h/jobs", "redis://h/0?", "jobs"),
+        ("valkeys://u:p@h:1/2/a/b%20c", "rediss://u:p@h:1/2?", "a/b c"),
+        ("redis://h/3?stream=7&client_name=x", "redis://h/3?client_name=x", "7"),
+        ("redis://h/jobs?db=4", "redis://h/4?", "jobs"),
+        ("unix:///run/r.sock?stream=jobs", "unix:///run/r.sock?", "jobs"),
+    ],
+)
+def test_where_a_url_has_its_stream(url, server_url, name):
+    assert redis_streams._split(url)[:2] == (server_url, name)
+
+
+@pytest.mark.parametrize("rest", ["", "/0", ":port/jobs", "/jobs?colour=red"])
+def test_bad_urls_are_refused_before_any_connection(rest):
+    pytest.importorskip("redis")
+    with pytest.raises(tk.InputError, match="URL"):
+        tk.Feed(f"redis://127.0.0.1{rest}")
