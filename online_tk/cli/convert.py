@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
         count = write(pairs, target, format=format)
     bad.report()
     if args.output != "-":
-        terminal.say(f"wrote {count:,} example{'s' * (count != 1)} to {args.output}")
+        terminal.say(f"wrote {terminal.counted(count, 'example')} to {args.output}")
 
 
 def _pairs(

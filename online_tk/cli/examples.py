@@ -14,6 +14,8 @@ from online_tk.io.records import Record
 from online_tk.kernels.fields import names
 from online_tk.learners.ranker import MAX_CANDIDATES
 
+NO_LABEL = "the record has no label; --label-from says where to find one"
+
 
 class Example(NamedTuple):
     x: Any
@@ -45,7 +47,7 @@ def _singles(setup: Setup, batches: Iterable[Batch], bad: BadRecords) -> Iterato
             if record.error is not None:
                 bad(record.raw, record.error)
             elif record.y is None and setup.task.needs_labels:
-                example.reject(bad, "the record has no label; --label-from says where to find one")
+                example.reject(bad, NO_LABEL)
             else:
                 yield example
 

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from online_tk.cli import flags
-from online_tk.cli.labels import Labels
+from online_tk.cli.labels import FLAGS, Labels
 from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.format import Options
@@ -57,6 +57,12 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
             metavar="LABEL",
             help="this label is True and all others are False; may be repeated",
         )
+        add(
+            "--literal-labels",
+            action="store_true",
+            default=None,
+            help="keep SVM-light's 1, +1 and -1 as text, as for classes 1, 2, 3",
+        )
     add(
         "--bad-records",
         choices=["stop", "skip"],
@@ -66,7 +72,7 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
 
 
 def labels_of(args: argparse.Namespace) -> Labels:
-    return Labels(flags.given(args, "label_before"), flags.given(args, "positive"))
+    return Labels(*(flags.given(args, name) for name in FLAGS))
 
 
 def options_of(args: argparse.Namespace, **changes: Any) -> Options:
@@ -148,9 +154,13 @@ def batches(
         format, chosen = args.format, options(start)
         if format is None and is_label is not None:
             trial = Reader(name, encoding=encoding, options=chosen)
-            words = [record.y for record in islice(trial.feed(start + b"\n"), _SAMPLE)]
-            if trial.format == "labelled" and not any(
-                isinstance(word, tuple) or (word and is_label(word)) for word in words
+            words = []
+            with contextlib.suppress(InputError):  # The real reader will see more, and say.
+                words = [record.y for record in islice(trial.records([start]), _SAMPLE)]
+            if (
+                words
+                and trial.format == "labelled"
+                and not any(isinstance(word, tuple) or (word and is_label(word)) for word in words)
             ):
                 format = "text"
         return Reader(name, format=format, encoding=encoding, options=chosen)
@@ -179,17 +189,18 @@ def _file_batches(
             expanded += len(chunk)
             stored = 0 if isinstance(source, str) or not source.seekable() else source.tell()
             found = reader.feed(chunk) if chunk else reader.finish()
-            while records := [_with_example(name, record) for record in islice(found, BATCH)]:
+            while records := [with_example(name, record) for record in islice(found, BATCH)]:
                 yield name, records, stored * records[-1].offset / max(expanded, 1)
             if not chunk:
                 return
             chunk = next(chunks, b"")
 
 
-def _with_example(name: str, record: Record) -> Record:
+def with_example(name: str, record: Record) -> Record:
+    """The record, or a bad one if it is only a label."""
     if record.x is not None or record.error is not None:
         return record
     cause = (
         f"the label of {brief(record.id)} comes without its example; online-tk run joins the two"
     )
-    return Batch(name, [], None).failed(record, InputError(cause))
+    return record._replace(y=None, error=placed(name, record, cause))

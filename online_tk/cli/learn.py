@@ -12,21 +12,20 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import random
 import time
-from collections.abc import Iterable
 from typing import Any
 
-from online_tk.cli import examples, flags, inputs, models, scoring, summary, terminal
-from online_tk.cli.examples import Example
-from online_tk.cli.interrupts import Guard, Stopped, guarded
+from online_tk.cli import flags, inputs, models, scoring, summary, terminal, training
+from online_tk.cli.frame import INTERRUPTED
+from online_tk.cli.interrupts import Stopped, guarded
+from online_tk.cli.labels import look_alikes, weighted_in_vain
 from online_tk.cli.models import Setup
-from online_tk.cli.progress import progress
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.summary import Tally
 from online_tk.cli.tasks import Classification, Ranking
 from online_tk.errors import InputError, brief
 from online_tk.io.feeds.checkpoint import sole_writer
+from online_tk.io.model_file import MAGIC
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -45,32 +44,36 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     existing = parser.add_mutually_exclusive_group().add_argument
     existing("--resume", action="store_true", help="go on from the model in that file")
     existing("--overwrite", action="store_true", help="start anew, and replace that file")
-    add("--group", metavar="FIELD", help="learn to rank neighbouring records that share this field")
-    add("--shuffle", action="store_true", help="read everything first, and learn in a random order")
     add("--json", action="store_true", help="report as one JSON object")
-    add("--threads", type=flags.count, metavar="N", help="for testing (default: every core)")
+    add("--threads", type=flags.count, metavar="N", help="for --test and --batch (default: all)")
+    training.add_options(parser)
     inputs.add_options(parser)
     models.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
-    with contextlib.nullcontext() if args.model is None else sole_writer(args.model):
+    replaces = args.model is not None and os.path.exists(args.model)
+    with sole_writer(args.model) if replaces else contextlib.nullcontext():
         return _run(args)
 
 
 def _run(args: argparse.Namespace) -> int:
     bad = BadRecords(args)
     setup = models.build(args, resume=args.model if args.resume else None)
-    if args.group is not None and setup.task is not Ranking:
-        raise InputError("--group is for the learner ranker")
+    training.check_flags(args, setup)
+    if args.resume and not _is_ours(args.model):
+        raise InputError(
+            f"{args.model} is another program's model, and resuming would replace it: "
+            "convert it first, with tk.save(tk.load(path), new_path)"
+        )
     if args.model is not None:
         setup.try_save(args.model)
 
     stream, status, started = Tally(setup.task()), 0, time.perf_counter()
     with guarded() as guard:
         try:
-            _learn(setup, _in_order(args, setup, bad), stream, bad, guard)
+            training.train(args, setup, stream, bad, guard)
         except Stopped as stop:
             status = stop.status
         seconds = time.perf_counter() - started
@@ -89,12 +92,14 @@ def _run(args: argparse.Namespace) -> int:
     try:
         if args.test and not status:
             test = scoring.evaluate(setup, args.test, bad, args.threads)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     except (InputError, OSError) as error:
         kept = "" if args.model is None else f" (the model is saved in {args.model})"
         raise InputError(terminal.explain(error) + kept) from None
     bad.report()
     if status:
-        terminal.say(f"stopped after {stream.examples:,} examples")
+        terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
         _warn(setup, stream)
     _report(args, setup, stream, test, {"seconds": seconds, "skipped": bad.count}, bool(status))
@@ -112,12 +117,15 @@ def _check_paths(args: argparse.Namespace) -> None:
         args.model and os.path.exists(args.model) and not os.path.isfile(args.model)
     ):
         raise InputError(f"--model needs the name of a file, not {brief(args.model)}")
-    if args.resume:
-        os.stat(args.model)
     if _is_in_the_way(args):
         raise InputError(
             f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"
         )
+
+
+def _is_ours(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def _is_in_the_way(args: argparse.Namespace) -> bool:
@@ -126,36 +134,6 @@ def _is_in_the_way(args: argparse.Namespace) -> bool:
         and not (args.resume or args.overwrite)
         and os.path.isfile(args.model)
     )
-
-
-def _in_order(args: argparse.Namespace, setup: Setup, bad: BadRecords) -> Iterable[Example]:
-    found = examples.labelled(setup, args.files, bad)
-    if not args.shuffle:
-        return found
-    held = list(found)
-    random.Random(flags.given(args, "seed") or 0).shuffle(held)
-    return [example._replace(done=i / len(held)) for i, example in enumerate(held)]
-
-
-def _learn(
-    setup: Setup, stream: Iterable[Example], tally: Tally, bad: BadRecords, guard: Guard
-) -> None:
-    model, task = setup.model, setup.task
-
-    def describe() -> str:
-        return f"{summary.so_far(tally)}, {len(model.support):,} supports"
-
-    with progress("learning") as update:
-        for example in stream:
-            with guard:
-                try:
-                    answer = task.answer(model, example.x)
-                    task.learn(model, example.x, example.y)
-                except InputError as error:
-                    example.reject(bad, error)
-                else:
-                    tally.count(example, answer)
-            update(example.done, describe)
 
 
 def _save(args: argparse.Namespace, setup: Setup) -> None:
@@ -175,14 +153,19 @@ def _warn(setup: Setup, stream: Tally) -> None:
         )
     if setup.task is not Classification:
         return
-    classes, weights = stream.task.by_class(), getattr(setup.model, "class_weight", None)
-    if setup.labels.positive is not None and True not in classes:
-        terminal.say(f"no example has the label {' or '.join(setup.labels.positive)} of --positive")
-    elif len(setup.model.classes) == 1:
-        terminal.say(f"every example has the same label, {brief(setup.model.classes[0])}")
-    elif isinstance(weights, dict) and not any(isinstance(label, bool) for label in weights):
-        for label in weights.keys() - set(setup.model.classes):
+    model, positive = setup.model, setup.labels.positive
+    seen = [label for label, n in zip(model.classes, model._classes.counts, strict=True) if n]
+    if positive is not None and True not in seen:
+        terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
+    elif len(seen) == 1:
+        terminal.say(f"every example has the same label, {brief(seen[0])}")
+    elif {type(label) for label in seen} == {bool, str}:
+        terminal.say("some labels were read as booleans: for classes 1, 2, 3 give --literal-labels")
+    elif isinstance(model.class_weight, dict):
+        for label in weighted_in_vain(model.class_weight, seen):
             terminal.say(f"no example has the label {brief(label)} of --class-weight")
+    for one, other in look_alikes(seen)[:3]:
+        terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
 
 
 def _report(
@@ -194,18 +177,23 @@ def _report(
     stopped: bool,
 ) -> None:
     values = stream.values() | summary.model_values(setup.model) | more
+    solved = getattr(setup.model, "convergence", None) if args.batch else None
     if args.json:
         tested = (test or Tally(setup.task())).values("test_")
-        values |= tested | {"model": args.model, "stopped": stopped}
+        values |= tested | {"convergence": solved, "model": args.model, "stopped": stopped}
         print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
         return
-    sizes = f"{values['supports']:,} supports, {values['dag_nodes']:,} DAG nodes"
+    nouns = {"supports": "support", "dag_nodes": "DAG node"}
     if getattr(setup.model, "drift_detector", None) is not None:
-        sizes += f", {values['drift_alarms']:,} drift alarms"
+        nouns["drift_alarms"] = "drift alarm"
+    sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
     seconds = more["seconds"]
     lines = {
         "model": f"{values['learner']}, {values['kernel']}: {sizes}",
         "time": f"{seconds:.1f} s, {stream.examples / seconds:,.0f} examples a second",
         "saved": args.model or "no; --model FILE keeps the model",
     }
-    summary.show(lines, {"stream": stream} | ({} if test is None else {"test": test}))
+    if solved and "gap" in solved:
+        lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
+    title = "stream" if stream.task.by_class() or setup.task is not Classification else "train"
+    summary.show(lines, {title: stream} | ({} if test is None else {"test": test}))

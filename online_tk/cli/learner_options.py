@@ -13,17 +13,17 @@ from online_tk.cli.labels import Labels, class_weights
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
-from online_tk.learners.ranker import Ranker
 from online_tk.support.budget import POLICIES, UNITS
 
 LEARNERS: dict[str, Any] = {
     "svm": learners.OnlineSVM,
     "perceptron": learners.KernelPerceptron,
     "pa": learners.PassiveAggressive,
+    "cutting-plane": learners.CuttingPlaneSVM,
     "multilabel": learners.MultiLabelSVM,
     "svr": learners.OnlineSVR,
     "oneclass": learners.OneClassSVM,
-    "ranker": Ranker,
+    "ranker": learners.Ranker,
 }
 # River's module and class, with its default parameters.
 _DETECTORS = {
@@ -45,6 +45,16 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     },
     "bias": {"type": flags.number, "help": "a constant added to the kernel, for an intercept"},
     "epsilon": {"type": flags.number, "help": "for svr, the size of error that costs nothing"},
+    "sample_size": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "for cutting-plane, how many examples each round draws",
+    },
+    "max_planes": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "and the most rounds that it makes",
+    },
     "average": {
         "action": argparse.BooleanOptionalAction,
         "help": "whether the perceptron predicts with its averaged weights, as by default",

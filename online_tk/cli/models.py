@@ -10,8 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from online_tk.cli import flags, inputs, kernel_options, learner_options, preparing
-from online_tk.cli.labels import Labels
+from online_tk.cli import flags, inputs, kernel_options, labels, learner_options, preparing
 from online_tk.cli.tasks import task_of
 from online_tk.errors import InputError
 from online_tk.io import model_file
@@ -21,7 +20,7 @@ from online_tk.learners.preparation import Preparation, steps_of
 from online_tk.trees import SpacyParser, View
 
 # These flags say what the labels mean, so they hold for the model's whole life.
-_FIXED = ("label_before", "positive")
+_FIXED = labels.FLAGS
 # These name columns, which later files need not have.
 _USUAL = ("label_from", "text_from")
 
@@ -74,21 +73,25 @@ class Setup:
         chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group")}
         self.flags = chosen | self._saved_flags | {k: v for k, v in chosen.items() if v is not None}
         extra["flags"] = self.flags
-        self.labels = Labels(self.flags.get("label_before"), self.flags.get("positive"))
+        self.labels = labels.Labels(*(self.flags[name] for name in _FIXED))
         # What a new model needs to prepare its input is known only once it has met some.
         self._is_new = not model._seen and (path is None or not self._viewing())
+        self._saved_steps = steps_of(model.prepare)
         if self._is_new and model.prepare is None:
             self._prepare_with(preparing.steps_for(args, model._kernel, None))
         elif flags.given(args, "parser") is not None:
             view = preparing.view_for(args, model._kernel)
-            self._prepare_with(preparing.with_parser(steps_of(model.prepare), args.parser, view))
+            self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
 
     def _check_flags(self, parts: dict[str, Any]) -> None:
         args, model = self._args, self.model
         for name in _FIXED:
             value, saved = flags.given(args, name), self._saved_flags.get(name)
             # A model that was saved from Python has no flags to hold it to.
-            if value is not None and value != saved and name in self._saved_flags:
+            same = (
+                set(value) == set(saved) if type(value) is type(saved) is list else value == saved
+            )
+            if value is not None and not same and name in self._saved_flags:
                 self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
         if found := learner_options.contradiction(args, model, self.labels):
             self._refuse(*found)
@@ -96,6 +99,9 @@ class Setup:
             self._refuse(flag, f"the kernel {kernel_text(model._kernel)}")
         if not self._is_new and (flag := preparing.contradiction(args, steps_of(model.prepare))):
             self._refuse(flag, "another preparation")
+        # A model may answer through any parser, but should go on learning through its own.
+        if hasattr(args, "learner") and (own := preparing.other_parser(args, self._saved_steps)):
+            self._refuse("--parser", own)
 
     def _refuse(self, flag: str, has: Any) -> NoReturn:
         raise InputError(

@@ -152,6 +152,16 @@ def contradiction(args: argparse.Namespace, steps: Sequence[Any]) -> str | None:
     return None
 
 
+def other_parser(args: argparse.Namespace, steps: Sequence[Any]) -> str | None:
+    """The spaCy model of these steps, if `--parser` names another and it has not just moved."""
+    if args.parser is None or not steps or not isinstance(steps[0], SpacyParser):
+        return None
+    own, asked = str(steps[0].model), SpacyParser(args.parser).model
+    if os.path.isabs(own) and os.path.isdir(asked):
+        return own if os.path.isdir(own) and not os.path.samefile(own, asked) else None
+    return own if own != asked and not os.path.isabs(own) and not os.path.isabs(asked) else None
+
+
 def with_parser(steps: Sequence[Any], model: str, view: View) -> list[Any]:
     """The same steps with this spaCy model, and with `view` if they have none."""
     first = steps[0] if steps else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 from online_tk.cli import terminal
 from online_tk.errors import InputError
@@ -19,6 +20,10 @@ class BadRecords:
         self.path: str | None = args.rejects
         self.skips = self.path is not None or (args.bad_records or default) == "skip"
         self.count = 0
+        if self.path is not None:  # It is made only if needed, which may be hours from now.
+            place = self.path if os.path.exists(self.path) else os.path.dirname(self.path) or "."
+            if os.path.isdir(self.path) or not os.access(place, os.W_OK):
+                raise InputError(f"--rejects {self.path} cannot be written")
 
     def __call__(self, raw: str, error: InputError) -> None:
         if not self.skips:
@@ -35,4 +40,4 @@ class BadRecords:
         """Give the total, unless the lines about each have said it all."""
         if self.count > _REPORTED or (self.count and self.path):
             where = f", copied to {self.path}" if self.path else ""
-            terminal.say(f"skipped {self.count:,} bad record{'s' * (self.count > 1)}{where}")
+            terminal.say(f"skipped {terminal.counted(self.count, 'bad record')}{where}")

@@ -9,6 +9,7 @@ from typing import Any
 from online_tk.cli.examples import Example
 from online_tk.cli.learner_options import name_of
 from online_tk.cli.tasks import Answer, Task
+from online_tk.cli.terminal import counted
 from online_tk.kernels.expression import kernel_text
 from online_tk.text import printable
 
@@ -39,12 +40,16 @@ class Tally:
         return {prefix + name: value for name, value in values.items()}
 
 
+def supports(model: Any) -> int:
+    return len(getattr(model, "support", ()))  # A linearized model has none.
+
+
 def model_values(model: Any) -> dict[str, Any]:
     return {
         "learner": name_of(model),
         "kernel": kernel_text(model._kernel),
-        "supports": len(model.support),
-        "dag_nodes": model.support.n_nodes,
+        "supports": supports(model),
+        "dag_nodes": model.support.n_nodes if supports(model) else 0,
         "drift_alarms": getattr(model, "drift_alarms", 0),
     }
 
@@ -80,7 +85,7 @@ def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
 def _figures(tally: Tally) -> str:
     figures = tally.task.figures().items()
     known = [_figure(name, value) for name, value in figures if value is not None]
-    return ", ".join([f"{tally.examples:,} example{'s' * (tally.examples != 1)}", *known])
+    return ", ".join([counted(tally.examples, "example"), *known])
 
 
 def _table(title: str, classes: Mapping[Any, Mapping[str, float]]) -> Any:

@@ -82,11 +82,10 @@ class Classification(Task):
 
     @staticmethod
     def learn(model: Any, x: Any, y: Any) -> None:
-        if isinstance(y, tuple):
-            raise InputError(f"there are several labels, {brief(y)}: try --learner multilabel")
-        model.learn_one(x, y)
+        model.learn_one(x, one_label(y))
 
     def count(self, y: Any, answer: Answer) -> None:
+        y = y[0] if isinstance(y, tuple) and len(y) == 1 else y
         self._true[y] += 1
         self._said[answer["label"]] += 1
         self._right[y] += y == answer["label"]
@@ -110,6 +109,13 @@ class Classification(Task):
             }
             for label, examples in self._true.most_common()
         }
+
+
+def one_label(y: Any) -> Any:
+    """The label, which a file may give as a list of one."""
+    if isinstance(y, tuple) and len(y) != 1:
+        raise InputError(f"expected one label, found {brief(y)}: try --learner multilabel")
+    return y[0] if isinstance(y, tuple) else y
 
 
 def _most_probable(probabilities: dict[Any, float]) -> Answer:

@@ -33,6 +33,10 @@ def say(message: object) -> None:
         print(f"online-tk: {printable(message)}", file=sys.stderr, flush=True)
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 def explain(error: BaseException) -> str:
     """What went wrong, in the command line's terms."""
     if isinstance(error, MemoryError):

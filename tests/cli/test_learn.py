@@ -7,23 +7,7 @@ from sklearn import metrics
 
 import online_tk as tk
 from online_tk.io.feeds.checkpoint import sole_writer
-
-TREES = "streams/questions.trees"
-
-
-def write_halves():
-    lines = Path(TREES).read_text().splitlines(keepends=True)
-    Path("first").write_text("".join(lines[:60]))
-    Path("second").write_text("".join(lines[60:120]))
-
-
-def scores(model):
-    return [model.decision_one(x) for x, _ in tk.read("streams/unlabelled.ptb")]
-
-
-def assert_same_scores(a, b):
-    for ours, theirs in zip(scores(a), scores(b), strict=True):
-        assert ours == pytest.approx(theirs, abs=1e-6)
+from tests.cli.halves import TREES, assert_same_scores, write_halves
 
 
 def test_the_report_is_that_of_the_library_loop(cli):
@@ -126,8 +110,10 @@ def test_a_model_is_replaced_only_when_asked(cli):
 
 def test_what_would_fail_at_the_end_fails_at_the_start(cli, monkeypatch):
     monkeypatch.setattr(tk.OnlineSVM, "learn_one", lambda *_: pytest.fail("it began to learn"))
-    assert "no/m: No such file" in cli("learn", TREES, "--model", "no/m").error
+    assert "no/m: cannot be saved: No such file" in cli("learn", TREES, "--model", "no/m").error
     assert "absent: No such file" in cli("learn", TREES, "--test", "absent").error
+
+    assert "no/r cannot be written" in cli("learn", TREES, "--rejects", "no/r").error
 
     def full_disk(**_):
         raise OSError(28, "No space left on device")
@@ -195,6 +181,14 @@ def test_svmlight_labels_take_class_weights(cli):
     assert set(model.classes) == {True, False} and model.class_weight[True] == 3
 
 
+def test_svmlight_labels_can_be_several_classes(cli):
+    lines = "1 |BT| (S a) |ET|\n2 |BT| (S b) |ET|\n"
+    assert "--literal-labels" in cli("learn", "-", stdin=lines).err
+    assert cli("learn", "-", "--literal-labels", "--model", "m", stdin=lines).err == ""
+    assert cli("predict", "--model", "m", stdin=lines).lines == ["1", "2"]
+    assert cli("predict", "--model=m", "--evaluate", "--json", stdin=lines).json["accuracy"] == 1
+
+
 def test_shuffling_mixes_files_of_one_class_each(cli):
     words = [
         "learn",
@@ -234,3 +228,8 @@ def test_word_vectors(cli):
     assert cli(*words, "--resume").status == 0
     assert "vectors given differ" in cli(*words, "--resume", "--vectors", "other.txt").error
     assert "no effect" in cli("learn", "train", "--vectors", "v.txt").error
+
+
+def test_labels_that_look_alike_are_pointed_out(cli):
+    result = cli("learn", "-", stdin="thing\t(S a)\nTHING.\t(S b)\nthings\t(S c)\n")
+    assert result.err == "online-tk: 'thing' and 'THING.' look alike, but are two classes\n"

@@ -70,6 +70,25 @@ def test_a_model_that_has_learned_nothing_has_no_answer(cli):
     assert cli("predict", "--model", "m", stdin="(S a)\n").lines == [""]
 
 
-def test_a_file_that_holds_no_learner(cli):
-    tk.save(tk.kernels.SST(), "m")
-    assert "not a learner" in cli("predict", NEW, "--model", "m").error
+def test_a_linearized_model_predicts_and_learns(cli, model):
+    linear = model.linearize(50)
+    tk.save(linear, "m")
+    expected = [linear.predict_one(x) for x, _ in tk.read(NEW)]
+    assert cli("predict", NEW, "--model", "m").lines == expected
+    report = cli("learn", "streams/questions.tsv", "--model", "m", "--resume", "--json").json
+    assert (report["examples"], report["supports"]) == (300, 0)
+
+
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_table_as_other_systems_save_it(cli, model, encoding, ending):
+    text = "".join(line + ending for line in ["tree;label", "(S (WP who));", "(S (WRB why));"])
+    expected = model.predict_many(["(S (WP who))", "(S (WRB why))"])
+    assert cli("predict", "--model", "m", stdin=text.encode(encoding)).lines == expected
+
+
+def test_an_svmlight_model_predicts_and_is_never_replaced(cli, data):
+    folder = data / "reference/svmlight-tk"
+    Path("m").write_bytes((folder / "forest.model").read_bytes())
+    expected = [str(float(score) > 0) for score in (folder / "forest.scores").read_text().split()]
+    assert cli("predict", folder / "forest.dat", "--model", "m").lines == expected
+    assert "another program's" in cli("learn", folder / "forest.dat", "--model=m", "--resume").error

@@ -112,3 +112,16 @@ def test_a_missing_parser_is_no_bad_record(cli):
     pytest.importorskip("spacy")
     result = cli("learn", "streams/questions.txt", "--parser", "absent", "--bad-records", "skip")
     assert "no spaCy model is called 'absent'" in result.error
+
+
+def test_a_resumed_model_takes_another_parser_only_if_its_own_has_moved(cli):
+    Path("old").mkdir(), Path("new").mkdir()
+    model = tk.OnlineSVM(prepare=SpacyParser("old"))
+    model.learn_one(tk.Tree.parse("(S a)"), "a")
+    tk.save(model, "m")
+    words = ["learn", *SOME, "--model", "m", "--resume", "--parser"]
+    assert cli(*words, "old").status == 0
+    assert "--parser contradicts" in cli(*words, "new").error
+    Path("old").rmdir()
+    assert cli(*words, "new").status == 0
+    assert Path(tk.load("m").prepare.model).samefile("new")

@@ -37,7 +37,7 @@ def test_regression(cli, questions):
 
 
 def test_several_labels(cli, questions):
-    rows = [{"tree": t, "labels": [y, *["long"] * (len(t) > 35)]} for t, y in questions]
+    rows = [{"tree": t, "labels": [y, *["long"] * (len(t) > 22)]} for t, y in questions]
     report, model, lines = learn(cli, rows, "--learner", "multilabel")
     said = [[k for k, v in model.predict_one(row["tree"]).items() if v] for row in rows[80:]]
     assert lines == [",".join(labels) for labels in said] and max(map(len, said)) > 1
@@ -102,6 +102,9 @@ def test_ranking_by_svmlight_queries(cli):
     ("flags", "cause"),
     [
         ("--learner ranker", "needs --group"),
+        ("--learner pa --batch", "--batch does not apply"),
+        ("--learner svr --epochs 2", "--epochs does not apply"),
+        ("--tolerance 0.1", "needs --batch"),
         ("--learner svm --group id", "--group is for"),
         ("--group query --positive person", "no group 'query'"),
         ("--learner multilabel --positive person", "not for multilabel"),
