@@ -1,0 +1,183 @@
+"""The sampled cutting-plane algorithm, wherever its samples are scored.
+
+With the costs' sum S, each class's SVM is a problem with a single slack variable:
+
+    minimise  ½ ‖f‖² + S · ξ,    with ξ ≥ d − ⟨f, g⟩ for every plane (g, d).
+
+A plane is the tangent of the mean hinge loss at some f, here estimated from a sample. Each round
+adds the tangent at the current f, and solves the small dual problem over the planes so far.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.compiled import compiled
+from online_tk.kernels.index import View
+from online_tk.learners.batch import HELD_OUT
+from online_tk.learners.corpus import targets_of
+from online_tk.learners.cutting_plane_cuts import Cut, Plane, Sample
+from online_tk.learners.reduction import weighted_scores
+
+# Scores a sample against the planes so far, under these α: one for each class and plane.
+Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
+
+_WINDOW = 5  # The rounds over which a sampled gap is averaged.
+_MAX_STEPS = 100_000
+
+
+class Outcome(NamedTuple):
+    examples: Ints  # Those that are in a plane.
+    views: list[View]
+    weights: Floats
+    convergence: dict[str, float]
+
+
+class _Bundle:
+    """The dual problem over the planes. Column 0 is the plane g = 0, d = 0, which keeps ξ ≥ 0."""
+
+    def __init__(self, n_classes: int, total: float) -> None:
+        self.planes: list[Plane] = []
+        self.total = total
+        self.gram, self.heights = np.zeros((n_classes, 1, 1)), np.zeros((n_classes, 1))
+        self.alphas = np.full((n_classes, 1), total)
+        self.average = self.alphas.copy()
+
+    def objective(self, alphas: Floats) -> float:
+        square = np.einsum("cs,cst,ct->", alphas, self.gram, alphas)
+        return float(np.sum(alphas * self.heights) - 0.5 * square)
+
+    def gap(self, losses: Floats) -> float:
+        """The duality gap, if these are the classes' true mean losses."""
+        norms = np.einsum("cs,cst,ct->", self.alphas, self.gram, self.alphas)
+        return float(0.5 * norms + self.total * losses.sum()) - self.objective(self.alphas)
+
+    def add(self, cut: Cut, losses: Floats, norms: Floats, precision: float) -> None:
+        # Single precision hides the last bits, which depend on how the sample was split up.
+        products = np.column_stack([cut.overlaps, norms]).astype(np.float32)
+        heights = (losses + np.sum(self.alphas[:, 1:] * products[:, :-1], 1)).astype(np.float32)
+        self.planes.append(cut.plane)
+        self.heights = np.column_stack([self.heights, heights])
+        self.gram = np.pad(self.gram, ((0, 0), (0, 1), (0, 1)))
+        self.gram[:, -1, 1:] = self.gram[:, 1:, -1] = products
+        self.alphas, self.average = (
+            np.pad(a, ((0, 0), (0, 1))) for a in (self.alphas, self.average)
+        )
+        for gram, own, alphas in zip(self.gram, self.heights, self.alphas, strict=True):
+            _solve(gram, own, alphas, precision)
+        # The solutions swing with the samples. Their average, tilted to the latest, is steadier.
+        self.average += (self.alphas - self.average) * 4 / (len(self.planes) + 3)
+
+
+class _Sampler:
+    """Draws examples by cost, class by class, with small classes drawn more and counted less."""
+
+    def __init__(self, owners: Ints, shares: Floats, size: int, rng: np.random.Generator) -> None:
+        self._owners, self._shares, self._size, self._rng = owners, shares, size, rng
+        order = rng.permutation(np.flatnonzero(shares))
+        self._order = order[np.argsort(owners[order], kind="stable")]
+        self.is_whole = len(order) <= size
+        kinds = np.unique(owners[self._order], return_inverse=True)[1]
+        odds = shares[self._order] / np.sqrt(np.bincount(kinds, shares[self._order]))[kinds]
+        self._odds = np.zeros(len(owners))
+        self._odds[self._order] = odds / odds.sum()
+        self._bounds = np.cumsum(self._odds[self._order])[:-1]
+
+    def draw(self) -> Sample:
+        if self.is_whole:
+            examples = np.sort(self._order)
+            return Sample(examples, self._owners[examples], self._shares[examples])
+        points = (np.arange(self._size) + self._rng.random(self._size)) / self._size
+        drawn = self._order[np.searchsorted(self._bounds, points, side="right")]
+        examples, times = np.unique(drawn, return_counts=True)
+        shares = self._shares[examples] * times / (self._size * self._odds[examples])
+        return Sample(examples, self._owners[examples], shares)
+
+
+def solve(
+    model: Any, owners: Ints, costs: Floats, score: Scorer, tolerance: float, threads: int
+) -> Outcome:
+    """Find the weights, and fit the model's calibration if it has none."""
+    rng, n_classes = np.random.default_rng(model.seed or 0), len(model.classes)
+    bundle = _Bundle(n_classes, float(costs.sum()))
+    shares = costs / (bundle.total or 1.0)
+
+    def advance(shares: Floats, tolerance: float, max_planes: int) -> tuple[Floats, float]:
+        if not shares.any():
+            return bundle.alphas, 0.0
+        sampler, gaps = _Sampler(owners, shares, model.sample_size, rng), []
+        window = 1 if sampler.is_whole else _WINDOW
+        while True:
+            sample = sampler.draw()
+            cut = score(bundle.planes, bundle.alphas[:, 1:].copy(), sample)
+            slacks = 1.0 - targets_of(sample.owners, n_classes) * cut.margins
+            losses = np.maximum(slacks, 0.0) @ sample.shares
+            gaps.append(bundle.gap(losses))
+            objective = bundle.objective(bundle.alphas)
+            gap = float(np.mean(gaps[-window:])) / objective if objective > 0.0 else np.inf
+            if (gap <= tolerance and len(gaps) >= window) or len(bundle.planes) >= max_planes:
+                return bundle.alphas if sampler.is_whole else bundle.average, gap
+            norms = _norms(model, cut.plane, threads)
+            bundle.add(cut, losses, norms, 0.05 * tolerance)
+
+    if not model._calibration.count and (count := min(len(owners) // 5, HELD_OUT)):
+        # These examples stay out of the first planes, so that their scores are not training scores.
+        held, rest = np.sort(rng.choice(len(owners), count, replace=False)), shares.copy()
+        rest[held] = 0.0
+        alphas, _ = advance(rest, max(2.0 * tolerance, 0.2), model.max_planes // 2)
+        unweighted = Sample(held, owners[held], np.zeros(count))
+        margins = score(bundle.planes, alphas[:, 1:].copy(), unweighted).margins
+        for i in rng.permutation(count).tolist():
+            if (truth := owners.item(held[i])) >= 0:
+                model._calibration.learn(margins[:, i].tolist(), truth, 1.0)
+    alphas, gap = advance(shares, tolerance, model.max_planes)
+    convergence = {"objective": bundle.objective(alphas), "gap": gap, "planes": len(bundle.planes)}
+    return Outcome(*_supports(bundle.planes, alphas[:, 1:]), convergence)
+
+
+def _norms(model: Any, plane: Plane, threads: int) -> Floats:
+    _, views, weights = plane
+    scores = weighted_scores(model._kernel, model._supports.bias, views, weights, views, threads)
+    return np.sum(scores * weights, axis=1)
+
+
+def _supports(planes: list[Plane], alphas: Floats) -> tuple[Ints, list[View], Floats]:
+    views: dict[int, View] = {}
+    for plane in planes:
+        views.update(zip(plane.examples.tolist(), plane.views, strict=True))
+    examples, weights = np.array(sorted(views), np.int64), np.zeros((len(alphas), len(views)))
+    for plane, alpha in zip(planes, alphas.T, strict=True):
+        weights[:, examples.searchsorted(plane.examples)] += alpha[:, None] * plane.coefficients
+    return examples, [views[example] for example in examples.tolist()], weights
+
+
+@compiled
+def _solve(gram: Floats, heights: Floats, alphas: Floats, precision: float) -> None:
+    """Maximise α·d − ½ α·Gα with α ≥ 0 and its sum fixed, by moving weight between two planes."""
+    size, total, slopes = len(alphas), alphas.sum(), heights.copy()
+    for s in range(size):
+        for t in range(size):
+            slopes[s] -= gram[s, t] * alphas[t]
+    for _ in range(_MAX_STEPS):
+        up, down = int(np.argmax(slopes)), -1
+        best = step = mean = height = 0.0
+        for s in range(size):
+            mean += alphas[s] * slopes[s]
+            height += alphas[s] * heights[s]
+            if alphas[s] > 0.0 and slopes[up] > slopes[s]:
+                lead = slopes[up] - slopes[s]
+                curvature = gram[up, up] + gram[s, s] - 2.0 * gram[up, s]
+                move = min(alphas[s], lead / curvature) if curvature > 0.0 else alphas[s]
+                gain = move * (lead - 0.5 * curvature * move)
+                if gain > best:
+                    down, best, step = s, gain, move
+        if down < 0 or total * slopes[up] - mean <= precision * 0.5 * (height + mean):
+            return
+        alphas[up] += step
+        alphas[down] -= step
+        for s in range(size):
+            slopes[s] -= step * (gram[up, s] - gram[down, s])
