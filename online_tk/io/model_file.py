@@ -20,6 +20,7 @@ from river import base
 from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
 from online_tk.io.model_values import Reader, Writer, is_ours
+from online_tk.io.svmlight_model import is_svmlight_model, load_svmlight_model
 from online_tk.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
@@ -39,7 +40,7 @@ def save(model: Any, path: Pathlike) -> None:
 
 
 def load(path: Pathlike, /, **parts: Any) -> Any:
-    """Open a saved model. No code from the file is run.
+    """Open a saved model, or one of SVM-light-TK's. No code from the file is run.
 
     A part that is code, such as a similarity function or an encoder, is not in the file. Hand it
     over again under the name of the argument that held it, as in `load(path, encoder=encode)`; a
@@ -77,6 +78,8 @@ def seal(pieces: list[bytes]) -> list[bytes]:
 def load_with(path: Pathlike, parts: Mapping[str, Any]) -> tuple[Any, Any]:
     """The model, and the extra values that were saved with it."""
     try:
+        if os.path.isfile(path) and is_svmlight_model(path):
+            return load_svmlight_model(path, parts), None
         return _decode(_payload(path), parts)
     except InputError as error:
         raise InputError(f"{printable(os.fspath(path))}: {error}") from None
