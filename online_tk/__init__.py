@@ -3,12 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from online_tk import kernels, trees
+from online_tk import fragments, kernels, trees
 from online_tk.errors import InputError
 from online_tk.io import read, write
 from online_tk.io.feeds import Answer, Feed, Run
 from online_tk.io.model_file import load, save
 from online_tk.learners import (
+    CuttingPlaneSVM,
+    FragmentClassifier,
     KernelPerceptron,
     MultiLabelSVM,
     OneClassSVM,
@@ -17,15 +19,19 @@ from online_tk.learners import (
     PassiveAggressive,
     Ranker,
 )
+from online_tk.learners.merge import merge
 from online_tk.support import SupportSet
 from online_tk.trees import Tree
 
 if TYPE_CHECKING:
-    from online_tk import datasets
+    from online_tk import dask, datasets
+    from online_tk import sklearn as sklearn
 
 __all__ = [
     "Answer",
+    "CuttingPlaneSVM",
     "Feed",
+    "FragmentClassifier",
     "InputError",
     "KernelPerceptron",
     "MultiLabelSVM",
@@ -37,9 +43,12 @@ __all__ = [
     "Run",
     "SupportSet",
     "Tree",
+    "dask",
     "datasets",
+    "fragments",
     "kernels",
     "load",
+    "merge",
     "read",
     "save",
     "trees",
@@ -47,7 +56,7 @@ __all__ = [
 ]
 
 # These import heavy libraries, so they are loaded on first use.
-_LAZY = ("datasets",)
+_LAZY = ("dask", "datasets", "sklearn")
 
 
 def __getattr__(name: str) -> Any:

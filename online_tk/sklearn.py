@@ -1,0 +1,198 @@
+"""The classifiers in scikit-learn's terms, for its pipelines and searches."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from online_tk.arrays import Floats
+from online_tk.errors import InputError, brief, require
+from online_tk.kernels.base import Kernel
+from online_tk.learners.base import default_kernel
+from online_tk.learners.corpus import corpus_of
+from online_tk.learners.epochs import learn_pass
+from online_tk.learners.svm import OnlineSVM
+from online_tk.support.support_set import check_kernel
+
+require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets, unique_labels  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
+
+__all__ = ["TreeKernelClassifier"]
+
+
+class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
+    """`OnlineSVM` as a scikit-learn classifier. `X` is a list of examples, or a DataFrame.
+
+    `fit` solves the SVM exactly, and `partial_fit` makes one online pass. A kernel's parameters
+    are named as scikit-learn nests them: `kernel__lam`, and in a sum `kernel__kernels__0__lam` and
+    `kernel__weights__0`.
+
+    Parameters
+    ----------
+    kernel, C, bias, class_weight, prepare
+        As for `OnlineSVM`.
+    budget
+        The most examples that are kept. By default, every support.
+    tolerance
+        The duality gap at which `fit` stops.
+    threads
+        By default, one for each core.
+    random_state
+        A whole number, or None for 0: the result is the same each time.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    model_
+        The `OnlineSVM`, which can be saved, explained and trained further.
+
+    Examples
+    --------
+    >>> import online_tk as tk
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> xs, ys = zip(*tk.datasets.Questions(noise=0).take(300))
+    >>> search = GridSearchCV(
+    ...     TreeKernelClassifier(tk.kernels.SST()), {"kernel__lam": [0.4, 1.0]}, cv=3
+    ... )
+    >>> search.fit(xs, ys).best_estimator_.kernel
+    SST()
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        C: float = 4.0,
+        bias: float = 0.0,
+        class_weight: Any = None,
+        budget: int | None = None,
+        prepare: Any = None,
+        tolerance: float = 1e-3,
+        threads: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.bias = bias
+        self.class_weight = class_weight
+        self.budget = budget
+        self.prepare = prepare
+        self.tolerance = tolerance
+        self.threads = threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start anew, and train until the SVM is exact."""
+        y, model = _labels(y), self._new_model()
+        model.fit(_examples(X), y, sample_weight, tolerance=self.tolerance, threads=self.threads)
+        self.model_, self.classes_ = model, unique_labels(y)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each example once, going on from what was learned. New labels may come at any time.
+
+        `classes` names labels that are to have a column before they are first seen.
+        """
+        y, known = _labels(y), [self.classes_] if hasattr(self, "model_") else []
+        model = self.model_ if known else self._new_model()
+        corpus = corpus_of(model, _examples(X), y, sample_weight)
+        if not len(y):
+            raise InputError("there is no example to learn from")
+        labels = unique_labels(y, *known, *([] if classes is None else [_labels(classes)]))
+        self.model_, self.classes_ = model, labels
+        learn_pass(model, corpus, first=True)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The most probable label of each example."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The calibrated probabilities, with a column for each of `classes_`."""
+        scores, learned = self._scores(X)
+        probabilities = np.zeros(scores.shape)
+        for row, own in zip(probabilities, scores[:, learned].tolist(), strict=True):
+            row[learned] = self.model_._calibration.probabilities(own)
+        return probabilities
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each of `classes_`, or with two classes, the score of the second."""
+        scores, learned = self._scores(X)
+        scores[:, ~learned] = scores[:, learned].min(axis=1, initial=0.0, keepdims=True) - 1.0
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def _scores(self, X: Any) -> tuple[Floats, Any]:
+        """The scores in the order of `classes_`, and which of those the model has met."""
+        check_is_fitted(self, "model_")
+        model = self.model_
+        rows = model._decide_many(_examples(X), self.threads)
+        outputs = np.array([model._classes.numbers.get(y, -1) for y in self.classes_.tolist()])
+        if not model.classes:
+            return np.zeros((len(rows), len(outputs))), outputs < 0
+        return np.reshape(rows, (len(rows), len(model.classes)))[:, outputs], outputs >= 0
+
+    def _new_model(self) -> OnlineSVM:
+        names = "C", "bias", "class_weight", "budget", "prepare"
+        arguments = {name: getattr(self, name) for name in names}
+        return OnlineSVM(self.kernel, seed=self.random_state, **arguments)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, and if `deep`, those of the kernel too."""
+        params = super().get_params(deep)
+        kernel = default_kernel() if self.kernel is None else self.kernel
+        return params | _nested("kernel", kernel) if deep else params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A kernel never changes, so for its own a new kernel is made."""
+        changes: dict[Any, Any] = {}
+        for name in [name for name in params if name.startswith("kernel__")]:
+            place, (*path, last) = changes, map(_step, name.split("__")[1:])
+            for step in path:
+                if not isinstance(place := place.setdefault(step, {}), dict):
+                    raise InputError(f"{brief(name)} is a part of another parameter being set")
+            place[last] = params.pop(name)
+        if changes:
+            kernel = params.get("kernel", self.kernel)
+            kernel = default_kernel() if kernel is None else check_kernel(kernel)
+            params["kernel"] = kernel.clone(changes)
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = tags.input_tags.dict = True
+        return tags
+
+
+def _step(name: str) -> str | int:
+    return int(name) if name.isdecimal() else name
+
+
+def _nested(prefix: str, part: Any) -> dict[str, Any]:
+    if isinstance(part, Kernel):
+        items: Any = part._arguments().items()
+    else:
+        items = enumerate(part) if isinstance(part, tuple) else ()
+    params = {}
+    for name, value in items:
+        params |= {f"{prefix}__{name}": value} | _nested(f"{prefix}__{name}", value)
+    return params
+
+
+def _examples(X: Any) -> Any:
+    """A column of trees, as a `ColumnTransformer` or a reshape gives it, is a list of them."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "OU":
+        return X[:, 0].tolist() if X.shape[1:] == (1,) else X.tolist()
+    return X
+
+
+def _labels(y: Any) -> Any:
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y)
+    return y
