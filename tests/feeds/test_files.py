@@ -176,6 +176,25 @@ def test_rotations_while_the_run_is_behind(feed, how):
     assert found == names(1, 2, 3, 4, 5)
 
 
+@pytest.mark.parametrize("written", [3, 20])  # With 3, the next file starts with the same bytes.
+def test_a_copy_and_truncation_before_a_file_has_given_a_record(feed, written):
+    def first():
+        rotate(feed, "copytruncate")
+        append(feed, lines(2)[:written])
+
+    def second():
+        append(feed, lines(2)[written:] + lines(3))
+        rotate(feed, "copytruncate")
+        append(feed, lines(4))
+
+    append(feed, lines(1))
+    run = tk.Run(tk.Feed(feed, follow=True), model=new_model())
+    moves, pause = iter([first, second, run.stop]), run._pause
+    run._pause = lambda seconds: next(moves, lambda: pause(0))() if seconds else None
+    assert [answer.id for answer in run] == names(1, 2, 3, 4)
+    assert run.counts["rejected"] == 0
+
+
 @pytest.mark.parametrize("how", WAYS)
 def test_rotations_while_the_run_is_down(feed, checkpoint, how):
     append(feed, lines(0))
@@ -189,6 +208,18 @@ def test_rotations_while_the_run_is_down(feed, checkpoint, how):
     with following(feed, checkpoint) as live:
         live.expect(names(2, 3, 4, 5))
     assert ids(feed, checkpoint) == []
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_a_restart_while_the_new_file_is_still_empty(feed, checkpoint, how):
+    append(feed, lines(1))
+    ids(feed, checkpoint)
+    append(feed, lines(2))
+    rotate(feed, how)
+    with following(feed, checkpoint) as live:
+        live.expect(names(2))
+        append(feed, lines(3))
+        live.expect(names(2, 3))
 
 
 def test_rotated_files_named_by_date_each_with_a_header(tmp_path, checkpoint):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from online_tk.errors import InputError
 from online_tk.io import sources
@@ -18,6 +18,10 @@ from online_tk.text import printable
 _POLL = 0.05
 _RECENT = 1 << 20  # How far back a record's end may lie and still get a mark with a tail.
 _REMEMBERED = 8  # Finished files, which must not be read again under new names.
+
+# Until its first record a file has too little to be known by, so a change leaves it in doubt
+# whether it was copied and truncated meanwhile. The record before it settles that.
+_Ending = Literal["end", "truncation", "doubt"]
 
 
 class FileSource:
@@ -32,17 +36,27 @@ class FileSource:
         self, positions: Mapping[str, Position], pause: Pause
     ) -> Iterator[tuple[Record, Position]]:
         file, position = self._resume(positions)
+        last = position  # Just after the last record, which may have been in an earlier file.
         while True:
             with file or self._await_file(pause) as opened:
                 cursor = _Cursor(opened, position, self._new_reader, self._shown)
-                if not (yield from self._read(cursor, pause)):
-                    if copy := self._copy_of(cursor):
-                        file, position = copy, cursor.position
-                        continue
-                    yield from cursor.finish()
-                    file = None
-                else:
-                    yield from cursor.finish()
+                ending = yield from self._read(cursor, pause)
+                last = cursor.position if cursor.has_mark else last
+                if (
+                    ending != "end"
+                    and last
+                    and (file := rotation.find(self._path, Mark(*last["mark"])))
+                ):
+                    position = last
+                    continue
+                file = None
+                if ending == "doubt":
+                    continue
+                if ending == "truncation":
+                    log.warning(f"{self._shown} was truncated: reading from its start")
+                yield from cursor.finish()
+                last = cursor.position if cursor.has_mark else last
+                if ending == "end":
                     if not self.is_live and not (cursor.resumed and self._was_replaced(opened)):
                         return
                     file = rotation.after(self._path, opened, cursor.marks())
@@ -84,25 +98,35 @@ class FileSource:
 
     def _read(
         self, cursor: _Cursor, pause: Pause
-    ) -> Generator[tuple[Record, Position], None, bool]:
-        """Read a file to its end. False means that it was truncated on the way."""
+    ) -> Generator[tuple[Record, Position], None, _Ending]:
+        """Read a file for as long as it is the one to read, and say what ended that."""
+        has_waited = False
         while True:
             # Asked before reading, so that nothing written up to the change is left behind.
             is_last = not self.is_live or self._was_replaced(cursor.file)
             if rotation.is_packed(cursor.file):
-                if not is_last:
+                if self.is_live and self._is_at_path(cursor.file):
                     raise InputError(f"{self._shown} is compressed, so it cannot be followed")
                 for piece in rotation.unpacked(cursor.file, cursor.end, self._shown):
                     yield from cursor.feed(piece)
-                return True
+                return "end"
             while (more := cursor.next_piece()) != b"":
                 if more is None:
-                    return False
+                    return "truncation"
+                if has_waited and not is_last and not cursor.has_mark:
+                    return "doubt"
                 yield from cursor.feed(more)
                 pause(0)
             if is_last:
-                return True
+                return "end"
             pause(_POLL)
+            has_waited = True
+
+    def _is_at_path(self, file: BinaryIO) -> bool:
+        try:
+            return os.path.samestat(os.stat(self._path), os.fstat(file.fileno()))
+        except FileNotFoundError:
+            return False
 
     def _was_replaced(self, file: BinaryIO) -> bool:
         """Whether another file has the path. While that is empty, the writer may not have moved."""
@@ -111,14 +135,6 @@ class FileSource:
         except FileNotFoundError:
             return not self.is_live
         return status.st_ino != rotation.inode_of(file) and (status.st_size > 0 or not self.is_live)
-
-    def _copy_of(self, cursor: _Cursor) -> BinaryIO | None:
-        """What was copied aside just before a truncation, if anything."""
-        mark = cursor.position.get("mark")
-        if mark and (copy := rotation.find(self._path, Mark(*mark))):
-            return copy
-        log.warning(f"{self._shown} was truncated: reading from its start")
-        return None
 
 
 class _Cursor:
@@ -131,6 +147,10 @@ class _Cursor:
         self._inode, self._finished = rotation.inode_of(file), position.get("finished", [])
         self._reader = new_reader(name, position=position.get("reader"))
         _, self.end, self._head, self._recent = position.get("mark", (0, 0, b"", b""))
+
+    @property
+    def has_mark(self) -> bool:
+        return "mark" in self.position
 
     def next_piece(self) -> bytes | None:
         """More bytes, or None if those just read are no longer there."""
@@ -150,7 +170,7 @@ class _Cursor:
 
     def marks(self) -> list[Mark]:
         """Those of the last few files, this one included."""
-        own = [self.position["mark"]] if "mark" in self.position else []
+        own = [self.position["mark"]] if self.has_mark else []
         return [Mark(*mark) for mark in [*self._finished, *own][-_REMEMBERED:]]
 
     def _placed(self, records: Iterator[Record]) -> Iterator[tuple[Record, Position]]:
