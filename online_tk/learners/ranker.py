@@ -30,7 +30,8 @@ class _Group(NamedTuple):
     views: list[View]
     numbers: Ints  # For each candidate, its place in `arrivals`, which equal ones share.
     arrivals: list[Arrival]
-    scores: Floats  # For each arrival.
+    scores: Floats  # For each arrival, from the rounded rows that updates use.
+    predictions: Floats  # The same in full precision.
 
 
 class Ranker(KernelLearner):
@@ -108,7 +109,7 @@ class Ranker(KernelLearner):
                 # `learn_one` is likely to follow, and can use this pass.
                 group = self._met = self._meet(views)
                 self._expects_update = False
-                return group.scores[group.numbers].tolist()
+                return group.predictions[group.numbers].tolist()
             return self._score(views)
 
     def learn_one(
@@ -168,9 +169,12 @@ class Ranker(KernelLearner):
     def _meet(self, views: list[View]) -> _Group:
         places: dict[View, int] = {}
         numbers = np.array([places.setdefault(view, len(places)) for view in views], np.int64)
-        arrivals = [self._supports.meet(view) for view in places]
+        arrivals, predictions = [], []
+        for view in places:
+            arrivals.append(self._supports.meet(view))
+            predictions.append(self._supports.decide(view)[0])  # It reuses the row of `meet`.
         scores = np.array([arrival.margins[0] for arrival in arrivals]) / self._supports.unit
-        return _Group(views, numbers, arrivals, scores)
+        return _Group(views, numbers, arrivals, scores, np.array(predictions))
 
     def _take_in(self, group: _Group, better: Ints, worse: Ints, cost: float) -> None:
         """Solve for a new group's pairs, and keep the candidates that get a weight."""

@@ -119,7 +119,7 @@ def test_it_reaches_the_batch_svm_over_the_preference_kernel():
     weights = np.array([ranker.support.weights(key)[0] for key in ranker.support])
     kept = np.array([ranker.support.row(point) for point in points])
     scores = np.array(ranker.predict_one(points))
-    np.testing.assert_allclose(scores, kept @ weights, atol=1e-6)
+    np.testing.assert_allclose(scores, kept @ weights, atol=1e-12, rtol=0)
     norm = scores @ np.linalg.solve(gram, scores)
     primal = norm / 2 + costs @ np.maximum(0, 1 - signs @ scores)
     # Not exactly: a candidate that had no weight when it came is gone for good.
