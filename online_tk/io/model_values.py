@@ -18,11 +18,14 @@ import numpy as np
 from river import base
 
 from online_tk.errors import InputError, brief
+from online_tk.io.model_checks import check_detector, check_state
 from online_tk.kernels.similarity import Similarity
 from online_tk.trees.tree import Tree
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
 _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
+# Parts that refer twice to parts that refer twice... would take for ever to print or to clone.
+_MAX_PARTS = 100_000
 
 
 def is_ours(cls: type) -> bool:
@@ -120,7 +123,8 @@ class Writer:
 class Reader:
     def __init__(self, data: memoryview, handed: Mapping[str, Any]) -> None:
         self._data, self._handed = data, handed
-        self._parts: list[Any] = []
+        self._parts: list[tuple[Any, int]] = []  # Each with the number of parts that it stands for.
+        self._n_parts, self._unread = 0, len(data)
         self.names: list[str] = []  # Those under which a part may be handed in.
 
     def read(self, value: Any) -> Any:
@@ -139,12 +143,21 @@ class Reader:
                 return base64.b64decode(text, validate=True)
             case {"array": [dtype, shape, offset]} if dtype in _DTYPES:
                 array = np.frombuffer(self._data, dtype, math.prod(shape), offset)
+                self._unread -= array.nbytes
+                if self._unread < 0:
+                    raise ValueError("its arrays overlap")
                 return array.reshape(shape).astype(array.dtype.newbyteorder("="))
             case {"same": number}:
-                return self._parts[number]
+                part, size = self._parts[number]
+                self._n_parts += size
+                if self._n_parts > _MAX_PARTS:
+                    raise ValueError("it has too many parts")
+                return part
             case dict():
+                before = self._n_parts
                 part = self._part(value)
-                self._parts.append(part)
+                self._n_parts += 1
+                self._parts.append((part, self._n_parts - before))
                 return part
         return value
 
@@ -164,13 +177,19 @@ class Reader:
             case {"detector": name, "with": arguments}:
                 import river.drift.binary  # noqa: F401
 
-                return self._built(_find(name, _is_detector), arguments)
+                kind, arguments = _find(name, _is_detector), self._each(arguments)
+                check_detector(kind, arguments)
+                return kind(**arguments)
             case {"part": name, "with": arguments}:
-                part = self._built(_find(name, is_ours), arguments)
+                kind = _find(name, is_ours)
+                if hasattr(kind, "_saved"):  # Its constructor would read whatever file is named.
+                    raise ValueError(f"{name} is not saved as its arguments")
+                part = kind(**self._each(arguments))
                 if hasattr(part, "_restore"):
-                    part._restore(self.read(value["state"]))
+                    check_state(part, state := self.read(value["state"]))
+                    part._restore(state)
                 return part
         raise ValueError(f"unknown value {brief(value)}")
 
-    def _built(self, cls: Any, arguments: dict[str, Any]) -> Any:
-        return cls(**{name: self.read(value) for name, value in arguments.items()})
+    def _each(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.read(value) for name, value in arguments.items()}

@@ -181,7 +181,9 @@ def _model(settings: _Settings, lines: list[Line]) -> OnlineSVM:
     costs = np.append(np.full(len(views), cost), 0.0)
     duals = np.outer([-1.0, 1.0], np.append(alphas, 0.0))
     table = svm_table([*views, kernel._view(_ABSENT)], owners, costs, duals)
-    threshold = settings.number("the threshold b") + alphas.sum()
+    if abs(b := settings.number("the threshold b")) > MAX_WEIGHT:
+        raise settings.error("the threshold b", f"the threshold b must be within ±{MAX_WEIGHT:g}")
+    threshold = b + alphas.sum()
     table.columns["weights"][:, -1] = threshold, -threshold
     model._classes.enrol(False)  # It comes first, because it wins a tie there too.
     model._classes.counts = np.bincount(owners[:-1], minlength=2).astype(float).tolist()

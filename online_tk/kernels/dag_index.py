@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
+from online_tk.arrays import Floats, Ints, with_room
 from online_tk.dag.graph import NO_WORDS, Dag
 from online_tk.dag.layout import COMPARE, MEASURE
 from online_tk.dag.vocabulary import Vocabulary
@@ -17,6 +17,9 @@ from online_tk.kernels.index import Index, Probe
 from online_tk.trees.tree import Tree, preorder
 
 _INT32 = np.dtype(np.int32)
+# A weight for each DAG node and output takes gigabytes at 1,000 outputs. With more outputs than
+# this, the weights stay with the supports, and a score is the weighted kernel row.
+MANY_OUTPUTS = 128
 
 
 def pack(rows: int, numbers: list[int]) -> Ints:
@@ -65,6 +68,7 @@ class DagIndex(Index):
     def __init__(self, dag: Dag, encoder: Encoder) -> None:
         self.dag, self.encoder = dag, encoder
         self._trees: list[Tree | None] = []
+        self._by_slot: Floats | None = None  # The weights, if the DAG does not have them.
 
     def probe(self, view: Tree | None) -> Probe:
         if view is None:
@@ -74,7 +78,7 @@ class DagIndex(Index):
         return Probe(diagonal, (view, encoded, words))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
-        if view is None:
+        if view is None or self._by_slot is not None:
             return super().evaluate(view)
         encoded, among, words = self.encoder.encode(view)
         sigma = self.encoder.similarities(words) if words else NO_WORDS
@@ -89,6 +93,8 @@ class DagIndex(Index):
         return self.dag.row(probe.result)
 
     def score(self, probe: Probe) -> Floats:
+        if self._by_slot is not None:
+            return self.row(probe) @ self._by_slot[: len(self._trees)]
         if probe.result is None:
             return self._compare(probe, True)
         return self.dag.scores(probe.result)
@@ -111,6 +117,9 @@ class DagIndex(Index):
             # Equal strings in place of the tree's own, so that the supports hold each label once.
             object.__setattr__(tree, "_labels", self.encoder.vocabulary.shared(preorder(tree)[0]))
         self._trees.append(tree)
+        if self._by_slot is not None:
+            self._by_slot = with_room(self._by_slot, len(self._trees))
+            self._by_slot[len(self._trees) - 1] = 0.0
 
     def remove(self, slot: int) -> None:
         self.dag.remove(slot)
@@ -118,12 +127,19 @@ class DagIndex(Index):
             self.encoder.release(tree)
         self._trees[slot] = self._trees[-1]
         self._trees.pop()
+        if self._by_slot is not None:
+            self._by_slot[slot] = self._by_slot[len(self._trees)]
 
     def reset(self, n_outputs: int) -> None:
-        self.dag.reset(n_outputs)
+        many = n_outputs > MANY_OUTPUTS
+        self._by_slot = np.zeros((len(self._trees), n_outputs)) if many else None
+        self.dag.reset(0 if many else n_outputs)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        self.dag.reweight(slots, changes)
+        if self._by_slot is None:
+            self.dag.reweight(slots, changes)
+        else:
+            self._by_slot[slots] += changes
 
     @property
     def n_nodes(self) -> int:
@@ -131,4 +147,5 @@ class DagIndex(Index):
 
     @property
     def nbytes(self) -> int:
-        return self.dag.nbytes + self.encoder.nbytes + sys.getsizeof(self._trees)
+        own = sys.getsizeof(self._trees) + (0 if self._by_slot is None else self._by_slot.nbytes)
+        return self.dag.nbytes + self.encoder.nbytes + own

@@ -166,7 +166,9 @@ class Store:
         """Fill an empty store from a `state`. Columns that the state lacks keep their defaults."""
         while self.n_outputs < state["columns"]["weights"].shape[0]:
             self.add_output()
+        diagonals = []
         for view in state["examples"]:
+            diagonals.append(self.probe(view).diagonal)
             Store.append(self, view)
         for name, values in state["columns"].items():
             if values.shape != self[name].shape or not np.isfinite(values).all():
@@ -174,6 +176,10 @@ class Store:
             self[name][...] = values
         self.slots = {key: slot for slot, key in enumerate(self["key"].tolist())}
         self.unit, self.next_key = float(state["unit"]), int(state["next_key"])
+        self._restored(np.array(diagonals, float))
+
+    def _restored(self, diagonals: Floats) -> None:
+        """Finish `restore`, given each support's K(x, x)."""
 
 
 def view_bytes(view: View) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from online_tk.arrays import Floats, Ints
 from online_tk.compiled import reduction
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.index import Probe, View
 from online_tk.support.row_cache import RowCache, Singles
 from online_tk.support.store import Store
 
@@ -90,14 +90,24 @@ class WorkingSet(Store):
 
     def meet(self, view: View) -> Arrival:
         """Compare an example with the supports. This is the last step that can refuse it."""
+        diagonal = check_diagonal(self.probe(view).diagonal)
+        return self._arrival(view, self._exact_row(view), diagonal)
+
+    def meet_again(self, view: View) -> Arrival:
+        """As `meet`, in the middle of a step, for an example that was accepted once before."""
         diagonal = self.probe(view).diagonal
-        if diagonal > MAX_DIAGONAL:
-            raise InputError(
-                f"the example's kernel with itself is {diagonal:.3g}, and learning needs it under "
-                f"{MAX_DIAGONAL:g}: normalise the kernel, or lower `lam`"
-            )
+        return self._arrival(view, self._sure_row(self.probe(view), view), diagonal)
+
+    def _sure_row(self, probe: Probe, view: View) -> Floats:
+        """The row of an accepted example, even if the supports have since outgrown one pass."""
+        try:
+            return self.index.row(probe) + self.bias
+        except InputError:
+            return _row_in_pieces(self.kernel, view, self.views) + self.bias
+
+    def _arrival(self, view: View, values: Floats, diagonal: float) -> Arrival:
         row = np.empty(self.size + 1, np.float32)
-        row[:-1] = self._exact_row(view)
+        row[:-1] = values
         row[-1] = diagonal + self.bias
         self._scores_since_update = 0
         return Arrival(view, row, self.weigh("weights", row))
@@ -129,7 +139,8 @@ class WorkingSet(Store):
         self.cache.reserve(self.size)
         line = self.cache.line_of[slot]
         if line < 0:
-            row = self.index.row(self.index.probe(self.views[slot])) + self.bias
+            view = self.views[slot]
+            row = self._sure_row(self.index.probe(view), view)
             self.cache.put(slot, row.astype(np.float32))
             line = self.cache.line_of[slot]
         else:
@@ -181,10 +192,39 @@ class WorkingSet(Store):
             self.unit = 1.0
             self.touch()
 
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
+    def _restored(self, diagonals: Floats) -> None:
+        check_diagonal(diagonals.max(initial=0.0))
+        # The saved values stand if only rounding differs, so that learning takes the same steps.
+        wrong = ~np.isclose(self["diagonal"], diagonals + self.bias, rtol=1e-5, atol=1e-37)
+        self["diagonal"][wrong] = diagonals[wrong] + self.bias
         for key, slot in sorted(self.slots.items()):
             self._equal.setdefault(self.views[slot], []).append(key)
+
+
+def check_diagonal(diagonal: float) -> float:
+    """Refuse an example whose kernel values would not fit in single precision."""
+    if not diagonal <= MAX_DIAGONAL:
+        raise InputError(
+            f"the example's kernel with itself is {diagonal:.3g}, and learning needs it under "
+            f"{MAX_DIAGONAL:g}: normalise the kernel, or lower `lam`"
+        )
+    return diagonal
+
+
+def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats:
+    """K(x, other) for each of the others, halving them until a pass fits in memory."""
+    if len(others) == 1:  # The later of two supports was compared with the earlier when it came.
+        try:
+            return kernel._gram([view], others, 1)[0]
+        except InputError:
+            return kernel._gram(others, [view], 1)[0]
+    rows = []
+    for half in (others[: len(others) // 2], others[len(others) // 2 :]):
+        try:
+            rows.append(kernel._gram([view], half, 1)[0])
+        except InputError:
+            rows.append(_row_in_pieces(kernel, view, half))
+    return np.concatenate(rows)
 
 
 @reduction

@@ -9,6 +9,7 @@ from typing import Any
 from river import base
 
 from online_tk.errors import InputError, brief, check_count
+from online_tk.trees.options import check_options
 from online_tk.trees.tree import Tree, fold, unfold
 
 # NP-SBJ-1 and NP=2, but neither -LRB- nor a hyphenated word at an inner node.
@@ -94,6 +95,7 @@ class Clean(base.Transformer):
     ) -> None:
         if max_depth is not None:
             check_count("max_depth", max_depth, at_least=0)
+        check_options(on, traces=traces, function_tags=function_tags, lowercase=lowercase)
         self.on = on
         self.traces = traces
         self.function_tags = function_tags

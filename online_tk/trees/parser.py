@@ -13,6 +13,7 @@ from river import base
 
 from online_tk.errors import InputError, brief, check_count, require
 from online_tk.trees.dependency import DependencyParse, is_spacy
+from online_tk.trees.options import check_options
 from online_tk.trees.transformer import as_view, is_parse
 from online_tk.trees.tree import Tree
 
@@ -66,6 +67,7 @@ class SpacyParser(base.Transformer):
         elif not isinstance(model, str) and not hasattr(model, "pipe"):
             raise InputError(f"model must be a spaCy model, its name or folder, not {brief(model)}")
         as_view(view)
+        check_options(on)
         self.model = model
         self.view = view
         self.on = on

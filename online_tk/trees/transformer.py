@@ -10,6 +10,7 @@ from river import base
 from online_tk.errors import InputError, brief
 from online_tk.trees import views
 from online_tk.trees.dependency import DependencyParse, is_spacy
+from online_tk.trees.options import check_options
 from online_tk.trees.tree import Tree
 
 
@@ -50,6 +51,7 @@ class View(base.Transformer):
         on: Hashable = None,
         into: str | None = None,
     ) -> None:
+        check_options(on, punctuation=punctuation)
         self.view = view
         self.word = word
         self.tags = tags

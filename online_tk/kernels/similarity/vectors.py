@@ -146,10 +146,12 @@ class WordVectors(Cosine):
         else:
             table = _found_table(state, given, f"the model needs {what}", remedy)
         mean = np.array(state["mean"], np.float64)
-        if mean.shape != table.matrix.shape[1:] or table.fingerprint != state["fingerprint"]:
+        fits = mean.shape == table.matrix.shape[1:] and (np.abs(mean) < 1e39).all()
+        if not fits or table.fingerprint != state["fingerprint"]:
             raise InputError("the word vectors in the model file are damaged")
         loaded = cls(table, threshold=state["threshold"], encoding=state["encoding"])
-        return loaded._replaced(source=table.name or table, center=state["center"], _mean=mean)
+        center = state["center"] if isinstance(state["center"], bool) else list(state["center"])
+        return loaded._replaced(source=table.name or table, center=center, _mean=mean)
 
     def __repr__(self) -> str:
         rows, size = len(self._table.rows), self._table.matrix.shape[1]
@@ -196,7 +198,9 @@ def _named_table(name: str, encoding: str | None) -> Table:
 def _held_table(state: dict[str, Any]) -> Table:
     words, rows = state["words"], state["rows"].tolist()
     matrix = np.array(state["matrix"], np.float32, order="C")
-    if matrix.ndim != 2 or len(words) != len(rows) or max(rows, default=0) >= len(matrix):
+    fits = matrix.ndim == 2 and matrix.size and len(words) == len(rows)
+    placed = all(type(row) is int and 0 <= row < len(matrix) for row in rows)
+    if not (fits and placed and np.isfinite(matrix).all()):
         raise InputError("the word vectors in the model file are damaged")
     if state["spacy"]:
         keyed = dict(zip(map(int, words), rows, strict=True))
@@ -214,6 +218,9 @@ def _found_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> T
     if state["name"] is None:
         raise InputError(f"{need} that was too large to save with it: {remedy}")
     try:
+        path = os.path.expanduser(state["name"])
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+            raise InputError("it is a pipe or a device")  # Reading it might never end.
         table = _named_table(state["name"], state["encoding"])
     except InputError as error:
         raise InputError(f"{need}, which cannot be read ({error}): {remedy}") from None
