@@ -179,7 +179,7 @@ def _nested(prefix: str, part: Any) -> dict[str, Any]:
         items: Any = part._arguments().items()
     else:
         items = enumerate(part) if isinstance(part, tuple) else ()
-    params = {}
+    params: dict[str, Any] = {}
     for name, value in items:
         params |= {f"{prefix}__{name}": value} | _nested(f"{prefix}__{name}", value)
     return params

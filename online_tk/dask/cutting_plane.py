@@ -70,7 +70,8 @@ class _Scorer:
         self._planes += map(job.share, planes[len(self._planes) :])
         bounds = sample.examples.searchsorted(self._starts)
         for number, corpus in enumerate(self._corpora):
-            part = Sample(*(values[bounds[number] : bounds[number + 1]] for values in sample))
+            own = slice(bounds[number], bounds[number + 1])
+            part = Sample(sample.examples[own], sample.owners[own], sample.shares[own])
             if len(part.examples):
                 futures = self._template, self._replica, corpus, *self._planes
                 start = self._starts[number]

@@ -33,7 +33,8 @@ class Partition:
         source = self._source
         if isinstance(source, (str, os.PathLike)):
             source = read(source)
-        xs, ys = [], []
+        xs: list[Any] = []
+        ys: list[Any] = []
         for pair in source() if callable(source) else source:
             if not isinstance(pair, (tuple, list)) or len(pair) != 2:
                 raise InputError(f"example {len(xs)}: expected (x, y), found {brief(pair)}")

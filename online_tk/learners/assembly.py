@@ -11,14 +11,14 @@ from online_tk.arrays import Floats, Ints
 from online_tk.kernels.index import View
 from online_tk.learners import reduction
 from online_tk.learners.base import KernelLearner
-from online_tk.learners.corpus import check_diagonal, targets_of
+from online_tk.learners.corpus import targets_of
 from online_tk.support.budget import _novelty
 from online_tk.support.working_set import WorkingSet
 
 L = TypeVar("L", bound=KernelLearner)
 
 # These columns follow from the others.
-_DERIVED = ("key", "margins", "novelty")
+_DERIVED = ("key", "margins", "diagonal", "novelty")
 
 
 class Table(NamedTuple):
@@ -96,9 +96,6 @@ def _load(supports: WorkingSet, table: Table) -> None:
     size = len(table.views)
     columns = {name: values for name, values in table.columns.items() if name in supports.columns}
     columns["key"] = np.arange(size)
-    if "diagonal" not in columns:
-        own = [check_diagonal(supports.index.probe(view).diagonal) for view in table.views]
-        columns["diagonal"] = np.array(own, np.float64) + supports.bias
     supports.restore({"examples": table.views, "columns": columns, "unit": 1.0, "next_key": size})
 
 

@@ -115,8 +115,6 @@ class BatchTraining:
                 stacklevel=4,
             )
         columns["duals"], columns["margins"] = duals, margins
-        if solver.whole is not None:
-            columns["diagonal"] = solver.whole.diagonal().copy()
         return {"objective": objective, "gap": gap, "passes": passes}
 
 
@@ -155,8 +153,10 @@ def _joined(new: Table, old: Table) -> Table:
     One that is also in the corpus counts once, with the greater of its two costs.
     """
     owners, n_classes = old.columns["owner"], len(new.columns["weights"])
-    kept = svm_table(old.views, owners, old.columns["cost"], np.zeros((n_classes, len(owners))))
-    absorbed = old.columns["weights"] - old.columns["duals"]
+    free = owners >= 0  # One that has lost its class to drift keeps its weights as they are.
+    costs, duals = free * old.columns["cost"], np.zeros((n_classes, len(owners)))
+    kept = svm_table(old.views, owners, costs, duals)
+    absorbed = old.columns["weights"] - free * old.columns["duals"]
     kept.columns["weights"][: len(absorbed)] = absorbed
     kept.columns["arrived"] = old.columns["arrived"]
     keys = zip(new.views, new.columns["owner"].tolist(), strict=True)

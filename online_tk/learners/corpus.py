@@ -13,7 +13,6 @@ from online_tk.kernels.index import View
 from online_tk.learners.base import check_sample_weight, is_frame
 from online_tk.learners.classes import Classes
 from online_tk.learners.classifier import KernelClassifier
-from online_tk.support.working_set import MAX_DIAGONAL
 
 
 class Corpus(NamedTuple):
@@ -70,12 +69,3 @@ def enrol(model: KernelClassifier, labels: list[Any], weights: Floats) -> tuple[
 def targets_of(owners: Ints, n_classes: int) -> Floats:
     """+1 where the row is the example's class, and -1 elsewhere."""
     return np.where(np.arange(n_classes)[:, np.newaxis] == owners, 1.0, -1.0)
-
-
-def check_diagonal(diagonal: float) -> float:
-    if diagonal > MAX_DIAGONAL:
-        raise InputError(
-            f"an example's kernel with itself is {diagonal:.3g}, and learning needs it under "
-            f"{MAX_DIAGONAL:g}: normalise the kernel, or lower `lam`"
-        )
-    return diagonal

@@ -19,9 +19,9 @@ from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, reduction
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.index import View
-from online_tk.learners.corpus import check_diagonal
 from online_tk.support.row_cache import Singles
 from online_tk.support.store import Store
+from online_tk.support.working_set import check_diagonal
 from online_tk.threads import map_chunks
 
 BLOCK = 8000  # Its Gram matrix takes 256 MB.
@@ -61,16 +61,16 @@ class Decomposition:
     ) -> None:
         self._kernel, self._bias, self._views = kernel, bias, views
         self._rng, self._threads = rng, threads
-        self.whole = self._gram(views) if len(views) <= BLOCK else None
+        self._whole = self._gram(views) if len(views) <= BLOCK else None
 
     def solve(self, problem: Problem, tolerance: float, start: Solution | None = None) -> Solution:
         """Raise the objective until the gap is within the tolerance. `start` must be feasible."""
         duals = np.zeros_like(problem.targets) if start is None else start.duals.copy()
         margins = (problem.offsets if start is None else start.margins).copy()
-        if self.whole is None:
+        if self._whole is None:
             passes = self._solve_in_blocks(problem, duals, margins, tolerance)
         else:
-            passes = self._ascend(self.whole, problem, duals, margins, tolerance, 0.0, MAX_SWEEPS)
+            passes = self._ascend(self._whole, problem, duals, margins, tolerance, 0.0, MAX_SWEEPS)
         objective, gap = _measure(problem, duals, margins)
         return Solution(duals, margins, objective, gap / objective if objective else 0.0, passes)
 
