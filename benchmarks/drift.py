@@ -3,7 +3,7 @@
 Run: python -m benchmarks.drift --plot docs/images/drift.png
 
 Each seed shuffles the training set. Every model is judged test-then-train on the 1,000 examples
-after the swap, and on the whole of the same stream with no swap.
+after the swap, and most also on the whole of the same stream with no swap.
 """
 
 from __future__ import annotations
@@ -23,7 +23,16 @@ from benchmarks.baseline import hits, river_baseline, trec_features
 
 AFTER = 1000
 PLAIN, ADAPTIVE, RESTARTED = "No adaptation", "`drift_detector=ADWIN()`", "Restarted at the alarm"
-PLOTTED = (ADAPTIVE, PLAIN, RESTARTED, "`half_life=500`", "River, retrained (ADWIN)")
+EAGER = "An eager detector"
+RESTARTS = {ADAPTIVE: RESTARTED, EAGER: "Restarted at the eager alarm"}
+PLOTTED = (
+    ADAPTIVE,
+    PLAIN,
+    RESTARTED,
+    "`half_life=500`",
+    EAGER,
+    "River, retrained (DDM, its default)",
+)
 
 
 def tag_features(tree: tk.Tree) -> dict[str, float]:
@@ -54,6 +63,11 @@ def kernel_models() -> dict[str, Any]:
     }
 
 
+def eager_models() -> dict[str, Any]:
+    """The best of six detectors on INEX with the seeds 100 and 101."""
+    return {EAGER: tk.OnlineSVM(drift_detector=drift.PageHinkley(threshold=3, mode="up"))}
+
+
 def river_models() -> dict[str, Any]:
     return {
         "River": river_baseline(),
@@ -71,11 +85,13 @@ def run(models: dict[str, Any], examples: list[Any], seed: int) -> dict[str, Any
         stream = [(flat if "River" in name else tree, y) for tree, flat, y in examples]
         swapped = list(tk.datasets.Drift(stream[half : half + AFTER], at=0, swap=swap))
         before = hits(model, stream[:half])
-        if name == ADAPTIVE:
-            found[RESTARTED] = restarted(copy.deepcopy(model), swapped) | {"before": before[-400:]}
-        after = hits(copy.deepcopy(model), swapped)
-        unchanged = 100 * np.mean(before + hits(model, stream[half:]))
-        found[name] = {"before": before[-400:], "after": after, "unchanged": unchanged}
+        if name in RESTARTS:
+            found[RESTARTS[name]] = restarted(copy.deepcopy(model), swapped) | {
+                "before": before[-400:]
+            }
+        found[name] = {"before": before[-400:], "after": hits(copy.deepcopy(model), swapped)}
+        if "retrained" not in name:
+            found[name]["unchanged"] = 100 * np.mean(before + hits(model, stream[half:]))
     return found
 
 
@@ -107,7 +123,8 @@ def plot(found: dict[str, list[dict[str, Any]]], path: Any) -> None:
             axis.plot(np.arange(-len(line), 0) + AFTER + 1, line, label=name.strip("`"), **style)
         axis.set(title=corpus, xlabel="Examples since the swap")
     axes[0].set_ylabel("Accuracy over the last 100 (%)")
-    axes[0].legend(frameon=False, loc="lower right", fontsize=9)
+    legend = axes[0].get_legend_handles_labels()
+    drawing.legend(*legend, frameon=False, loc="outside lower center", ncols=3, fontsize=9)
     drawing.savefig(path)
 
 
@@ -120,6 +137,7 @@ def main() -> None:
         examples = load(corpus)
         runs = [
             results.get(f"{corpus} {seed} kernel", run, kernel_models(), examples, seed)
+            | results.get(f"{corpus} {seed} eager", run, eager_models(), examples, seed)
             | results.get(f"{corpus} {seed} River", run, river_models(), examples, seed)
             for seed in range(args.seeds)
         ]

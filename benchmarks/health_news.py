@@ -37,9 +37,10 @@ def headlines(parsed: Path) -> corpora.Examples:
 def models() -> dict[str, Any]:
     return {
         "River": river_baseline(),
-        **{p: tk.OnlineSVM(budget=BUDGET, eviction=p, seed=0) for p in curves.POLICIES},
+        "projection": tk.OnlineSVM(budget=BUDGET),
         "`half_life=5000`": tk.OnlineSVM(budget=BUDGET, half_life=5000),
         "`drift_detector=ADWIN()`": tk.OnlineSVM(budget=BUDGET, drift_detector=drift.ADWIN()),
+        **{p: tk.OnlineSVM(budget=BUDGET, eviction=p, seed=0) for p in curves.POLICIES[1:]},
     }
 
 
