@@ -60,6 +60,10 @@ def main():
     random.Random(0).shuffle(train)
     rarity = rarities(train)
     train, test = ([(example(*p[:2], rarity), p.holds) for p in part] for part in (train, test))
+    # Features far from zero act as a large bias, which makes one pass swing between the classes.
+    mean = np.mean([x["overlap"] for x, _ in train], axis=0)
+    for x, _ in train + test:
+        x["overlap"] = np.array(x["overlap"]) - mean
 
     words, trees = 4 * Linear(on="overlap"), PTK(on="rel h") + 0.5 * PTK(on="rel t")
     kernels = {
@@ -69,7 +73,7 @@ def main():
     }
     results = {}
     for name, kernel in kernels.items():
-        model = tk.OnlineSVM(kernel, C=0.4, bias=4, budget=None)
+        model = tk.OnlineSVM(kernel, C=0.15, steps=100, bias=0.1, budget=None)
         for x, holds in train:
             model.learn_one(x, holds)
         results[name] = [(model.predict_one(x) == holds, 1) for x, holds in test]
