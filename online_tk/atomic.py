@@ -55,4 +55,5 @@ def remove_drafts(path: str | os.PathLike[str]) -> None:
 
 
 def _draft_prefix(target: Path) -> str:
-    return f".{target.name}."
+    # A name may be as long as the system allows (255 bytes), and the draft's must fit too.
+    return f".{os.fsencode(target.name)[:200].decode(errors='ignore')}."

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import http.client
-import os
 import urllib.request
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from online_tk.atomic import replacing
 from online_tk.errors import InputError
 from online_tk.text import printable
 
@@ -32,7 +31,9 @@ def fetch(file: KnownFile, url: str, folder: Path) -> Path:
         if path.is_file() and file.matches(path.read_bytes()):
             return path
         folder.mkdir(parents=True, exist_ok=True)
-        _write_atomically(path, _download(file, f"{url.rstrip('/')}/{file.name}"))
+        content = _download(file, f"{url.rstrip('/')}/{file.name}")
+        with replacing(path) as stored:
+            stored.write(content)
     except OSError as error:
         raise InputError(f"cannot store {printable(path)}: {error.strerror}") from error
     return path
@@ -51,12 +52,3 @@ def _download(file: KnownFile, url: str) -> bytes:
             f"expected {file.size:,} bytes with SHA-256 {file.sha256}"
         )
     return content
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        partial.write_bytes(content)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -7,12 +7,11 @@ import contextlib
 import gzip
 import lzma
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.format import Example, Format, Options
@@ -106,25 +105,5 @@ def _opened(target: Any) -> Iterator[Callable[[bytes], object]]:
         file.flush()
         return
     compress = _COMPRESSORS.get(os.path.splitext(target)[1].lower(), contextlib.nullcontext)
-    if os.path.exists(target) and not os.path.isfile(target):  # A device or a pipe stays one.
-        with open(target, "wb") as file, compress(file) as stream:
-            yield stream.write
-        return
-    path = os.path.realpath(target)
-    draft = os.path.join(os.path.dirname(path), f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            with compress(file) as stream:
-                yield stream.write
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        if error.filename == draft:
-            error.filename = os.fspath(target)
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
+    with replacing(target) as file, compress(file) as stream:
+        yield stream.write

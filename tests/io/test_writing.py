@@ -101,3 +101,10 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 def test_a_column_cannot_appear_late():
     with pytest.raises(InputError, match="no field 'n'"):
         written([({"text": "a"}, "y"), ({"text": "a", "n": 1}, "y")], "csv")
+
+
+@pytest.mark.parametrize("stem", ["x" * 249, "é" * 124, "x" + "é" * 124])
+def test_a_name_may_be_as_long_as_the_system_allows(stem, tmp_path):
+    path = tmp_path / f"{stem}.trees"
+    assert write([("(A b)", "yes")], path) == 1
+    assert list(tmp_path.iterdir()) == [path]
