@@ -44,7 +44,7 @@ class Lexical(Kernel):
 
     Examples
     --------
-    >>> from online_tk.kernels.similarity import WordVectors
+    >>> from online_tk.kernels import WordVectors
     >>> vectors = WordVectors({"cat": [1, 0], "dog": [0.8, 0.6]})
     >>> kernel = Lexical(vectors, normalize=False)
     >>> round(kernel("the cat", "the dog"), 3), round(kernel({"cat": 2}, "(NP (N dog))"), 3)

@@ -1,7 +1,5 @@
 """Live feeds: answering records as they arrive, with checkpoints that survive a kill."""
 
-from online_tk.io.feeds.answers import Answer
-from online_tk.io.feeds.feed import Feed
-from online_tk.io.feeds.run import Run
-
-__all__ = ["Answer", "Feed", "Run"]
+from online_tk.io.feeds.answers import Answer as Answer
+from online_tk.io.feeds.feed import Feed as Feed
+from online_tk.io.feeds.run import Run as Run

@@ -23,7 +23,7 @@ class Similarity(base.Base, abc.ABC):
 
     Examples
     --------
-    >>> from online_tk.kernels.similarity import WordVectors
+    >>> from online_tk.kernels import WordVectors
     >>> similarity = WordVectors({"cat": [1, 0], "dog": [1, 1]})
     >>> round(similarity("cat::n", "dog::n"), 3), similarity("cat::n", "dog::v")
     (0.707, 0.0)
