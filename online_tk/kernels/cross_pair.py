@@ -75,7 +75,7 @@ class CrossPair(Kernel):
         normalize: bool = True,
         on: tuple[Hashable, Hashable] = ("text", "hypothesis"),
     ) -> None:
-        self.lam = check_number("lam", lam, above=0, at_most=1)
+        self.lam = check_number("lam", lam, at_least=1e-100, at_most=1)  # 1 / K(x, x) must fit.
         self.max_placeholders = check_count("max_placeholders", max_placeholders, at_least=0)
         if self.max_placeholders > MAX_PLACEHOLDERS:
             raise InputError(

@@ -82,7 +82,7 @@ def _change(content, arrays, rng):
     holder, key = rng.choice(rng.choice(places))
     old, dice = holder[key], rng.random()
     if key == "array" and dice < 0.8:
-        with contextlib.suppress(TypeError, ValueError, OverflowError, IndexError):
+        with contextlib.suppress(TypeError, ValueError, OverflowError, IndexError, RuntimeWarning):
             array = np.frombuffer(arrays, old[0], math.prod(old[1]), old[2])
             where = rng.choice([rng.randrange(len(array)), slice(None)])
             array[where] = rng.choice([*NUMBERS, math.nan, -2])
