@@ -147,7 +147,7 @@ def plot(sizes: list[int], seconds: dict[str, list[float]], path: str) -> None:
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.minorticks_off()
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left", ncols=3, frameon=False)
+    axes.legend(loc="upper left", ncols=3, frameon=False, fontsize=8)
     figure.savefig(path)
 
 
