@@ -39,6 +39,9 @@ def _add_line(_: Any, target: Any, to: Any, factor: Any, source: Any, start: Any
     return types.void(target, types.intp, types.float64, source, types.intp), generate
 
 
-@overload(add_line, jit_options={"forceinline": True, "_nrt": False})
+_LEAN: Any = {"forceinline": True, "_nrt": False}
+
+
+@overload(add_line, jit_options=_LEAN)
 def _compiled(target, to, factor, source, start):  # type: ignore[no-untyped-def]
     return lambda target, to, factor, source, start: _add_line(target, to, factor, source, start)
