@@ -56,6 +56,7 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     """The line that most plainly names columns, of those with nothing but a title above them."""
     labels = {*LABELS, (options.label_from or "label").lower()}
     content = {"tree", *TEXTS, (options.text_from or "text").lower()}
+    sure = {"label", *(name.lower() for name in (options.label_from, options.text_from) if name)}
     best, most = None, (0, 0)
     for delimiter in delimiters:
         widest = 0
@@ -74,7 +75,7 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
                 )
             else:
                 fits = roles > 1 or (
-                    roles > 0 and len(filled) > widest and (plain or "label" in names)
+                    roles > 0 and len(filled) > widest and (plain or not sure.isdisjoint(names))
                 )
             if fits and (roles, len(filled)) > most:
                 best, most = Layout(delimiter, names, i + 1), (roles, len(filled))
@@ -96,8 +97,10 @@ def find_layout(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     named = [name for name in layout.columns if name]
     if len(set(named)) < len(named):
         raise Fault(f"two columns have the same name, in {brief(named)}", at)
+    if not layout.header:  # The names were guessed, and the user has never seen them.
+        named = [name for name in names_of(row_of(texts[layout.skip], layout.delimiter)) if name]
     for name in (options.label_from, options.text_from):
-        if name not in (None, "@file") and str(name).lower() not in named:
+        if name not in (None, "@file") and str(name).lower() not in layout.columns:
             raise Fault(f"no column is called {brief(name)}; there are {brief(named)}", at)
     return layout
 
@@ -122,6 +125,8 @@ def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
                 names = ["tree" if _is_tree(cell) else "label" for cell in rows[1]]
             return Layout(delimiter, names, start + 1)
     elif len(first) == 1 and all(len(row) <= 1 for row in rows):
+        if names_of(first)[0] in TEXTS:
+            return Layout(delimiter, names_of(first), start + 1)
         return Layout(delimiter, ["tree" if _is_tree(first[0]) else "text"], start, False)
     elif len(first) == 2 and _is_tree(first[0]) != _is_tree(first[1]):
         return Layout(delimiter, ["tree" if _is_tree(c) else "label" for c in first], start, False)
@@ -134,8 +139,9 @@ def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
         if is_data and spaces[text] > 1.5 * spaces[1 - text]:
             return Layout(delimiter, ["label", "text"] if text else ["text", "label"], start, False)
     raise Fault(
-        f"cannot tell whether {brief(sample[0])} is a header, or which column holds what: start "
-        "the table with a header that names label and text or tree, or give the columns option",
+        f"cannot tell which column holds what in {brief(sample[0])}: if that is a header, name its "
+        "columns with the text_from option and the label_from option; if not, give the columns "
+        "option",
         at,
     )
 

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from online_tk import InputError, Tree
+from online_tk import InputError, Tree, read
 from tests.io.samples import examples, piped, skipping
 
 TEXTS = [("a", "Who is it, then; you?"), ("b", 'He said "no" twice'), ("a", "Two\nlines here")]
@@ -97,3 +97,18 @@ def test_a_bad_row_costs_only_itself(row, after):
 
 def test_a_header_after_a_title_is_found_on_a_pipe_too():
     assert piped("Export of May\nlabel,text\na,b c\n")[-1][:2] == ({"text": "b c"}, "a")
+
+
+def test_one_named_column_marks_a_header_with_spaces(tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("Ticket,Customer message\n7,Where is my parcel?\n")
+    ((x, y),) = read(path, text_from="Customer message")
+    assert (x, y) == ({"ticket": 7, "text": "Where is my parcel?"}, None)
+    with pytest.raises(InputError, match=r"'Body'; there are \['ticket', 'customer message'\]"):
+        list(read(path, text_from="Body"))
+
+
+def test_a_lone_column_may_have_any_name_for_text(tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("Sentence\nWhere is my parcel?\n")
+    assert list(read(path)) == [({"text": "Where is my parcel?"}, None)]
