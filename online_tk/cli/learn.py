@@ -24,8 +24,7 @@ from online_tk.cli.rejects import BadRecords
 from online_tk.cli.summary import Tally
 from online_tk.cli.tasks import Classification, Ranking
 from online_tk.errors import InputError, brief
-from online_tk.io.feeds.checkpoint import sole_writer
-from online_tk.io.model_file import MAGIC
+from online_tk.io.feeds.checkpoint import check_resumable, sole_writer
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -62,11 +61,6 @@ def _run(args: argparse.Namespace) -> int:
     bad = BadRecords(args)
     setup = models.build(args, resume=args.model if args.resume else None)
     training.check_flags(args, setup)
-    if args.resume and not _is_ours(args.model):
-        raise InputError(
-            f"{args.model} is another program's model, and resuming would replace it: "
-            "convert it first, with tk.save(tk.load(path), new_path)"
-        )
     if args.model is not None:
         setup.try_save(args.model)
 
@@ -102,6 +96,7 @@ def _run(args: argparse.Namespace) -> int:
         terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
         _warn(setup, stream)
+        _warn_of_order(args, stream)
     _report(args, setup, stream, test, {"seconds": seconds, "skipped": bad.count}, bool(status))
     return status
 
@@ -121,11 +116,8 @@ def _check_paths(args: argparse.Namespace) -> None:
         raise InputError(
             f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"
         )
-
-
-def _is_ours(path: str) -> bool:
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    if args.resume:
+        check_resumable(args.model)
 
 
 def _is_in_the_way(args: argparse.Namespace) -> bool:
@@ -168,6 +160,15 @@ def _warn(setup: Setup, stream: Tally) -> None:
         terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
 
 
+def _warn_of_order(args: argparse.Namespace, stream: Tally) -> None:
+    classes = len(stream.task.by_class()) if isinstance(stream.task, Classification) else 0
+    if not args.shuffle and 1 < classes == stream.runs <= stream.examples / 10:
+        terminal.say(
+            "the examples came one class after another, which flatters the stream figures "
+            "and favours the last class: give --shuffle"
+        )
+
+
 def _report(
     args: argparse.Namespace,
     setup: Setup,
@@ -187,6 +188,8 @@ def _report(
     if getattr(setup.model, "drift_detector", None) is not None:
         nouns["drift_alarms"] = "drift alarm"
     sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
+    if not hasattr(setup.model, "support"):
+        sizes = "linearized, with no supports"
     seconds = more["seconds"]
     lines = {
         "model": f"{values['learner']}, {values['kernel']}: {sizes}",

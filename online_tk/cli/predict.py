@@ -10,6 +10,7 @@ examples:
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable, Iterator
 
@@ -19,7 +20,7 @@ from online_tk.cli.models import Setup
 from online_tk.cli.progress import progress
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.tasks import Answer, Ranking
-from online_tk.errors import InputError
+from online_tk.errors import InputError, brief
 from online_tk.io.records import Record
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
@@ -48,6 +49,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     paths = args.files or ["-"]
+    for path in paths:
+        if " " in path and not os.path.exists(path):
+            raise InputError(f"no file is called {brief(path)}; a text goes on standard input")
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
     bad = BadRecords(args)

@@ -153,6 +153,8 @@ class _WatchedRun(Run):
             has_rejects = self.rejects and (counts["rejected"] or counts["unmatched"])
             where = f"; rejects are in {self.rejects}" if has_rejects else ""
             terminal.say(f"{self._counted()}{score}; saved {self.checkpoint}{where}")
+            if self.feed._source.name in self._positions and not any(counts.values()):
+                terminal.say("the feed has nothing new; --rewind reads it from its start again")
         if self.monitor and self._args.report is not None:
             report.write(self.monitor, self._title, self._args.report, self._counted())
             terminal.say(f"wrote {self._args.report}")

@@ -30,8 +30,12 @@ class Tally:
 
     def __init__(self, task: Task) -> None:
         self.task, self.examples = task, 0
+        self.runs = 0  # Stretches of neighbours with the same label.
+        self._last: Any = None
 
     def count(self, example: Example, answer: Answer) -> None:
+        self.runs += example.y != self._last
+        self._last = example.y
         self.task.count(example.y, answer)
         self.examples += len(example.records)
 

@@ -19,12 +19,11 @@ _FLAGS = {
     "choose one with `on`": "choose one with --on",
     "give the encoding option": "give --encoding",
     "for raw text use a SpacyParser": "for raw text give --parser",
-    "bracketed text; the example has 'text'": "bracketed text (for raw text give --parser); "
-    "the example has 'text'",
     "needs a word similarity, such as word vectors": "needs --vectors or --wordnet",
     "as in load(path, similarity=WordVectors(...))": "with --vectors",
 }
 _OPTIONS = re.compile(r"the (label_from|text_from|columns|format) option")
+_NO_TREE = re.compile(r"(no field holds a Tree or bracketed text).*?(; the example has .*)")
 
 
 def say(message: object) -> None:
@@ -43,10 +42,15 @@ def explain(error: BaseException) -> str:
         return "there is not enough memory"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    text = str(error)
+    text = _NO_TREE.sub(_with_remedy, str(error))
     for phrase, with_flag in _FLAGS.items():
         text = text.replace(phrase, with_flag)
     return _OPTIONS.sub(lambda match: f"--{match[1].replace('_', '-')}", text)
+
+
+def _with_remedy(match: re.Match[str]) -> str:
+    remedy = "give --parser" if "'text'" in match[2] else "name its column with --text-from"
+    return f"{match[1]} (for raw text {remedy}){match[2]}"
 
 
 def json_line(value: Any) -> str:

@@ -33,7 +33,9 @@ def test_it_learns_what_learn_does_and_resumes(cli):
     assert last["label"] == max(last["probabilities"], key=last["probabilities"].get)
 
     again = cli("run", "streams/questions.trees", *SST)
-    assert (again.lines, again.err) == ([], "online-tk: answered 0, learned 0; saved m.otk\n")
+    counts, hint = again.err.splitlines()
+    assert (again.lines, counts) == ([], "online-tk: answered 0, learned 0; saved m.otk")
+    assert "nothing new; --rewind" in hint
     assert len(cli("run", "streams/questions.trees", *SST, "--rewind").lines) == 300
     assert "contradicts" in cli("run", "-", "--model", "m.otk", "--kernel", "ptk").error
 

@@ -10,7 +10,17 @@ from pathlib import Path
 
 from online_tk.atomic import remove_drafts
 from online_tk.errors import InputError
+from online_tk.io.svmlight_model import is_svmlight_model
 from online_tk.text import printable
+
+
+def check_resumable(path: str) -> None:
+    """Refuse a model that can be loaded, but not written back in the format that it has."""
+    if os.path.isfile(path) and is_svmlight_model(path):
+        raise InputError(
+            f"{printable(path)} is another program's model, and resuming would replace it: "
+            "convert it first, with tk.save(tk.load(path), new_path)"
+        )
 
 
 @contextlib.contextmanager
@@ -23,7 +33,7 @@ def sole_writer(path: str | os.PathLike[str]) -> Iterator[None]:
 
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
     lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
     try:
         lock.acquire(timeout=0)

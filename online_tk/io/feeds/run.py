@@ -13,7 +13,7 @@ from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.io import model_file, sources
 from online_tk.io.feeds import answers
 from online_tk.io.feeds.answers import Answer
-from online_tk.io.feeds.checkpoint import sole_writer
+from online_tk.io.feeds.checkpoint import check_resumable, sole_writer
 from online_tk.io.feeds.feed import Feed
 from online_tk.io.feeds.rejects import Rejects
 from online_tk.io.feeds.source import PATIENCE, Position
@@ -118,6 +118,7 @@ class Run:
         self._is_whole, self._has_started, self._is_closed = True, False, False
         with contextlib.ExitStack() as held:
             if self.checkpoint is not None:
+                check_resumable(self.checkpoint)
                 held.enter_context(sole_writer(self.checkpoint))
             self._resume()
             self._held = held.pop_all()
