@@ -109,7 +109,7 @@ class AdaptiveLearner(KernelLearner):
         supports = self._supports
         likeness = np.empty((len(recent), judged.sum()))
         for line, lesson in zip(likeness, recent, strict=True):
-            row = supports.meet(lesson.view).row.astype(float) - supports.bias
+            row = supports.meet_again(lesson.view).row.astype(float) - supports.bias
             line[:] = row[:-1][judged] / np.sqrt(max(row[-1], 1e-30))
         # Among equally near examples the later ones count, as they are surest to follow the change.
         nearest = np.argsort(likeness, axis=0, kind="stable")[-_NEIGHBOURS:]
@@ -124,4 +124,4 @@ class AdaptiveLearner(KernelLearner):
             equal = supports.equal_to(lesson.view)
             # An SVM revisits what it holds by itself; posing that again would double its cost.
             if "duals" not in supports.columns or not (supports["arrived"][equal] >= start).any():
-                self._relearn(supports.meet(lesson.view), lesson)
+                self._relearn(supports.meet_again(lesson.view), lesson)
