@@ -22,9 +22,7 @@ def _jit(function: F, **options: Any) -> F:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
-    except (
-        RuntimeError
-    ):  # No folder can hold the cache: compile in each process instead.
+    except RuntimeError:  # No folder can hold the cache: compile in each process instead.
         return cast(F, numba.njit(**options)(function))
 
 
@@ -76,7 +74,5 @@ def lean_routine(function: F) -> F:
 def _internal(function: F, **options: Any) -> F:
     return cast(
         F,
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        ),
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(function),
     )

@@ -26,29 +26,36 @@ class Vocabulary:
         passing: dict[Hashable, int] = {}
         return [known(label) or passing.setdefault(label, spare + len(passing)) for label in labels]
 
-    def shared(self, labels: Iterable[str]) -> tuple[str, ...]:
-        """The same known labels, as the one copy of each that is kept here."""
-        return tuple(map(self._labels.__getitem__, map(self._numbers.__getitem__, labels)))
+    def labels(self, numbers: Iterable[int]) -> tuple[Any, ...]:
+        """The labels with these numbers, as the one copy of each that is kept here."""
+        labels = self._labels
+        return tuple([labels[number] for number in numbers])
 
-    def acquire(self, labels: Iterable[Hashable]) -> None:
-        for label in dict.fromkeys(labels):
-            number = self._numbers.get(label)
-            if number is None:
-                if not self._free:
-                    self._free.append(len(self._labels))
-                    self._labels.append(None)
-                    self._uses.append(0)
-                number = self._numbers[label] = self._free.pop()
-                self._labels[number] = label
-                self._text_bytes += _size(label)
-            self._uses[number] += 1
+    def acquire(self, labels: Iterable[Hashable]) -> list[int]:
+        """Count a use of each label, and give their numbers."""
+        known, uses = self._numbers.get, self._uses
+        numbers = [known(label) or self._add(label) for label in labels]
+        for number in numbers:
+            uses[number] += 1
+        return numbers
+
+    def _add(self, label: Hashable) -> int:
+        if not self._free:
+            self._free.append(len(self._labels))
+            self._labels.append(None)
+            self._uses.append(0)
+        number = self._numbers[label] = self._free.pop()
+        self._labels[number] = label
+        self._text_bytes += _size(label)
+        return number
 
     def release(self, labels: Iterable[Hashable]) -> None:
-        for label in dict.fromkeys(labels):
-            number = self._numbers[label]
-            self._uses[number] -= 1
-            if not self._uses[number]:
-                del self._numbers[label]
+        numbers, uses = self._numbers, self._uses
+        for label in labels:
+            number = numbers[label]
+            uses[number] -= 1
+            if not uses[number]:
+                del numbers[label]
                 self._labels[number] = None
                 self._free.append(number)
                 self._text_bytes -= _size(label)

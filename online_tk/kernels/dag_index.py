@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -51,8 +51,15 @@ class Encoder:
 
     def acquire(self, tree: Tree) -> Ints:
         """Remember the tree's labels, and encode it for storing."""
-        self.vocabulary.acquire(preorder(tree)[0])
-        return self.encode(tree)[0]
+        labels, arities = preorder(tree)
+        return pack(2, [*self._remember(tree, labels), *arities])
+
+    def _remember(self, tree: Tree, names: Sequence[Hashable]) -> list[int]:
+        """Number these names, which start with the tree's labels, for as long as it is stored."""
+        numbers = self.vocabulary.acquire(names)
+        # Equal strings in place of the tree's own, so that the supports hold each label once.
+        object.__setattr__(tree, "_labels", self.vocabulary.labels(numbers[: len(tree)]))
+        return numbers
 
     def release(self, tree: Tree) -> None:
         self.vocabulary.release(preorder(tree)[0])
@@ -110,12 +117,7 @@ class DagIndex(Index):
 
     def append(self, probe: Probe) -> None:
         tree = probe.data[0]
-        if tree is None:
-            self.dag.append(pack(2, []))
-        else:
-            self.dag.append(self.encoder.acquire(tree))
-            # Equal strings in place of the tree's own, so that the supports hold each label once.
-            object.__setattr__(tree, "_labels", self.encoder.vocabulary.shared(preorder(tree)[0]))
+        self.dag.append(pack(2, []) if tree is None else self.encoder.acquire(tree))
         self._trees.append(tree)
         if self._by_slot is not None:
             self._by_slot = with_room(self._by_slot, len(self._trees))

@@ -160,7 +160,7 @@ class WordEncoder(Encoder):
 
     def acquire(self, tree: Tree) -> Ints:
         reading = self._read(tree)
-        self.vocabulary.acquire(reading.names)
+        self._remember(tree, reading.names)
         for word in reading.words:
             if word not in self._columns:
                 self._columns[word] = [self._lexicon.add(word), 0]

@@ -40,6 +40,11 @@ class Calibration:
         total = sum(odds)
         return [value / total for value in odds]
 
+    def is_clear(self, scores: list[float]) -> bool:
+        """Whether the best score leads by enough to be sure of the highest probability."""
+        ordered = sorted(scores)
+        return len(scores) == 1 or ordered[-1] - ordered[-2] > 1e-6 * self.spread
+
     def learn(self, scores: list[float], truth: int, w: float) -> None:
         spread = max(scores) - sum(scores) / len(scores)
         if spread < 1e-100:

@@ -147,8 +147,9 @@ class KernelClassifier(Linearizing, AdaptiveLearner, base.Classifier):
     def _most_probable(self, scores: list[float]) -> Any:
         if not scores:
             return None
-        probabilities = self._calibration.probabilities(scores)
-        return self._classes.labels[probabilities.index(max(probabilities))]
+        if not self._calibration.is_clear(scores):  # Scores that differ may round to equal odds.
+            scores = self._calibration.probabilities(scores)
+        return self._classes.labels[scores.index(max(scores))]
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
-from online_tk.support.row_cache import MIN_LINES, Singles
+from online_tk.compiled import compiled, lean_helper, lean_routine, routine
+from online_tk.support.row_cache import MIN_LINES, Lines, Singles
 from online_tk.support.working_set import Arrival, WorkingSet
 
 # A step is not worth a kernel row unless it could move a margin by about this much.
@@ -55,10 +55,14 @@ class DualSolver:
         """Whether the example has any loss, so that it would get a weight."""
         if not arrival.row[-1]:
             return False
-        margins = arrival.margins / self.supports.unit
+        unit, pairs = (
+            self.supports.unit,
+            zip(targets.tolist(), arrival.margins.tolist(), strict=True),
+        )
         if self._epsilon is None:
-            return bool((targets * margins).min() < 1.0 - TOLERANCE)
-        return bool(np.abs(targets - margins).max() > self._epsilon + TOLERANCE)
+            return any(target * (margin / unit) < 1.0 - TOLERANCE for target, margin in pairs)
+        tube = self._epsilon + TOLERANCE
+        return any(abs(target - margin / unit) > tube for target, margin in pairs)
 
     def pose(self, slot: int, targets: Floats, cost: float) -> None:
         """Set a support's targets and add to its cost. Equal examples can so share one support."""
@@ -66,34 +70,33 @@ class DualSolver:
         columns["targets"][: len(targets), slot] = targets
         columns["cost"][slot] += cost * self.supports.unit
 
-    def step(self, slot: int) -> None:
-        """Solve for one support's dual variables, with all the others fixed."""
-        self.supports.row_of(slot)
-        self._ascend(np.array([slot]), 1, 0.0)
+    def improve(self, slot: int | None, steps: int) -> None:
+        """Solve for one support's dual variables, if one is given, with all the others fixed.
 
-    def revisit(self, steps: int, tolerance: float = TOLERANCE) -> Ints:
-        """Take up to `steps` steps on the supports that violate most. Give those it looked at."""
-        looked: list[Ints] = [np.zeros(0, np.int64)]
-        while steps:
+        Then take up to `steps` steps on the supports that violate most, and remove those of them
+        whose weights have gone back to zero.
+        """
+        supports, cache = self.supports, self.supports.cache
+        cache.reserve(supports.size)
+        first = -1 if slot is None else slot
+        if first >= 0 and cache.line_of[first] < 0:
+            supports.row_of(first)
+        spent: set[int] = set()
+        while True:
             batch = min(steps, MIN_LINES)
-            slots = _most_violating(self._problem(), batch, tolerance)
-            if not len(slots):
+            slots, problem = np.empty(batch + 1, np.int64), self._problem()
+            found, idle = _improve(problem, cache.lines(), first, slots, -1)
+            if idle < 0:  # Some of their rows are not in the cache.
+                supports.fetch(slots[:found])
+                _, idle = _improve(problem, cache.lines(), -1, slots, found)
+            spent.update(slots[:idle].tolist())
+            first, steps = -1, steps - batch
+            if not (steps and found):
                 break
-            self.supports.fetch(slots)
-            self._ascend(slots, batch, tolerance)
-            looked.append(slots)
-            steps -= batch
-        return looked[1] if len(looked) == 2 else np.unique(np.concatenate(looked))
-
-    def drop_idle(self, slots: Ints) -> None:
-        """Remove those of these supports whose weights have gone back to zero."""
-        for slot in _idle(self.supports.columns["weights"], self.supports.n_outputs, slots):
-            self.supports.remove(int(slot))
-
-    def _ascend(self, slots: Ints, steps: int, tolerance: float) -> None:
-        cache = self.supports.cache
-        _ascend(self._problem(), cache.matrix, cache.line_of, slots, steps, tolerance)
-        self.supports.touch()
+        for gone in sorted(spent, reverse=True):  # From the highest, so that none of them moves.
+            if not supports["weights"][:, gone].any():
+                supports.remove(gone)
+        supports.touch()
 
     def _problem(self) -> _Problem:
         supports, columns = self.supports, self.supports.columns
@@ -112,7 +115,7 @@ class DualSolver:
         )
 
 
-@helper
+@lean_helper
 def _solve(p: _Problem, output: int, slot: int, inverse: float) -> tuple[float, float]:
     """The best value of one dual variable, and what the objective gains by it."""
     old, target, cost = p.duals[output, slot], p.targets[output, slot], p.costs[slot]
@@ -127,28 +130,28 @@ def _solve(p: _Problem, output: int, slot: int, inverse: float) -> tuple[float, 
     return new, gain
 
 
-@helper
+@lean_helper
 def _inverse(diagonal: float) -> float:
     return 1.0 / diagonal if diagonal > 0.0 else 0.0
 
 
-@helper
+@lean_helper
 def _worthwhile(p: _Problem, slot: int, gain: float, tolerance: float) -> bool:
     return 2.0 * gain * p.diagonal[slot] > (tolerance * p.unit) ** 2
 
 
-@compiled
-def _most_violating(p: _Problem, count: int, tolerance: float) -> Ints:
-    """Up to `count` slots whose steps would gain most."""
+@routine
+def _most_violating(p: _Problem, best: Ints) -> int:
+    """List the slots whose steps would gain most, leaving one place spare. Give how many."""
     gains, inverses = np.zeros(p.size), np.empty(p.size)
     for slot in range(p.size):
         inverses[slot] = _inverse(p.diagonal[slot])
     for output in range(p.n_outputs):
         for slot in range(p.size):
             gains[slot] += _solve(p, output, slot, inverses[slot])[1]
-    best, found, least = np.empty(count + 1, np.int64), 0, 0.0
+    count, found, least = len(best) - 1, 0, 0.0
     for slot in range(p.size):
-        if gains[slot] > least and _worthwhile(p, slot, gains[slot], tolerance):
+        if gains[slot] > least and _worthwhile(p, slot, gains[slot], TOLERANCE):
             at = found
             while at and gains[best[at - 1]] < gains[slot]:
                 best[at] = best[at - 1]
@@ -157,10 +160,10 @@ def _most_violating(p: _Problem, count: int, tolerance: float) -> Ints:
             found = min(found + 1, count)
             if found == count:
                 least = gains[best[count - 1]]
-    return best[:found]
+    return found
 
 
-@compiled
+@lean_routine
 def _ascend(
     p: _Problem, rows: Singles, line_of: Ints, slots: Ints, steps: int, tolerance: float
 ) -> None:
@@ -187,19 +190,35 @@ def _ascend(
                     margins[slot] += (new - old) * row[slot]
 
 
-@compiled
-def _idle(weights: Floats, n_outputs: int, slots: Ints) -> Ints:
-    """The slots with no weight, highest first, so that removing one moves none of the others."""
-    idle, found = np.empty(len(slots), np.int64), 0
+@lean_routine
+def _keep_idle(p: _Problem, slots: Ints) -> int:
+    """Put first the slots that have no weight, and give how many."""
+    found = 0
     for slot in slots:
         size = 0.0
-        for output in range(n_outputs):
-            size += abs(weights[output, slot])
+        for output in range(p.n_outputs):
+            size += abs(p.weights[output, slot])
         if size == 0.0:
-            at = found
-            while at and idle[at - 1] < slot:
-                idle[at] = idle[at - 1]
-                at -= 1
-            idle[at] = slot
+            slots[found] = slot
             found += 1
-    return idle[:found]
+    return found
+
+
+@compiled
+def _improve(p: _Problem, lines: Lines, first: int, slots: Ints, found: int) -> tuple[int, int]:
+    """Step on `first`, then on `found` of the slots; with -1 for that, on those that violate most.
+
+    Give how many those are, and how many are left idle: -1 if a missing row held up their steps.
+    """
+    matrix, line_of, used, now = lines
+    if first >= 0:
+        slots[0], used[line_of[first]] = first, now
+        _ascend(p, matrix, line_of, slots[:1], 1, 0.0)
+    if found < 0:
+        found = _most_violating(p, slots) if len(slots) > 1 else 0
+    for slot in slots[:found]:
+        if line_of[slot] < 0:
+            return found, -1
+        used[line_of[slot]] = now
+    _ascend(p, matrix, line_of, slots[:found], len(slots) - 1, TOLERANCE)
+    return found, _keep_idle(p, slots[:found])

@@ -37,11 +37,10 @@ class DualLearner(KernelLearner):
             slot = self._admit(arrival, owner)
         if slot is not None:
             solver.pose(slot, targets, self.C * w)
-            solver.step(slot)
-        solver.drop_idle(solver.revisit(self.steps))
+        solver.improve(slot, self.steps)
 
     def _repair(self) -> None:
-        self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))
+        self._solver.improve(None, REPAIR_EFFORT * self.steps)
 
     def _decide_many(self, xs: Any, threads: int | None) -> Floats:
         views = self._views(xs)

@@ -99,15 +99,15 @@ class OnlineSVM(BatchTraining, KernelClassifier):
 
     def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
         solver = self._solver
-        targets = np.full(self._supports.n_outputs, -1.0)
+        targets = np.empty(self._supports.n_outputs)
+        targets.fill(-1.0)
         targets[truth] = 1.0
         slot = self._equal_support(arrival, truth)
         if slot is None and weight and solver.is_violated(arrival, targets):
             slot = self._admit(arrival, truth)
         if slot is not None:
             solver.pose(slot, targets, self.C * weight)
-            solver.step(slot)
-        solver.drop_idle(solver.revisit(self.steps))
+        solver.improve(slot, self.steps)
 
     def _repair(self) -> None:
-        self._solver.drop_idle(self._solver.revisit(REPAIR_EFFORT * self.steps))
+        self._solver.improve(None, REPAIR_EFFORT * self.steps)

@@ -10,6 +10,8 @@ from online_tk.compiled import compiled
 
 Singles = NDArray[np.float32]
 
+Lines = tuple[Singles, Ints, Ints, int]
+
 CACHE_BYTES = 256 << 20
 MIN_LINES = 64  # However long the rows are, a step must be able to hold those that it works on.
 
@@ -45,6 +47,11 @@ class RowCache:
     def use(self, lines: int | Ints) -> None:
         self._clock += 1
         self._used[lines] = self._clock
+
+    def lines(self) -> Lines:
+        """For compiled code: the matrix, `line_of`, when each line was last used, and the time."""
+        self._clock += 1
+        return self.matrix, self.line_of, self._used, self._clock
 
     def remove(self, slot: int, last: int) -> None:
         _move_column(self.matrix, self.line_of, self._slot_of, self._used, slot, last)

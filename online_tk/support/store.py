@@ -102,12 +102,13 @@ class Store:
         self.index.append(self.probe(view))
         self._last = None
         slot = self.size
+        every = slice(None), slot
         if slot == self._capacity:
             for name, column in self.columns.items():
                 self.columns[name] = with_room(column, slot + 1, axis=-1)
             self._capacity = len(self.columns["key"])
-        for name, column in self.columns.items():
-            column[..., slot] = self._defaults[name]
+        for column, default in zip(self.columns.values(), self._defaults.values(), strict=True):
+            column[slot if column.ndim == 1 else every] = default
         self.columns["key"][slot] = self.next_key
         self.slots[self.next_key] = slot
         self.next_key += 1
@@ -118,7 +119,7 @@ class Store:
 
     def remove(self, slot: int) -> None:
         indexed = self.columns["_indexed"][: self._indexed_outputs, slot]
-        if indexed.any():
+        if any(indexed.tolist()):
             self.index.reweight(np.array([slot]), -indexed[np.newaxis])
             self._churn += np.abs(indexed).sum()
         self.index.remove(slot)
@@ -128,7 +129,10 @@ class Store:
         self.slots[keys.item(self.size)] = slot
         del self.slots[keys.item(slot)]
         for column in self.columns.values():
-            column[..., slot] = column[..., self.size]
+            if column.ndim == 1:
+                column[slot] = column[self.size]
+            else:
+                column[:, slot] = column[:, self.size]
         self.view_bytes -= view_bytes(self.views[slot])
         self.views[slot] = self.views[-1]
         self.views.pop()
