@@ -13,6 +13,7 @@ from river import base
 
 from online_tk.cli.watching import rivals
 from online_tk.cli.watching.history import History, Sample
+from online_tk.support.pictures import trees_in
 
 ROLLING = 300
 FREEZE_AFTER = 1000
@@ -143,7 +144,7 @@ class Monitor:
             alarms=self.model.drift_alarms - self._alarms_at_start,
             supports=len(support),
             dag_nodes=support.n_nodes,
-            tree_nodes=sum(map(len, rivals.trees_in(tuple(views)))),
+            tree_nodes=sum(map(len, trees_in(tuple(views)))),
             model_bytes=support.nbytes,
             process_bytes=self._process.memory_info().rss,
         )

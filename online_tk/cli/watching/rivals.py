@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import copy
 import zlib
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from online_tk.kernels.index import View
 from online_tk.kernels.similarity.words import words_of
-from online_tk.trees.tree import Tree
+from online_tk.support.pictures import trees_in
 
 BUCKETS = 1 << 16
 
@@ -20,16 +18,6 @@ def frozen_copy(model: Any) -> Any:
     frozen = copy.copy(model)
     frozen._preparation = model._preparation
     return frozen
-
-
-def trees_in(view: View) -> Iterator[Tree]:
-    waiting = [view]
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, Tree):
-            yield part
-        elif isinstance(part, tuple):
-            waiting += reversed(part)
 
 
 def linear_model() -> Any:
