@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
 import threading
@@ -158,15 +157,22 @@ class FragmentClassifier(Explaining, base.Classifier):
         probabilities = self._probabilities(view)
         return max(probabilities, key=probabilities.__getitem__, default=None)
 
-    def _many(self, answer: Any, kind: str, xs: Any, *, threads: int | None = None) -> Any:
-        """The answer for each example. It uses one core, whatever `threads` says."""
+    def decision_many(self, xs: Any, *, threads: int | None = None) -> Any:
+        """`decision_one` for a list or a DataFrame, on one core whatever `threads` says."""
+        return self._many(self._decision, "DataFrame", xs)
+
+    def predict_proba_many(self, xs: Any, *, threads: int | None = None) -> Any:
+        """`predict_proba_one` for a list or a DataFrame, on one core whatever `threads` says."""
+        return self._many(self._probabilities, "DataFrame", xs)
+
+    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
+        """`predict_one` for a list or a DataFrame, on one core whatever `threads` says."""
+        return self._many(self._most_probable, "Series", xs)
+
+    def _many(self, answer: Any, kind: str, xs: Any) -> Any:
         examples = xs.to_dict("records") if is_frame(xs) else xs
         views = self._preparation.views(_listed(examples, "examples or a DataFrame"))
-        return shaped_like(xs, kind, [answer(self, view) for view in views])
-
-    decision_many = functools.partialmethod(_many, _decision, "DataFrame")
-    predict_proba_many = functools.partialmethod(_many, _probabilities, "DataFrame")
-    predict_many = functools.partialmethod(_many, _most_probable, "Series")
+        return shaped_like(xs, kind, list(map(answer, views)))
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
