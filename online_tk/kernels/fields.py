@@ -8,6 +8,8 @@ from typing import Any
 from online_tk.errors import InputError, brief
 from online_tk.trees.tree import Tree
 
+_RAW_TEXT = " (to parse raw text, give the learner prepare=trees.SpacyParser())"
+
 
 def field(x: Any, on: Hashable) -> Any:
     """The field `on` of a dict. Anything else stands for the field itself."""
@@ -47,6 +49,8 @@ def as_tree(value: Any) -> Tree:
     if isinstance(value, Tree):
         return value
     if isinstance(value, str):
+        if not value.lstrip().startswith("("):
+            raise InputError(f"expected a tree in brackets, found {brief(value)}{_RAW_TEXT}")
         return Tree.parse(value)
     raise InputError(f"expected a Tree or bracketed text, found {brief(value)}")
 
@@ -69,7 +73,10 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
         if not candidates:
             if x.get("tree", "") is None or (x and all(value is None for value in x.values())):
                 return None
-            raise InputError(f"no field holds a Tree or bracketed text; the example has {names(x)}")
+            hint = _RAW_TEXT if isinstance(x.get("text"), str) else ""
+            raise InputError(
+                f"no field holds a Tree or bracketed text; the example has {names(x)}{hint}"
+            )
         on = candidates[0]
     value = field(x, on)
     try:
