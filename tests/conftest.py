@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,17 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs public data: set ONLINE_TK_DATA")
     return Path(folder).resolve()
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, as would the commands whose Ctrl-C is tested."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_make_parametrize_id(val):
+    """Parallel workers must agree on the tests' names, and gzipped bytes hold the time."""
+    return "bytes" if isinstance(val, bytes) else None
 
 
 def pytest_sessionfinish(session):
