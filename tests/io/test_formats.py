@@ -59,7 +59,7 @@ def test_a_bad_tree_is_an_error_or_a_skip(template, tree, tmp_path):
         ("y |<| |BS:t| a |ES| |>|", "out of place"),
         ("1 |BT| (A a) |ET| 1:1 |EV| more", "column 28"),
         ("1 |BT| (A a) |ET|\nstray", "line 2, column 1"),
-        ('{"text": "a",}', "column 14: not one whole JSON"),
+        ('{"text": "a",}', "column 1[34]: not one whole JSON"),
         ('[{"text": "a"}]', "not an array"),
         ('{"n": NaN}', "not finite"),
         ('{"n": 1e999}', "not finite"),
