@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from online_tk.dag.graph import MAX_SELF_KERNEL
 from online_tk.errors import InputError, brief, check_count
 
-MAX_DIAGONAL = 1e250  # Leaves room to weight and sum such values.
 MAX_EXPONENT = 1_000
 
 
@@ -29,6 +29,6 @@ def check_exponent(name: str, value: Any) -> int:
 
 def check_diagonal(diagonal: float, advice: str) -> float:
     """Refuse an example whose K(x, x) is too large. |K(x, z)| is at most the larger of the two."""
-    if not abs(diagonal) <= MAX_DIAGONAL:
+    if not abs(diagonal) <= MAX_SELF_KERNEL:
         raise InputError(f"the kernel of this example with itself overflows: {advice}")
     return diagonal

@@ -82,4 +82,4 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
     try:
         return None if value is None else as_tree(value)
     except InputError as error:
-        raise InputError(f"field {brief(on)}: {error}") from None
+        raise in_field(x, on, error) from None

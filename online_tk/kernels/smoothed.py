@@ -146,27 +146,29 @@ class WordEncoder(Encoder):
             word_of.append(words.setdefault(label, len(words)) if is_word else -1)
         return _Reading(names, list(words), word_of)
 
-    def _pack(self, tree: Tree, reading: _Reading, words: list[int]) -> Ints:
-        numbers, size = self.vocabulary.number(reading.names), len(tree)
+    @staticmethod
+    def _pack(tree: Tree, numbers: list[int], words: list[int]) -> Ints:
+        size = len(tree)
         return pack(4, [*numbers[:size], *preorder(tree)[1], *numbers[size:], *words])
 
     def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
         reading = self._read(tree)
         among = self._lexicon.among(reading.words) if reading.words else NO_WORDS
-        return self._pack(tree, reading, reading.word_of), among, reading.words
+        numbers = self.vocabulary.number(reading.names)
+        return self._pack(tree, numbers, reading.word_of), among, reading.words
 
     def similarities(self, words: list[str]) -> Floats:
         return self._lexicon.compare(words) if words and self._columns else NO_WORDS
 
     def acquire(self, tree: Tree) -> Ints:
         reading = self._read(tree)
-        self._remember(tree, reading.names)
+        numbers = self._remember(tree, reading.names)
         for word in reading.words:
             if word not in self._columns:
                 self._columns[word] = [self._lexicon.add(word), 0]
             self._columns[word][1] += 1
         columns = [self._columns[word][0] for word in reading.words] + [-1]
-        return self._pack(tree, reading, [columns[word] for word in reading.word_of])
+        return self._pack(tree, numbers, [columns[word] for word in reading.word_of])
 
     def release(self, tree: Tree) -> None:
         reading = self._read(tree)

@@ -55,10 +55,8 @@ class DualSolver:
         """Whether the example has any loss, so that it would get a weight."""
         if not arrival.row[-1]:
             return False
-        unit, pairs = (
-            self.supports.unit,
-            zip(targets.tolist(), arrival.margins.tolist(), strict=True),
-        )
+        unit = self.supports.unit
+        pairs = zip(targets.tolist(), arrival.margins.tolist(), strict=True)
         if self._epsilon is None:
             return any(target * (margin / unit) < 1.0 - TOLERANCE for target, margin in pairs)
         tube = self._epsilon + TOLERANCE
