@@ -18,7 +18,7 @@ import online_tk as tk
 from benchmarks.pairwise import Forest, PairwiseSum, _delta
 from online_tk.compiled import linked
 from online_tk.kernels import SST
-from online_tk.kernels.index import Index, Probe, RowIndex
+from online_tk.kernels.indexes.base import Index, Probe, RowIndex
 from online_tk.learners import cutting_plane, cutting_plane_cuts
 
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 from online_tk import fragments, kernels, trees
 from online_tk.errors import InputError
 from online_tk.io import read, write
-from online_tk.io.feeds import Answer, Feed, Run
-from online_tk.io.model_file import load, save
+from online_tk.io.models.file import load, save
 from online_tk.learners import (
     CuttingPlaneSVM,
     FragmentClassifier,
@@ -20,7 +19,8 @@ from online_tk.learners import (
     Ranker,
 )
 from online_tk.learners.merge import merge
-from online_tk.support import SupportSet
+from online_tk.machine import SupportSet
+from online_tk.streaming import Answer, Feed, Run
 from online_tk.trees import Tree
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from online_tk.learners.base import default_kernel
 from online_tk.learners.corpus import corpus_of
 from online_tk.learners.epochs import learn_pass
 from online_tk.learners.svm import OnlineSVM
-from online_tk.support.support_set import check_kernel
+from online_tk.machine.support_set import check_kernel
 
 require("sklearn", "sklearn")
 

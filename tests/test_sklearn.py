@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from sklearn.utils import estimator_checks
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from tests.learners.test_batch import SST, questions
 
 Classifier = tk.sklearn.TreeKernelClassifier

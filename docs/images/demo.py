@@ -15,7 +15,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
-from online_tk.cli import demo
+from online_tk.cli.commands import demo
 from online_tk.cli.watching.monitor import Monitor
 from online_tk.cli.watching.view import View
 

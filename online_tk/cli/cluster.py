@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from online_tk.cli.display.progress import progress
 from online_tk.cli.examples import NO_LABEL
-from online_tk.cli.inputs import placed, with_example
 from online_tk.cli.models import Setup
-from online_tk.cli.progress import progress
+from online_tk.cli.options.inputs import placed, with_example
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.tasks import one_label
 from online_tk.errors import InputError, require
 from online_tk.io import sources
-from online_tk.io.format import Options
+from online_tk.io.formats.base import Options
 from online_tk.io.reading import records
 from online_tk.io.records import Record
 from online_tk.learners import CuttingPlaneSVM

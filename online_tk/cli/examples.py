@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from online_tk.cli.inputs import Batch, placed
 from online_tk.cli.models import Setup
+from online_tk.cli.options.inputs import Batch, placed
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.tasks import Ranking
 from online_tk.errors import InputError, brief

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from online_tk.cli import terminal
+from online_tk.cli.display import terminal
 from online_tk.errors import InputError
 
 # A command is the module of its name, with `add_options(parser)` and `run(args)`, which returns
@@ -63,7 +63,7 @@ def _run(words: list[str]) -> int:
         _overview().print_help(sys.stderr)
         return MISUSED
     name = _overview().parse_args(words[:1]).command
-    command = importlib.import_module(f"online_tk.cli.{name}")
+    command = importlib.import_module(f"online_tk.cli.commands.{name}")
     # Intermixed parsing lets files come before, between and after the flags.
     args = parser_of(name).parse_intermixed_args(words[1:])
     with terminal.compile_notice():
@@ -71,7 +71,7 @@ def _run(words: list[str]) -> int:
 
 
 def parser_of(name: str) -> argparse.ArgumentParser:
-    command = importlib.import_module(f"online_tk.cli.{name}")
+    command = importlib.import_module(f"online_tk.cli.commands.{name}")
     parser = _Parser(
         prog=f"online-tk {name}",
         usage=getattr(command, "USAGE", None),

@@ -10,11 +10,15 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from online_tk.cli import flags, inputs, kernel_options, labels, learner_options, preparing
+from online_tk.cli import labels
+from online_tk.cli.options import inputs, preparing
+from online_tk.cli.options import kernel as kernel_options
+from online_tk.cli.options import learner as learner_options
+from online_tk.cli.options import values as flags
 from online_tk.cli.tasks import task_of
 from online_tk.errors import InputError
-from online_tk.io import model_file
-from online_tk.io.format import Options
+from online_tk.io.formats.base import Options
+from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.preparation import Preparation, steps_of
 from online_tk.trees import SpacyParser, View

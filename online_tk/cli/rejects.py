@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from online_tk.cli import terminal
+from online_tk.cli.display import terminal
 from online_tk.errors import InputError
 
 _REPORTED = 5

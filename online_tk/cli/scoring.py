@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from online_tk.cli import examples, summary
-from online_tk.cli.inputs import BATCH
+from online_tk.cli.display.progress import progress
 from online_tk.cli.models import Setup
-from online_tk.cli.progress import progress
+from online_tk.cli.options.inputs import BATCH
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.summary import Tally
 from online_tk.cli.tasks import Answer

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from online_tk.cli.display.terminal import counted
 from online_tk.cli.examples import Example
-from online_tk.cli.learner_options import name_of
+from online_tk.cli.options.learner import name_of
 from online_tk.cli.tasks import Answer, Task
-from online_tk.cli.terminal import counted
 from online_tk.kernels.expression import kernel_text
 from online_tk.text import printable
 

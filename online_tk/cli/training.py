@@ -8,12 +8,14 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from online_tk.cli import cluster, examples, flags, summary, terminal
+from online_tk.cli import cluster, examples, summary
+from online_tk.cli.display import terminal
+from online_tk.cli.display.progress import progress
 from online_tk.cli.examples import Example
 from online_tk.cli.interrupts import Guard
-from online_tk.cli.learner_options import name_of
 from online_tk.cli.models import Setup
-from online_tk.cli.progress import progress
+from online_tk.cli.options import values as flags
+from online_tk.cli.options.learner import name_of
 from online_tk.cli.rejects import BadRecords
 from online_tk.cli.summary import Tally
 from online_tk.cli.tasks import Ranking, one_label

@@ -10,8 +10,8 @@ from online_tk.arrays import Floats
 from online_tk.dask.tasks import Job, Partition
 from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
-from online_tk.support.support_set import check_kernel
+from online_tk.kernels.indexes.base import View
+from online_tk.machine.support_set import check_kernel
 
 _METHODS = ("predict", "predict_proba", "decision", "score")
 

@@ -20,10 +20,10 @@ from online_tk.fragments.mining import Miner, Weighted
 from online_tk.fragments.parts import Part, parts_of
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.base import Term
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.kernels.tree import TreeKernel
-from online_tk.support.pictures import trees_in
-from online_tk.support.working_set import WorkingSet
+from online_tk.machine.pictures import trees_in
+from online_tk.machine.working_set import WorkingSet
 from online_tk.trees.tree import Tree
 
 # The split scores every distinct subtree. These limit their nodes, and their pairs of nodes with

@@ -12,9 +12,9 @@ from rich.text import Text
 from online_tk.fragments.explanation import Explanation, TermShare
 from online_tk.kernels.algebra import Constant
 from online_tk.text import printable
-from online_tk.trees.drawing_dag import dag_svg, dag_text
-from online_tk.trees.drawing_svg import draw_svg
-from online_tk.trees.drawing_text import draw_text
+from online_tk.trees.drawing.dag import dag_svg, dag_text
+from online_tk.trees.drawing.svg import draw_svg
+from online_tk.trees.drawing.text import draw_text
 from online_tk.trees.tree import Tree
 
 MAX_LABELS = 10

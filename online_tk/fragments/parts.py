@@ -13,10 +13,10 @@ from online_tk.errors import InputError, check_count
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
 from online_tk.kernels.algebra import Sum
-from online_tk.kernels.algebra_index import SumIndex
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import Index, NormalizedIndex
-from online_tk.support.store import Store
+from online_tk.kernels.indexes.algebra import SumIndex
+from online_tk.kernels.indexes.base import Index, NormalizedIndex
+from online_tk.machine.store import Store
 from online_tk.trees.tree import Tree
 
 # When a list runs on past the last positive weight, this many more negative ones are looked at.

@@ -16,7 +16,7 @@ from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import as_tree
-from online_tk.support.store import view_bytes
+from online_tk.machine.store import view_bytes
 from online_tk.trees.tree import Tree
 
 Sparse = tuple[Ints, Floats]  # Some columns, which differ, and their values.

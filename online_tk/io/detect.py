@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from online_tk.errors import InputError, brief
-from online_tk.io import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
-from online_tk.io.format import Format, Options, is_filler
+from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
+from online_tk.io.formats.base import Format, Options, is_filler
 
 FORMATS: dict[str, type[Format]] = {
     "brackets": brackets.Brackets,

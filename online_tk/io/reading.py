@@ -7,7 +7,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.io import sources
-from online_tk.io.format import Options
+from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief
-from online_tk.io import cells, detect, jsonl
-from online_tk.io.format import Example, Format, Options, is_filler
+from online_tk.io import detect
+from online_tk.io.formats import cells, jsonl
+from online_tk.io.formats.base import Example, Format, Options, is_filler
 from online_tk.io.lines import MAX_LINE, Line, Splitter
 from online_tk.io.sources import split_name
 

@@ -17,7 +17,7 @@ from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.checks import check_exponent, check_flag
 from online_tk.kernels.fields import check_field_name
-from online_tk.kernels.index import Index, NormalizedIndex, View
+from online_tk.kernels.indexes.base import Index, NormalizedIndex, View
 from online_tk.threads import map_chunks
 
 
@@ -214,6 +214,31 @@ class Kernel(base.Base, abc.ABC):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+# What the other packages use of a kernel. As methods, these would be public for good.
+
+
+def view_of(kernel: Kernel, x: Any) -> View:
+    """Check an example, and take from it all that the kernel looks at."""
+    return kernel._view(x)
+
+
+def views_of(kernel: Kernel, xs: Iterable[Any]) -> list[View]:
+    """As `view_of` for each example. An error says which one it was."""
+    return kernel._views(xs)
+
+
+def new_index(kernel: Kernel) -> Index:
+    """An index with no supports."""
+    return kernel._index()
+
+
+def gram_of(
+    kernel: Kernel, rows: Sequence[View], columns: Sequence[View], threads: int | None
+) -> Floats:
+    """The kernel's value for each pair of views."""
+    return kernel._gram(rows, columns, threads)
 
 
 def _algebra() -> ModuleType:

@@ -13,15 +13,15 @@ from online_tk.arrays import Floats, Ints
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_flag
-from online_tk.kernels.cross_pair_search import (
+from online_tk.kernels.fields import tree_field
+from online_tk.kernels.indexes.base import Index, Probe, RowIndex, View
+from online_tk.kernels.indexes.cross_pair_search import (
     MAX_PLACEHOLDERS,
     PRODUCTION,
     SIDE,
     Query,
     kernel_row,
 )
-from online_tk.kernels.fields import tree_field
-from online_tk.kernels.index import Index, Probe, RowIndex, View
 from online_tk.trees.layout import Layout
 from online_tk.trees.pairs import check_stop_words, placeholder_numbers
 from online_tk.trees.tree import Tree

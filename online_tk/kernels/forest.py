@@ -14,7 +14,7 @@ from online_tk.kernels.algebra import check_parts
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_diagonal
 from online_tk.kernels.fields import field, in_field, names
-from online_tk.kernels.index import Index, Probe, View
+from online_tk.kernels.indexes.base import Index, Probe, View
 
 MAX_ITEMS = 1_000
 

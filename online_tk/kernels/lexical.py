@@ -14,7 +14,7 @@ from online_tk.compiled import compiled
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field, in_field, names
-from online_tk.kernels.index import Index, Probe
+from online_tk.kernels.indexes.base import Index, Probe
 from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
 from online_tk.kernels.similarity.words import checked_word, words_of
 from online_tk.trees.tree import Tree

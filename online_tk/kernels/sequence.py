@@ -14,8 +14,8 @@ from online_tk.dag.vocabulary import Vocabulary
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field, in_field, is_tree, names
-from online_tk.kernels.index import Index, Probe, RowIndex
-from online_tk.kernels.subsequences import kernel_row
+from online_tk.kernels.indexes.base import Index, Probe, RowIndex
+from online_tk.kernels.indexes.subsequences import kernel_row
 from online_tk.trees.tree import Tree, preorder
 
 # One pair costs up to tokens² · length steps, and its value stays far below float64's limit.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS
 from online_tk.errors import InputError, brief
-from online_tk.kernels.dag_index import DagIndex, Encoder, pack
+from online_tk.kernels.indexes.dag import DagIndex, Encoder, pack
 from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder

@@ -11,8 +11,8 @@ from online_tk.dag import partial, subset
 from online_tk.dag.graph import Dag
 from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.dag_index import DagIndex, Encoder
 from online_tk.kernels.fields import tree_field
+from online_tk.kernels.indexes.dag import DagIndex, Encoder
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
 

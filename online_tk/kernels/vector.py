@@ -7,12 +7,12 @@ from typing import Any
 
 from online_tk.arrays import Floats
 from online_tk.errors import check_number
-from online_tk.kernels.algebra_index import power
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.features import VectorView, vector_view
-from online_tk.kernels.index import Index
-from online_tk.kernels.vector_index import GaussianIndex, VectorIndex
+from online_tk.kernels.indexes.algebra import power
+from online_tk.kernels.indexes.base import Index
+from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
 
 
 class VectorKernel(Kernel):

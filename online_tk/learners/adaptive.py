@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from online_tk.learners.base import KernelLearner
 from online_tk.learners.watch import Fall, Lesson
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 Mask = NDArray[np.bool_]
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, Ints
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners import reduction
 from online_tk.learners.base import KernelLearner
 from online_tk.learners.corpus import targets_of
-from online_tk.support.budget import _novelty
-from online_tk.support.working_set import WorkingSet
+from online_tk.machine.budget import _novelty
+from online_tk.machine.working_set import WorkingSet
 
 L = TypeVar("L", bound=KernelLearner)
 

@@ -13,14 +13,14 @@ from river import base
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.kernels.tree import PTK
 from online_tk.learners.explaining import Explaining
 from online_tk.learners.preparation import Preparation
 from online_tk.learners.watch import Watch
-from online_tk.support.budget import Budget
-from online_tk.support.support_set import SupportView, check_kernel
-from online_tk.support.working_set import Arrival, WorkingSet
+from online_tk.machine.budget import Budget
+from online_tk.machine.support_set import SupportView, check_kernel
+from online_tk.machine.working_set import Arrival, WorkingSet
 
 DEFAULT_BUDGET = 2000
 MAX_SAMPLE_WEIGHT = 1e12

@@ -11,14 +11,14 @@ import numpy as np
 from river import base
 
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.adaptive import AdaptiveLearner, Mask
 from online_tk.learners.base import check_sample_weight, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import Classes
 from online_tk.learners.linearizing import Linearizing
 from online_tk.learners.watch import Lesson
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 
 class KernelClassifier(Linearizing, AdaptiveLearner, base.Classifier):

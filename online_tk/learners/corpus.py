@@ -9,7 +9,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.errors import InputError, brief
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import check_sample_weight, is_frame
 from online_tk.learners.classes import Classes
 from online_tk.learners.classifier import KernelClassifier

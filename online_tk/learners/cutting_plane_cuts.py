@@ -10,10 +10,10 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.corpus import targets_of
-from online_tk.support.store import Store
-from online_tk.support.working_set import add_outer, check_diagonal
+from online_tk.machine.store import Store
+from online_tk.machine.working_set import add_outer, check_diagonal
 from online_tk.threads import map_chunks
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.batch import HELD_OUT
 from online_tk.learners.corpus import targets_of
 from online_tk.learners.cutting_plane_cuts import Cut, Plane, Sample

@@ -18,10 +18,10 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, reduction
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
-from online_tk.support.row_cache import Singles
-from online_tk.support.store import Store
-from online_tk.support.working_set import check_diagonal
+from online_tk.kernels.indexes.base import View
+from online_tk.machine.row_cache import Singles
+from online_tk.machine.store import Store
+from online_tk.machine.working_set import check_diagonal
 from online_tk.threads import map_chunks
 
 BLOCK = 8000  # Its Gram matrix takes 256 MB.

@@ -17,8 +17,8 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, lean_helper, lean_routine, routine
-from online_tk.support.row_cache import MIN_LINES, Lines, Singles
-from online_tk.support.working_set import Arrival, WorkingSet
+from online_tk.machine.row_cache import MIN_LINES, Lines, Singles
+from online_tk.machine.working_set import Arrival, WorkingSet
 
 # A step is not worth a kernel row unless it could move a margin by about this much.
 TOLERANCE = 1e-3

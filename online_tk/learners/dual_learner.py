@@ -12,7 +12,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.learners.adaptive import REPAIR_EFFORT
 from online_tk.learners.base import KernelLearner
 from online_tk.learners.dual import DualSolver
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 
 class DualLearner(KernelLearner):

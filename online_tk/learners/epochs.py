@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.corpus import Corpus
 

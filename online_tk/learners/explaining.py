@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from online_tk.errors import InputError, brief
 from online_tk.fragments import Explanation, attribution, parts
 from online_tk.kernels.checks import check_flag
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.trees.tree import Tree
 
 if TYPE_CHECKING:
     from online_tk.learners.preparation import Preparation
-    from online_tk.support.working_set import WorkingSet
+    from online_tk.machine.working_set import WorkingSet
 
 
 class Explaining:

@@ -16,14 +16,14 @@ from online_tk.errors import InputError, brief, check_number
 from online_tk.fragments import Explanation, FragmentFeatures, attribution
 from online_tk.fragments.space import Sparse
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners import linear_fit
 from online_tk.learners.base import check_sample_weight, is_frame, shaped_like
 from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import Classes
 from online_tk.learners.explaining import Explaining
 from online_tk.learners.preparation import Preparation
-from online_tk.support.working_set import MAX_DIAGONAL
+from online_tk.machine.working_set import MAX_DIAGONAL
 
 _TINY = 1e-9  # Beside the numbers that it comes from, a difference this small may be rounding.
 

@@ -14,7 +14,7 @@ from online_tk.learners.linear import FragmentClassifier
 if TYPE_CHECKING:
     from online_tk.learners.calibration import Calibration
     from online_tk.learners.classes import Classes
-    from online_tk.support.working_set import WorkingSet
+    from online_tk.machine.working_set import WorkingSet
 
 _SAMPLE = 500  # At most this many supports show how far the scores shrink.
 

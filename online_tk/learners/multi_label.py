@@ -16,7 +16,7 @@ from online_tk.learners.calibration import Calibration
 from online_tk.learners.classes import MAX_CLASSES, Classes
 from online_tk.learners.dual_learner import DualLearner
 from online_tk.learners.watch import Lesson
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 
 class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):

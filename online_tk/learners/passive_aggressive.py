@@ -8,7 +8,7 @@ from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.classifier import KernelClassifier, rival_of
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 
 class PassiveAggressive(KernelClassifier):

@@ -7,7 +7,7 @@ from typing import Any
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.classifier import KernelClassifier, rival_of
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 _FADED_LEAD = 1e-3
 # Under a half-life the mean is of the last perceptrons, over about this part of it. A longer mean

@@ -15,7 +15,7 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, helper
 from online_tk.learners.dual import TOLERANCE
-from online_tk.support.row_cache import Singles
+from online_tk.machine.row_cache import Singles
 
 _SWEEPS = 30
 # Rows have single precision, so a smaller part of K(a, a) + K(b, b) than this is rounding.

@@ -6,7 +6,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.trees.tree import Tree
 
 _IMMUTABLE = (str, Tree, float, int, bool, type(None))

@@ -10,14 +10,14 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 from online_tk.learners import preferences
 from online_tk.learners.base import DEFAULT_BUDGET, KernelLearner, check_sample_weight
 from online_tk.learners.dual import TOLERANCE
 from online_tk.learners.preferences import Preferences
 from online_tk.learners.ranking_metrics import RankingMetrics, check_relevance
-from online_tk.support.row_cache import MIN_LINES
-from online_tk.support.working_set import Arrival
+from online_tk.machine.row_cache import MIN_LINES
+from online_tk.machine.working_set import Arrival
 
 MAX_CANDIDATES = 2_000
 MAX_PAIRS = 500_000

@@ -11,10 +11,10 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.index import View
-from online_tk.support.budget import Budget
-from online_tk.support.store import Store
-from online_tk.support.working_set import WorkingSet
+from online_tk.kernels.indexes.base import View
+from online_tk.machine.budget import Budget
+from online_tk.machine.store import Store
+from online_tk.machine.working_set import WorkingSet
 from online_tk.threads import map_chunks
 
 MAX_HEIRS = 4000  # The supports whose weights are fitted. Their normal equations take 128 MB.

@@ -13,7 +13,7 @@ from online_tk.learners.base import DEFAULT_BUDGET
 from online_tk.learners.batch import BatchTraining
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.dual import DualSolver
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 
 class OnlineSVM(BatchTraining, KernelClassifier):

@@ -13,7 +13,7 @@ from online_tk.learners.adaptive import AdaptiveLearner, Mask
 from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
 from online_tk.learners.dual_learner import DualLearner
 from online_tk.learners.watch import Lesson
-from online_tk.support.working_set import Arrival
+from online_tk.machine.working_set import Arrival
 
 MAX_TARGET = 1e15
 # For a drift detector, a mistake is a miss of more than this many usual ones.

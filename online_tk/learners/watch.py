@@ -15,7 +15,7 @@ from river import base
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief
-from online_tk.kernels.index import View
+from online_tk.kernels.indexes.base import View
 
 WINDOW = 300
 # A rare class shows its change later than the detector does, so an alarm starts several reviews.

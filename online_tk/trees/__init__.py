@@ -4,7 +4,7 @@ from online_tk.trees import structures
 from online_tk.trees.cleaning import Clean, clean
 from online_tk.trees.dependency import DependencyParse
 from online_tk.trees.edits import mark, node_for_span, prune
-from online_tk.trees.parser import SpacyParser
+from online_tk.trees.sources.spacy_parser import SpacyParser
 from online_tk.trees.transformer import View
 from online_tk.trees.tree import Tree
 from online_tk.trees.views import bop, bow, grct, lct, loct, lpst

@@ -159,12 +159,12 @@ class Tree:
         │   │
         a  cat
         """
-        from online_tk.trees.drawing_text import draw_text
+        from online_tk.trees.drawing.text import draw_text
 
         return draw_text(self, width=width).plain
 
     def _repr_svg_(self) -> str:
-        from online_tk.trees.drawing_svg import draw_svg
+        from online_tk.trees.drawing.svg import draw_svg
 
         return draw_svg(self)
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import online_tk as tk
-from online_tk.cli import demo
+from online_tk.cli.commands import demo
 
 
 def test_with_no_flags_it_recovers_from_the_drift_and_says_so(cli):

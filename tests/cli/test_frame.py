@@ -5,7 +5,8 @@ from importlib import metadata
 import numba
 import pytest
 
-from online_tk.cli import frame, terminal
+from online_tk.cli import frame
+from online_tk.cli.display import terminal
 from online_tk.errors import require
 
 
@@ -28,7 +29,7 @@ def test_every_flag_has_help(cli, name):
 
 @pytest.mark.parametrize("name", ["learn", "predict", "gram", "convert"])
 def test_the_examples_in_the_help_are_valid(name):
-    lines = importlib.import_module(f"online_tk.cli.{name}").__doc__.splitlines()
+    lines = importlib.import_module(f"online_tk.cli.commands.{name}").__doc__.splitlines()
     examples = [line.partition(f"online-tk {name} ")[2] for line in lines if "online-tk " in line]
     assert examples
     for example in examples:
@@ -73,7 +74,9 @@ def test_a_file_name_stays_text_in_an_error(cli):
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):
-    monkeypatch.setattr("online_tk.cli.learn.run", lambda args: require("no_such_one", "spacy"))
+    monkeypatch.setattr(
+        "online_tk.cli.commands.learn.run", lambda args: require("no_such_one", "spacy")
+    )
     assert '".[spacy]"' in cli("learn", "a").error
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import online_tk as tk
-from online_tk.io.feeds.checkpoint import sole_writer
+from online_tk.streaming.checkpoint import sole_writer
 from tests.cli.halves import TREES, assert_same_scores, write_halves
 
 

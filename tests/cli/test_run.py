@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import online_tk as tk
-from online_tk.cli import frame, run
+from online_tk.cli import frame
+from online_tk.cli.commands import run
 from tests.feeds.helpers import PATIENCE, lines
 
 SST = ("--kernel", "sst", "--model", "m.otk")

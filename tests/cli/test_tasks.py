@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics, preprocessing
 
 import online_tk as tk
-from online_tk.cli import learner_options
+from online_tk.cli.options import learner as learner_options
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import online_tk as tk
-from online_tk.io.model_file import VERSION
-from online_tk.io.model_values import is_ours
+from online_tk.io.models.file import VERSION
+from online_tk.io.models.values import is_ours
 from online_tk.kernels import algebra
 from tests.compatibility import cases, write
 

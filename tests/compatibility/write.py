@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import online_tk as tk
-from online_tk.io.model_file import VERSION
+from online_tk.io.models.file import VERSION
 from tests.compatibility import cases
 
 

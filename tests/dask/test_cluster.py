@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from tests.learners.test_batch import SST, accuracy, questions, scores
 
 distributed = pytest.importorskip("distributed")

@@ -42,7 +42,7 @@ def attempt(words, output, after, delay):
 
 if __name__ == "__main__":
     kills, answers, path, *words = sys.argv[1:]
-    for module in ["online_tk.cli.run", "filelock", *["redis"] * ("://" in words[1])]:
+    for module in ["online_tk.cli.commands.run", "filelock", *["redis"] * ("://" in words[1])]:
         importlib.import_module(module)
     model = new_model()
     for x, y in tk.datasets.Questions().take(100):

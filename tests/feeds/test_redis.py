@@ -3,7 +3,7 @@ import re
 import pytest
 
 import online_tk as tk
-from online_tk.io.feeds import redis_streams
+from online_tk.streaming.feeds import redis_streams
 from tests.feeds.helpers import Background, eventually, ids, names, new_model, record
 
 

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 import online_tk as tk
-from online_tk.io import model_file
-from online_tk.io.feeds import stopping, window
+from online_tk.io.models import file as model_file
+from online_tk.streaming import stopping, window
 from tests.feeds.helpers import (
     Background,
     append,

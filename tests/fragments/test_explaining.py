@@ -7,7 +7,7 @@ from rich.console import Console
 
 import online_tk as tk
 from online_tk import InputError, Tree
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from online_tk.kernels import PTK, RBF, SPTK, SST, SSTK, Linear
 from tests import kernel_list, reference
 from tests.fragments import brute

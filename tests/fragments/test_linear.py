@@ -11,7 +11,7 @@ from river.checks import clf, common
 import online_tk as tk
 from online_tk import FragmentClassifier, InputError, Tree
 from online_tk.fragments import FragmentFeatures
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from online_tk.kernels import PTK, RBF, SPTK, SST
 from tests.fragments import brute
 

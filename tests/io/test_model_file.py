@@ -11,7 +11,7 @@ import pytest
 from river import compose, drift, linear_model
 
 import online_tk as tk
-from online_tk.io import model_file
+from online_tk.io.models import file as model_file
 from tests.learners.test_classifiers import STREAM, TREES, each_classifier, trained
 
 

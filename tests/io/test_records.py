@@ -7,7 +7,7 @@ import pytest
 
 from online_tk import Tree
 from online_tk.io import read
-from online_tk.io.format import Options
+from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, parse_entry
 from tests.io.samples import SAMPLES, conll, piped
 

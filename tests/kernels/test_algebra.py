@@ -5,7 +5,7 @@ import pytest
 
 from online_tk import InputError
 from online_tk.kernels import PTK, RBF, SST, Forest, Lexical, Linear
-from online_tk.kernels.dag_index import DagIndex
+from online_tk.kernels.indexes.dag import DagIndex
 from tests.kernel_list import SIMILARITY
 
 A, B = Linear(), RBF(2)

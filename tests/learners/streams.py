@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 
 SST = tk.kernels.SST()
 CLASSIFIERS = [tk.OnlineSVM, tk.PassiveAggressive, tk.KernelPerceptron]

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from online_tk.learners import decomposition
 from online_tk.learners.epochs import learn_again
 

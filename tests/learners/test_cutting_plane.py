@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 from online_tk.learners.cutting_plane_cuts import Planes, Sample, joined
 from online_tk.learners.cutting_plane_solver import _Sampler
 from tests.learners.test_batch import SST, accuracy, questions, scipy_optimum, scores

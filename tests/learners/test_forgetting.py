@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.support.working_set import WorkingSet
+from online_tk.machine.working_set import WorkingSet
 from tests.learners.streams import (
     CLASSIFIERS,
     LEARNERS,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.io.model_file import encode
+from online_tk.io.models.file import encode
 
 SST = tk.kernels.SST()
 STREAM = [(x["tree"], y) for x, y in tk.datasets.Questions().take(900)]

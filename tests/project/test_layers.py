@@ -9,7 +9,8 @@ import online_tk
 
 ROOT = Path(online_tk.__file__).parent
 BASICS = ["errors", "text", "arrays", "compiled", "threads", "atomic"]
-PACKAGES = ["trees", "dag", "kernels", "support", "fragments", "learners", "io", "datasets"]
+PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "learners", "training", "io"]
+PACKAGES += ["streaming", "datasets"]
 LAYERS = [*BASICS, *PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
 
 

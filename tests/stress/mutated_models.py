@@ -11,7 +11,7 @@ import numpy as np
 from river import drift
 
 import online_tk as tk
-from online_tk.io import model_file
+from online_tk.io.models import file as model_file
 from online_tk.kernels import LSA, PTK, SPTK, SST
 from tests.io.test_fuzz import mutated
 from tests.kernel_list import CASES, examples

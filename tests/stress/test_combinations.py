@@ -11,7 +11,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.kernels import PTK, SST, ST
-from online_tk.support.budget import POLICIES
+from online_tk.machine.budget import POLICIES
 from tests.kernel_list import CASES, examples
 from tests.stress.learners import LEARNERS, scores, teach
 

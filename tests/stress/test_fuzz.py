@@ -8,7 +8,7 @@ import pytest
 from river import drift
 
 import online_tk as tk
-from online_tk.io import model_file
+from online_tk.io.models import file as model_file
 from tests.io.test_model_file import resealed
 from tests.kernel_list import SIMILARITY
 from tests.stress import fuzz

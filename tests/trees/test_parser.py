@@ -4,7 +4,8 @@ import pickle
 import pytest
 
 from online_tk import InputError, Tree
-from online_tk.trees import DependencyParse, SpacyParser, View, grct, loct, parser
+from online_tk.trees import DependencyParse, SpacyParser, View, grct, loct
+from online_tk.trees.sources import spacy_parser as parser
 
 TEXTS = ["Who wrote Hamlet?", "(AP) It rained.\n\nWe stayed  in.", "", "café"]
 

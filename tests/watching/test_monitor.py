@@ -1,7 +1,7 @@
 import pytest
 
 import online_tk as tk
-from online_tk.cli import demo
+from online_tk.cli.commands import demo
 from online_tk.cli.watching import history, rivals
 from online_tk.cli.watching.monitor import ROLLING, Monitor
 

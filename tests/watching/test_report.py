@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import online_tk as tk
-from online_tk.cli import demo
+from online_tk.cli.commands import demo
 from online_tk.cli.watching import report
 from online_tk.cli.watching.monitor import Monitor
 

@@ -9,7 +9,7 @@ import pytest
 from rich.console import Console
 
 import online_tk as tk
-from online_tk.cli import demo
+from online_tk.cli.commands import demo
 from online_tk.cli.watching import view
 from online_tk.cli.watching.chart import accuracy_chart
 from online_tk.cli.watching.monitor import Monitor

@@ -13,7 +13,7 @@ from river import base
 
 from online_tk.cli.watching import rivals
 from online_tk.cli.watching.history import History, Sample
-from online_tk.support.pictures import trees_in
+from online_tk.machine.pictures import trees_in
 
 ROLLING = 300
 FREEZE_AFTER = 1000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from online_tk.cli import flags
+from online_tk.cli.options import values as flags
 from online_tk.cli.watching.monitor import FREEZE_AFTER
 
 

@@ -8,12 +8,12 @@ import tempfile
 from typing import Any
 
 from online_tk.atomic import replacing
-from online_tk.cli import page
+from online_tk.cli.display import page
 from online_tk.cli.watching import plots
 from online_tk.cli.watching.monitor import CONTENDERS, ROLLING, Monitor
 from online_tk.cli.watching.view import memory, percent, sharing
 from online_tk.errors import InputError
-from online_tk.trees.drawing_svg import draw_svg
+from online_tk.trees.drawing.svg import draw_svg
 
 MAX_CLASSES = 25
 _CLASSES_WITH_FRAGMENTS, _FRAGMENTS = 6, 3

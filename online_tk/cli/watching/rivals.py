@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from online_tk.kernels.similarity.words import words_of
-from online_tk.support.pictures import trees_in
+from online_tk.machine.pictures import trees_in
 
 BUCKETS = 1 << 16
 

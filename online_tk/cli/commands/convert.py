@@ -1,0 +1,124 @@
+"""Write the examples of some files in another format. On the way, raw text can be parsed,
+dependency parses turned into trees, and trees cleaned up.
+
+examples:
+  online-tk convert train.klp.gz --output train.jsonl
+  online-tk convert questions.txt --parser en_core_web_sm --output questions.conllu
+  online-tk convert train.conllu --label-from s_type --view grct,lct --to kelp
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from online_tk.cli.display import terminal
+from online_tk.cli.display.progress import Update, progress
+from online_tk.cli.options import inputs, preparing
+from online_tk.cli.options import values as flags
+from online_tk.cli.rejects import BadRecords
+from online_tk.errors import InputError, brief
+from online_tk.io import detect, sources
+from online_tk.io.writing import write
+from online_tk.kernels import SST
+from online_tk.kernels.fields import names
+from online_tk.text import printable
+from online_tk.trees import SpacyParser
+from online_tk.trees.transformer import is_parse
+
+USAGE = "%(prog)s FILE... [--output FILE] [--to FORMAT] [options]"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="the examples, in order; - is standard input")
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="compressed if it ends in .gz, .bz2 or .xz (default: standard output)",
+    )
+    add(
+        "--to",
+        choices=list(detect.FORMATS),
+        metavar="FORMAT",
+        help=f"{', '.join(detect.FORMATS)} (default: by the output's ending)",
+    )
+    add("--overwrite", action="store_true", help="replace the output if it exists")
+    add(
+        "--fields",
+        type=flags.names,
+        metavar="A,B",
+        help="write only these fields, besides the label",
+    )
+    inputs.add_options(parser)
+    preparing.add_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    format = args.to or detect.ENDINGS.get(sources.split_name(args.output)[1])
+    if format is None:
+        raise InputError(
+            f"give --output a known ending, or --to one of {', '.join(detect.FORMATS)}"
+        )
+    inputs.check_output(args, args.files)
+    bad, on_screen = BadRecords(args), args.output == "-" and sys.stdout.isatty()
+    with progress("converting", shown=not on_screen) as update:
+        pairs = _pairs(args, format, bad, update)
+        target: Any = _Screen() if on_screen else args.output
+        count = write(pairs, target, format=format)
+    bad.report()
+    if args.output != "-":
+        terminal.say(f"wrote {terminal.counted(count, 'example')} to {args.output}")
+
+
+def _pairs(
+    args: argparse.Namespace, format: str, bad: BadRecords, update: Update
+) -> Iterator[tuple[Any, Any]]:
+    count = 0
+
+    def describe() -> str:
+        return f"{count:,} examples"
+
+    for batch in preparing.batches(args.files, args, lambda x: _steps(args, format, x)):
+        for record in batch.records:
+            x = record.x or {}
+            if record.error is not None:
+                bad(record.raw, record.error)
+            elif missing := [name for name in args.fields or () if name not in x]:
+                cause = f"there is no field {brief(missing[0])}; the record has {names(x)}"
+                bad(record.raw, inputs.placed(batch.name, record, cause))
+            else:
+                count += 1
+                yield {name: x[name] for name in args.fields or x}, record.y
+        update(batch.done, describe)
+
+
+def _steps(args: argparse.Namespace, format: str, x: Mapping[str, Any]) -> list[Any]:
+    """What the flags ask for, and what it takes to get the kind of example that `format` holds."""
+    has_parse = any(map(is_parse, x.values()))
+    if format in ("conllu", "conllx"):
+        if flag := preparing.first_given(args):
+            raise InputError(f"{flag} makes trees, but {format} holds dependency parses")
+        needed = not has_parse and (args.parser is not None or preparing.is_raw(x))
+        return [SpacyParser(preparing.spacy_model(args), view=None)] if needed else []
+    if format in ("text", "labelled") and has_parse:
+        return [SpacyParser(view=None)]  # It parses nothing, but takes the text from the comments.
+    # To a format of trees, raw text is as it would be to a tree kernel.
+    return preparing.steps_for(args, SST() if format in ("brackets", "svmlight") else None, x)
+
+
+class _Screen:
+    """Standard output, where a control character in the data must not act."""
+
+    encoding = "utf-8"
+
+    def write(self, text: str) -> None:
+        lines = ("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+        sys.stdout.write("\n".join(lines))
+
+    def flush(self) -> None:
+        sys.stdout.flush()

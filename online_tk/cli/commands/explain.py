@@ -1,0 +1,139 @@
+"""Show why a saved model scores each record as it does: the share of each node of its tree,
+the fragments that count most for and against, and the most similar supports.
+
+examples:
+  echo 'Who wrote Hamlet?' | online-tk explain --model questions.otk
+  online-tk explain test.tsv --model questions.otk --first 20 --html why.html
+  online-tk explain test.tsv --model questions.otk --label HUM --json
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from online_tk.cli import examples, models
+from online_tk.cli.display import page, showing, terminal
+from online_tk.cli.models import Setup
+from online_tk.cli.options import inputs
+from online_tk.cli.options import values as flags
+from online_tk.cli.rejects import BadRecords
+from online_tk.cli.tasks import Ranking
+from online_tk.errors import InputError
+from online_tk.fragments import Explanation
+from online_tk.fragments.display import blocks_html, explanation_blocks
+from online_tk.io.records import Record
+from online_tk.kernels.algebra import Constant
+from online_tk.kernels.expression import kernel_text
+
+USAGE = "%(prog)s [FILE...] --model FILE [options]"
+
+PAGE_RECORDS = 100
+
+_Explained = tuple[str, Record, Explanation | None]  # The file's name first; None if skipped.
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="the records (default: standard input)")
+    add("--label", metavar="LABEL", help="the label to explain (default: the highest scoring)")
+    add(
+        "--top",
+        type=flags.count_from_zero,
+        default=5,
+        metavar="N",
+        help="how many fragments for, fragments against and supports to list (default: 5)",
+    )
+    add(
+        "--first",
+        type=flags.count,
+        metavar="N",
+        help=f"stop after this many records (default: all; {PAGE_RECORDS} for a page)",
+    )
+    showing.add_options(parser, "print JSON Lines, with the shares of every label")
+    models.add_loading_options(parser)
+    inputs.add_options(parser, labels=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = args.files or ["-"]
+    inputs.check_files(paths)
+    inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
+    showing.check_page(args, [*paths, args.model, args.rejects])
+    bad = BadRecords(args)
+    setup = models.build(args, resume=args.model)
+    label = showing.label_named(setup.model, args.label)
+    limit = args.first or (PAGE_RECORDS if args.html else None)
+    sections = []
+    with showing.plain_warnings():
+        explained = islice(_explained(setup, paths, label, args.top, bad), limit)
+        for count, (name, record, why) in enumerate(explained):
+            if args.json:
+                print(terminal.json_line(_values(record, why)), flush=True)
+            elif why is not None:
+                title = f"{name}, line {record.line}"
+                title += "" if record.id is None else f" ({record.id})"
+                blocks = explanation_blocks(why)
+                if args.html:
+                    sections.append(f"<h2>{page.text(title)}</h2>{blocks_html(blocks)}")
+                else:
+                    print(end="\n" * bool(count))
+                    showing.show([title, *blocks])
+            if count + 1 == limit and args.first is None:
+                terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
+    if args.html:
+        showing.write_page(args.html, f"Explanations from {args.model}", sections)
+    bad.report()
+
+
+def _explained(
+    setup: Setup, paths: list[str], label: Any, n: int, bad: BadRecords
+) -> Iterator[_Explained]:
+    for batch in setup.batches(paths, labelled=False):
+        if setup.task is Ranking:
+            batch = examples.candidates(setup, batch, setup.flags.get("group"), needed=False)
+        for record in batch.records:
+            why = None
+            if record.x is not None:
+                try:
+                    why = setup.model.explain_one(record.x, label, n=n)
+                except InputError as error:
+                    record = batch.failed(record, error)
+            if record.error is not None:
+                bad(record.raw, record.error)
+            yield batch.name, record, why
+
+
+def _values(record: Record, why: Explanation | None) -> dict[str, Any]:
+    head = {} if record.id is None else {"id": record.id}
+    if why is None:
+        return head | {"error": record.error and terminal.explain(record.error)}
+    terms = [
+        {
+            "kernel": "1" if isinstance(term.kernel, Constant) else kernel_text(term.kernel),
+            "weight": term.weight,
+            "scores": _named(term.scores),
+            "tree": term.tree and str(term.tree),
+            "shares": _named(term.shares),
+            "fragments_for": showing.fragment_values(term.fragments_for, "contribution"),
+            "fragments_against": showing.fragment_values(term.fragments_against, "contribution"),
+        }
+        for term in why.terms
+    ]
+    return head | {
+        "label": why.label,
+        "scores": _named(why.scores),
+        "bias": _named(why.bias),
+        "terms": terms,
+        "supports": [s._asdict() | {"tree": s.tree and str(s.tree)} for s in why.supports],
+    }
+
+
+def _named(by_label: dict[Any, Any]) -> dict[Any, Any]:
+    """With keys that JSON can hold. The one output of a model without labels is `score`."""
+    return {
+        "score" if label is None else str(label) if isinstance(label, tuple) else label: value
+        for label, value in by_label.items()
+    }

@@ -1,0 +1,205 @@
+"""Learn from labelled files. Each example is predicted before it is learned, which gives the
+stream's accuracy. Ctrl-C stops the learning and saves what has been learned so far.
+
+examples:
+  online-tk learn train.tsv --test test.tsv --model questions.otk
+  online-tk learn train.conllu --label-from s_type --kernel sst --budget 500
+  online-tk learn more.tsv --model questions.otk --resume
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import time
+from typing import Any
+
+from online_tk.cli import models, scoring, summary, training
+from online_tk.cli.display import terminal
+from online_tk.cli.frame import INTERRUPTED
+from online_tk.cli.interrupts import Stopped, guarded
+from online_tk.cli.labels import look_alikes, weighted_in_vain
+from online_tk.cli.models import Setup
+from online_tk.cli.options import inputs
+from online_tk.cli.options import values as flags
+from online_tk.cli.rejects import BadRecords
+from online_tk.cli.summary import Tally
+from online_tk.cli.tasks import Classification, Ranking
+from online_tk.errors import InputError, brief
+from online_tk.streaming.checkpoint import check_resumable, sole_writer
+
+USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="labelled examples, in order; - is standard input")
+    add(
+        "--test",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="judge the final model on this file; may be repeated",
+    )
+    add("--model", metavar="FILE", help="save the model here")
+    existing = parser.add_mutually_exclusive_group().add_argument
+    existing("--resume", action="store_true", help="go on from the model in that file")
+    existing("--overwrite", action="store_true", help="start anew, and replace that file")
+    add("--json", action="store_true", help="report as one JSON object")
+    add("--threads", type=flags.count, metavar="N", help="for --test and --batch (default: all)")
+    training.add_options(parser)
+    inputs.add_options(parser)
+    models.add_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    _check_paths(args)
+    replaces = args.model is not None and os.path.exists(args.model)
+    with sole_writer(args.model) if replaces else contextlib.nullcontext():
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
+    bad = BadRecords(args)
+    setup = models.build(args, resume=args.model if args.resume else None)
+    training.check_flags(args, setup)
+    if args.model is not None:
+        setup.try_save(args.model)
+
+    stream, status, started = Tally(setup.task()), 0, time.perf_counter()
+    with guarded() as guard:
+        try:
+            training.train(args, setup, stream, bad, guard)
+        except Stopped as stop:
+            status = stop.status
+        seconds = time.perf_counter() - started
+        if not stream.examples:
+            bad.report()
+            if status:
+                return status
+            raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
+        try:
+            with guard:
+                _save(args, setup)
+        except Stopped as stop:
+            status = stop.status
+
+    test = None
+    try:
+        if args.test and not status:
+            test = scoring.evaluate(setup, args.test, bad, args.threads)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except (InputError, OSError) as error:
+        kept = "" if args.model is None else f" (the model is saved in {args.model})"
+        raise InputError(terminal.explain(error) + kept) from None
+    bad.report()
+    if status:
+        terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
+    else:
+        _warn(setup, stream)
+        _warn_of_order(args, stream)
+    _report(args, setup, stream, test, {"seconds": seconds, "skipped": bad.count}, bool(status))
+    return status
+
+
+def _check_paths(args: argparse.Namespace) -> None:
+    read = [*args.files, *args.test]
+    inputs.check_files(read)
+    inputs.check_apart("--model", args.model, read)
+    inputs.check_apart("--rejects", args.rejects, [*read, args.model])
+    if args.model is None and (args.resume or args.overwrite):
+        raise InputError(f"{'--resume' if args.resume else '--overwrite'} needs --model")
+    if args.model in ("", "-") or (
+        args.model and os.path.exists(args.model) and not os.path.isfile(args.model)
+    ):
+        raise InputError(f"--model needs the name of a file, not {brief(args.model)}")
+    if _is_in_the_way(args):
+        raise InputError(
+            f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"
+        )
+    if args.resume:
+        check_resumable(args.model)
+
+
+def _is_in_the_way(args: argparse.Namespace) -> bool:
+    return (
+        args.model is not None
+        and not (args.resume or args.overwrite)
+        and os.path.isfile(args.model)
+    )
+
+
+def _save(args: argparse.Namespace, setup: Setup) -> None:
+    if args.model is None:
+        return
+    if _is_in_the_way(args):  # Neither this model nor the newcomer may be lost.
+        taken, args.model = args.model, f"{args.model}.{os.getpid()}"
+        terminal.say(f"{taken} has appeared in the meantime, so the model goes to {args.model}")
+    setup.save(args.model)
+
+
+def _warn(setup: Setup, stream: Tally) -> None:
+    """Point out what is allowed, but is more likely a slip."""
+    if setup.task is Ranking and not stream.task.figures()["groups"]:
+        terminal.say(
+            "no group has both relevant and other candidates; a group's must be neighbours"
+        )
+    if setup.task is not Classification:
+        return
+    model, positive = setup.model, setup.labels.positive
+    seen = [label for label, n in zip(model.classes, model._classes.counts, strict=True) if n]
+    if positive is not None and True not in seen:
+        terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
+    elif len(seen) == 1:
+        terminal.say(f"every example has the same label, {brief(seen[0])}")
+    elif {type(label) for label in seen} == {bool, str}:
+        terminal.say("some labels were read as booleans: for classes 1, 2, 3 give --literal-labels")
+    elif isinstance(model.class_weight, dict):
+        for label in weighted_in_vain(model.class_weight, seen):
+            terminal.say(f"no example has the label {brief(label)} of --class-weight")
+    for one, other in look_alikes(seen)[:3]:
+        terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
+
+
+def _warn_of_order(args: argparse.Namespace, stream: Tally) -> None:
+    classes = len(stream.task.by_class()) if isinstance(stream.task, Classification) else 0
+    if not args.shuffle and 1 < classes == stream.runs <= stream.examples / 10:
+        terminal.say(
+            "the examples came one class after another, which flatters the stream figures "
+            "and favours the last class: give --shuffle"
+        )
+
+
+def _report(
+    args: argparse.Namespace,
+    setup: Setup,
+    stream: Tally,
+    test: Tally | None,
+    more: dict[str, Any],
+    stopped: bool,
+) -> None:
+    values = stream.values() | summary.model_values(setup.model) | more
+    solved = getattr(setup.model, "convergence", None) if args.batch else None
+    if args.json:
+        tested = (test or Tally(setup.task())).values("test_")
+        values |= tested | {"convergence": solved, "model": args.model, "stopped": stopped}
+        print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
+        return
+    nouns = {"supports": "support", "dag_nodes": "DAG node"}
+    if getattr(setup.model, "drift_detector", None) is not None:
+        nouns["drift_alarms"] = "drift alarm"
+    sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
+    if not hasattr(setup.model, "support"):
+        sizes = "linearized, with no supports"
+    seconds = more["seconds"]
+    lines = {
+        "model": f"{values['learner']}, {values['kernel']}: {sizes}",
+        "time": f"{seconds:.1f} s, {stream.examples / seconds:,.0f} examples a second",
+        "saved": args.model or "no; --model FILE keeps the model",
+    }
+    if solved and "gap" in solved:
+        lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
+    title = "stream" if stream.task.by_class() or setup.task is not Classification else "train"
+    summary.show(lines, {title: stream} | ({} if test is None else {"test": test}))

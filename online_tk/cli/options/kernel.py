@@ -1,0 +1,135 @@
+"""The flags that choose a kernel."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Hashable
+from typing import Any
+
+from online_tk.cli.options import values as flags
+from online_tk.errors import InputError
+from online_tk.io.reading import read
+from online_tk.kernels import WordNet, WordVectors
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.expression import kernel_text, parse_kernel
+from online_tk.kernels.forest import Forest
+from online_tk.kernels.names import KERNELS
+from online_tk.learners.base import default_kernel
+from online_tk.trees.tree import Tree
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("kernel")
+    group.add_argument(
+        "--kernel",
+        metavar="EXPRESSION",
+        help=f"such as sst or '0.5*sptk(on=lct) + sst(lam=0.2, on=grct)', from {', '.join(KERNELS)}"
+        f" (default: {kernel_text(default_kernel())})",
+    )
+    group.add_argument(
+        "--on", metavar="FIELD", help="the field or view for each kernel that names none"
+    )
+    similarity = group.add_mutually_exclusive_group()
+    similarity.add_argument(
+        "--vectors",
+        metavar="SOURCE",
+        help="word vectors for sptk, sstk and lexical: a GloVe or word2vec text file, "
+        "or a spaCy model's name or folder",
+    )
+    similarity.add_argument(
+        "--wordnet",
+        choices=["wup", "path"],
+        help="compare words by this WordNet measure instead",
+    )
+    group.add_argument(
+        "--center",
+        metavar="FILE",
+        help="subtract the mean vector of the words in this file of examples; "
+        "'all' for that of the whole table",
+    )
+
+
+def build(args: argparse.Namespace) -> Kernel:
+    similarity = _similarity(args)
+    text = kernel_text(default_kernel()) if args.kernel is None else args.kernel
+    kernel = parse_kernel(text, similarity=similarity, on=args.on)
+    if similarity is not None and not _similarities(kernel):
+        flag = "--vectors" if args.wordnet is None else "--wordnet"
+        raise InputError(f"{flag} has no effect on {kernel_text(kernel)}: try --kernel sptk")
+    return kernel
+
+
+def _similarity(args: argparse.Namespace) -> Any:
+    if args.vectors is None:
+        if args.center is not None:
+            raise InputError("--center needs --vectors")
+        return None if args.wordnet is None else WordNet(args.wordnet)
+    if args.center in (None, "all"):
+        return WordVectors(args.vectors, center=args.center == "all")
+    examples = read(args.center, encoding=args.encoding, view="lct", on_error=lambda *_: None)
+    return WordVectors(
+        args.vectors,
+        center=(
+            value
+            for x, _ in examples
+            for name, value in x.items()
+            if isinstance(value, Tree) or (name == "text" and isinstance(value, str))
+        ),
+    )
+
+
+def parts_to_load(args: argparse.Namespace) -> dict[str, Any]:
+    """What to hand to `load`, for a model whose word vectors have moved."""
+    vectors = flags.given(args, "vectors")
+    return {} if vectors is None else {"similarity": WordVectors(vectors)}
+
+
+def contradiction(args: argparse.Namespace, kernel: Kernel, parts: dict[str, Any]) -> str | None:
+    """The flag, if there is one, that asks for something else than a saved model's kernel."""
+    used = _similarities(kernel)
+    text, on, wordnet, center = (
+        flags.given(args, name) for name in ("kernel", "on", "wordnet", "center")
+    )
+    if text is not None:
+        asked = parse_kernel(text, similarity=used[0] if used else None, on=on)
+        if kernel_text(asked) != kernel_text(kernel):
+            # A second run need not repeat --on.
+            own = fields(kernel)[0] if on is None else on
+            asked = parse_kernel(text, similarity=used[0] if used else None, on=own)
+            if kernel_text(asked) != kernel_text(kernel):
+                return "--kernel"
+    elif on is not None and on not in fields(kernel):
+        return "--on"
+    tables = [similarity for similarity in used if isinstance(similarity, WordVectors)]
+    if parts and parts["similarity"]._table.fingerprint not in [
+        vectors._table.fingerprint for vectors in tables
+    ]:
+        return "--vectors"
+    if center is not None and not any(
+        vectors.center and (vectors.center is True) == (center == "all") for vectors in tables
+    ):
+        return "--center"
+    if wordnet is not None and wordnet not in [getattr(s, "measure", None) for s in used]:
+        return "--wordnet"
+    return None
+
+
+def fields(kernel: Kernel) -> list[Hashable]:
+    """The fields that the parts of an expression look at; None for a part that names none."""
+    found: list[Hashable] = []
+    for part in _parts(kernel, into_forests=False):
+        if hasattr(part, "on"):
+            found.extend(part.on if isinstance(part.on, tuple) and part.on else [part.on])
+    return list(dict.fromkeys(found)) or [None]
+
+
+def _similarities(kernel: Kernel) -> list[Any]:
+    return [part.similarity for part in _parts(kernel) if hasattr(part, "similarity")]
+
+
+def _parts(kernel: Kernel, *, into_forests: bool = True) -> list[Any]:
+    parts = [kernel]
+    for part in parts:
+        if into_forests or not isinstance(part, Forest):
+            parts.extend(part._parts())
+    return parts

@@ -1,0 +1,144 @@
+"""The flags that choose a learner and its parameters."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import inspect
+from typing import Any
+
+from online_tk import learners
+from online_tk.cli.labels import Labels, class_weights
+from online_tk.cli.options import values as flags
+from online_tk.errors import InputError
+from online_tk.kernels.base import Kernel
+from online_tk.learners.base import DEFAULT_BUDGET
+from online_tk.machine.budget import POLICIES, UNITS
+
+LEARNERS: dict[str, Any] = {
+    "svm": learners.OnlineSVM,
+    "perceptron": learners.KernelPerceptron,
+    "pa": learners.PassiveAggressive,
+    "cutting-plane": learners.CuttingPlaneSVM,
+    "multilabel": learners.MultiLabelSVM,
+    "svr": learners.OnlineSVR,
+    "oneclass": learners.OneClassSVM,
+    "ranker": learners.Ranker,
+}
+# River's module and class, with its default parameters.
+_DETECTORS = {
+    "adwin": ("river.drift", "ADWIN"),
+    "ddm": ("river.drift.binary", "DDM"),
+    "fhddm": ("river.drift.binary", "FHDDM"),
+    "hddm-a": ("river.drift.binary", "HDDMA"),
+    "hddm-w": ("river.drift.binary", "HDDMW"),
+    "page-hinkley": ("river.drift", "PageHinkley"),
+}
+
+# Each flag is named after the argument that it sets.
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "C": {"type": flags.number, "help": "the cost of an error; lower it for noisy labels"},
+    "steps": {
+        "type": flags.count_from_zero,
+        "metavar": "N",
+        "help": "how many old supports are revisited after each example",
+    },
+    "bias": {"type": flags.number, "help": "a constant added to the kernel, for an intercept"},
+    "epsilon": {"type": flags.number, "help": "for svr, the size of error that costs nothing"},
+    "sample_size": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "for cutting-plane, how many examples each round draws",
+    },
+    "max_planes": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "and the most rounds that it makes",
+    },
+    "average": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether the perceptron predicts with its averaged weights, as by default",
+    },
+    "class_weight": {
+        "action": "append",
+        "metavar": "LABEL=W",
+        "help": "the cost of an error on a class, which may be repeated; or balanced",
+    },
+    "budget": {
+        "type": flags.count_or_none,
+        "metavar": "N",
+        "help": f"the most that the model keeps, or none for no limit (default: {DEFAULT_BUDGET})",
+    },
+    "budget_unit": {"choices": UNITS, "help": "what the budget counts (default: examples)"},
+    "eviction": {
+        "choices": POLICIES,
+        "metavar": "POLICY",
+        "help": f"when the budget is full: {', '.join(POLICIES)} (default: projection)",
+    },
+    "half_life": {
+        "type": flags.number_or_none,
+        "metavar": "N",
+        "help": "what an example taught counts half after N more (default: never forget)",
+    },
+    "drift_detector": {
+        "choices": list(_DETECTORS),
+        "metavar": "NAME",
+        "help": f"shed outdated supports when this River detector alarms: {', '.join(_DETECTORS)}",
+    },
+    "seed": {"type": flags.count_from_zero, "metavar": "N", "help": "for every random choice"},
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("learner").add_argument
+    add(
+        "--learner",
+        choices=list(LEARNERS),
+        metavar="NAME",
+        help=f"{', '.join(LEARNERS)} (default: svm)",
+    )
+    for name, settings in _PARAMETERS.items():
+        spellings = ["-C", "--C"] if name == "C" else [flags.spelled(name)]
+        # An absent flag leaves no attribute, since None is a value: no budget, no half-life.
+        add(*spellings, dest=name, default=argparse.SUPPRESS, **settings)
+
+
+def build(args: argparse.Namespace, kernel: Kernel, labels: Labels) -> Any:
+    name = args.learner or ("svm" if flags.given(args, "group") is None else "ranker")
+    arguments = _arguments(args, labels)
+    for key in arguments:
+        if key not in inspect.signature(LEARNERS[name]).parameters:
+            raise InputError(f"{flags.spelled(key)} does not apply to the learner {name}")
+    if arguments.get("budget_unit", "examples") != "examples" and "budget" not in arguments:
+        raise InputError("--budget-unit needs --budget")
+    return LEARNERS[name](kernel, **arguments)
+
+
+def contradiction(args: argparse.Namespace, model: Any, labels: Labels) -> tuple[str, Any] | None:
+    """The flag, if there is one, that asks for another learner than this, and what this has."""
+    if flags.given(args, "learner") not in (None, name_of(model)):
+        return "--learner", name_of(model)
+    for key, value in _arguments(args, labels).items():
+        if not hasattr(model, key):
+            return flags.spelled(key), f"no such parameter, being a {type(model).__name__}"
+        has = getattr(model, key)
+        if key == "drift_detector":
+            has, value = has and type(has).__name__, type(value).__name__
+        if has != value:
+            return flags.spelled(key), has
+    return None
+
+
+def name_of(model: Any) -> str:
+    kind = type(model)
+    return next((name for name in LEARNERS if LEARNERS[name] is kind), kind.__name__)
+
+
+def _arguments(args: argparse.Namespace, labels: Labels) -> dict[str, Any]:
+    arguments = {name: getattr(args, name) for name in _PARAMETERS if hasattr(args, name)}
+    if "class_weight" in arguments:
+        arguments["class_weight"] = class_weights(arguments["class_weight"], labels)
+    if "drift_detector" in arguments:
+        module, name = _DETECTORS[arguments["drift_detector"]]
+        arguments["drift_detector"] = getattr(importlib.import_module(module), name)()
+    return arguments

@@ -1,0 +1,195 @@
+"""The values in a model file, to and from JSON and a block of array data.
+
+JSON's own null, booleans, numbers, strings and lists stand for themselves. Everything else is an
+object with one of the keys that `Reader.read` lists. Reading builds only this package's own parts
+and River's drift detectors, from their arguments.
+"""
+
+from __future__ import annotations
+
+import base64
+import inspect
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from river import base
+
+from online_tk.errors import InputError, brief
+from online_tk.io.models.checks import check_detector, check_state
+from online_tk.kernels.similarity import Similarity
+from online_tk.trees.tree import Tree
+
+_DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
+_DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
+# Parts that refer twice to parts that refer twice... would take for ever to print or to clone.
+_MAX_PARTS = 100_000
+
+
+def is_ours(cls: type) -> bool:
+    return issubclass(cls, base.Base) and cls.__module__.startswith("online_tk.")
+
+
+def _is_detector(cls: type) -> bool:
+    return issubclass(cls, _DETECTORS) and cls.__module__.startswith("river.drift.")
+
+
+def _find(name: str, allowed: Callable[[type], bool]) -> Any:
+    waiting: list[type] = [base.Base, *_DETECTORS]
+    while waiting:
+        cls = waiting.pop()
+        if cls.__name__ == name and allowed(cls):
+            return cls
+        waiting += cls.__subclasses__()
+    raise InputError(f"it needs a part called {brief(name)}, which this version does not have")
+
+
+def _arguments(part: Any) -> dict[str, Any]:
+    parameters = inspect.signature(type(part)).parameters.values()
+    arguments = {p.name: getattr(part, p.name) for p in parameters if p.kind != p.VAR_KEYWORD}
+    if _is_detector(type(part)):  # KSWIN keeps its window under an argument's name.
+        arguments.pop("window", None)
+    return arguments
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.blocks: list[bytes] = []
+        self._offset = 0
+        self._written: dict[object, tuple[int, Any]] = {}
+        self._names: Counter[str] = Counter()
+
+    def write(self, value: Any, argument: str | None = None) -> Any:
+        """A value that is a constructor's `argument` may be code."""
+        if isinstance(value, np.generic):
+            value = value.item()
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": repr(value)}
+        if kind is Tree:
+            return {"tree": str(value)}
+        if kind is list:
+            return [self.write(item, argument) for item in value]
+        if kind is tuple:
+            return {"tuple": [self.write(item, argument) for item in value]}
+        if isinstance(value, dict):
+            return {"dict": [[self.write(key), self.write(item)] for key, item in value.items()]}
+        if kind is bytes:
+            return {"bytes": base64.b64encode(value).decode()}
+        if kind is np.ndarray and (dtype := value.dtype.newbyteorder("<").str) in _DTYPES:
+            self.blocks.append(value.astype(dtype, copy=False).tobytes())
+            self._offset += value.nbytes
+            return {"array": [dtype, value.shape, self._offset - value.nbytes]}
+        if argument and hasattr(value, "__fspath__"):
+            return self.write(value.__fspath__())
+        if argument == "prepare" and isinstance(getattr(value, "steps", None), dict):
+            return self.write(list(value.steps.values()), argument)
+        # Two kernels given one function each wrap it, but it is handed to `load` only once.
+        identity = value if isinstance(value, Similarity) else id(value)
+        if identity in self._written:
+            return {"same": self._written[identity][0]}
+        written = self._part(value, argument)
+        self._written[identity] = len(self._written), value
+        return written
+
+    def _part(self, part: Any, argument: str | None) -> dict[str, Any]:
+        name = type(part).__name__
+        if is_ours(type(part)) and hasattr(part, "_saved"):
+            handed = self._name(argument or "part")
+            return {"made": name, "from": self.write(part._saved()), "handed": handed}
+        if is_ours(type(part)) or _is_detector(type(part)):
+            arguments = {key: self.write(value, key) for key, value in _arguments(part).items()}
+            written = {"part" if is_ours(type(part)) else "detector": name, "with": arguments}
+            if hasattr(part, "_restore"):
+                written["state"] = self.write(part._state())
+            return written
+        if argument is None:
+            raise InputError(
+                f"{brief(part)} cannot be saved: a model file holds labels and keys that are "
+                "strings, numbers, booleans or tuples of them"
+            )
+        return {"code": self._name(argument), "was": getattr(part, "__name__", name)}
+
+    def _name(self, argument: str) -> str:
+        self._names[argument] += 1
+        count = self._names[argument]
+        return argument if count == 1 else f"{argument}_{count}"
+
+
+class Reader:
+    def __init__(self, data: memoryview, handed: Mapping[str, Any]) -> None:
+        self._data, self._handed = data, handed
+        self._parts: list[tuple[Any, int]] = []  # Each with the number of parts that it stands for.
+        self._n_parts, self._unread = 0, len(data)
+        self.names: list[str] = []  # Those under which a part may be handed in.
+
+    def read(self, value: Any) -> Any:
+        match value:
+            case list():
+                return [self.read(item) for item in value]
+            case {"tree": text}:
+                return Tree.parse(text)
+            case {"tuple": items}:
+                return tuple(self.read(item) for item in items)
+            case {"dict": pairs}:
+                return {self.read(key): self.read(item) for key, item in pairs}
+            case {"float": text}:
+                return float(text)
+            case {"bytes": text}:
+                return base64.b64decode(text, validate=True)
+            case {"array": [dtype, shape, offset]} if dtype in _DTYPES:
+                array = np.frombuffer(self._data, dtype, math.prod(shape), offset)
+                self._unread -= array.nbytes
+                if self._unread < 0:
+                    raise ValueError("its arrays overlap")
+                return array.reshape(shape).astype(array.dtype.newbyteorder("="))
+            case {"same": number}:
+                part, size = self._parts[number]
+                self._n_parts += size
+                if self._n_parts > _MAX_PARTS:
+                    raise ValueError("it has too many parts")
+                return part
+            case dict():
+                before = self._n_parts
+                part = self._part(value)
+                self._n_parts += 1
+                self._parts.append((part, self._n_parts - before))
+                return part
+        return value
+
+    def _part(self, value: dict[str, Any]) -> Any:
+        match value:
+            case {"made": name, "from": state, "handed": handed}:
+                self.names.append(handed)
+                return _find(name, is_ours)._loaded(self.read(state), self._handed.get(handed))
+            case {"code": handed, "was": was}:
+                self.names.append(handed)
+                if handed not in self._handed:
+                    raise InputError(
+                        f"it was saved with {brief(was)}, which is code that a file cannot hold: "
+                        f"hand it over again, as in load(path, {brief(handed)[1:-1]}=...)"
+                    )
+                return self._handed[handed]
+            case {"detector": name, "with": arguments}:
+                import river.drift.binary  # noqa: F401
+
+                kind, arguments = _find(name, _is_detector), self._each(arguments)
+                check_detector(kind, arguments)
+                return kind(**arguments)
+            case {"part": name, "with": arguments}:
+                kind = _find(name, is_ours)
+                if hasattr(kind, "_saved"):  # Its constructor would read whatever file is named.
+                    raise ValueError(f"{name} is not saved as its arguments")
+                part = kind(**self._each(arguments))
+                if hasattr(part, "_restore"):
+                    check_state(part, state := self.read(value["state"]))
+                    part._restore(state)
+                return part
+        raise ValueError(f"unknown value {brief(value)}")
+
+    def _each(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.read(value) for name, value in arguments.items()}

@@ -1,0 +1,155 @@
+"""The indexes of sums, products and powers, each made of its parts' indexes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.kernels.checks import check_diagonal
+from online_tk.kernels.indexes.base import Index, Probe, RowIndex
+
+_ADVICE = "normalise its parts, or lower their weights or exponents"
+
+
+class ConstantIndex(Index):
+    """1 for every pair. The score is the total weight."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._totals = np.zeros(0)
+
+    def probe(self, view: Any) -> Probe:
+        return Probe(1.0, None)
+
+    def row(self, probe: Probe) -> Floats:
+        return np.ones(self._size)
+
+    def score(self, probe: Probe) -> Floats:
+        return self._totals.copy()
+
+    def append(self, probe: Probe) -> None:
+        self._size += 1
+
+    def remove(self, slot: int) -> None:
+        self._size -= 1
+        if not self._size:
+            self._totals[:] = 0.0
+
+    def reset(self, n_outputs: int) -> None:
+        self._totals = np.zeros(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        self._totals += changes.sum(axis=0)
+
+    @property
+    def nbytes(self) -> int:
+        return self._totals.nbytes
+
+
+class SumIndex(Index):
+    """Σ weight · K. Each part holds the supports' weights, so its own shortcut gives the score."""
+
+    def __init__(self, parts: Sequence[Index], weights: Sequence[float]) -> None:
+        self.parts = parts
+        self._weights = weights
+
+    def probe(self, view: Any) -> Probe:
+        probes = [part.probe(seen) for part, seen in zip(self.parts, view, strict=True)]
+        diagonal = sum(w * p.diagonal for w, p in zip(self._weights, probes, strict=True))
+        return Probe(check_diagonal(diagonal, _ADVICE), probes)
+
+    def row(self, probe: Probe) -> Floats:
+        return self._total([part.row(p) for part, p in zip(self.parts, probe.data, strict=True)])
+
+    def score(self, probe: Probe) -> Floats:
+        return self._total([part.score(p) for part, p in zip(self.parts, probe.data, strict=True)])
+
+    def _total(self, arrays: list[Floats]) -> Floats:
+        total = arrays[0]
+        for weight, array in zip(self._weights, arrays, strict=True):
+            if weight != 1.0:
+                array *= weight
+            if array is not total:
+                total += array
+        return total
+
+    def append(self, probe: Probe) -> None:
+        for part, inner in zip(self.parts, probe.data, strict=True):
+            part.append(inner)
+
+    def remove(self, slot: int) -> None:
+        for part in self.parts:
+            part.remove(slot)
+
+    def reset(self, n_outputs: int) -> None:
+        for part in self.parts:
+            part.reset(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        for part in self.parts:
+            part.reweight(slots, changes)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.parts)
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(part.n_nodes for part in self.parts)
+
+
+class ProductIndex(RowIndex):
+    """(Π K)^exponent, from the parts' rows. The parts hold no weights."""
+
+    def __init__(self, parts: Sequence[Index], exponent: int) -> None:
+        super().__init__()
+        self.parts = parts
+        self._exponent = exponent
+
+    def probe(self, view: Any) -> Probe:
+        probes = [part.probe(seen) for part, seen in zip(self.parts, view, strict=True)]
+        try:
+            diagonal = math.prod(float(p.diagonal) for p in probes) ** self._exponent
+        except OverflowError:
+            diagonal = math.inf
+        return Probe(check_diagonal(diagonal, _ADVICE), probes)
+
+    def row(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            row, *others = (part.row(p) for part, p in zip(self.parts, probe.data, strict=True))
+            for other in others:
+                row *= other
+            probe.result = power(row, self._exponent)
+        return probe.result.copy()
+
+    def append(self, probe: Probe) -> None:
+        super().append(probe)
+        for part, inner in zip(self.parts, probe.data, strict=True):
+            part.append(inner)
+
+    def remove(self, slot: int) -> None:
+        super().remove(slot)
+        for part in self.parts:
+            part.remove(slot)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + sum(part.nbytes for part in self.parts)
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(part.n_nodes for part in self.parts)
+
+
+def power(values: Floats, exponent: int) -> Floats:
+    """`values ** exponent` by squaring, which is many times quicker than numpy's call to pow."""
+    result = values
+    for bit in f"{exponent:b}"[1:]:
+        result = result * result
+        if bit == "1":
+            result *= values
+    return result

@@ -1,0 +1,178 @@
+"""The public face of a set of weighted examples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from online_tk.arrays import Floats
+from online_tk.errors import InputError, brief, check_count
+from online_tk.kernels.base import Kernel
+from online_tk.machine.pictures import named_trees
+from online_tk.machine.store import Store
+
+MAX_WEIGHT = 1e30
+
+
+class SupportView:
+    """A support set that can be read but not changed, such as a learner's `support`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel that compares examples."""
+        return self._store.kernel
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of weights that each support has."""
+        return self._store.n_outputs
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of distinct subtrees in the DAG."""
+        with self._store.lock:
+            return self._store.index.n_nodes
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory held by the examples, their weights and the index."""
+        with self._store.lock:
+            return self._store.nbytes
+
+    def __len__(self) -> int:
+        return self._store.size
+
+    def __iter__(self) -> Iterator[int]:
+        """The supports' keys, in the order of `row`."""
+        with self._store.lock:
+            return iter(self._store["key"].tolist())
+
+    def weights(self, key: int) -> Floats:
+        """A copy of one support's weights."""
+        with self._store.lock:
+            return self._store["weights"][:, self._slot(key)] / self._store.unit
+
+    def score(self, x: Any) -> Floats:
+        """Σ weight · K(x, support) over all supports, for each output."""
+        store = self._store
+        view = store.kernel._view(x)
+        with store.lock:
+            return store.score(view)
+
+    def row(self, x: Any) -> Floats:
+        """K(x, support) for each support. After `score(x)` it needs no second pass."""
+        store = self._store
+        view = store.kernel._view(x)
+        with store.lock:
+            return store.index.row(store.probe(view))
+
+    def draw(self) -> str:
+        """The DAG as text, with each shared subtree written once. It shows the 12 oldest supports.
+
+        Where a support has several trees, the first is drawn. In a notebook, a set of at most 12
+        shows as SVG.
+        """
+        from online_tk.trees.drawing.dag import dag_text
+
+        trees, names = named_trees(self._store)
+        return dag_text(trees, names=names).plain
+
+    def _repr_svg_(self) -> str | None:
+        from online_tk.trees.drawing.dag import MAX_TREES, dag_svg
+
+        trees, names = named_trees(self._store)
+        return dag_svg(trees, names=names) if 0 < len(trees) <= MAX_TREES else None
+
+    def _slot(self, key: int) -> int:
+        if not isinstance(key, (int, np.integer)) or key not in self._store.slots:
+            raise InputError(f"no support has the key {brief(key)}")
+        return self._store.slots[int(key)]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} supports, {self.n_nodes:,} DAG nodes>"
+
+
+class SupportSet(SupportView):
+    """Weighted examples under a kernel: the function f(x) = Σ weight · K(x, support).
+
+    Under a tree kernel each distinct subtree of the supports is stored once, and `score` is one
+    pass over those that can match, however many outputs there are. Calls from several threads take
+    turns.
+
+    Parameters
+    ----------
+    kernel
+        Any kernel or expression of kernels.
+    n_outputs
+        How many weights each support has, and how many scores an example gets.
+
+    Examples
+    --------
+    >>> import online_tk as tk
+    >>> support = tk.SupportSet(tk.kernels.SST(lam=1, normalize=False))
+    >>> cat = support.add("(S (NP (D a) (N cat)) (V sleeps))", [1.0])
+    >>> dog = support.add("(S (NP (D a) (N dog)) (V sleeps))", [-0.5])
+    >>> len(support), support.n_nodes
+    (2, 12)
+    >>> support.score("(S (NP (D a) (N cat)) (V sleeps))")
+    array([12.])
+    >>> support.remove(dog)
+    >>> support.n_nodes
+    8
+    """
+
+    def __init__(self, kernel: Kernel, *, n_outputs: int = 1) -> None:
+        super().__init__(Store(check_kernel(kernel), check_count("n_outputs", n_outputs)))
+
+    def add(self, x: Any, weights: Iterable[float]) -> int:
+        """Add an example with one weight for each output. Give a new key, even for an equal one."""
+        store = self._store
+        view, values = store.kernel._view(x), self._checked(weights)
+        with store.lock:
+            slot = store.append(view)
+            store["weights"][:, slot] = values
+            store.touch()
+            return int(store["key"][slot])
+
+    def update(self, key: int, changes: Iterable[float]) -> None:
+        """Add to a support's weights."""
+        values = self._checked(changes)
+        with self._store.lock:
+            self._store["weights"][:, self._slot(key)] += values
+            self._store.touch()
+
+    def remove(self, key: int) -> None:
+        """Take a support out, and free what only it used."""
+        with self._store.lock:
+            self._store.remove(self._slot(key))
+
+    def _checked(self, weights: Any) -> Floats:
+        try:
+            values = np.array(list(weights), dtype=float)
+            if values.shape == (self.n_outputs,) and (np.abs(values) <= MAX_WEIGHT).all():
+                return values
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise InputError(
+            f"expected a list of {self.n_outputs} weight(s), each a number within ±{MAX_WEIGHT:g}, "
+            f"found {brief(weights)}"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._store.lock:
+            return {"kernel": self.kernel, "supports": self._store.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._store = Store(state["kernel"])
+        self._store.restore(state["supports"])
+
+
+def check_kernel(kernel: object) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise InputError(f"kernel must be a kernel, such as kernels.PTK(), not {brief(kernel)}")
+    return kernel

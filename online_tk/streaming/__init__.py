@@ -1,0 +1,5 @@
+"""Live feeds: answering records as they arrive, with checkpoints that survive a kill."""
+
+from online_tk.streaming.answers import Answer as Answer
+from online_tk.streaming.feeds.feed import Feed as Feed
+from online_tk.streaming.run import Run as Run

@@ -1,0 +1,95 @@
+"""`Feed`: where records come from, and how they are read."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from online_tk.errors import InputError, brief
+from online_tk.io import detect, sources
+from online_tk.io.formats.base import Options
+from online_tk.io.lines import check_encoding
+from online_tk.io.records import Reader
+from online_tk.streaming.feeds.files import FileSource
+from online_tk.streaming.feeds.pipes import PipeSource
+from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource
+from online_tk.streaming.feeds.source import Position, Source
+
+
+class Feed:
+    """Records that keep coming, for a `Run` to answer. Nothing is opened until that starts.
+
+    Parameters
+    ----------
+    source
+        A path, an open file, `"-"` for standard input, or a Redis or Valkey stream, written
+        `redis://HOST:PORT/STREAM` or `redis://HOST:PORT/DATABASE/STREAM`.
+    follow
+        Whether to wait for more at the end of a file or a stream. A file is followed through
+        rotation. By default a stream is followed, and a file is not.
+    format, encoding, label, label_from, multilabel, text_from, columns, view
+        As for `read`.
+
+    Examples
+    --------
+    >>> Feed("-", format="jsonl", label_from="topic")
+    <Feed: standard input>
+    """
+
+    def __init__(
+        self,
+        source: sources.Source,
+        *,
+        follow: bool | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        label: Callable[[Any], Any] | None = None,
+        label_from: str | None = None,
+        multilabel: bool = False,
+        text_from: str | None = None,
+        columns: Sequence[str] | None = None,
+        view: Any = "grct",
+    ) -> None:
+        if not isinstance(follow, bool | None):
+            raise InputError(f"follow must be True, False or None, not {brief(follow)}")
+        self.source, self.follow = source, follow
+        self.format = None if format is None else detect.check_format(format)
+        self.encoding = None if encoding is None else check_encoding(encoding)
+        self.label, self.label_from, self.multilabel = label, label_from, multilabel
+        self.text_from, self.columns, self.view = text_from, columns, view
+        self._read_with(Options(label, label_from, multilabel, text_from, columns, view))
+
+    def _read_with(self, options: Options) -> None:
+        self._options = options
+        self._source = self._choose_source()
+
+    def _choose_source(self) -> Source:
+        source = self.source
+        if isinstance(source, str) and source.startswith(SCHEMES):
+            return RedisSource(source, self.follow is not False, self._options)
+        if isinstance(source, (str, os.PathLike)) and source != "-":
+            path = os.fspath(source)
+            if os.path.isdir(path):
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+            if os.path.isfile(path) or not os.path.exists(path):
+                return FileSource(path, bool(self.follow), self._new_reader)
+        sources.check_source(source)
+        return PipeSource(source, bool(self.follow), self._new_reader)
+
+    def _new_reader(
+        self, name: str, *, position: Position | None = None, is_text: bool = False
+    ) -> Reader:
+        # A run that stopped at a bad record may be restarted with the option that it asked for.
+        if position and self.encoding and not position["encoding"].startswith(("utf-16", "utf-32")):
+            position = position | {"encoding": self.encoding}
+        if position and self.format not in (None, position["format"]):
+            position = position | {"format": self.format, "state": {}, "sure_from": 0}
+        encoding = None if is_text else self.encoding
+        return Reader(
+            name, format=self.format, encoding=encoding, options=self._options, position=position
+        )
+
+    def __repr__(self) -> str:
+        return f"<Feed: {self._source.name}>"

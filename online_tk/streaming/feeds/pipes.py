@@ -1,0 +1,87 @@
+"""Feeds that can be read only once: standard input, named pipes and open files."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from online_tk.io import sources
+from online_tk.io.records import Reader, Record
+from online_tk.streaming.feeds.source import PATIENCE, Pause, Position
+from online_tk.text import printable
+
+
+class PipeSource:
+    is_live, can_resume = True, False
+
+    def __init__(self, source: Any, follow: bool, new_reader: Callable[..., Reader]) -> None:
+        self.name = sources.name_of(source)
+        self._source, self._follow, self._new_reader = source, follow, new_reader
+
+    def records(
+        self, positions: Mapping[str, Position], pause: Pause
+    ) -> Iterator[tuple[Record, None]]:
+        with self._opened() as file:
+            is_text = sources.is_decoded(file)
+            reader = self._new_reader(self.name, is_text=is_text)
+            # A text layer holds lines back where `select` cannot see them.
+            patient: Any = _Patient(file, self.name, pause, can_select=not is_text)
+            for record in reader.records(sources.chunks(patient)):
+                yield record, None
+
+    def place(self, record: Record) -> str:
+        return f"{printable(self.name)}, line {record.line}"
+
+    def _opened(self) -> contextlib.AbstractContextManager[Any]:
+        if self._source == "-":
+            return contextlib.nullcontext(getattr(sys.stdin, "buffer", sys.stdin))
+        if not sources.is_path(self._source):
+            return contextlib.nullcontext(self._source)
+        # A named pipe that we could write to ourselves does not end when its writers leave.
+        mode = "r+b" if self._follow else "rb"
+        return open(self._source, mode, buffering=0, opener=_without_waiting)
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+class _Patient:
+    """A file that pauses, rather than blocks, while it has nothing to give."""
+
+    def __init__(self, file: Any, name: str, pause: Pause, can_select: bool) -> None:
+        self.name, self._file, self._pause = name, file, pause
+        self._can_select, self._in_a_line = can_select, False
+        self._read = getattr(file, "read1", None) or (file.read if can_select else file.readline)
+
+    def read1(self, size: int) -> Any:
+        if self._in_a_line and self._is_ready(0):
+            # What was read cannot be put back, so a stop must not fall in the middle of a line.
+            piece = self._rest_of_line(size)
+        else:
+            self._pause(0)
+            while not self._is_ready(PATIENCE):
+                self._pause(0)
+            piece = self._read(size)
+        self._in_a_line = isinstance(piece, bytes) and b"\n" in piece and piece[-1:] != b"\n"
+        return piece
+
+    def _rest_of_line(self, size: int) -> bytes:
+        piece = bytearray()
+        while byte := self._read(1):
+            piece += byte
+            if byte == b"\n" or len(piece) == size or not self._is_ready(0):
+                break
+        return bytes(piece)
+
+    def _is_ready(self, timeout: float) -> bool:
+        if self._can_select:
+            try:
+                return bool(select.select([self._file], [], [], timeout)[0])
+            except (OSError, TypeError, ValueError):  # A file in memory, or a pipe on Windows.
+                self._can_select = False
+        return True

@@ -1,0 +1,1 @@
+"""Pictures of trees and of DAGs, as text and as SVG."""

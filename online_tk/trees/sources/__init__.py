@@ -1,0 +1,1 @@
+"""Trees from text and from documents."""
