@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, require
-from online_tk.kernels.base import Kernel
+from online_tk.errors import InputError, require
+from online_tk.kernels.base import Kernel, arguments_of
 from online_tk.learners.base import default_kernel
 from online_tk.learners.corpus import corpus_of
 from online_tk.learners.epochs import learn_pass
@@ -150,17 +150,11 @@ class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A kernel never changes, so for its own a new kernel is made."""
-        changes: dict[Any, Any] = {}
-        for name in [name for name in params if name.startswith("kernel__")]:
-            place, (*path, last) = changes, map(_step, name.split("__")[1:])
-            for step in path:
-                if not isinstance(place := place.setdefault(step, {}), dict):
-                    raise InputError(f"{brief(name)} is a part of another parameter being set")
-            place[last] = params.pop(name)
-        if changes:
+        nested = {name: params.pop(name) for name in list(params) if name.startswith("kernel__")}
+        if nested:
             kernel = params.get("kernel", self.kernel)
             kernel = default_kernel() if kernel is None else check_kernel(kernel)
-            params["kernel"] = kernel.clone(changes)
+            params["kernel"] = _with_parameters(kernel, nested)
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Any:
@@ -170,13 +164,27 @@ class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _with_parameters(kernel: Kernel, params: dict[str, Any]) -> Kernel:
+    """As in scikit-learn, a part is replaced first, and its own parameters are set after that."""
+    by_depth: dict[int, dict[Any, Any]] = {}
+    for name, value in params.items():
+        *path, last = map(_step, name.split("__")[1:])
+        changes = by_depth.setdefault(len(path), {})
+        for step in path:
+            changes = changes.setdefault(step, {})
+        changes[last] = value
+    for depth in sorted(by_depth):
+        kernel = kernel.clone(by_depth[depth])
+    return kernel
+
+
 def _step(name: str) -> str | int:
     return int(name) if name.isdecimal() else name
 
 
 def _nested(prefix: str, part: Any) -> dict[str, Any]:
     if isinstance(part, Kernel):
-        items: Any = part._arguments().items()
+        items: Any = arguments_of(part).items()
     else:
         items = enumerate(part) if isinstance(part, tuple) else ()
     params: dict[str, Any] = {}

@@ -50,6 +50,14 @@ def test_a_search_reaches_into_a_sum_of_kernels():
     assert estimator.kernel == tk.kernels.SST(1.0) + tk.kernels.ST()
 
 
+def test_every_parameter_of_a_sum_can_be_set_at_once():
+    model = Classifier(SST + 0.5 * tk.kernels.PTK() ** 2 + 1)
+    params = model.get_params()
+    assert clone(model).set_params(**params).get_params() == params
+    changed = model.set_params(**params | {"kernel__kernels__1__kernel__mu": 0.2})
+    assert changed.kernel == SST + 0.5 * tk.kernels.PTK(mu=0.2) ** 2 + 1
+
+
 def test_parameters():
     assert Classifier().set_params(kernel__mu=0.2).kernel == tk.kernels.PTK(mu=0.2, leaf_weight=5)
     assert Classifier().set_params(kernel__lam=0.2, kernel=SST).kernel == tk.kernels.SST(0.2)

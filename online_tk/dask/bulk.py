@@ -9,7 +9,7 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.dask.tasks import Job, Partition
 from online_tk.errors import InputError, brief
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, gram_of, views_of
 from online_tk.kernels.indexes.base import View
 from online_tk.machine.support_set import check_kernel
 
@@ -70,8 +70,8 @@ def gram(client: Any, kernel: Kernel, partitions: Any, others: Any = None) -> Fl
 
 def _views(kernel: Kernel, partition: Partition) -> list[View]:
     with partition.named():
-        return kernel._views(partition.examples()[0])
+        return views_of(kernel, partition.examples()[0])
 
 
 def _block(kernel: Kernel, rows: list[View], columns: list[View]) -> Floats:
-    return kernel._gram(rows, columns, 1)
+    return gram_of(kernel, rows, columns, 1)

@@ -19,12 +19,12 @@ from online_tk.fragments.matching import Matcher
 from online_tk.fragments.mining import Miner, Weighted
 from online_tk.fragments.parts import Part, parts_of
 from online_tk.fragments.space import FragmentSpace
-from online_tk.kernels.base import Term
+from online_tk.kernels.base import Term, terms_of
 from online_tk.kernels.indexes.base import View
 from online_tk.kernels.tree import TreeKernel
 from online_tk.machine.pictures import trees_in
 from online_tk.machine.working_set import WorkingSet
-from online_tk.trees.tree import Tree
+from online_tk.trees.tree import Tree, subtree_at
 
 # The split scores every distinct subtree. These limit their nodes, and their pairs of nodes with
 # one label.
@@ -45,7 +45,7 @@ def explain(
     weights = supports["weights"][output] / supports.unit
     terms = [
         _term_share(part, term, supports.unit, labels, weights, n)
-        for part, term in zip(parts_of(supports), supports.kernel._terms(view), strict=True)
+        for part, term in zip(parts_of(supports), terms_of(supports.kernel, view), strict=True)
     ]
     row = supports.index.row(supports.probe(view))
     similar = [
@@ -114,7 +114,7 @@ def explain_linear(
     scores = added.sum(axis=0) + bias
     output = int(scores.argmax()) if output is None else output
     terms = []
-    for position, term in enumerate(space.kernel._terms(view)):
+    for position, term in enumerate(terms_of(space.kernel, view)):
         start, stop = space.starts[position : position + 2]
         own = (start <= columns) & (columns < stop)
         total = by_label(labels, added[own].sum(axis=0))
@@ -154,7 +154,7 @@ def node_shares(tree: Tree, score: Callable[[Tree], Floats]) -> Floats:
             f"the tree is too deep to explain: its subtrees have over {MAX_VISITS:,} nodes in all, "
             f"or over {MAX_PAIRS:,} pairs of nodes with one label"
         )
-    subtrees = map(tree._slice, nodes.tolist(), sizes.tolist())
+    subtrees = map(partial(subtree_at, tree), nodes.tolist(), sizes.tolist())
     totals = np.array([score(subtree) for subtree in subtrees])[places]
     shares = totals.copy()
     np.subtract.at(shares, forest.parent[1:], totals[1:])

@@ -9,7 +9,7 @@ from river import base
 
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.tree import SST
 from online_tk.machine.support_set import check_kernel
 
@@ -49,7 +49,7 @@ class FragmentFeatures(base.Transformer):
         return self._space.names()
 
     def transform_one(self, x: Any) -> dict[Any, float]:
-        columns, values = self._space.coordinates(self._space.kernel._view(x))
+        columns, values = self._space.coordinates(view_of(self._space.kernel, x))
         names = map(self._names.__getitem__, columns.tolist())
         return dict(zip(names, values.tolist(), strict=True))
 

@@ -24,7 +24,7 @@ _SPARE = 10_000
 
 
 class Part(NamedTuple):
-    """One term of the kernel, in the order of `Kernel._terms`.
+    """One term of the kernel, in the order of `terms_of`.
 
     It adds `weight` · x's scale · Σ `scales` · the supports' weights · k(x, support) to a score,
     where k is `kernel` before normalisation. `raw` gives that sum, in the store's units, for as
@@ -55,7 +55,7 @@ def parts_of(store: Store) -> list[Part]:
 def _parts(whole: Part) -> Iterator[Part]:
     weight, kernel, index, views, scales = whole
     if isinstance(index, NormalizedIndex):
-        scales, index = scales * index._scales[: len(views)], index.inner
+        scales, index = scales * index.scales, index.inner
     if not (isinstance(kernel, Sum) and isinstance(index, SumIndex)):
         yield Part(weight, kernel, index, views, scales)
         return

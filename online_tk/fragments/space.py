@@ -14,7 +14,7 @@ from online_tk.fragments.factors import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, new_raw_index, summands_of, terms_of
 from online_tk.kernels.fields import as_tree
 from online_tk.machine.store import view_bytes
 from online_tk.trees.tree import Tree
@@ -25,7 +25,7 @@ _NOTHING: Sparse = np.zeros(0, np.intp), np.zeros(0)
 
 def check_linear(kernel: Kernel) -> None:
     """Refuse a kernel that has anything but fragments and constants in it."""
-    for _, term in kernel._summands():
+    for _, term in summands_of(kernel):
         if not (has_fragments(term) or isinstance(term, Constant)):
             raise InputError(
                 f"only ST, SST, PTK and their sums are linear in explicit fragments, and {term!r} "
@@ -43,7 +43,7 @@ class FragmentSpace:
     def __init__(self, kernel: Kernel, fragments: Any) -> None:
         check_linear(kernel)
         self.kernel = kernel
-        terms = [term for _, term in kernel._summands()]
+        terms = [term for _, term in summands_of(kernel)]
         if fragments is None:
             fragments = [[]] * len(terms) if isinstance(kernel, Sum) else []
         lists = _checked_list(fragments) if isinstance(kernel, Sum) else [fragments]
@@ -67,7 +67,7 @@ class FragmentSpace:
         if self._only is not None:
             return self._only.coordinates(view)
         columns, values = [], []
-        seen = self.kernel._terms(view)
+        seen = terms_of(self.kernel, view)
         for term, own, start in zip(seen, self.terms, self.starts, strict=False):
             found = own.coordinates(term.view) if own else (np.zeros(1, np.intp), np.ones(1))
             columns.append(found[0] + start)
@@ -80,7 +80,7 @@ class FragmentSpace:
 
     def weighted_fragments(self, weights: Floats, term: Any) -> list[tuple[Tree, float]]:
         """The fragments of one term or of all, with their weights in the score, if not 0."""
-        summands = self.kernel._summands()
+        summands = summands_of(self.kernel)
         return [
             (fragment, math.sqrt(summands[position][0]) * weight)
             for position in chosen_terms(term, len(summands))
@@ -114,7 +114,7 @@ class TermSpace:
 
     def __init__(self, kernel: Kernel, fragments: list[Tree]) -> None:
         self.matcher = Matcher(factors_of(kernel), fragments)
-        self._normalize, self._empty = kernel.normalize, kernel._raw_index()
+        self._normalize, self._empty = kernel.normalize, new_raw_index(kernel)
 
     def scale(self, tree: Tree) -> float:
         # Even without normalising, this is what refuses a tree whose values would overflow.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from online_tk.errors import InputError, brief, check_number
-from online_tk.kernels.base import Kernel, Term
+from online_tk.kernels.base import Kernel, Operators, Term
 from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.indexes.algebra import ConstantIndex, ProductIndex, SumIndex
 from online_tk.kernels.indexes.base import Index, View
@@ -30,6 +30,9 @@ class Constant(Kernel):
     def _view(self, x: Any) -> View:
         return None
 
+    def _is_view(self, view: Any) -> bool:
+        return view is None
+
     def _raw_index(self) -> Index:
         return ConstantIndex()
 
@@ -41,6 +44,12 @@ class Composite(Kernel):
 
     def _view(self, x: Any) -> View:
         return tuple([part._view(x) for part in self._parts()])
+
+    def _is_view(self, view: Any) -> bool:
+        parts = self._parts()
+        if type(view) is not tuple or len(view) != len(parts):
+            return False
+        return all(part._is_view(seen) for part, seen in zip(parts, view, strict=True))
 
     def _part_indexes(self) -> list[Index]:
         return [part._index() for part in self._parts()]
@@ -122,7 +131,8 @@ def check_parts(kernels: Any) -> tuple[Kernel, ...]:
     for kernel in kernels:
         if not isinstance(kernel, Kernel):
             raise InputError(f"expected a kernel, found {brief(kernel)}")
-    level, count = list(kernels), 0
+    level = list(kernels)
+    count = 0
     for _ in range(MAX_DEPTH):
         count += len(level)
         if count > MAX_PARTS:
@@ -156,6 +166,13 @@ def multiply(a: Kernel, b: Kernel) -> Kernel:
         is_open = isinstance(kernel, Product) and not kernel.normalize
         factors += kernel._parts() if is_open else [kernel]
     return Product(factors)
+
+
+def power(kernel: Kernel, exponent: int) -> Kernel:
+    return Power(kernel, exponent=exponent)
+
+
+Kernel._operators = Operators(add, scale, multiply, power)
 
 
 def _opened(kernel: Kernel) -> list[tuple[float, Kernel]]:

@@ -6,9 +6,8 @@ import abc
 import functools
 import inspect
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
-from types import ModuleType
-from typing import Any, NamedTuple, NoReturn, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 from river import base
@@ -34,6 +33,15 @@ class Term(NamedTuple):
     scale: float
 
 
+class Operators(NamedTuple):
+    """What `+`, `*` and `**` build. The results are kernels, so `algebra.py` supplies these."""
+
+    add: Callable[[Kernel, Kernel | float], Kernel]
+    scale: Callable[[Kernel, float], Kernel]
+    multiply: Callable[[Kernel, Kernel], Kernel]
+    power: Callable[[Kernel, int], Kernel]
+
+
 class Kernel(base.Base, abc.ABC):
     """A similarity between two examples that is an inner product in some space.
 
@@ -56,6 +64,7 @@ class Kernel(base.Base, abc.ABC):
     # It takes `normalize`, and stores each constructor argument once, under its own name.
 
     normalize: bool
+    _operators: ClassVar[Operators]
     __array_ufunc__ = None  # Makes numpy's numbers leave `0.5 * kernel` to this class.
 
     @abc.abstractmethod
@@ -65,6 +74,13 @@ class Kernel(base.Base, abc.ABC):
     @abc.abstractmethod
     def _raw_index(self) -> Index:
         """An empty index for the kernel before normalisation."""
+
+    def _is_view(self, view: Any) -> bool:
+        """Whether a hashable value from a model file is one that `_view` could have given.
+
+        An index with compiled code checks no bounds, so its kernel must be strict here.
+        """
+        return True
 
     def _index(self) -> Index:
         index = self._raw_index()
@@ -121,17 +137,17 @@ class Kernel(base.Base, abc.ABC):
     def __add__(self, other: Kernel | float) -> Kernel:
         if not isinstance(other, (Kernel, numbers.Real, float)):
             return NotImplemented
-        return _algebra().add(self, other)
+        return self._operators.add(self, other)
 
     def __radd__(self, other: float) -> Kernel:
         return self.__add__(other)
 
     def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
-            return _algebra().multiply(self, other)
+            return self._operators.multiply(self, other)
         if not isinstance(other, (numbers.Real, float)):
             return NotImplemented
-        return _algebra().scale(self, other)
+        return self._operators.scale(self, other)
 
     def __rmul__(self, other: float) -> Kernel:
         return self.__mul__(other)
@@ -141,7 +157,7 @@ class Kernel(base.Base, abc.ABC):
 
     def __pow__(self, exponent: int) -> Kernel:
         exponent = check_exponent("a kernel's exponent", exponent)
-        return self if exponent == 1 else _algebra().Power(self, exponent=exponent)
+        return self if exponent == 1 else self._operators.power(self, exponent)
 
     def __sub__(self, other: object = None) -> NoReturn:
         raise InputError("kernels cannot be subtracted or negated: the result is not a kernel")
@@ -229,6 +245,20 @@ def views_of(kernel: Kernel, xs: Iterable[Any]) -> list[View]:
     return kernel._views(xs)
 
 
+def is_view(kernel: Kernel, view: object) -> bool:
+    """Whether this has the form of the kernel's view of some example, and is within its limits."""
+    try:
+        hash(view)
+        return kernel._is_view(view)
+    except (TypeError, ValueError):
+        return False
+
+
+def new_raw_index(kernel: Kernel) -> Index:
+    """An index with no supports, for the kernel before normalisation."""
+    return kernel._raw_index()
+
+
 def new_index(kernel: Kernel) -> Index:
     """An index with no supports."""
     return kernel._index()
@@ -241,10 +271,24 @@ def gram_of(
     return kernel._gram(rows, columns, threads)
 
 
-def _algebra() -> ModuleType:
-    from online_tk.kernels import algebra  # Its classes are kernels, so it imports this module.
+def subkernels_of(kernel: Kernel) -> tuple[Kernel, ...]:
+    """The kernels that this one is directly made of."""
+    return kernel._parts()
 
-    return algebra
+
+def summands_of(kernel: Kernel) -> list[tuple[float, Kernel]]:
+    """The kernel as a weighted sum of kernels that are not sums."""
+    return kernel._summands()
+
+
+def terms_of(kernel: Kernel, view: View) -> list[Term]:
+    """The same summands, each with its share of one example's view and norm."""
+    return kernel._terms(view)
+
+
+def arguments_of(kernel: Kernel) -> dict[str, Any]:
+    """The constructor's arguments, by name."""
+    return kernel._arguments()
 
 
 @functools.cache

@@ -56,6 +56,11 @@ class CrossPair(Kernel):
         The fields of the text and the hypothesis, each a tree of at most 1,000 nodes. An example
         can also be the pair of trees itself.
 
+    References
+    ----------
+    Zanzotto and Moschitti (2006). Automatic learning of textual entailments with cross-pair
+    similarities. COLING-ACL.
+
     Examples
     --------
     >>> clause = "(S (NP (N {})) (VP (V {}) (NP (N {}))))".format
@@ -102,6 +107,12 @@ class CrossPair(Kernel):
                     f"and the cross-pair kernel takes at most {MAX_NODES:,}"
                 )
         return None if None in trees else trees
+
+    def _is_view(self, view: Any) -> bool:
+        match view:
+            case (Tree() as text, Tree() as hypothesis):
+                return max(len(text), len(hypothesis)) <= MAX_NODES
+        return view is None
 
     def _raw_index(self) -> Index:
         return _CrossPairIndex(self)

@@ -38,6 +38,10 @@ class Forest(Kernel):
     on
         The field to read when an example is a dict. By default, the one field that holds a list.
 
+    References
+    ----------
+    Haussler (1999). Convolution kernels on discrete structures. UCSC-CRL-99-10.
+
     Examples
     --------
     >>> from online_tk.kernels import Linear
@@ -93,6 +97,11 @@ class Forest(Kernel):
             except InputError as error:
                 raise InputError(f"item {number}: {error}") from None
         return tuple(views)
+
+    def _is_view(self, view: Any) -> bool:
+        if type(view) is not tuple or len(view) > MAX_ITEMS:
+            return False
+        return all(item is None or self.kernel._is_view(item) for item in view)
 
     def _raw_index(self) -> Index:
         return ForestIndex(self.kernel, by_position=self.pairs == "position")

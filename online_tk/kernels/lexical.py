@@ -22,6 +22,7 @@ from online_tk.trees.tree import Tree
 Bag = tuple[tuple[str, float], ...]  # Words in sorted order, each with its count.
 
 MAX_WORDS = 20_000  # Distinct words in one bag: K(x, x) compares every pair.
+_LARGE = 1e120  # The product of two such counts is far from overflow.
 _BLOCK = 256  # The words compared at once, which bounds the scratch space.
 
 
@@ -41,6 +42,11 @@ class Lexical(Kernel):
         The field with the bag: a list of words, a text (split at white space), a dict of counts,
         or a tree, which gives its `lemma::p` nodes, or its leaves if it has none. By default it is
         the one such field; an example whose values are all numbers is itself a dict of counts.
+
+    References
+    ----------
+    Basili, Cammisa and Moschitti (2005). Effective use of WordNet semantics via kernel-based
+    learning. CoNLL.
 
     Examples
     --------
@@ -85,6 +91,13 @@ class Lexical(Kernel):
             return None if value is None else _bag(value)
         except InputError as error:
             raise in_field(x, on, error) from None
+
+    def _is_view(self, view: Any) -> bool:
+        if type(view) is not tuple:
+            return view is None
+        if not len(dict(view)) == len(view) <= MAX_WORDS:
+            return False
+        return all(type(word) is str and word and 0.0 < count <= _LARGE for word, count in view)
 
     def _raw_index(self) -> Index:
         return LexicalIndex(as_similarity(self.similarity))

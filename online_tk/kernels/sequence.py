@@ -47,6 +47,13 @@ class Sequence(Kernel):
         The field to read when an example is a dict. By default, the one field that holds a
         string, a tree or a list of strings.
 
+    References
+    ----------
+    Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002). Text classification using string
+    kernels. JMLR 2.
+
+    Cancedda, Gaussier, Goutte and Renders (2003). Word-sequence kernels. JMLR 3.
+
     Examples
     --------
     >>> kernel = Sequence(lam=0.5, over="characters", normalize=False)
@@ -86,6 +93,9 @@ class Sequence(Kernel):
             return None if value is None else _tokens(value, self.over)
         except InputError as error:
             raise in_field(x, on, error) from None
+
+    def _is_view(self, view: Any) -> bool:
+        return view is None or (isinstance(view, (str, tuple)) and len(view) <= MAX_TOKENS)
 
     def _raw_index(self) -> Index:
         return SequenceIndex(self.lam, self.max_length)

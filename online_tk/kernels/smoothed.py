@@ -34,6 +34,10 @@ class SSTK(TreeKernel):
     on
         The field to read when an example is a dict. By default, the one field that holds a tree.
 
+    References
+    ----------
+    Bloehdorn and Moschitti (2007). Structure and semantics for expressive text kernels. CIKM.
+
     Examples
     --------
     >>> kernel = SSTK(lambda a, b: 0.5, lam=1, normalize=False)
@@ -78,6 +82,11 @@ class SPTK(PartialTreeKernel):
         Whether to divide by the two trees' norms, so that K(x, x) = 1.
     on
         The field to read when an example is a dict. By default, the one field that holds a tree.
+
+    References
+    ----------
+    Croce, Moschitti and Basili (2011). Structured lexical similarity via convolution kernels on
+    dependency trees. EMNLP.
 
     Examples
     --------

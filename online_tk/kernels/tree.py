@@ -28,6 +28,9 @@ class TreeKernel(Kernel):
     def _view(self, x: Any) -> Tree | None:
         return tree_field(x, self.on)
 
+    def _is_view(self, view: Any) -> bool:
+        return view is None or isinstance(view, Tree)
+
 
 class PartialTreeKernel(TreeKernel):
     """A tree kernel whose fragments keep any subsequence of a node's children."""
@@ -58,6 +61,10 @@ class ST(TreeKernel):
     on
         The field to read when an example is a dict. By default, the one field that holds a tree.
 
+    References
+    ----------
+    Vishwanathan and Smola (2002). Fast kernels for string and tree matching. NIPS.
+
     Examples
     --------
     >>> kernel = ST(lam=1, normalize=False)
@@ -87,6 +94,10 @@ class SST(TreeKernel):
         Whether to divide by the two trees' norms, so that K(x, x) = 1.
     on
         The field to read when an example is a dict. By default, the one field that holds a tree.
+
+    References
+    ----------
+    Collins and Duffy (2001). Convolution kernels for natural language. NIPS.
 
     Examples
     --------
@@ -129,6 +140,11 @@ class PTK(PartialTreeKernel):
         Whether to divide by the two trees' norms, so that K(x, x) = 1.
     on
         The field to read when an example is a dict. By default, the one field that holds a tree.
+
+    References
+    ----------
+    Moschitti (2006). Efficient convolution kernels for dependency and constituent syntactic trees.
+    ECML.
 
     Examples
     --------

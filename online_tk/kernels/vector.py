@@ -9,7 +9,7 @@ from online_tk.arrays import Floats
 from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_exponent
-from online_tk.kernels.features import VectorView, vector_view
+from online_tk.kernels.features import VectorView, unpack, vector_view
 from online_tk.kernels.indexes.algebra import power
 from online_tk.kernels.indexes.base import Index
 from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
@@ -25,6 +25,14 @@ class VectorKernel(Kernel):
     def _view(self, x: Any) -> VectorView:
         return vector_view(x, self.on)
 
+    def _is_view(self, view: Any) -> bool:
+        match view:
+            case bytes():
+                return len(unpack(view)) > 0
+            case (tuple() as names, bytes() as values):
+                return len(set(names)) == len(names) == len(unpack(values))
+        return view is None
+
 
 class Linear(VectorKernel):
     """The dot product, x · z.
@@ -39,6 +47,10 @@ class Linear(VectorKernel):
     on
         The field that holds the dict or the vector. By default the features are the numeric
         fields of `x` itself or, if it has none, its one field that is a dict or a vector.
+
+    References
+    ----------
+    Boser, Guyon and Vapnik (1992). A training algorithm for optimal margin classifiers. COLT.
 
     Examples
     --------
@@ -65,6 +77,10 @@ class Polynomial(VectorKernel):
         c, at least 0. The larger it is, the more the short products count.
     normalize, on
         As for `Linear`.
+
+    References
+    ----------
+    Boser, Guyon and Vapnik (1992). A training algorithm for optimal margin classifiers. COLT.
 
     Examples
     --------
@@ -104,6 +120,10 @@ class RBF(VectorKernel):
         γ, above 0. The larger it is, the nearer two examples must be to count as alike.
     normalize, on
         As for `Linear`. K(x, x) is already 1, so normalising changes nothing.
+
+    References
+    ----------
+    Boser, Guyon and Vapnik (1992). A training algorithm for optimal margin classifiers. COLT.
 
     Examples
     --------

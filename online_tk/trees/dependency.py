@@ -8,8 +8,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from online_tk.errors import InputError, brief
-
-UNKNOWN = "_"
+from online_tk.trees.view_shapes import UNKNOWN as UNKNOWN
+from online_tk.trees.view_shapes import arrange
 
 
 class WordError(InputError):
@@ -110,9 +110,7 @@ class DependencyParse:
         punctuation: bool = True,
     ) -> list[int | None]:
         """For each word, the preorder number of the node that carries it in a view, if any."""
-        from online_tk.trees.views import build
-
-        return build(self, view, word, tags, punctuation)[1]
+        return arrange(self, view, word, tags, punctuation)[1]
 
 
 def is_spacy(value: object) -> bool:

@@ -12,6 +12,7 @@ from online_tk.trees import views
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.options import check_options
 from online_tk.trees.tree import Tree
+from online_tk.trees.view_shapes import check_choices
 
 
 class View(base.Transformer):
@@ -59,7 +60,7 @@ class View(base.Transformer):
         self.on = on
         self.into = into
         for name in self._fields().values():
-            views.check_choices(name, word, tags)
+            check_choices(name, word, tags)
 
     def _fields(self) -> dict[str, Any]:
         """The view that goes in each field."""
@@ -96,7 +97,7 @@ class View(base.Transformer):
             parse = DependencyParse.from_spacy(parse)
         choices = self.word, self.tags, self.punctuation
         for field, view in self._fields().items():
-            x[field] = None if parse is None else views.build(parse, view, *choices)[0]
+            x[field] = None if parse is None else views.build(parse, view, *choices)
         return x
 
 

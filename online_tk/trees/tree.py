@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 
 from online_tk.errors import InputError, brief
 from online_tk.trees import syntax
+from online_tk.trees.flat import FlatTree
+from online_tk.trees.flat import preorder as preorder
+from online_tk.trees.flat import subtree_sizes as subtree_sizes
 
 T = TypeVar("T")
 
 
-class Tree:
+class Tree(FlatTree):
     """An ordered, labelled tree that never changes and can be a dict key.
 
     A leaf is a node like any other, so `(N cat)` has two nodes. The nodes are stored flat, in
@@ -35,15 +38,13 @@ class Tree:
     (X :\\))
     """
 
-    __slots__ = ("_arities", "_labels")
-
-    _labels: tuple[str, ...]
-    _arities: tuple[int, ...]
+    __slots__ = ()
 
     def __new__(cls, label: str, children: Iterable[Tree | str] = ()) -> Tree:
         if isinstance(children, str) or not isinstance(children, Iterable):
             raise InputError(f"children must be a list of trees or strings, not {brief(children)}")
-        labels, arities = [_checked(label)], [0]
+        labels = [_checked(label)]
+        arities = [0]
         for child in children:
             arities[0] += 1
             if isinstance(child, Tree):
@@ -130,20 +131,17 @@ class Tree:
     def children(self) -> tuple[Tree, ...]:
         """The root's children, each copied out as a tree of its own."""
         sizes = subtree_sizes(self)
-        children, start = [], 1
+        children = []
+        start = 1
         while start < len(sizes):
-            children.append(self._slice(start, sizes[start]))
+            children.append(subtree_at(self, start, sizes[start]))
             start += sizes[start]
         return tuple(children)
-
-    def leaves(self) -> list[str]:
-        """The labels of the leaves, from left to right."""
-        return [label for label, n in zip(self._labels, self._arities, strict=True) if not n]
 
     def subtrees(self) -> Iterator[Tree]:
         """The subtree at each node, in preorder. A node's place in this order is its number."""
         for start, size in enumerate(subtree_sizes(self)):
-            yield self._slice(start, size)
+            yield subtree_at(self, start, size)
 
     def draw(self, width: int = 100) -> str:
         """A picture for a terminal: a diagram or, if that is wider than `width`, an outline.
@@ -167,13 +165,6 @@ class Tree:
         from online_tk.trees.drawing.svg import draw_svg
 
         return draw_svg(self)
-
-    def _slice(self, start: int, size: int) -> Tree:
-        stop = start + size
-        return unchecked_tree(self._labels[start:stop], self._arities[start:stop])
-
-    def __len__(self) -> int:
-        return len(self._labels)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
@@ -205,8 +196,8 @@ class Tree:
         return self
 
 
-_set_labels = vars(Tree)["_labels"].__set__
-_set_arities = vars(Tree)["_arities"].__set__
+_set_labels = vars(FlatTree)["_labels"].__set__
+_set_arities = vars(FlatTree)["_arities"].__set__
 
 
 def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
@@ -217,23 +208,10 @@ def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
     return tree
 
 
-def preorder(tree: Tree) -> tuple[tuple[str, ...], tuple[int, ...]]:
-    """Each node's label and number of children, in preorder."""
-    return tree._labels, tree._arities
-
-
-def subtree_sizes(tree: Tree) -> list[int]:
-    """The number of nodes at and under each node, in preorder."""
-    sizes: list[int] = []
-    finished: list[int] = []
-    for arity in reversed(tree._arities):
-        size = 1
-        for _ in range(arity):
-            size += finished.pop()
-        finished.append(size)
-        sizes.append(size)
-    sizes.reverse()
-    return sizes
+def subtree_at(tree: Tree, start: int, size: int) -> Tree:
+    """The subtree at a node, given the node's number and its entry in `subtree_sizes`."""
+    stop = start + size
+    return unchecked_tree(tree._labels[start:stop], tree._arities[start:stop])
 
 
 def fold(tree: Tree, combine: Callable[[str, list[T]], T]) -> T:

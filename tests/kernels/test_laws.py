@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
+from online_tk.kernels.base import is_view, view_of
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from tests.kernel_list import CASES, SIMILARITY, examples
 
@@ -113,6 +114,11 @@ def test_predicting_stores_nothing(kernel):
     for x in examples(30, seed=3):
         index.score(index.probe(kernel._view(x)))
     assert (index.nbytes, index.n_nodes) == before
+
+
+def test_a_kernel_knows_its_own_views(kernel):
+    assert all(is_view(kernel, view_of(kernel, x)) for x in EXAMPLES)
+    assert not any(is_view(kernel, wrong) for wrong in (7, [], b"", b"abc", ([],)))
 
 
 def test_views_are_plain_values(kernel):

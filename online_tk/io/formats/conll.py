@@ -63,7 +63,7 @@ class Conllu(Format):
             parse = _sentence(lines, comments)
             if parse is None:
                 return None
-            x = {"parse": parse} if self._view is None else self._view._added({}, parse)
+            x = {"parse": parse} if self._view is None else self._view.transform_one(parse)
         except InputError as error:
             words = (cells[1] for line in lines if line[:1] != "#" and (cells := _cells(line))[1:])
             name = comments.get("sent_id") or " ".join(words)

@@ -10,18 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.kernels import cross_pair, forest, lexical, sequence
-from online_tk.kernels.algebra import Composite
-from online_tk.kernels.base import Kernel
-from online_tk.kernels.features import unpack
+from online_tk.kernels.base import Kernel, is_view
 from online_tk.kernels.similarity import Similarity
-from online_tk.kernels.tree import TreeKernel
-from online_tk.kernels.vector import VectorKernel
 from online_tk.learners import MultiLabelSVM, OnlineSVR
 from online_tk.learners.classes import MAX_CLASSES
 from online_tk.learners.preparation import steps_of
 from online_tk.learners.watch import Lesson
-from online_tk.trees.tree import Tree
 
 # No learning gives a larger number, and a product of two of them is far from overflow.
 _LARGE = 1e120
@@ -74,7 +68,7 @@ def _check_supports(kernel: Kernel, supports: dict[str, Any], n_outputs: int) ->
     columns = supports["columns"]
     _require(len(columns["weights"]) == n_outputs, "number of outputs")
     for view in supports["examples"]:
-        _require(_could_see(kernel, view), "support")
+        _require(is_view(kernel, view), "support")
     for name, values in columns.items():
         signed = name not in ("cost", "diagonal", "novelty", "arrived", "key")
         largest = _MANY if name in ("owner", "arrived", "key") else _LARGE
@@ -83,36 +77,6 @@ def _check_supports(kernel: Kernel, supports: dict[str, Any], n_outputs: int) ->
     _within(supports["unit"], 1, _MANY, "unit of weight")
     _within(supports["next_key"], columns["key"].max(initial=-1) + 1, _MANY, "next key")
     _require(len(set(columns["key"].astype(np.int64).tolist())) == len(columns["key"]), "key")
-
-
-def _could_see(kernel: Kernel, view: Any) -> bool:
-    """Whether this has the form of the kernel's view of some example, and is within its limits."""
-    hash(view)
-    if isinstance(kernel, Composite):
-        parts = kernel._parts()
-        fits = type(view) is tuple and len(view) == len(parts)
-        return fits and all(map(_could_see, parts, view))
-    if isinstance(kernel, forest.Forest):
-        fits = type(view) is tuple and len(view) <= forest.MAX_ITEMS
-        return fits and all(item is None or _could_see(kernel.kernel, item) for item in view)
-    if view is None:
-        return True
-    match kernel, view:
-        case TreeKernel(), Tree():
-            return True
-        case cross_pair.CrossPair(), (Tree() as left, Tree() as right):
-            return max(len(left), len(right)) <= cross_pair.MAX_NODES
-        case VectorKernel(), bytes():
-            return bool(view)
-        case VectorKernel(), (tuple() as names, bytes() as values):
-            return len(set(names)) == len(names) == len(unpack(values))
-        case sequence.Sequence(), str() | tuple():
-            return len(view) <= sequence.MAX_TOKENS
-        case lexical.Lexical(), tuple():
-            return len(dict(view)) == len(view) <= lexical.MAX_WORDS and all(
-                type(word) is str and word and 0.0 < count <= _LARGE for word, count in view
-            )
-    return False
 
 
 def _check_calibration(fit: dict[str, Any]) -> None:
@@ -126,7 +90,7 @@ def _check_watch(model: Any, watch: dict[str, Any], n_outputs: int) -> None:
     for hits, uses in watch["earlier"].values():
         _within([hits, uses], 0, _MANY, "record of mistakes")
     for view, said, truth, loss, weight in map(Lesson._make, watch["lessons"]):
-        _require(_could_see(model._kernel, view), "recent example")
+        _require(is_view(model._kernel, view), "recent example")
         _within([loss, weight], 0, _LARGE, "recent example")
         if isinstance(model, OnlineSVR):
             _within([said, truth], -_LARGE, _LARGE, "recent example")

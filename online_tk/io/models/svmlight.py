@@ -15,7 +15,7 @@ from online_tk.io.formats.base import Fault, number
 from online_tk.io.formats.svmlight import parse_line
 from online_tk.io.lines import Line, Splitter
 from online_tk.kernels import PTK, RBF, SST, ST, Forest, Linear, Polynomial
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.fields import is_tree, tree_field
 from online_tk.learners.assembly import fill, svm_table
 from online_tk.learners.svm import OnlineSVM
@@ -180,7 +180,7 @@ def _model(settings: _Settings, lines: list[Line]) -> OnlineSVM:
     owners = np.append((alphas > 0.0).astype(np.int64), -1)
     costs = np.append(np.full(len(views), cost), 0.0)
     duals = np.outer([-1.0, 1.0], np.append(alphas, 0.0))
-    table = svm_table([*views, kernel._view(_ABSENT)], owners, costs, duals)
+    table = svm_table([*views, view_of(kernel, _ABSENT)], owners, costs, duals)
     if abs(b := settings.number("the threshold b")) > MAX_WEIGHT:
         raise settings.error("the threshold b", f"the threshold b must be within ±{MAX_WEIGHT:g}")
     threshold = b + alphas.sum()

@@ -55,6 +55,11 @@ class Index(abc.ABC):
         probe = self.probe(view)
         return probe, self.score(probe)
 
+    def compare(self, view: Any) -> tuple[Probe, Floats]:
+        """`probe` and `row` together, which an index may be able to do in less time."""
+        probe = self.probe(view)
+        return probe, self.row(probe)
+
     @abc.abstractmethod
     def append(self, probe: Probe) -> None:
         """Put the example in a new last slot, with zero weights."""
@@ -122,6 +127,11 @@ class NormalizedIndex(Index):
         self.inner = inner
         self._size = 0
         self._scales = np.zeros(0)
+
+    @property
+    def scales(self) -> Floats:
+        """1 / √K(support, support) for each slot."""
+        return self._scales[: self._size]
 
     def probe(self, view: Any) -> Probe:
         return self._around(self.inner.probe(view))

@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from online_tk.errors import InputError, check_count, check_number
 from online_tk.text import printable
-from online_tk.trees.tree import Tree, preorder, subtree_sizes
+from online_tk.trees.flat import FlatTree, preorder, subtree_sizes
 
 MAX_SHOWN = 400
 MAX_DEPTH = 40
@@ -43,7 +43,7 @@ def shorten(label: object) -> str:
 
 
 def visible(
-    tree: Tree, shares: Iterable[float] | None = None, highlight: Iterable[int] = ()
+    tree: FlatTree, shares: Iterable[float] | None = None, highlight: Iterable[int] = ()
 ) -> list[Node]:
     """The nodes to show, level by level. A stand-in has the total share of what it hides."""
     labels, arities = preorder(tree)

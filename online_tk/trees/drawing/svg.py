@@ -12,7 +12,7 @@ from html import escape
 from rich.cells import cell_len
 
 from online_tk.trees.drawing.shared import AGAINST, FOR, INK, fills, place, shorten, visible
-from online_tk.trees.tree import Tree
+from online_tk.trees.flat import FlatTree
 
 LINE = "#868e96"
 BOX_HEIGHT = 22
@@ -24,7 +24,7 @@ _DASHED = ' stroke-dasharray="4 2"'
 
 
 def draw_svg(
-    tree: Tree, *, shares: Iterable[float] | None = None, highlight: Iterable[int] = ()
+    tree: FlatTree, *, shares: Iterable[float] | None = None, highlight: Iterable[int] = ()
 ) -> str:
     """Draw a tree, with `shares` and `highlight` as for `draw_text`.
 

@@ -9,14 +9,14 @@ from rich.text import Text
 
 from online_tk.errors import check_count
 from online_tk.trees.drawing.shared import INK, PLAIN, Node, fills, place, visible
-from online_tk.trees.tree import Tree
+from online_tk.trees.flat import FlatTree
 
 _GAP = 2
 _UNDER_PARENT = {"─": "┴", "┬": "┼", "┌": "├", "┐": "┤"}
 
 
 def draw_text(
-    tree: Tree,
+    tree: FlatTree,
     *,
     shares: Iterable[float] | None = None,
     highlight: Iterable[int] = (),
@@ -27,6 +27,7 @@ def draw_text(
     `shares` has a number for each node in preorder, and `highlight` holds nodes' numbers. Both
     are written out as well as coloured, so the result's `plain` text loses nothing.
 
+    >>> from online_tk import Tree
     >>> print(draw_text(Tree.parse("(N a cat)"), shares=[0, -0.1, 0.5], highlight=[0]).plain)
           «N»
        ┌───┴────┐
