@@ -15,7 +15,7 @@ from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.indexes.base import Index, Probe
-from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
+from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.similarity.words import checked_word, words_of
 from online_tk.trees.tree import Tree
 
@@ -132,7 +132,7 @@ class LexicalIndex(Index):
 
     def __init__(self, similarity: Similarity) -> None:
         self._similarity = similarity
-        self._lexicon = similarity._lexicon()
+        self._lexicon = Lexicon(similarity)
         # Words are numbered from 1. Number 0 takes the values of free columns, and has no weight.
         self._numbers: dict[str, int] = {}
         self._words: list[tuple[str, int]] = [("", 0)]  # The label and its column.

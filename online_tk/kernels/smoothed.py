@@ -9,7 +9,7 @@ from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS
 from online_tk.errors import InputError, brief
 from online_tk.kernels.indexes.dag import DagIndex, Encoder, pack
-from online_tk.kernels.similarity import Similarity, as_similarity, part_of_speech
+from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
 
@@ -136,7 +136,7 @@ class WordEncoder(Encoder):
 
     def __init__(self, similarity: Similarity, leaves: bool, by_production: bool) -> None:
         super().__init__()
-        self._lexicon = similarity._lexicon()
+        self._lexicon = Lexicon(similarity)
         self._leaves, self._by_production = leaves, by_production
         self._columns: dict[str, list[int]] = {}  # Each stored word's column, and its uses.
 

@@ -16,6 +16,7 @@ from online_tk.errors import InputError
 from online_tk.kernels.similarity import (
     LSA,
     FunctionSimilarity,
+    Lexicon,
     WordNet,
     WordVectors,
     as_similarity,
@@ -55,7 +56,7 @@ def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity, m
     monkeypatch.setattr(
         import_module("online_tk.kernels.similarity.wordnet"), "_RECENT_ENTRIES", 30
     )
-    rng, lexicon, columns = random.Random(0), similarity._lexicon(), {}
+    rng, lexicon, columns = random.Random(0), Lexicon(similarity), {}
     between = 0
     for step in range(40):
         for label in rng.sample(LABELS, 12):
@@ -77,16 +78,16 @@ def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity, m
 
 
 def test_among_is_symmetric_bounded_and_zero_across_parts_of_speech(similarity):
-    values = similarity._lexicon().among(LABELS)
+    values = Lexicon(similarity).among(LABELS)
     tags = np.array([part_of_speech(label) or "" for label in LABELS])
     assert (values == values.T).all() and (values.diagonal() == 1).all()
     assert ((values == 0) | ((values >= similarity.threshold) & (values <= 1))).all()
     assert not values[tags[:, None] != tags].any()
-    assert similarity._lexicon().among([]).shape == (0, 0)
+    assert Lexicon(similarity).among([]).shape == (0, 0)
 
 
 def test_memory_levels_off_under_ever_new_words(similarity):
-    lexicon, sizes = similarity._lexicon(), []
+    lexicon, sizes = Lexicon(similarity), []
     stream = [f"new{i}::{'n' if i % 2 else i}" for i in range(400)]
     for i, label in enumerate(stream):
         assert lexicon.add(label) <= 10
@@ -97,7 +98,7 @@ def test_memory_levels_off_under_ever_new_words(similarity):
 
 
 def test_threads_compare_together(similarity):
-    lexicon = similarity._lexicon()
+    lexicon = Lexicon(similarity)
     nouns = [label for label in LABELS if label.endswith("::n")]
     for label in nouns:
         lexicon.add(label)
@@ -109,7 +110,7 @@ def test_threads_compare_together(similarity):
 def test_copies_share_and_saved_forms_agree(similarity):
     assert copy.deepcopy(similarity) is similarity.clone(similarity._get_params()) is similarity
     given = scrambled if isinstance(similarity, FunctionSimilarity) else None
-    lexicon = similarity._lexicon()
+    lexicon = Lexicon(similarity)
     lexicon.add("w1::n")
     expected = lexicon.among(LABELS)
     for other in (
@@ -117,10 +118,10 @@ def test_copies_share_and_saved_forms_agree(similarity):
         type(similarity)._loaded(similarity._saved(), given),
     ):
         assert other == similarity and repr(other) == repr(similarity)
-        assert (other._lexicon().among(LABELS) == expected).all()
+        assert (Lexicon(other).among(LABELS) == expected).all()
         stricter = other.clone({"threshold": 0.4})
         assert stricter != similarity
-        assert (stricter._lexicon().among(LABELS) == expected * (expected >= 0.4)).all()
+        assert (Lexicon(stricter).among(LABELS) == expected * (expected >= 0.4)).all()
     assert pickle.loads(pickle.dumps(lexicon)).compare(["w2::n"]) == lexicon.compare(["w2::n"])
 
 
@@ -180,7 +181,7 @@ def test_a_function_sees_each_pair_once_sorted_and_unprefixed():
 def test_a_kept_row_asks_only_about_new_words_and_the_caches_are_bounded():
     calls = []
     similarity = FunctionSimilarity(lambda a, b: calls.append((a, b)) or 0.5, cache_size=10)
-    lexicon = similarity._lexicon()
+    lexicon = Lexicon(similarity)
     for word in LEMMAS:
         lexicon.add(word)
     lexicon.compare(["q"])
@@ -190,7 +191,7 @@ def test_a_kept_row_asks_only_about_new_words_and_the_caches_are_bounded():
     assert calls == [("late", "q")]
     lexicon.compare([f"q{i}" for i in range(50)])
     assert similarity._cached.cache_info().currsize == 10
-    assert len(lexicon._shelves[""]._rows) == 1
+    assert len(lexicon._indexes[""]._rows) == 1
 
 
 @pytest.mark.parametrize(("result", "value"), [(None, 0), (-1, 0), (0.009, 0), (1.000001, 1)])

@@ -70,16 +70,17 @@ def raise_to_best(
     """Raise out[query's word, stored word] to the value of each ancestor that the two share."""
     for query in queries:
         node = query["node"]
-        at, stop = 0, len(stored)
+        at = 0
+        stop = len(stored)
         while at < stop:
             middle = (at + stop) // 2
             if stored[middle]["node"] < node:
                 at = middle + 1
             else:
                 stop = middle
-        row, above, below = out[query["word"]], top[node], base[node]
+        row = out[query["word"]]
         while at < len(stored) and stored[at]["node"] == node:
-            value = above / (below + (query["cost"] + stored[at]["cost"]))
+            value = top[node] / (base[node] + (query["cost"] + stored[at]["cost"]))
             if value >= threshold:
                 column = stored[at]["word"]
                 row[column] = max(row[column], value)

@@ -6,12 +6,45 @@ import abc
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
+import numpy as np
 from river import base
 
 from online_tk.arrays import Floats, Ints
 from online_tk.errors import InputError
-from online_tk.kernels.similarity.lexicon import Lexicon, Shelf
-from online_tk.kernels.similarity.words import checked_word
+from online_tk.kernels.similarity.words import checked_word, part_of_speech
+
+_BYTES_PER_ENTRY = 100  # A dict entry and its int; the label's text belongs to the caller.
+
+
+class WordIndex(abc.ABC):
+    """The stored words of one part of speech, each in a column. Freed columns are used again."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, int] = {}
+        self.size = 0
+        self._free: list[int] = []
+
+    def add(self, label: str) -> int:
+        column = self._free.pop() if self._free else self.size
+        self._put(column, label)
+        self.columns[label] = column
+        self.size = max(self.size, column + 1)
+        return column
+
+    def remove(self, label: str) -> None:
+        self._free.append(self.columns.pop(label))
+
+    @abc.abstractmethod
+    def _put(self, column: int, label: str) -> None:
+        """Store what the measure needs of a word. This cannot fail."""
+
+    @abc.abstractmethod
+    def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
+        """Write the measure of `labels[i]` into `out[rows[i], :size]`, always within [0, 1]."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * _BYTES_PER_ENTRY
 
 
 class Similarity(base.Base, abc.ABC):
@@ -32,8 +65,8 @@ class Similarity(base.Base, abc.ABC):
     threshold: float
 
     @abc.abstractmethod
-    def _shelf(self, tag: str) -> Shelf:
-        """An empty store for the words of one part of speech."""
+    def _word_index(self, tag: str) -> WordIndex:
+        """An empty index for the words of one part of speech."""
 
     @abc.abstractmethod
     def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
@@ -43,13 +76,17 @@ class Similarity(base.Base, abc.ABC):
     def _identity(self) -> Hashable:
         """Equal for two similarities of one class and threshold that give the same values."""
 
-    def _lexicon(self) -> Lexicon:
-        return Lexicon(self)
+    def _matrix(self, labels: Sequence[str]) -> Floats:
+        """σ among distinct labels."""
+        tags: dict[str | None, int] = {}
+        groups = [tags.setdefault(part_of_speech(label), len(tags)) for label in labels]
+        return self._among(labels, np.array(groups, np.int64))
 
     def __call__(self, a: str, b: str) -> float:
         """σ(a, b)."""
-        a, b = checked_word(a), checked_word(b)
-        return 1.0 if a == b else float(self._lexicon().among([a, b])[0, 1])
+        a = checked_word(a)
+        b = checked_word(b)
+        return 1.0 if a == b else float(self._matrix([a, b])[0, 1])
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False

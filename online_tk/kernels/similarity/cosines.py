@@ -72,13 +72,14 @@ def sweep(
         left = len(queries) - done
         count = 2 if left == 4 else min(left, 3)
         if count == 1:
-            _one(queries[done], stored, sums[0])
+            _sweep_one(queries[done], stored, sums[0])
         elif count == 2:
-            _two(queries[done:], stored, sums)
+            _sweep_two(queries[done:], stored, sums)
         else:
-            _three(queries[done:], stored, sums)
+            _sweep_three(queries[done:], stored, sums)
         for i in range(count):
-            row, values = out[rows[done + i]], sums[i]
+            row = out[rows[done + i]]
+            values = sums[i]
             for c in range(size):
                 row[c] = min(values[c], 1.0) if values[c] >= threshold else 0.0
         done += count
@@ -90,7 +91,7 @@ def sweep(
 
 
 @reduction
-def _one(query: Floats, stored: Singles, sums: Floats) -> None:
+def _sweep_one(query: Floats, stored: Singles, sums: Floats) -> None:
     run = len(stored) // 4
     for c0 in range(run):
         c1, c2, c3 = c0 + run, c0 + 2 * run, c0 + 3 * run
@@ -103,7 +104,7 @@ def _one(query: Floats, stored: Singles, sums: Floats) -> None:
 
 
 @reduction
-def _two(queries: Floats, stored: Singles, sums: Floats) -> None:
+def _sweep_two(queries: Floats, stored: Singles, sums: Floats) -> None:
     run = len(stored) // 4
     for c0 in range(run):
         c1, c2, c3 = c0 + run, c0 + 2 * run, c0 + 3 * run
@@ -118,7 +119,7 @@ def _two(queries: Floats, stored: Singles, sums: Floats) -> None:
 
 
 @reduction
-def _three(queries: Floats, stored: Singles, sums: Floats) -> None:
+def _sweep_three(queries: Floats, stored: Singles, sums: Floats) -> None:
     run = len(stored) // 3
     for c0 in range(run):
         c1, c2 = c0 + run, c0 + 2 * run

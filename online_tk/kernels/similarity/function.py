@@ -13,8 +13,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints, with_room
 from online_tk.errors import InputError, brief, check_count, check_number
-from online_tk.kernels.similarity.base import Similarity
-from online_tk.kernels.similarity.lexicon import Shelf
+from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.words import unprefixed
 
 _ROUNDING = 1e-5  # A float32 cosine can pass 1 by about this much.
@@ -67,19 +66,22 @@ class FunctionSimilarity(Similarity):
 
     def _value(self, a: str, b: str) -> float:
         """σ of two words that have no prefix."""
-        return 1.0 if a == b else self._cached(a, b) if a < b else self._cached(b, a)
+        if a == b:
+            return 1.0
+        return self._cached(a, b) if a < b else self._cached(b, a)
 
     def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
         values = np.eye(len(labels))
-        words, tags = [unprefixed(label) for label in labels], groups.tolist()
+        words = [unprefixed(label) for label in labels]
+        tags = groups.tolist()
         for i, word in enumerate(words):
             for j in range(i):
                 if tags[i] == tags[j]:
                     values[i, j] = values[j, i] = self._value(word, words[j])
         return values
 
-    def _shelf(self, tag: str) -> Shelf:
-        return _FunctionShelf(self._value, self.cache_size * _VALUES_PER_PAIR)
+    def _word_index(self, tag: str) -> WordIndex:
+        return _FunctionIndex(self._value, self.cache_size * _VALUES_PER_PAIR)
 
     def _identity(self) -> Hashable:
         return self.function
@@ -136,7 +138,7 @@ def _checked_call(function: Callable[[str, str], Any], threshold: float, a: str,
     return min(value, 1.0) if value >= threshold else 0.0
 
 
-class _FunctionShelf(Shelf):
+class _FunctionIndex(WordIndex):
     """Keeps recent rows, and asks the function only about the columns that are newer than a row."""
 
     def __init__(self, value: Callable[[str, str], float], room: int) -> None:
@@ -176,7 +178,8 @@ class _FunctionShelf(Shelf):
             self._rows[word] = self._clock, row
             self._held += _cost(row)
             while self._held > self._room:
-                self._held -= _cost(self._rows.popitem(last=False)[1][1])
+                _, (_, oldest) = self._rows.popitem(last=False)
+                self._held -= _cost(oldest)
         return row
 
     @property

@@ -139,7 +139,8 @@ def _project(weights: Any, dimensions: int) -> Floats:
         few_words = weights.shape[0] == side
         gram = weights @ weights.T if few_words else weights.T @ weights
         squares, axes = np.linalg.eigh(gram.toarray())
-        squares, axes = squares[-dimensions:], axes[:, -dimensions:]
+        squares = squares[-dimensions:]
+        axes = axes[:, -dimensions:]
         vectors = axes * np.sqrt(np.maximum(squares, 0.0)) if few_words else weights @ axes
     # A word outside the kept dimensions has only rounding left, which must not become a direction.
     lengths = np.sqrt(weights.power(2).sum(axis=1))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.errors import InputError, brief, require
-from online_tk.kernels.similarity.table import Table
+from online_tk.kernels.similarity.table import VectorTable
 
 _ADVICE = "use a model that has a table of them, such as en_core_web_lg"
 
@@ -36,7 +36,7 @@ def installed_model(name: str) -> Path | None:
     return Path(folders[0]) if folders else None
 
 
-def read_model(folder: Path, name: str) -> Table:
+def read_model(folder: Path, name: str) -> VectorTable:
     """Read a model's own folder, or that of the package around it."""
     found = sorted(folder.glob("vocab/key2row")) or sorted(folder.glob("*/vocab/key2row"))
     if len(found) != 1:
@@ -53,7 +53,7 @@ def read_model(folder: Path, name: str) -> Table:
     return _checked(rows, matrix, mode, name)
 
 
-def from_pipeline(model: Any) -> Table:
+def from_pipeline(model: Any) -> VectorTable:
     """Take the vectors of a loaded pipeline or of its `vocab`, without copying them."""
     vectors = getattr(model, "vocab", model).vectors
     path = getattr(model, "path", None)
@@ -62,7 +62,7 @@ def from_pipeline(model: Any) -> Table:
     return _checked(dict(vectors.key2row), matrix, vectors.mode, name)
 
 
-def _checked(rows: dict[int, int], matrix: Any, mode: str | None, name: str | None) -> Table:
+def _checked(rows: dict[int, int], matrix: Any, mode: str | None, name: str | None) -> VectorTable:
     model = "the spaCy model" if name is None else f"the spaCy model {name!r}"
     if mode == "floret":
         raise InputError(f"{model} builds its vectors from parts of words: {_ADVICE}")
@@ -70,4 +70,4 @@ def _checked(rows: dict[int, int], matrix: Any, mode: str | None, name: str | No
         raise InputError(f"{model} has no word vectors: {_ADVICE}")
     if matrix.ndim != 2 or max(rows.values()) >= len(matrix):
         raise InputError(f"the vectors of {model} are damaged: some words have no row")
-    return Table(rows, np.ascontiguousarray(matrix, np.float32), name, spacy_key)
+    return VectorTable(rows, np.ascontiguousarray(matrix, np.float32), name, spacy_key)

@@ -15,7 +15,7 @@ from online_tk.kernels.similarity.cosines import Singles
 from online_tk.kernels.similarity.words import checked_word, lemma, unprefixed
 
 
-class Table:
+class VectorTable:
     """Vectors as they were given, never changed. Several words may share a row.
 
     `rows` is keyed by the word, or by `key(word)` if there is a `key`. `name` is the file or the
@@ -52,14 +52,15 @@ class Table:
         if self.key is None:
             digest.update(json.dumps(sorted(self.rows.items())).encode())
         else:
-            keys, rows = np.fromiter(self.rows, "<u8"), np.fromiter(self.rows.values(), "<i8")
+            keys = np.fromiter(self.rows, "<u8")
+            rows = np.fromiter(self.rows.values(), "<i8")
             order = keys.argsort()
             digest.update(keys[order].tobytes() + rows[order].tobytes())
         digest.update(self.matrix.astype("<f4", copy=False).data)
         return digest.hexdigest()
 
 
-def table_of(words: Iterable[Any], vectors: Any) -> Table:
+def table_of(words: Iterable[Any], vectors: Any) -> VectorTable:
     """Check and copy words with their vectors. The first vector of a repeated word counts."""
     if isinstance(words, (str, bytes)) or not isinstance(words, Iterable):
         raise InputError(f"expected a list of words, found {brief(words)}")
@@ -78,7 +79,7 @@ def table_of(words: Iterable[Any], vectors: Any) -> Table:
     if not finite.all():
         word = words[int(finite.argmin())]
         raise InputError(f"the vector of {brief(word)} has a number that is not a finite float32")
-    return Table(first_rows(words), matrix)
+    return VectorTable(first_rows(words), matrix)
 
 
 def first_rows(words: Iterable[str]) -> dict[str, int]:

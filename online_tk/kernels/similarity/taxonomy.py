@@ -106,15 +106,23 @@ class Taxonomy:
             raise InputError(f"WordNet in {str(folder)!r} is damaged: {place}") from None
 
     def _read_part(self, part: str, data: Iterator[list[str]], index: Iterator[list[str]]) -> None:
-        first, hypernyms = len(self.parents), {}
+        first = len(self.parents)
+        hypernyms = {}
         for fields in data:
-            at = 5 + 2 * int(fields[3], 16)
-            pointers = range(at, at + 4 * int(fields[at - 1]), 4)
+            # An offset, two codes, a count of words with two fields each, and a count of pointers
+            # with four each. "@" and "@i" point to hypernyms.
+            start = 5 + 2 * int(fields[3], 16)
+            pointers = range(start, start + 4 * int(fields[start - 1]), 4)
             hypernyms[fields[0]] = [fields[i + 1] for i in pointers if fields[i] in ("@", "@i")]
-        number = {offset: synset for synset, offset in enumerate(hypernyms, first)}.__getitem__
-        self.parents += [tuple(map(number, offsets)) for offsets in hypernyms.values()]
+        synset_at = {offset: synset for synset, offset in enumerate(hypernyms, first)}
+
+        def synsets(offsets: list[str]) -> tuple[int, ...]:
+            return tuple([synset_at[offset] for offset in offsets])
+
+        self.parents += [synsets(offsets) for offsets in hypernyms.values()]
         self.spans[part] = slice(first, len(self.parents))
-        self._senses[part] = {row[0]: tuple(map(number, row[-int(row[2]) :])) for row in index}
+        # A word, its part of speech and its count of senses. Their offsets end the line.
+        self._senses[part] = {row[0]: synsets(row[-int(row[2]) :]) for row in index}
 
     def senses(self, label: str, limit: int | None = None) -> list[int]:
         """The synsets of a word and of its base forms, at most `limit` for each form."""

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from online_tk.errors import InputError, brief
-from online_tk.kernels.similarity.table import Table, first_rows
+from online_tk.kernels.similarity.table import VectorTable, first_rows
 from online_tk.kernels.similarity.words import unprefixed
 
 _LONGEST_LINE = 1 << 20
@@ -30,7 +30,7 @@ _MARKS = {
 }
 
 
-def read_vectors(path: Path, encoding: str | None) -> Table:
+def read_vectors(path: Path, encoding: str | None) -> VectorTable:
     """Read lines of a word and its numbers, under an optional line `words dimensions`."""
     try:
         with path.open("rb") as raw:
@@ -60,7 +60,7 @@ def _lines(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _parse(lines: Iterable[tuple[int, str]]) -> Table:
+def _parse(lines: Iterable[tuple[int, str]]) -> VectorTable:
     words: list[str] = []
     places: list[int] = []
     numbers = array.array("f")
@@ -94,7 +94,7 @@ def _parse(lines: Iterable[tuple[int, str]]) -> Table:
     finite = np.isfinite(matrix).all(axis=1)
     if not finite.all():
         raise InputError(f"line {places[int(finite.argmin())]}: a number is not a finite float32")
-    return Table(first_rows(words), matrix)
+    return VectorTable(first_rows(words), matrix)
 
 
 def _separator(line: str) -> str:

@@ -12,9 +12,8 @@ import numpy as np
 from online_tk.arrays import Floats, Ints, resized
 from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.similarity import cosines, spacy_vectors
-from online_tk.kernels.similarity.base import Similarity
-from online_tk.kernels.similarity.lexicon import Shelf
-from online_tk.kernels.similarity.table import Table, table_of
+from online_tk.kernels.similarity.base import Similarity, WordIndex
+from online_tk.kernels.similarity.table import VectorTable, table_of
 from online_tk.kernels.similarity.vector_files import read_vectors
 from online_tk.kernels.similarity.words import documents
 
@@ -24,7 +23,7 @@ MAX_SAVED_BYTES = 16 << 20  # A model file holds a table up to this size, and na
 class Cosine(Similarity):
     """The cosine of two rows of a table, after subtracting a fixed mean."""
 
-    _table: Table
+    _table: VectorTable
     _mean: Floats
 
     def _units(self, labels: Sequence[str]) -> Floats:
@@ -34,8 +33,8 @@ class Cosine(Similarity):
     def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
         return cosines.among(self._units(labels), groups, self.threshold)
 
-    def _shelf(self, tag: str) -> Shelf:
-        return _VectorShelf(self)
+    def _word_index(self, tag: str) -> WordIndex:
+        return _CosineIndex(self)
 
     def _identity(self) -> Hashable:
         return self._table.fingerprint, self._mean.tobytes()
@@ -45,7 +44,7 @@ class Cosine(Similarity):
         return isinstance(word, str) and self._table.find(word) >= 0
 
 
-class _VectorShelf(Shelf):
+class _CosineIndex(WordIndex):
     def __init__(self, similarity: Cosine) -> None:
         super().__init__()
         self._similarity = similarity
@@ -142,9 +141,9 @@ class WordVectors(Cosine):
         what = "a table of word vectors" if name is None else f"the word vectors {name!r}"
         remedy = "hand over the same vectors, as in load(path, similarity=WordVectors(...))"
         if "matrix" in state and given is None:
-            table = _held_table(state)
+            table = _embedded_table(state)
         else:
-            table = _found_table(state, given, f"the model needs {what}", remedy)
+            table = _external_table(state, given, f"the model needs {what}", remedy)
         mean = np.array(state["mean"], np.float64)
         fits = mean.shape == table.matrix.shape[1:] and (np.abs(mean) < 1e39).all()
         if not fits or table.fingerprint != state["fingerprint"]:
@@ -154,7 +153,8 @@ class WordVectors(Cosine):
         return loaded._replaced(source=table.name or table, center=center, _mean=mean)
 
     def __repr__(self) -> str:
-        rows, size = len(self._table.rows), self._table.matrix.shape[1]
+        rows = len(self._table.rows)
+        size = self._table.matrix.shape[1]
         source = repr(self._table.name) if self._table.name else f"<{rows} words × {size}>"
         center = self.center if isinstance(self.center, bool) else f"<{len(self.center)} words>"
         return f"WordVectors({source}, center={center}, threshold={self.threshold})"
@@ -165,8 +165,8 @@ class WordVectors(Cosine):
         return {**vars(self), "source": self.source if named else self._table}
 
 
-def _table(source: Any, encoding: str | None) -> Table:
-    if isinstance(source, Table):
+def _table(source: Any, encoding: str | None) -> VectorTable:
+    if isinstance(source, VectorTable):
         return source
     if isinstance(source, Cosine):
         return source._table
@@ -184,7 +184,7 @@ def _table(source: Any, encoding: str | None) -> Table:
     )
 
 
-def _named_table(name: str, encoding: str | None) -> Table:
+def _named_table(name: str, encoding: str | None) -> VectorTable:
     path = Path(os.path.expanduser(name))
     if name and os.path.isdir(path):
         return spacy_vectors.read_model(path, str(path.resolve()))
@@ -195,8 +195,9 @@ def _named_table(name: str, encoding: str | None) -> Table:
     raise InputError(f"word vectors {name!r}: there is no such file or installed spaCy model")
 
 
-def _held_table(state: dict[str, Any]) -> Table:
-    words, rows = state["words"], state["rows"].tolist()
+def _embedded_table(state: dict[str, Any]) -> VectorTable:
+    words = state["words"]
+    rows = state["rows"].tolist()
     matrix = np.array(state["matrix"], np.float32, order="C")
     fits = matrix.ndim == 2 and matrix.size and len(words) == len(rows)
     placed = all(type(row) is int and 0 <= row < len(matrix) for row in rows)
@@ -204,11 +205,11 @@ def _held_table(state: dict[str, Any]) -> Table:
         raise InputError("the word vectors in the model file are damaged")
     if state["spacy"]:
         keyed = dict(zip(map(int, words), rows, strict=True))
-        return Table(keyed, matrix, state["name"], spacy_vectors.spacy_key)
-    return Table(dict(zip(words, rows, strict=True)), matrix, state["name"])
+        return VectorTable(keyed, matrix, state["name"], spacy_vectors.spacy_key)
+    return VectorTable(dict(zip(words, rows, strict=True)), matrix, state["name"])
 
 
-def _found_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> Table:
+def _external_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> VectorTable:
     """The table with the saved fingerprint: the one given, or else the one named."""
     if given is not None:
         table = _table(given, state["encoding"])
@@ -235,7 +236,7 @@ def _checked_center(center: Any) -> bool | list[str]:
     return sorted({word for words in documents("center", center) for word in words})
 
 
-def _mean(table: Table, center: bool | list[str]) -> Floats:
+def _mean(table: VectorTable, center: bool | list[str]) -> Floats:
     if center is False:
         return np.zeros(table.matrix.shape[1])
     rows = set(table.rows.values()) if center is True else set(map(table.find, center)) - {-1}

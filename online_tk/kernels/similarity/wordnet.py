@@ -14,8 +14,7 @@ from online_tk.arrays import Floats, Ints
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.similarity import ancestry
 from online_tk.kernels.similarity.ancestry import ENTRY, Entries, Postings
-from online_tk.kernels.similarity.base import Similarity
-from online_tk.kernels.similarity.lexicon import Shelf
+from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.taxonomy import Taxonomy, read_taxonomy
 from online_tk.kernels.similarity.words import checked_word, corpus_words
 
@@ -106,8 +105,8 @@ class WordNet(Similarity):
             ancestry.separate(values, groups)
         return values
 
-    def _shelf(self, tag: str) -> Shelf:
-        return _WordNetShelf(self)
+    def _word_index(self, tag: str) -> WordIndex:
+        return _AncestorIndex(self)
 
     def _identity(self) -> Hashable:
         counts = None if self.corpus is None else frozenset(self.corpus.items())
@@ -190,13 +189,14 @@ def _ancestors(
     return np.array(entries, ENTRY).tobytes()
 
 
-class _WordNetShelf(Shelf):
+class _AncestorIndex(WordIndex):
     """New words go to short postings first, so that adding one does not move all the others."""
 
     def __init__(self, similarity: WordNet) -> None:
         super().__init__()
         self._similarity = similarity
-        self._settled, self._recent = Postings(), Postings()
+        self._settled = Postings()
+        self._recent = Postings()
 
     def _put(self, column: int, label: str) -> None:
         self._recent.insert(self._similarity._entries([label], column))
