@@ -1,6 +1,6 @@
 """Training time of the cutting-plane algorithm against the size of the corpus, in three forms.
 
-    python -m benchmarks.cutting_plane [--plot docs/images/cutting-plane.png]
+    python -m benchmarks.cutting_plane [--plot FILE]
 
 The forms differ only in the index that holds the planes, so they find the same planes: one DAG
 for all (SDAG+), one DAG a plane (SDAG), or no DAG (uSVM). The corpus is synthetic.

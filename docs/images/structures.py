@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/structures.md. structure-NAME.svg is the page's variable NAME."""
+"""Draw the pictures of docs/tasks.md. structure-NAME.svg is the page's variable NAME."""
 
 import re
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from online_tk.trees.drawing import svg as drawing_svg
 from online_tk.trees.drawing.shared import HIGHLIGHT, PLAIN
 
 HERE = Path(__file__).parent
-MARKED = re.compile(r"(ARG|E1|E2|ANA|ANTE|REL|WORK)\b|.*#\d|</?m>")
+MARKED = re.compile(r"(ARG|E1|E2|ANA|ANTE|REL)\b|.*#\d|</?m>")
 
 
 def pictures() -> Iterator[tuple[Path, str]]:
-    page = (HERE.parent / "structures.md").read_text(encoding="utf-8")
+    page = (HERE.parent / "tasks.md").read_text(encoding="utf-8")
     variables: dict = {}
     for block in re.findall(r"```python\n(.*?)```", page, re.S):
         exec(block, variables)

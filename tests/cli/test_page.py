@@ -1,23 +1,33 @@
+"""The manual's `sh` blocks work. Commands that need more than streams/ are in `console` blocks."""
+
 import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from online_tk.cli import frame
 
-PAGE = Path(__file__).parents[2] / "docs/cli.md"
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in sorted(DOCS.glob("*.md"))}
 
 
-def test_the_commands_on_the_page_work(cli):
-    lines = "".join(re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)).splitlines()
-    assert len(lines) > 5
-    for line in lines:
+def commands(page):
+    lines = "".join(re.findall(r"```sh\n(.*?)```", PAGES[page], re.DOTALL)).splitlines()
+    return [line for line in lines if "online-tk " in line]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_commands_on_a_page_work(cli, page):
+    for line in commands(page):
         echo, _, command = line.rpartition("online-tk ")
-        result = cli(*shlex.split(command), stdin="".join(shlex.split(echo)[1:2]))
+        words = shlex.split(command, comments=True)
+        result = cli(*words, stdin="".join(shlex.split(echo)[1:2]))
         assert result.status == 0, f"{line}: {result.err}"
 
 
-def test_the_page_names_the_flags_that_exist():
-    names = ("learn", "predict", "gram", "convert")
+def test_the_manual_names_every_flag():
+    names = ("learn", "predict", "gram", "convert", "run", "demo", "explain", "inspect")
     flags = {flag for name in names for flag in frame.parser_of(name)._option_string_actions}
-    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", PAGE.read_text()))
-    assert named == {flag for flag in flags if len(flag) > 3} - {"--average"}
+    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", "".join(PAGES.values())))
+    assert {flag for flag in flags if len(flag) > 3} - named == {"--average"}

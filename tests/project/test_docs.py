@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "streams" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LOOK_UP = {"README.md", "accuracy.md", "speed.md", "reference.md", "architecture.md"}
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -29,6 +30,22 @@ def test_the_python_blocks_run(page, tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name not in LOOK_UP], ids=name)
+def test_a_page_for_a_job_starts_with_code_that_is_run(page):
+    """Python blocks are run above, and `sh` blocks by tests/cli/test_page.py."""
+    opening = page.read_text(encoding="utf-8").split("\n## ")[0]
+    introduction, fence, _ = re.split(r"^(```\w*)$", opening + "\n```", maxsplit=1, flags=re.M)
+    assert fence in ("```python", "```sh")
+    assert "not run" not in introduction
+    assert len(introduction.split()) < 60
+
+
+def test_every_picture_is_shown():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    pictures = [*ROOT.glob("docs/images/*.png"), *ROOT.glob("docs/images/*.svg")]
+    assert [path.name for path in pictures if f"images/{path.name})" not in text] == []
 
 
 def anchors(page):
