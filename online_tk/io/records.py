@@ -11,8 +11,8 @@ from online_tk.errors import InputError, brief
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl
 from online_tk.io.formats.base import Example, Format, Options, is_filler
-from online_tk.io.lines import MAX_LINE, Line, Splitter
 from online_tk.io.sources import split_name
+from online_tk.lines import MAX_LINE, Line, Splitter
 
 _PREVIEW = 200
 # On a pipe, a title or a bad record may be all there is to go by, and pass for raw text. Such a

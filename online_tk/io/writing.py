@@ -15,7 +15,7 @@ from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Example, Format, Options
-from online_tk.io.lines import MAX_LINE
+from online_tk.lines import MAX_LINE
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.tree import Tree
 

@@ -116,6 +116,14 @@ def test_odd_words_and_encodings(tmp_path):
     assert vectors("a", ". . .") == vectors("\xa0", "é") == 1
 
 
+@pytest.mark.parametrize("header", [b"", b"4 2\n"])
+@pytest.mark.parametrize("word", [b" ", b"", b"\t", b"\r", "日本".encode()[:-1], b"na\xc3"])
+def test_blank_and_cut_words_do_not_refuse_a_file(tmp_path, header, word, caplog):
+    (tmp_path / "v").write_bytes(header + b"owl 3 4\n%s 0.5 1\n%s 1 1\nhen 4 3\n" % (word, word))
+    assert WordVectors(tmp_path / "v")("owl", "hen") == pytest.approx(0.96)
+    assert ("cannot be decoded" in caplog.text) == (not word.isascii())
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -128,7 +136,7 @@ def test_odd_words_and_encodings(tmp_path):
         (b"a 1 2\n\nb 1 nan\n", "line 3: a number"),
         (b"3 2\na 1 2\n", "promises 3 words"),
         (b"1 2\na " + np.ones(2, np.float32).tobytes(), "binary"),
-        (gzip.compress(TEXT.encode())[:-9], "ended before"),
+        (gzip.compress(TEXT.encode())[:-9], "cut short"),
         (b"PK\x03\x04", "zip archive"),
     ],
 )

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.io.lines import MAX_LINE
 from online_tk.io.sources import FREE_BYTES, MAX_EXPANSION
 from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
 from online_tk.learners.classes import MAX_CLASSES
+from online_tk.lines import MAX_LINE
 from online_tk.machine.row_cache import RowCache
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
 from tests import reference

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief, check_number
-from online_tk.io.lines import Line
+from online_tk.lines import Line
 from online_tk.trees import syntax
 from online_tk.trees.transformer import as_view
 from online_tk.trees.tree import Tree, fold

@@ -17,7 +17,7 @@ from online_tk.io.formats.base import (
     only_field,
     tree_at,
 )
-from online_tk.io.lines import MAX_LINE, Line
+from online_tk.lines import MAX_LINE, Line
 from online_tk.trees.syntax import MAX_NODES
 from online_tk.trees.tree import Tree
 

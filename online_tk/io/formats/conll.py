@@ -8,7 +8,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import WORD, Example, Fault, Format, Options, label_texts, only_field
-from online_tk.io.lines import MAX_LINE, Line
+from online_tk.lines import MAX_LINE, Line
 from online_tk.trees.dependency import UNKNOWN, DependencyParse, WordError
 from online_tk.trees.syntax import MAX_NODES
 from online_tk.trees.transformer import as_view

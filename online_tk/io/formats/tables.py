@@ -10,7 +10,7 @@ from online_tk.errors import InputError, brief
 from online_tk.io.formats import cells, columns
 from online_tk.io.formats.base import Example, Fault, Format, Options, label_texts
 from online_tk.io.formats.jsonl import example_of
-from online_tk.io.lines import MAX_LINE, Line
+from online_tk.lines import MAX_LINE, Line
 
 MAX_ROW_LINES = 1_000
 

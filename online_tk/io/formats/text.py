@@ -16,7 +16,7 @@ from online_tk.io.formats.base import (
     only_field,
     token,
 )
-from online_tk.io.lines import Line
+from online_tk.lines import Line
 
 _FASTTEXT = re.compile(r"__label__([^ \t]+)[ \t]*")
 _CODE = re.compile(r"__label__.+|[-+]?[0-9.]+|[A-Z]{2,}[0-9]*|[\w-]+[:_][\w:-]+")

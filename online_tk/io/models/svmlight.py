@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from river import base
 
+from online_tk.compression import content_of
 from online_tk.errors import InputError, brief
-from online_tk.io import sources
 from online_tk.io.formats.base import Fault, number
 from online_tk.io.formats.svmlight import parse_line
-from online_tk.io.lines import Line, Splitter
 from online_tk.kernels import PTK, RBF, SST, ST, Forest, Linear, Polynomial
 from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.fields import is_tree, tree_field
 from online_tk.learners.assembly import fill, svm_table
 from online_tk.learners.svm import OnlineSVM
+from online_tk.lines import Line, Splitter
 from online_tk.machine.support_set import MAX_WEIGHT
 
 _START = "SVM-light Version"
@@ -107,7 +107,7 @@ def is_svmlight_model(path: str | os.PathLike[str]) -> bool:
     """Whether the file starts as one, compressed or not."""
     try:
         with open(path, "rb") as file:
-            start = next(filter(None, sources.decompressed(iter(lambda: file.read(4096), b""), "")))
+            start = next(filter(None, content_of(file, "")))
     except (InputError, StopIteration):
         return False
     return _START.encode() in start[:200].replace(b"\0", b"")
@@ -141,7 +141,7 @@ def _is_closed(text: str) -> bool:
 def _lines(path: str | os.PathLike[str], encoding: str | None) -> list[Line]:
     """That program takes words as bytes, so a file that is not UTF-8 is taken to be Latin-1."""
     with open(path, "rb") as file:
-        data = b"".join(sources.decompressed(iter(lambda: file.read(1 << 16), b""), "the file"))
+        data = b"".join(content_of(file, "the file"))
     for attempt in [encoding] if encoding else [None, "latin-1"]:
         lines = list(Splitter(attempt).feed(data, last=True))
         faulty = next((line for line in lines if line.fault), None)

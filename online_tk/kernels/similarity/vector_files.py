@@ -3,89 +3,76 @@
 from __future__ import annotations
 
 import array
-import codecs
+import contextlib
 import csv
-import gzip
-import io
+import logging
 import re
-import unicodedata
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from online_tk.compression import content_of
 from online_tk.errors import InputError, brief
+from online_tk.kernels.similarity.cosines import Singles
 from online_tk.kernels.similarity.table import VectorTable, first_rows
 from online_tk.kernels.similarity.words import unprefixed
+from online_tk.lines import TOO_LONG, Line, Splitter
 
 _LONGEST_LINE = 1 << 20
 _BLANKS = " \t\r\n"  # A word may hold any other white space.
 _SIZES = re.compile(r"([0-9]{1,18})[ \t]+([0-9]{1,9})")
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNDECODED = "\ufffd"
+
+log = logging.getLogger("online_tk.files")
 
 
 def read_vectors(path: Path, encoding: str | None) -> VectorTable:
     """Read lines of a word and its numbers, under an optional line `words dimensions`."""
+    name = f"word vectors {str(path)!r}"
     try:
-        with path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            start = stream.peek(4)[:4]
-            if start == b"PK\x03\x04":
-                raise InputError("this is a zip archive: unpack it, and name one file")
-            marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
-            with io.TextIOWrapper(stream, encoding or marked or "utf-8", "surrogateescape") as text:
-                table = _parse(_lines(text))
-    except (InputError, OSError, EOFError, LookupError, UnicodeError, zlib.error) as error:
-        raise InputError(f"word vectors {str(path)!r}: {error}") from None
-    table.name = str(path.resolve())
-    return table
+        with path.open("rb") as file:
+            faulty, words, matrix = _parse(Splitter(encoding).lines(content_of(file, "the file")))
+        odd = _undecoded(faulty, words)
+    except (InputError, OSError) as error:
+        raise InputError(f"{name}: {error}") from None
+    if odd:
+        log.warning(
+            f"{name}: {len(odd):,} word(s) cannot be decoded and will match nothing, the first on "
+            f"line {odd[0]}. If the file is in another encoding, name it"
+        )
+    return VectorTable(first_rows(words), matrix, str(path.resolve()))
 
 
-def _lines(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-        if len(line) == _LONGEST_LINE:
-            raise InputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
-        if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
-            raise InputError(
-                f"line {number} is not {text.encoding} text: name the right `encoding`, or if "
-                "this is word2vec's binary format, save the vectors as text"
-            )
-        if (line := line.lstrip("\ufeff").strip(_BLANKS)).strip(",;" + _BLANKS):
-            yield number, line
-
-
-def _parse(lines: Iterable[tuple[int, str]]) -> VectorTable:
+def _parse(lines: Iterable[Line]) -> tuple[dict[int, int], list[str], Singles]:
+    """The number of each line that did not decode, by its row; each row's word; and the rows."""
+    faulty: dict[int, int] = {}
     words: list[str] = []
     places: list[int] = []
     numbers = array.array("f")
-    promised, size, separator = None, 0, ""
-    for place, line in lines:
-        if not size and (sizes := _SIZES.fullmatch(line)) and int(sizes[2]):
-            promised, size = int(sizes[1]), int(sizes[2])
+    promised = None
+    size = 0
+    separator = ""
+    for line in lines:
+        text = _text_of(line)
+        if not text.strip(",;" + _BLANKS):
             continue
-        separator = separator or _separator(line)
-        fields = _fields(line, separator)
+        if not size and (sizes := _SIZES.fullmatch(text)) and int(sizes[2]):
+            promised = int(sizes[1])
+            size = int(sizes[2])
+            continue
+        separator = separator or _separator(text)
+        fields = _fields(text, separator)
         if not words and separator != " " and _is_header(fields):
             continue
+        if len(fields) == size and line.text[0] in _BLANKS:  # The word is itself white space.
+            fields = ["", *_fields(f"_{separator}{text}", separator)[1:]]
         size = size or _trailing_numbers(fields)
-        try:
-            if not 0 < size < len(fields) or _trailing_numbers(fields[:-size]):
-                raise ValueError
-            numbers.extend(map(float, fields[-size:]))
-        except ValueError:
-            wanted = f"{size} numbers" if size else "its numbers"
-            raise InputError(
-                f"line {place}: expected a word and {wanted}, "
-                f"found {_trailing_numbers(fields)} numbers at the end of {brief(line)}"
-            ) from None
-        words.append(unprefixed(unicodedata.normalize("NFC", " ".join(fields[:-size]))))
-        places.append(place)
+        numbers.extend(_vector(fields, size, line))
+        if line.fault:
+            faulty[len(words)] = line.number
+        words.append(unprefixed(" ".join(fields[:-size])))
+        places.append(line.number)
     if not words:
         raise InputError("the file holds no vectors")
     if promised is not None and promised != len(words):
@@ -94,7 +81,47 @@ def _parse(lines: Iterable[tuple[int, str]]) -> VectorTable:
     finite = np.isfinite(matrix).all(axis=1)
     if not finite.all():
         raise InputError(f"line {places[int(finite.argmin())]}: a number is not a finite float32")
-    return VectorTable(first_rows(words), matrix)
+    return faulty, words, matrix
+
+
+def _text_of(line: Line) -> str:
+    if len(line.text) >= _LONGEST_LINE or line.fault == TOO_LONG:
+        raise InputError(f"line {line.number} is longer than {_LONGEST_LINE:,} characters")
+    if "\0" in line.text:
+        raise _not_text(line.number)
+    return line.text.strip(_BLANKS)
+
+
+def _vector(fields: list[str], size: int, line: Line) -> list[float]:
+    if 0 < size < len(fields) and not _trailing_numbers(fields[:-size]):
+        with contextlib.suppress(ValueError):
+            return list(map(float, fields[-size:]))
+    if line.fault:
+        raise _not_text(line.number)
+    wanted = f"{size} numbers" if size else "its numbers"
+    raise InputError(
+        f"line {line.number}: expected a word and {wanted}, "
+        f"found {_trailing_numbers(fields)} numbers at the end of {brief(line.text)}"
+    )
+
+
+def _undecoded(faulty: dict[int, int], words: list[str]) -> list[int]:
+    """The lines of the words that did not decode, unless they show that the encoding is wrong.
+
+    word2vec cuts a long word at a number of bytes, which may be in the middle of a character.
+    """
+    lines = list(faulty.values())
+    are_cut = all(0 < words[row].find(_UNDECODED) == len(words[row]) - 1 for row in faulty)
+    if len(lines) > 1 and not are_cut and 2 * len(lines) > sum(not w.isascii() for w in words):
+        raise _not_text(lines[0])
+    return lines
+
+
+def _not_text(number: int) -> InputError:
+    return InputError(
+        f"line {number} cannot be decoded: name the right `encoding`, or if this is word2vec's "
+        "binary format, save the vectors as text"
+    )
 
 
 def _separator(line: str) -> str:

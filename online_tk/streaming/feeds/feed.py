@@ -10,8 +10,8 @@ from typing import Any
 from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
-from online_tk.io.lines import check_encoding
 from online_tk.io.records import Reader
+from online_tk.lines import check_encoding
 from online_tk.streaming.feeds.files import FileSource
 from online_tk.streaming.feeds.pipes import PipeSource
 from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from online_tk import compression
 from online_tk.errors import InputError
-from online_tk.io import sources
 
 HEAD, TAIL = 1024, 256
 _STAMP = r"[._-]([0-9][-0-9_.:T]*)"
@@ -45,13 +45,13 @@ def read_at(file: BinaryIO, offset: int, size: int) -> bytes:
 
 
 def is_packed(file: BinaryIO) -> bool:
-    return read_at(file, 0, 16).startswith((*sources._CODECS, *sources._ARCHIVES))
+    return compression.is_compressed(read_at(file, 0, 16))
 
 
 def unpacked(file: BinaryIO, offset: int, name: str) -> Iterator[bytes]:
     """The content of a compressed file, from `offset` on."""
     file.seek(0)
-    for piece in sources.decompressed(iter(lambda: file.read(sources.CHUNK), b""), name):
+    for piece in compression.content_of(file, name):
         if offset < len(piece):
             yield piece[offset:]
         offset = max(0, offset - len(piece))

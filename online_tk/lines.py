@@ -5,12 +5,13 @@ from __future__ import annotations
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from online_tk.errors import InputError, brief
 
 MAX_LINE = 8 << 20
+TOO_LONG = f"the line is longer than {MAX_LINE >> 20} MiB, the limit"
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -45,7 +46,11 @@ def check_encoding(encoding: str) -> str:
 
 
 class Splitter:
-    """Takes bytes in pieces of any size, and gives each line as soon as it is whole."""
+    """Takes bytes in pieces of any size, and gives each line as soon as it is whole.
+
+    Lines are cut before they are decoded, because a feed resumes at the offset of a byte, which
+    `io.TextIOWrapper` does not tell.
+    """
 
     def __init__(
         self,
@@ -57,9 +62,18 @@ class Splitter:
         cut: bool = False,
     ) -> None:
         self.encoding = check_encoding(encoding or "utf-8")
-        self.newline, self.number, self.offset, self.cut = newline, number, offset, cut
+        self.newline = newline
+        self.number = number
+        self.offset = offset
+        self.cut = cut
         self._buffer = bytearray()
-        self._searched = 0
+        self._searched = 0  # No line ends before this place in the buffer.
+
+    def lines(self, pieces: Iterable[bytes]) -> Iterator[Line]:
+        """All the lines of an input."""
+        for piece in pieces:
+            yield from self.feed(piece)
+        yield from self.feed(b"", last=True)
 
     def feed(self, data: bytes, *, last: bool = False) -> Iterator[Line]:
         buffer = self._buffer
@@ -70,7 +84,7 @@ class Splitter:
         width = len(newline)
         while buffer:
             end = buffer.find(newline, self._searched)
-            if end > 0 and end % width:
+            if end > 0 and end % width:  # Halves of two wide characters.
                 self._searched = end + 1
                 continue
             size = end + width if end >= 0 else len(buffer)
@@ -83,7 +97,8 @@ class Splitter:
             del buffer[:size]
             self._searched = 0
             self.offset += size
-            was_cut, self.cut = self.cut, end < 0 and not last
+            was_cut = self.cut
+            self.cut = end < 0 and not last
             if not was_cut:
                 self.number += 1
                 yield self._decode(raw)
@@ -98,13 +113,16 @@ class Splitter:
         self.encoding = next((e for m, e in _MARKS.items() if head.startswith(m)), self.encoding)
         start = self._buffer[: 1 << 16]
         if b"\n" not in start and b"\0" not in start and _LONE_RETURN.search(start):
-            self.newline, self._searched = "\r", 0
+            self.newline = "\r"
+            self._searched = 0
         return True
 
     def _decode(self, raw: bytearray) -> Line:
-        fault, column = None, 0
+        fault = None
+        column = 0
         if len(raw) > MAX_LINE:
-            fault, raw = f"the line is longer than {MAX_LINE >> 20} MiB, the limit", raw[:1000]
+            fault = TOO_LONG
+            raw = raw[:1000]
         try:
             text = raw.decode(self.encoding)
         except UnicodeDecodeError as error:
