@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
+import random
 from pathlib import Path
 from typing import Any
 
 import online_tk as tk
+from online_tk.datasets.functions import PACKAGES, sources_of
+from online_tk.trees.sources.documents import functions_of, tree_of
 
 Examples = list[tuple[Any, Any]]
 
@@ -48,3 +51,28 @@ def gum_constituency(split: str = "train") -> Examples:
 
 def inex(split: str = "train") -> Examples:
     return [(x["tree"], y) for x, y in tk.read(folder() / "inex" / f"2005-{split}.tsv.gz")]
+
+
+def python_files(**options: bool) -> Examples:
+    """The files of eight standard-library packages, shuffled. Options: `DocumentParser`."""
+    parser = tk.trees.DocumentParser("python", **options)
+    examples = [
+        (tree_of(parser, path.read_bytes()), package)
+        for package in PACKAGES
+        for path in sources_of(package)
+    ]
+    random.Random(0).shuffle(examples)
+    return examples
+
+
+def python_functions(**options: bool) -> Examples:
+    """The functions of the same files, shuffled."""
+    parser = tk.trees.DocumentParser("python", **options)
+    examples = [
+        (function.tree, package)
+        for package in PACKAGES
+        for path in sources_of(package)
+        for function in functions_of(parser, path.read_bytes())
+    ]
+    random.Random(0).shuffle(examples)
+    return examples

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import random
 import sys
 import sysconfig
@@ -13,10 +12,11 @@ from river.datasets import base
 
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.trees import Tree, syntax
+from online_tk.trees.sources import python
 from online_tk.trees.tree import unchecked_tree
 
 # Large packages that every distribution ships as source.
-_PACKAGES = (
+PACKAGES = (
     "asyncio",
     "email",
     "http",
@@ -27,7 +27,6 @@ _PACKAGES = (
     "xml",
 )
 _TEST_FOLDERS = {"test", "tests", "idle_test"}
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class PythonFunctions(base.Dataset):
@@ -62,7 +61,7 @@ class PythonFunctions(base.Dataset):
 
     def __init__(
         self,
-        packages: Iterable[str] = _PACKAGES,
+        packages: Iterable[str] = PACKAGES,
         *,
         names: bool = True,
         max_nodes: int = 500,
@@ -80,14 +79,15 @@ class PythonFunctions(base.Dataset):
         if not self.packages:
             raise InputError("packages must name at least one package")
 
-        sources = {name: _sources(name) for name in map(_checked, self.packages)}
+        sources = {name: sources_of(name) for name in map(_checked, self.packages)}
         self.classes = tuple(sources)
+        options = {"identifiers": names, "values": False, "text": False}
         self._examples = [
             (tree, package)
             for package, paths in sources.items()
             for path in paths
-            for function in _functions(ast.parse(path.read_bytes(), path))
-            if (tree := _convert(function, names, self.max_nodes)) is not None
+            for function in python.functions(python.load(path.read_bytes()))
+            if len(tree := unchecked_tree(*python.convert(function, **options))) <= self.max_nodes
         ]
         super().__init__(
             task=base.MULTI_CLF,
@@ -110,7 +110,7 @@ def _checked(package: object) -> str:
     return package
 
 
-def _sources(package: str) -> list[Path]:
+def sources_of(package: str) -> list[Path]:
     root = Path(sysconfig.get_path("stdlib"))
     paths = [
         path
@@ -120,52 +120,3 @@ def _sources(package: str) -> list[Path]:
     if not paths:
         raise InputError(f"this Python has no source files for {brief(package)}")
     return sorted(paths, key=lambda path: path.parts)
-
-
-def _functions(module: ast.Module) -> Iterator[_Function]:
-    """The functions in source order. One that is inside another stays a part of it."""
-    waiting: list[ast.AST] = [module]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, _Function):
-            yield node
-        elif not isinstance(node, ast.expr):
-            waiting += reversed(list(ast.iter_child_nodes(node)))
-
-
-def _convert(function: _Function, names: bool, max_nodes: int) -> Tree | None:
-    """The function's tree, or None if it has more than `max_nodes` nodes."""
-    labels: list[str] = []
-    arities: list[int] = []
-    waiting: list[ast.AST | str] = [function]
-    while waiting and len(labels) < max_nodes:
-        node = waiting.pop()
-        children = [] if isinstance(node, str) else _children(node, names)
-        # Python puts identifiers in form NFKC, so they are already in the form that a Tree needs.
-        labels.append(node if isinstance(node, str) else type(node).__name__)
-        arities.append(len(children))
-        waiting += reversed(children)
-    return None if waiting else unchecked_tree(map(sys.intern, labels), arities)
-
-
-def _children(node: ast.AST, names: bool) -> list[ast.AST | str]:
-    if isinstance(node, ast.Constant):
-        return [type(node.value).__name__]
-    children: list[ast.AST | str] = []
-    for _, value in ast.iter_fields(node):
-        for child in value if isinstance(value, list) else (value,):
-            if isinstance(child, str):
-                if names and child:
-                    children.append(child)
-            elif isinstance(child, ast.AST) and not _is_clutter(child):
-                children.append(child)
-    return children
-
-
-def _is_clutter(node: ast.AST) -> bool:
-    """Whether this is a docstring, or a mark of loading or storing, which its place implies."""
-    return isinstance(node, ast.expr_context) or (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    )

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from online_tk.errors import InputError, brief
-from online_tk.trees.tree import Tree
+from online_tk.trees.tree import Tree, is_nltk
 
 _RAW_TEXT = " (to parse raw text, give the learner prepare=trees.SpacyParser())"
 
@@ -42,7 +42,9 @@ def names(fields: Any) -> str:
 
 
 def is_tree(value: object) -> bool:
-    return isinstance(value, Tree) or (isinstance(value, str) and value.lstrip().startswith("("))
+    if isinstance(value, str):
+        return value.lstrip().startswith("(")
+    return isinstance(value, Tree) or is_nltk(value)
 
 
 def as_tree(value: Any) -> Tree:
@@ -52,6 +54,8 @@ def as_tree(value: Any) -> Tree:
         if not value.lstrip().startswith("("):
             raise InputError(f"expected a tree in brackets, found {brief(value)}{_RAW_TEXT}")
         return Tree.parse(value)
+    if is_nltk(value):
+        return Tree.from_nltk(value)
     raise InputError(f"expected a Tree or bracketed text, found {brief(value)}")
 
 
@@ -66,6 +70,8 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
         if isinstance(x.get("text"), str) and (len(candidates) > 1 or x.get("tree", "") is None):
             # Beside its tree, the sentence itself may well start with a bracket.
             candidates = [name for name in candidates if name != "text"]
+        if len(candidates) > 1 and isinstance(x.get("id"), str):  # So may a file's path.
+            candidates = [name for name in candidates if name != "id"]
         if len(candidates) > 1:
             raise InputError(
                 f"several fields hold trees ({names(candidates)}): choose one with `on`"

@@ -15,6 +15,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_diagonal
 from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.indexes.base import Index, Probe, View
+from online_tk.trees.tree import is_nltk
 
 MAX_ITEMS = 1_000
 
@@ -109,7 +110,7 @@ class Forest(Kernel):
 
 def _is_list(value: object) -> bool:
     """Whether the value is a list of items. A list of numbers is one item, a vector."""
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple)) and not is_nltk(value):
         return not value or not isinstance(value[0], numbers.Real)
     return isinstance(value, np.ndarray) and value.ndim == 2
 

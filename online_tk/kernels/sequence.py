@@ -16,7 +16,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field, in_field, is_tree, names
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex
 from online_tk.kernels.indexes.subsequences import kernel_row
-from online_tk.trees.tree import Tree, preorder
+from online_tk.trees.tree import Tree, is_nltk, preorder
 
 # One pair costs up to tokens² · length steps, and its value stays far below float64's limit.
 MAX_TOKENS = 5_000
@@ -106,6 +106,7 @@ def _only_sequence(x: Mapping[Any, Any]) -> Hashable:
         name
         for name, value in x.items()
         if isinstance(value, (str, Tree))
+        or is_nltk(value)
         or (isinstance(value, (list, tuple)) and (not value or isinstance(value[0], str)))
     ]
     if len(candidates) > 1:
@@ -118,6 +119,8 @@ def _only_sequence(x: Mapping[Any, Any]) -> Hashable:
 def _tokens(value: Any, over: str) -> Tokens:
     if isinstance(value, str) and is_tree(value) and value.rstrip().endswith(")"):
         value = _tree_or_text(value)
+    elif is_nltk(value):
+        value = Tree.from_nltk(value)
     tokens: Tokens
     if isinstance(value, Tree):
         tokens = _tags(value) if over == "tags" else tuple(value.leaves())

@@ -13,6 +13,7 @@ from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import tree_field
 from online_tk.kernels.indexes.dag import DagIndex, Encoder
+from online_tk.trees.limits import check_fits, fits
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
 
@@ -26,10 +27,13 @@ class TreeKernel(Kernel):
         self.on = on
 
     def _view(self, x: Any) -> Tree | None:
-        return tree_field(x, self.on)
+        tree = tree_field(x, self.on)
+        if tree is not None and len(tree) > MAX_CHILDREN:
+            check_fits(tree)
+        return tree
 
     def _is_view(self, view: Any) -> bool:
-        return view is None or isinstance(view, Tree)
+        return view is None or (isinstance(view, Tree) and fits(view))
 
 
 class PartialTreeKernel(TreeKernel):

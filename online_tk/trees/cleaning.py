@@ -9,11 +9,14 @@ from typing import Any
 from river import base
 
 from online_tk.errors import InputError, brief, check_count
+from online_tk.trees.limits import top_of
 from online_tk.trees.options import check_options
-from online_tk.trees.tree import Tree, fold, unfold
+from online_tk.trees.tree import Tree, fold, is_nltk, unfold
 
 # NP-SBJ-1 and NP=2, but neither -LRB- nor a hyphenated word at an inner node.
 _TAGGED = re.compile(r"([A-Z][A-Z0-9$|]*+)[-=].+")
+
+BLANK = "X"
 
 _Node = tuple[str, list[Any]]
 
@@ -25,13 +28,15 @@ def clean(
     function_tags: bool = True,
     lowercase: bool = False,
     max_depth: int | None = None,
+    max_nodes: int | None = None,
+    blank_inner: bool = False,
 ) -> Tree:
     """Remove from a treebank's tree what a parser would not print.
 
     Parameters
     ----------
     tree
-        A `Tree` or bracketed text.
+        A `Tree`, an `nltk.Tree` or bracketed text.
     traces
         Remove the `-NONE-` nodes, and those that they leave empty. The root always stays.
     function_tags
@@ -40,15 +45,19 @@ def clean(
         Put the leaves in lower case.
     max_depth
         Drop the nodes more than this many steps below the root.
+    max_nodes
+        Keep this many nodes, level by level from the root, and at most 5,000 children of each.
+    blank_inner
+        Label every inner node `X`, for a treebank whose inner labels give the class away.
 
     Examples
     --------
     >>> print(clean("(S (NP-SBJ (-NONE- *)) (VP (VB Go) (ADVP-DIR (RB home))))", lowercase=True))
     (S (VP (VB go) (ADVP (RB home))))
     """
-    if max_depth is not None:
-        check_count("max_depth", max_depth, at_least=0)
-    tree = tree if isinstance(tree, Tree) else Tree.parse(tree)
+    _check_sizes(max_depth, max_nodes)
+    if not isinstance(tree, Tree):
+        tree = Tree.from_nltk(tree) if is_nltk(tree) else Tree.parse(tree)
 
     def combine(label: str, children: list[_Node | None]) -> _Node | None:
         if not children:
@@ -59,13 +68,23 @@ def clean(
         return plain(label), kept
 
     def plain(label: str) -> str:
+        if blank_inner:
+            return BLANK
         return match[1] if function_tags and (match := _TAGGED.fullmatch(label)) else label
 
     def split(item: tuple[_Node, int]) -> tuple[str, list[tuple[_Node, int]]]:
         (label, children), depth = item
         return label, [] if depth == max_depth else [(child, depth + 1) for child in children]
 
-    return unfold((fold(tree, combine) or (plain(tree.label), []), 0), split)
+    cleaned = unfold((fold(tree, combine) or (plain(tree.label), []), 0), split)
+    return cleaned if max_nodes is None else top_of(cleaned, max_nodes)
+
+
+def _check_sizes(max_depth: int | None, max_nodes: int | None) -> None:
+    if max_depth is not None:
+        check_count("max_depth", max_depth, at_least=0)
+    if max_nodes is not None:
+        check_count("max_nodes", max_nodes)
 
 
 class Clean(base.Transformer):
@@ -75,7 +94,7 @@ class Clean(base.Transformer):
     ----------
     on
         The field to clean. By default: `tree`, and any other that holds a `Tree`.
-    traces, function_tags, lowercase, max_depth
+    traces, function_tags, lowercase, max_depth, max_nodes, blank_inner
         As for `clean`.
 
     Examples
@@ -92,20 +111,24 @@ class Clean(base.Transformer):
         function_tags: bool = True,
         lowercase: bool = False,
         max_depth: int | None = None,
+        max_nodes: int | None = None,
+        blank_inner: bool = False,
     ) -> None:
-        if max_depth is not None:
-            check_count("max_depth", max_depth, at_least=0)
+        _check_sizes(max_depth, max_nodes)
+        check_options(on, blank_inner=blank_inner)
         check_options(on, traces=traces, function_tags=function_tags, lowercase=lowercase)
         self.on = on
         self.traces = traces
         self.function_tags = function_tags
         self.lowercase = lowercase
         self.max_depth = max_depth
+        self.max_nodes = max_nodes
+        self.blank_inner = blank_inner
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         x = dict(x) if isinstance(x, Mapping) else {"tree" if self.on is None else self.on: x}
         if self.on is None:
-            names = [name for name, value in x.items() if name == "tree" or isinstance(value, Tree)]
+            names = [k for k, v in x.items() if k == "tree" or isinstance(v, Tree) or is_nltk(v)]
         else:
             names = [self.on] if self.on in x else []
         if not names:
@@ -118,5 +141,7 @@ class Clean(base.Transformer):
                     function_tags=self.function_tags,
                     lowercase=self.lowercase,
                     max_depth=self.max_depth,
+                    max_nodes=self.max_nodes,
+                    blank_inner=self.blank_inner,
                 )
         return x

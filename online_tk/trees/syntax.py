@@ -9,6 +9,8 @@ from itertools import islice
 
 from online_tk.errors import InputError, brief
 
+MAX_TREE = 2_000_000
+# A tree kernel takes less: see limits.py.
 MAX_NODES = 20_000
 MAX_CHILDREN = 5_000
 
@@ -19,11 +21,11 @@ _LABEL = rf"(?:[^(){SPACE}\\]++|\\{_SPECIAL}?+)++"
 _TOKEN = re.compile(rf"\([{SPACE}]*+(?:{_LABEL})?+|\)|{_LABEL}")
 _ESCAPED = re.compile(rf"\\({_SPECIAL})")
 _TO_ESCAPE = re.compile(rf"[(){SPACE}]|\\(?={_SPECIAL}|\Z)")
-_MAX_TOKENS = 2 * MAX_NODES + 2
+_MAX_TOKENS = 2 * MAX_TREE + 2
 _SHORT = 8 * MAX_NODES
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOT_TEXT = "holds a lone surrogate, the sign of text that was decoded wrongly"
-_TOO_MANY_NODES = f"the tree has more than {MAX_NODES:,} nodes, which is the limit"
+TREE_TOO_LARGE = f"the tree has more than {MAX_TREE:,} nodes, which is the limit"
 
 
 class BracketError(InputError):
@@ -39,16 +41,9 @@ class BracketError(InputError):
         return BracketError, (self.cause, self.text, self.offset)
 
 
-def check_limits(n_nodes: int, n_children: int) -> None:
-    if n_nodes > MAX_NODES:
-        raise InputError(_TOO_MANY_NODES)
-    if n_children > MAX_CHILDREN:
-        raise InputError(f"a node has more than {MAX_CHILDREN:,} children, which is the limit")
-
-
-def check_size(arities: Sequence[int]) -> None:
-    if len(arities) > MAX_CHILDREN:
-        check_limits(len(arities), max(arities))
+def check_size(n_nodes: int) -> None:
+    if n_nodes > MAX_TREE:
+        raise InputError(TREE_TOO_LARGE)
 
 
 def normalize(label: str) -> str:
@@ -69,7 +64,7 @@ def parse(text: str) -> tuple[list[str], list[int]]:
         matches = islice(_TOKEN.finditer(text), _MAX_TOKENS + 1)
         tokens = [t if t[0] != "(" else "(" + t[1:].lstrip(SPACE) for m in matches if (t := m[0])]
     if len(tokens) > _MAX_TOKENS:
-        raise BracketError(_TOO_MANY_NODES, text, 0)
+        raise BracketError(TREE_TOO_LARGE, text, 0)
 
     labels, arities = _nest(tokens, text)
     if not labels[0] and arities[0] == 1:
@@ -85,10 +80,8 @@ def parse(text: str) -> tuple[list[str], list[int]]:
         if surrogate := _SURROGATE.search(text):
             raise BracketError(f"a label {_NOT_TEXT}", text, surrogate.start())
         labels = [unicodedata.normalize("NFC", label) for label in labels]
-    try:
-        check_size(arities)
-    except InputError as error:
-        raise BracketError(str(error), text, 0) from None
+    if len(labels) > MAX_TREE:
+        raise BracketError(TREE_TOO_LARGE, text, 0)
     return labels, arities
 
 

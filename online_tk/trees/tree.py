@@ -10,6 +10,7 @@ from online_tk.trees import syntax
 from online_tk.trees.flat import FlatTree
 from online_tk.trees.flat import preorder as preorder
 from online_tk.trees.flat import subtree_sizes as subtree_sizes
+from online_tk.trees.sources import code, html, json, python, xml
 
 T = TypeVar("T")
 
@@ -53,9 +54,7 @@ class Tree(FlatTree):
             else:
                 labels.append(_checked(child))
                 arities.append(0)
-            if len(labels) > syntax.MAX_NODES:
-                break
-        syntax.check_size(arities)
+            syntax.check_size(len(labels))
         return unchecked_tree(labels, arities)
 
     @classmethod
@@ -76,7 +75,7 @@ class Tree(FlatTree):
         def split(node: Any) -> tuple[Any, Sequence[Any]]:
             if isinstance(node, Tree):
                 node = node.to_tuple()
-            elif _is_nltk(node):  # It is a list, but of its children alone.
+            elif is_nltk(node):  # It is a list, but of its children alone.
                 raise InputError("an nltk.Tree is not a nested tuple: use Tree.from_nltk")
             return (node[0], node[1:]) if isinstance(node, (tuple, list)) and node else (node, ())
 
@@ -95,13 +94,13 @@ class Tree(FlatTree):
         """
 
         def split(node: Any) -> tuple[Any, Sequence[Any]]:
-            if not _is_nltk(node):
+            if not is_nltk(node):
                 tagged = isinstance(node, tuple) and len(node) == 2
                 return (node[1], node[:1]) if tagged else (node, ())
             wrapper = node is tree and node.label() == "" and len(node) > 1
             return "ROOT" if wrapper else node.label(), list(node)
 
-        if not _is_nltk(tree):
+        if not is_nltk(tree):
             raise InputError(f"expected an nltk.Tree, found {brief(tree)}")
         return unfold(tree[0] if tree.label() == "" and len(tree) == 1 else tree, split)
 
@@ -116,6 +115,71 @@ class Tree(FlatTree):
         if self.is_leaf:
             return factory(self.label, [])
         return fold(self, lambda label, children: factory(label, children) if children else label)
+
+    @classmethod
+    def from_xml(
+        cls, source: str | bytes, *, attributes: bool = True, values: bool = True, text: bool = True
+    ) -> Tree:
+        """Read XML. No entity is expanded and nothing is fetched. Options: `DocumentParser`.
+
+        >>> print(Tree.from_xml('<note to="Ann">Call <b>me</b>!</note>'))
+        (note (@to Ann) Call (b me))
+        """
+        return unchecked_tree(*xml.parse(source, attributes=attributes, values=values, text=text))
+
+    @classmethod
+    def from_html(
+        cls, source: str | bytes, *, attributes: bool = True, values: bool = True, text: bool = True
+    ) -> Tree:
+        """Read HTML as a browser does. Options: `DocumentParser`.
+
+        >>> print(Tree.from_html("<p class=lead>One<p>Two"))
+        (html head (body (p (@class lead) One) (p Two)))
+        """
+        return unchecked_tree(*html.parse(source, attributes=attributes, values=values, text=text))
+
+    @classmethod
+    def from_json(cls, value: Any, *, values: bool = True) -> Tree:
+        """Convert a value such as `json.loads` gives. Without `values`, only their types show.
+
+        >>> print(Tree.from_json({"user": {"name": "Ann Lee"}, "codes": [404, None]}))
+        (object (codes (number 404) null) (user (name Ann Lee)))
+        """
+        return unchecked_tree(*json.convert(value, values=values))
+
+    @classmethod
+    def from_python(
+        cls,
+        source: str | bytes,
+        *,
+        identifiers: bool = True,
+        values: bool = True,
+        text: bool = True,
+    ) -> Tree:
+        """Read Python source, without running it. Options: `DocumentParser`.
+
+        >>> print(Tree.from_python("x = y + 1"))
+        (Module (Assign (Name x) (BinOp (Name y) Add (Constant 1))))
+        """
+        root = python.load(source)
+        nodes = python.convert(root, identifiers=identifiers, values=values, text=text)
+        return unchecked_tree(*nodes)
+
+    @classmethod
+    def from_code(
+        cls,
+        source: str | bytes,
+        language: str,
+        *,
+        identifiers: bool = True,
+        values: bool = True,
+        text: bool = True,
+    ) -> Tree:
+        """Read source code with the tree-sitter grammar of a language such as `"java"`."""
+        root = code.load(source, language)
+        return unchecked_tree(
+            *code.convert(root, identifiers=identifiers, values=values, text=text)
+        )
 
     @property
     def label(self) -> str:
@@ -232,7 +296,7 @@ def unfold(root: T, split: Callable[[T], tuple[str, Sequence[T]]]) -> Tree:
         labels.append(_checked(label))
         arities.append(len(children))
         if children:
-            syntax.check_limits(len(labels) + len(waiting) + len(children), len(children))
+            syntax.check_size(len(labels) + len(waiting) + len(children))
             waiting.extend(reversed(children))
     return unchecked_tree(labels, arities)
 
@@ -244,5 +308,5 @@ def _checked(label: object) -> str:
     return syntax.normalize(str.__str__(label))
 
 
-def _is_nltk(node: object) -> bool:
+def is_nltk(node: object) -> bool:
     return callable(getattr(node, "label", None))

@@ -50,7 +50,6 @@ def test_a_bad_tree_is_an_error_or_a_skip(template, tree, tmp_path):
         ("(S\n  (A a)\n  (() b))", "line 3, column 3: a bracket has no label"),
         ("(A a)\n(S (A a)", "line 2, column 9: .*still open"),
         ("(A a)\nplain words", "line 2, column 1: expected a tree"),
-        ("(A" + " (b)" * 20_001 + ")", "line 1.*limit"),
         ("y |BV:v| a:1 b:nan |EV|", "column 14: expected name:number"),
         ("y |BDV:v| 1 x |EDV|", "column 13: expected a number"),
         ("y |BT:t| (A a)", r"column 3: no \|ET\|"),

@@ -39,10 +39,10 @@ def test_the_worst_shapes_go_through_under_the_cap():
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: shapes.chain(MAX_NODES + 1), "20,000 nodes"),
-        (lambda: shapes.many_labels(MAX_NODES + 1), "20,000 nodes"),
-        (lambda: shapes.equal_children(MAX_CHILDREN + 1), "5,000 children"),
-        (lambda: shapes.distinct_children(MAX_CHILDREN + 1), "5,000 children"),
+        (lambda: SST()(shapes.chain(MAX_NODES + 1), "(A b)"), "20,000 nodes"),
+        (lambda: SST()(shapes.many_labels(MAX_NODES + 1), "(A b)"), "20,000 nodes"),
+        (lambda: SST()(shapes.equal_children(MAX_CHILDREN + 1), "(A b)"), "5,000 children"),
+        (lambda: SST()(shapes.distinct_children(MAX_CHILDREN + 1), "(A b)"), "5,000 children"),
         (lambda: examples("a\t(S " + "w" * (MAX_LINE - 6) + ")\n"), "8 MiB"),
     ],
 )

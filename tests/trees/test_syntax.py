@@ -178,23 +178,27 @@ def test_a_message_is_short_and_holds_no_control_character():
     assert len(str(caught.value)) < 200
 
 
+@pytest.fixture
+def small_limit(monkeypatch):
+    monkeypatch.setattr(syntax, "MAX_TREE", 20_000)
+    monkeypatch.setattr(syntax, "_MAX_TOKENS", 40_002)
+
+
 @pytest.mark.parametrize("wrapper", ["{}", "( {} )"])
-def test_the_limits_are_exact(wrapper):
+def test_the_limit_is_exact(wrapper, small_limit):
     def chain(n):
         return wrapper.format("(a " * n + ")" * n)
 
     def fan(n):
         return wrapper.format("(a" + " b" * n + ")")
 
-    assert len(Tree.parse(chain(syntax.MAX_NODES))) == syntax.MAX_NODES
-    assert len(Tree.parse(fan(syntax.MAX_CHILDREN))) == syntax.MAX_CHILDREN + 1
-    with pytest.raises(InputError, match="more than 20,000 nodes"):
-        Tree.parse(chain(syntax.MAX_NODES + 1))
-    with pytest.raises(InputError, match="more than 5,000 children"):
-        Tree.parse(fan(syntax.MAX_CHILDREN + 1))
+    assert len(Tree.parse(chain(20_000))) == len(Tree.parse(fan(19_999))) == 20_000
+    for text in (chain(20_001), fan(20_000)):
+        with pytest.raises(InputError, match="nodes, which is the limit"):
+            Tree.parse(text)
 
 
-def test_a_huge_text_is_refused_without_reading_it_all(monkeypatch):
+def test_a_huge_text_is_refused_without_reading_it_all(monkeypatch, small_limit):
     pattern, seen = syntax._TOKEN, []
 
     class Counting:
@@ -204,6 +208,6 @@ def test_a_huge_text_is_refused_without_reading_it_all(monkeypatch):
                 yield match
 
     monkeypatch.setattr(syntax, "_TOKEN", Counting())
-    with pytest.raises(InputError, match="more than 20,000 nodes"):
+    with pytest.raises(InputError, match="nodes, which is the limit"):
         Tree.parse("(a " * 5_000_000)
-    assert 0 < len(seen) < 3 * syntax.MAX_NODES
+    assert 0 < len(seen) < 3 * syntax.MAX_TREE

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from online_tk import InputError, Tree
-from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
+from online_tk.trees import syntax
+from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import fold, preorder, subtree_sizes, unfold
 
 TEXT = "(S (NP (D a) (N cat)) (V sleeps))"
@@ -169,17 +170,15 @@ def test_only_the_default_factory_needs_nltk(monkeypatch):
 
 
 @pytest.mark.parametrize("build", [Tree, lambda label, rest: Tree.from_tuple((label, *rest))])
-def test_the_limits_are_exact(build):
-    fan = build("a", ["b"] * (MAX_CHILDREN - 2))
-    assert len(build("a", ["b"] * MAX_CHILDREN)) == MAX_CHILDREN + 1
-    assert len(build("a", [fan] * 4 + ["b"] * 3)) == MAX_NODES
-    with pytest.raises(InputError, match="5,000 children"):
-        build("a", ["b"] * (MAX_CHILDREN + 1))
-    with pytest.raises(InputError, match="20,000 nodes"):
-        build("a", [fan] * 4 + ["b"] * 4)
+def test_the_limit_is_exact(build, monkeypatch):
+    monkeypatch.setattr(syntax, "MAX_TREE", 30_000)
+    assert len(build("a", ["b"] * 29_999)) == 30_000
+    with pytest.raises(InputError, match="limit"):
+        build("a", ["b"] * 30_000)
 
 
-def test_endless_input_is_refused_at_the_limit():
+def test_endless_input_is_refused_at_the_limit(monkeypatch):
+    monkeypatch.setattr(syntax, "MAX_TREE", 30_000)
     cycle = ["a"]
     cycle.append(cycle)
     with pytest.raises(InputError, match="limit"):
@@ -190,4 +189,4 @@ def test_endless_input_is_refused_at_the_limit():
     calls = []
     with pytest.raises(InputError, match="limit"):
         unfold("a", lambda node: calls.append(node) or (node, [node] * MAX_CHILDREN))
-    assert len(calls) <= MAX_NODES // MAX_CHILDREN
+    assert len(calls) <= 30_000 // MAX_CHILDREN

@@ -9,7 +9,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.kernels.fields import as_tree, is_tree
-from online_tk.trees.tree import Tree, preorder
+from online_tk.trees.tree import Tree, is_nltk, preorder
 
 # KeLP marks each label with its kind. Only LEX## is a word, though COMP## labels contain `::`.
 _OTHER_KINDS = ("SYNT##", "POS##", "COMP##")
@@ -51,6 +51,8 @@ def words_of(value: Any) -> list[str]:
     >>> words_of("(write::v (who::w WP nsubj) VBD root)"), words_of("(NP (D a) (N cat))")
     (['write::v', 'who::w'], ['a', 'cat'])
     """
+    if is_nltk(value):
+        value = Tree.from_nltk(value)
     if isinstance(value, Tree) or (is_tree(value) and _BRACKETED.fullmatch(value)):
         try:
             tree = as_tree(value)

@@ -1,0 +1,99 @@
+"""XML, through expat. No entity is expanded, and nothing is fetched."""
+
+from __future__ import annotations
+
+import re
+from xml.parsers import expat
+
+from online_tk.errors import InputError, brief
+from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
+from online_tk.trees.sources.markup import add_attributes
+
+MAX_ENTITY = 1_000_000
+
+_DECLARED = re.compile(rb"""\s*+<\?xml\s[^>]{0,200}?encoding\s*+=\s*+["']([-\w.]++)""")
+# A reference to any entity but the five that XML predefines, or a stretch that holds none.
+_REFERENCE = re.compile(
+    r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+    r"|(&)(?!(?:lt|gt|amp|quot|apos);|#)(?=[^\s&;<]++;)"
+)
+_ANY_REFERENCE = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);|#)")
+_NAME = re.compile(r"&([^\s&;<]++);")
+
+
+def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) -> Nodes:
+    check_source(source, "XML")
+    declared = _DECLARED.match(source) if isinstance(source, bytes) else None
+    # What declares UTF-16 in single bytes, as .NET's writers often do, is UTF-8.
+    wide = declared and declared[1].lower().startswith(b"utf-16")
+    document = decoded(source, declared[1].decode() if declared and not wide else None)
+    body = document.lstrip()
+    reader = _Reader(attributes, values, text)
+    try:
+        reader.parser.Parse(_without_references(body), True)
+    except expat.ExpatError as error:
+        cause = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
+        skipped = document.count("\n", 0, len(document) - len(body))
+        raise DocumentError(cause, error.lineno + skipped, error.offset + 1) from None
+    except UnicodeEncodeError:
+        raise InputError("the XML holds a lone surrogate: it was decoded wrongly") from None
+    return reader.tree.nodes()
+
+
+def _without_references(document: str) -> str:
+    """Make `&name;` plain text. Expat has no switch for the references in attributes."""
+    if not _ANY_REFERENCE.search(document):
+        return document
+    return _REFERENCE.sub(lambda match: "&amp;" if match[1] else match[0], document)
+
+
+class _Reader:
+    """Turns expat's events into nodes. Names lose their prefixes, which each file may choose."""
+
+    def __init__(self, attributes: bool, values: bool, text: bool) -> None:
+        self.tree = Builder()
+        self._attributes = attributes
+        self._values = values
+        self._pieces: list[str] = []
+        self._entity_sizes: dict[str, int] = {}
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.specified_attributes = True
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
+        self.parser.EntityDeclHandler = self._declare
+        if text:
+            self.parser.CharacterDataHandler = self._pieces.append
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self._flush()
+        self.tree.open(_local(name))
+        if self._attributes and attributes:
+            own = {_local(k): v for k, v in attributes.items() if k.partition(":")[0] != "xmlns"}
+            add_attributes(self.tree, own, self._values)
+
+    def _end(self, name: str) -> None:
+        self._flush()
+        self.tree.close()
+
+    def _flush(self) -> None:
+        if self._pieces:
+            self.tree.words("".join(self._pieces))
+            self._pieces.clear()
+
+    def _declare(self, name: str, is_parameter: bool, value: str | None, *_: object) -> None:
+        """Refuse a bomb. It would be harmless here, but it is nobody's document."""
+        inner = _NAME.findall((value or "").replace("&amp;", "&"))
+        size = len(value or "") + sum(self._entity_sizes.get(other, 0) for other in inner)
+        if size > MAX_ENTITY:
+            raise DocumentError(
+                f"the entity {brief(name)} stands for more than {MAX_ENTITY:,} characters, "
+                "which is the limit: this looks like an entity bomb",
+                self.parser.CurrentLineNumber,
+                self.parser.CurrentColumnNumber + 1,
+            )
+        self._entity_sizes[name] = size
+
+
+def _local(name: str) -> str:
+    return name.rpartition(":")[2] or name
