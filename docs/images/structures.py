@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from online_tk.trees.drawing import svg as drawing_svg
-from online_tk.trees.drawing.shared import HIGHLIGHT, PLAIN
+from online_tk.trees.drawing.layout import HIGHLIGHT, PLAIN
 
 HERE = Path(__file__).parent
 MARKED = re.compile(r"(ARG|E1|E2|ANA|ANTE|REL)\b|.*#\d|</?m>")

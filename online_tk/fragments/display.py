@@ -1,4 +1,4 @@
-"""An explanation for a terminal and for a page. Both show the same blocks."""
+"""Headings, tables and pictures, written alike for a terminal and for a page."""
 
 from __future__ import annotations
 
@@ -9,18 +9,14 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
-from online_tk.fragments.explanation import Explanation, TermShare
-from online_tk.kernels.algebra import Constant
 from online_tk.text import printable
 from online_tk.trees.drawing.dag import dag_svg, dag_text
 from online_tk.trees.drawing.svg import draw_svg
 from online_tk.trees.drawing.text import draw_text
 from online_tk.trees.tree import Tree
 
-MAX_LABELS = 10
 _MAX_CELL = 400
 _SCROLLING = '<div style="overflow-x:auto">{}</div>'
-_FAINT = 0.005  # A share under this part of the largest is not written out.
 
 
 class Table(NamedTuple):
@@ -45,67 +41,6 @@ class Shared(NamedTuple):
 
 
 Block = str | Table | Shaded | Shared  # A string is a heading.
-
-
-def explanation_text(why: Explanation, width: int = 100) -> Text:
-    return blocks_text(explanation_blocks(why), width)
-
-
-def explanation_html(why: Explanation) -> str:
-    return blocks_html(explanation_blocks(why))
-
-
-def explanation_blocks(why: Explanation) -> list[Block]:
-    return list(_blocks(why))
-
-
-def _blocks(why: Explanation) -> Iterator[Block]:
-    if not why.scores:
-        yield "The model has learned nothing yet."
-        return
-    label = why.label
-    about = "" if label is None else f" of {label}"
-    yield f"Score{about}: {number(why.scores[label])}"
-    if len(why.scores) > 1:
-        ranked = sorted(why.scores.items(), key=lambda pair: -pair[1])
-        rows = [[number(score), str(name)] for name, score in ranked[:MAX_LABELS]]
-        if len(ranked) > MAX_LABELS:
-            rows.append(["", f"and {len(ranked) - MAX_LABELS:,} more"])
-        yield Table(["score", "label"], rows)
-    if len(why.terms) > 1 or why.bias[label]:
-        rows = [[number(term.scores[label]), _name(term)] for term in why.terms]
-        rows += [[number(why.bias[label]), "bias"]] * bool(why.bias[label])
-        yield Table(["adds", "term"], rows)
-    for term in why.terms:
-        if term.tree is not None:
-            yield f"Shares in the score{about}" + f", under {_name(term)}" * (len(why.terms) > 1)
-            shares = term.shares[label]
-            faint = _FAINT * max(map(abs, shares))
-            yield Shaded(term.tree, [share if abs(share) > faint else 0.0 for share in shares])
-        for side, pairs in (("for", term.fragments_for), ("against", term.fragments_against)):
-            if pairs:
-                rows = [[number(value), str(fragment)] for fragment, value in pairs]
-                yield Table(["adds", f"fragment {side}"], rows)
-    if why.supports:
-        yield "Most similar supports"
-        yield Table(
-            ["similarity", "adds", "label", "support"],
-            [
-                [
-                    f"{support.similarity:.3g}",
-                    number(support.contribution),
-                    "" if support.label is None else str(support.label),
-                    f"key {support.key}" if support.tree is None else str(support.tree),
-                ]
-                for support in why.supports
-            ],
-        )
-
-
-def _name(term: TermShare) -> str:
-    if isinstance(term.kernel, Constant):
-        return f"the constant {term.weight:g}"
-    return repr(term.kernel) if term.weight == 1.0 else f"{term.weight:g} * {term.kernel!r}"
 
 
 def number(value: float) -> str:

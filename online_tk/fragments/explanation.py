@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from rich.text import Text
 
 from online_tk.errors import InputError
+from online_tk.fragments.display import Block, Shaded, Table, blocks_html, blocks_text, number
+from online_tk.kernels.algebra import Constant
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree
 
-if TYPE_CHECKING:
-    from rich.text import Text
+MAX_LABELS = 10
+_FAINT = 0.005  # A share under this part of the largest is not written out.
 
 
 class TermShare(NamedTuple):
@@ -105,14 +110,63 @@ class Explanation:
         return sorted(pairs, key=lambda pair: pair[1])
 
     def __rich__(self) -> Text:
-        from online_tk.fragments.display import explanation_text
-
-        return explanation_text(self)
+        return blocks_text(explanation_blocks(self), 100)
 
     def __repr__(self) -> str:
         return self.__rich__().plain
 
     def _repr_html_(self) -> str:
-        from online_tk.fragments.display import explanation_html
+        return blocks_html(explanation_blocks(self))
 
-        return explanation_html(self)
+
+def explanation_blocks(why: Explanation) -> list[Block]:
+    return list(_blocks(why))
+
+
+def _blocks(why: Explanation) -> Iterator[Block]:
+    if not why.scores:
+        yield "The model has learned nothing yet."
+        return
+    label = why.label
+    about = "" if label is None else f" of {label}"
+    yield f"Score{about}: {number(why.scores[label])}"
+    if len(why.scores) > 1:
+        ranked = sorted(why.scores.items(), key=lambda pair: -pair[1])
+        rows = [[number(score), str(name)] for name, score in ranked[:MAX_LABELS]]
+        if len(ranked) > MAX_LABELS:
+            rows.append(["", f"and {len(ranked) - MAX_LABELS:,} more"])
+        yield Table(["score", "label"], rows)
+    if len(why.terms) > 1 or why.bias[label]:
+        rows = [[number(term.scores[label]), _name(term)] for term in why.terms]
+        rows += [[number(why.bias[label]), "bias"]] * bool(why.bias[label])
+        yield Table(["adds", "term"], rows)
+    for term in why.terms:
+        if term.tree is not None:
+            yield f"Shares in the score{about}" + f", under {_name(term)}" * (len(why.terms) > 1)
+            shares = term.shares[label]
+            faint = _FAINT * max(map(abs, shares))
+            yield Shaded(term.tree, [share if abs(share) > faint else 0.0 for share in shares])
+        for side, pairs in (("for", term.fragments_for), ("against", term.fragments_against)):
+            if pairs:
+                rows = [[number(value), str(fragment)] for fragment, value in pairs]
+                yield Table(["adds", f"fragment {side}"], rows)
+    if why.supports:
+        yield "Most similar supports"
+        yield Table(
+            ["similarity", "adds", "label", "support"],
+            [
+                [
+                    f"{support.similarity:.3g}",
+                    number(support.contribution),
+                    "" if support.label is None else str(support.label),
+                    f"key {support.key}" if support.tree is None else str(support.tree),
+                ]
+                for support in why.supports
+            ],
+        )
+
+
+def _name(term: TermShare) -> str:
+    if isinstance(term.kernel, Constant):
+        return f"the constant {term.weight:g}"
+    return repr(term.kernel) if term.weight == 1.0 else f"{term.weight:g} * {term.kernel!r}"

@@ -31,7 +31,8 @@ def has_fragments(kernel: Kernel) -> bool:
 
 def factors_of(kernel: Kernel) -> Factors:
     if isinstance(kernel, PTK):
-        lam, leaf_end = kernel.lam, kernel.lam * math.sqrt(kernel.leaf_weight)
+        lam = kernel.lam
+        leaf_end = kernel.lam * math.sqrt(kernel.leaf_weight)
         max_length = min(kernel.max_length or MAX_CHILDREN, MAX_CHILDREN)
         return Factors(PARTIAL, math.sqrt(kernel.mu), lam, lam, leaf_end, 0.0, max_length)
     if isinstance(kernel, SST):

@@ -16,7 +16,7 @@ from online_tk.trees.tree import Tree, preorder
 CANCELLED = 1e-12
 
 
-class Forest(NamedTuple):
+class FlatForest(NamedTuple):
     """The nodes of some trees, numbered in preorder from one tree to the next."""
 
     names: list[str]  # The text of each label's number.
@@ -36,7 +36,7 @@ class Forest(NamedTuple):
         return _representatives(self.label, self.stop, False)
 
 
-def flatten(trees: Sequence[Tree]) -> Forest:
+def flatten(trees: Sequence[Tree]) -> FlatForest:
     texts = list(chain.from_iterable(preorder(tree)[0] for tree in trees))
     names = list(dict.fromkeys(texts))
     numbers = {name: number for number, name in enumerate(names)}
@@ -44,41 +44,45 @@ def flatten(trees: Sequence[Tree]) -> Forest:
     arities = chain.from_iterable(preorder(tree)[1] for tree in trees)
     arity = np.fromiter(arities, np.int64, len(texts))
     parent, stop, rank = _link(arity)
-    return Forest(names, label, arity, parent, stop, rank, np.cumsum(parent < 0) - 1)
+    return FlatForest(names, label, arity, parent, stop, rank, np.cumsum(parent < 0) - 1)
 
 
-def dag_weights(forest: Forest, coefficients: Floats) -> tuple[Ints, Floats]:
+def dag_weights(forest: FlatForest, coefficients: Floats) -> tuple[Ints, Floats]:
     """One node for each distinct subtree, and its weights: the sums over where it occurs.
 
     `coefficients` has a row for each tree. Subtrees whose weights all cancel are left out.
     """
-    standing = forest.subtrees()
-    is_root = standing == np.arange(len(standing))
-    rows = (np.cumsum(is_root) - 1)[standing]
-    weights = np.empty((int(is_root.sum()), coefficients.shape[1]))
+    representative = forest.subtrees()
+    is_distinct = representative == np.arange(len(representative))
+    rows = (np.cumsum(is_distinct) - 1)[representative]
+    weights = np.empty((int(is_distinct.sum()), coefficients.shape[1]))
     for output, column in enumerate(coefficients.T):
         values = column[forest.owner]
-        sums, sizes = np.bincount(rows, values), np.bincount(rows, np.abs(values))
+        sums = np.bincount(rows, values)
+        sizes = np.bincount(rows, np.abs(values))
         weights[:, output] = np.where(np.abs(sums) > CANCELLED * sizes, sums, 0.0)
     kept = weights.any(axis=1)
-    return np.flatnonzero(is_root)[kept], weights[kept]
+    return np.flatnonzero(is_distinct)[kept], weights[kept]
 
 
 @compiled
 def _link(arity: Ints) -> tuple[Ints, Ints, Ints]:
     size = len(arity)
-    parent, stop, rank = np.full(size, -1), np.empty(size, np.int64), np.zeros(size, np.int64)
+    parent = np.full(size, -1)
+    stop = np.empty(size, np.int64)
+    rank = np.zeros(size, np.int64)
     for node in range(size - 1, -1, -1):
         child = node + 1
         for place in range(arity[node]):
-            parent[child], rank[child] = node, place
+            parent[child] = node
+            rank[child] = place
             child = stop[child]
         stop[node] = child
     return parent, stop, rank
 
 
 @helper
-def _mixed(code: int, value: int) -> int:
+def _hash(code: int, value: int) -> int:
     product = ((code + value + 1) & 0x7FFFFFFF) * 0x9E3779B1
     return (product ^ product >> 29) & 0x7FFFFFFF
 
@@ -87,29 +91,33 @@ def _mixed(code: int, value: int) -> int:
 def _is_same(a: int, b: int, label: Ints, stop: Ints, of_child: Ints) -> bool:
     if label[a] != label[b]:
         return False
-    i, j = a + 1, b + 1
+    i = a + 1
+    j = b + 1
     while i < stop[a] and j < stop[b] and of_child[i] == of_child[j]:
-        i, j = stop[i], stop[j]
+        i = stop[i]
+        j = stop[j]
     return bool(i == stop[a] and j == stop[b])
 
 
 @compiled
 def _representatives(label: Ints, stop: Ints, whole: bool) -> Ints:
     """Intern each node by its label with its children's subtrees, or else their labels."""
-    standing = np.empty(len(label), np.int64)
-    of_child = standing if whole else label
+    representative = np.empty(len(label), np.int64)
+    of_child = representative if whole else label
     size = 4
     while size < 2 * len(label):
         size *= 2
     table = np.full(size, -1)
     for node in range(len(label) - 1, -1, -1):
-        code, child = _mixed(0, label[node]), node + 1
+        code = _hash(0, label[node])
+        child = node + 1
         while child < stop[node]:
-            code, child = _mixed(code, of_child[child]), stop[child]
+            code = _hash(code, of_child[child])
+            child = stop[child]
         at = code & (size - 1)
         while table[at] >= 0 and not _is_same(table[at], node, label, stop, of_child):
             at = (at + 1) & (size - 1)
         if table[at] < 0:
             table[at] = node
-        standing[node] = table[at]
-    return standing
+        representative[node] = table[at]
+    return representative

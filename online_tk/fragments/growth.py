@@ -2,6 +2,10 @@
 
 A step adds a node (PTK) or a production (SST) that comes after all the earlier ones in preorder,
 so each fragment is reached in exactly one way. ST's fragments are whole from the first step.
+
+References
+----------
+Asai and others (2002). Efficient substructure discovery from large semi-structured data. SDM.
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled
 from online_tk.fragments.factors import PARTIAL, SUBSET, Factors
-from online_tk.fragments.forest import Forest
+from online_tk.fragments.forest import FlatForest
 from online_tk.trees.syntax import MAX_CHILDREN
 
 
@@ -37,7 +41,7 @@ class Growth(NamedTuple):
     max_length: int
 
 
-def growth_in(forest: Forest, factors: Factors) -> Growth:
+def growth_in(forest: FlatForest, factors: Factors) -> Growth:
     inner = forest.arity > 0
     end = np.ones(len(inner))
     if factors.family == PARTIAL:
@@ -45,7 +49,8 @@ def growth_in(forest: Forest, factors: Factors) -> Growth:
         first_value = value = np.full(len(inner), factors.unit)
         end = np.where(inner, factors.inner_end, factors.leaf_end)
     elif factors.family == SUBSET:
-        first_key, value = forest.productions(), factors.unit * inner
+        first_key = forest.productions()
+        value = factors.unit * inner
         first_value = np.where(inner, factors.unit, factors.lone_leaf)
         # The same production under another child of the parent makes another fragment.
         key = np.unique(first_key * MAX_CHILDREN + forest.rank, return_inverse=True)[1]
@@ -65,22 +70,31 @@ def growth_in(forest: Forest, factors: Factors) -> Growth:
 def _bounds(stop: Ints, key: Ints, value: Floats, end: Floats, gap: float) -> tuple[Floats, Floats]:
     """One step may match several children with the same key, so their bounds add up."""
     size = len(stop)
-    below, beside = np.zeros(size), np.zeros(size)
-    children, seen_at = np.empty(MAX_CHILDREN, np.int64), np.zeros(size, np.int64)
-    plain, decayed = np.zeros(size), np.zeros(size)  # By key, over the children passed so far.
+    below = np.zeros(size)
+    beside = np.zeros(size)
+    children = np.empty(MAX_CHILDREN, np.int64)
+    seen_at = np.zeros(size, np.int64)
+    # For each key, the sum over the children passed so far, without and with the decay for gaps.
+    plain = np.zeros(size)
+    decayed = np.zeros(size)
     for node in range(size - 1, -1, -1):
-        count, child = 0, node + 1
+        count = 0
+        child = node + 1
         while child < stop[node]:
-            children[count], seen_at[key[child]] = child, 0
+            children[count] = child
+            seen_at[key[child]] = 0
             plain[key[child]] = decayed[key[child]] = 0.0
-            count, child = count + 1, stop[child]
+            count = count + 1
+            child = stop[child]
         best = 0.0
         for place in range(count):
             child = children[count - 1 - place]
-            k, beside[child] = key[child], best
+            k = key[child]
+            beside[child] = best
             most = value[child] * max(end[child], below[child]) * max(1.0, best)
             plain[k] += most
             decayed[k] = most + decayed[k] * gap ** (place - seen_at[k])
             seen_at[k] = place
-            best, below[node] = max(gap * best, decayed[k]), max(below[node], plain[k])
+            best = max(gap * best, decayed[k])
+            below[node] = max(below[node], plain[k])
     return below, beside

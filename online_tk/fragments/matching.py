@@ -26,7 +26,8 @@ _EDGES, _COLUMN, _IS_CHILD = range(3)
 _CHILD, _TARGET = range(2)
 # The rows of the scratch arrays. The first two are indexed by entry, and left all zero.
 _PLACE, _FOUND_AT, _ACTIVE, _FRESH, _FOUND = range(5)
-_OFFERED, _TOTAL = _PLACE, _FOUND_AT
+_OFFERED = _PLACE
+_TOTAL = _FOUND_AT
 _INT32 = np.dtype(np.int32)
 
 
@@ -59,8 +60,10 @@ class Matcher:
         self._entries[list(columns), _COLUMN] = list(columns.values())
         self._entries[children, _IS_CHILD] = 1
 
-        self._factors = np.array([factors.family == PARTIAL, *factors[1:6]], float)
-        self._ints, self._floats = np.zeros((5, size + 1), np.int32), np.zeros((5, size + 1))
+        ends = factors.inner_end, factors.leaf_end, factors.lone_leaf
+        self._factors = np.array([factors.family == PARTIAL, factors.unit, factors.gap, *ends])
+        self._ints = np.zeros((5, size + 1), np.int32)
+        self._floats = np.zeros((5, size + 1))
         self._stack = np.empty((2, 256))
         self._lock = threading.Lock()
 
@@ -71,7 +74,8 @@ class Matcher:
         packed = struct.pack(f"{2 * len(labels)}i", *numbers, *arities)
         nodes = np.ndarray((2, len(labels)), _INT32, packed)
         with self._lock:
-            ints, floats = self._ints, self._floats
+            ints = self._ints
+            floats = self._floats
             arguments = nodes, self._entries, self._edges, self._factors, ints, floats
             while (count := _match(*arguments, self._stack)) < 0:
                 self._stack = np.empty((2, 4 * self._stack.shape[1]))
@@ -103,40 +107,49 @@ def _match(
     height = n_found = 0
     fits = True
     for node in range(nodes.shape[1] - 1, -1, -1):
-        label, arity = nodes[0, node], nodes[1, node]
-        ints[_ACTIVE, 0], floats[_ACTIVE, 0] = label, unit
+        label = nodes[0, node]
+        arity = nodes[1, node]
+        ints[_ACTIVE, 0] = label
+        floats[_ACTIVE, 0] = unit
         n_active = 1 if label >= 0 else 0
         for child in range(height - 1, height - 1 - arity, -1):
             if not n_active:
                 break
-            low, high = starts[child], starts[child + 1]
+            low = starts[child]
+            high = starts[child + 1]
             n_fresh = _follow(entries, edges, ints, floats, n_active, stack, low, high)
             if skips:
                 n_active = _join(ints, floats, n_active, n_fresh, gap)
                 continue
             n_active = n_fresh
             for i in range(n_fresh):
-                ints[_ACTIVE, i], floats[_ACTIVE, i] = ints[_FRESH, i], floats[_FRESH, i]
+                ints[_ACTIVE, i] = ints[_FRESH, i]
+                floats[_ACTIVE, i] = floats[_FRESH, i]
 
         height -= arity
         top = starts[height]
         # The bare label comes first, as -1. Under PTK it is also the first active entry.
         for i in range(-1, n_active if label >= 0 else -1):
             if i < 0:
-                entry, value = label, (inner_end if arity else leaf_end) * (unit if skips else 1.0)
-                reported = value if skips else 0.0 if arity else lone_leaf
+                entry = label
+                value = (inner_end if arity else leaf_end) * (unit if skips else 1.0)
+                reported = value
+                if not skips:  # Under ST and SST a bare label is a fragment only at a leaf.
+                    reported = 0.0 if arity else lone_leaf
             else:
                 entry = ints[_ACTIVE, i]
                 if entry == label:
                     continue
                 value = reported = floats[_TOTAL, entry] if skips else floats[_ACTIVE, i]
-                ints[_PLACE, entry], floats[_TOTAL, entry] = 0, 0.0
+                ints[_PLACE, entry] = 0
+                floats[_TOTAL, entry] = 0.0
             if reported and entries[entry, _COLUMN] >= 0:
                 n_found = _report(ints, floats, n_found, entries[entry, _COLUMN], reported)
             if value and entries[entry, _IS_CHILD]:
                 fits = fits and top < stack.shape[1]
                 if fits:
-                    stack[0, top], stack[1, top] = entry, value
+                    stack[0, top] = entry
+                    stack[1, top] = value
                     top += 1
         height += 1
         starts[height] = top
@@ -161,7 +174,8 @@ def _follow(
         floats[_OFFERED, int(stack[0, j])] = stack[1, j]
     count = 0
     for i in range(n_active):
-        first, stop = entries[ints[_ACTIVE, i], _EDGES], entries[ints[_ACTIVE, i] + 1, _EDGES]
+        first = entries[ints[_ACTIVE, i], _EDGES]
+        stop = entries[ints[_ACTIVE, i] + 1, _EDGES]
         scans = stop - first <= 8 * (high - low)
         for k in range(stop - first if scans else high - low):
             edge = first + k if scans else _find(edges, first, stop, int(stack[0, low + k]))
@@ -192,7 +206,8 @@ def _join(ints: Ints, floats: Floats, n_active: int, n_fresh: int, gap: float) -
     for i in range(n_fresh):
         entry = ints[_FRESH, i]
         if not ints[_PLACE, entry]:
-            ints[_PLACE, entry], ints[_ACTIVE, n_active] = n_active, entry
+            ints[_PLACE, entry] = n_active
+            ints[_ACTIVE, n_active] = entry
             floats[_ACTIVE, n_active] = 0.0
             n_active += 1
         floats[_ACTIVE, ints[_PLACE, entry]] += floats[_FRESH, i]
@@ -203,7 +218,8 @@ def _join(ints: Ints, floats: Floats, n_active: int, n_fresh: int, gap: float) -
 @helper
 def _report(ints: Ints, floats: Floats, n_found: int, column: int, value: float) -> int:
     if not ints[_FOUND_AT, column]:
-        ints[_FOUND, n_found], floats[_FOUND, n_found] = column, 0.0
+        ints[_FOUND, n_found] = column
+        floats[_FOUND, n_found] = 0.0
         n_found += 1
         ints[_FOUND_AT, column] = n_found
     floats[_FOUND, ints[_FOUND_AT, column] - 1] += value

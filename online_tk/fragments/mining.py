@@ -10,7 +10,7 @@ import numpy as np
 from online_tk.arrays import Floats, Ints
 from online_tk.fragments import search
 from online_tk.fragments.factors import PARTIAL, SUBSET, factors_of
-from online_tk.fragments.forest import CANCELLED, Forest, dag_weights, flatten
+from online_tk.fragments.forest import CANCELLED, FlatForest, dag_weights, flatten
 from online_tk.fragments.growth import growth_in
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree, unchecked_tree
@@ -19,7 +19,8 @@ MAX_FRAGMENTS = 1_000_000  # In a result.
 MAX_KEPT = 4_000_000  # Fragments met on the way.
 MAX_OCCURRENCES = 12_000_000  # Of the fragments of one size.
 # Nodes visited: this many, and some more for each node of the trees and each fragment asked for.
-BASE_WORK, WORK_PER_ITEM = 100_000_000, 2_000
+BASE_WORK = 100_000_000
+WORK_PER_ITEM = 2_000
 
 Weighted = tuple[Tree, float]
 
@@ -29,10 +30,15 @@ class Miner:
 
     Weights are always exact. So is the choice of fragments, unless a warning says that the search
     met its limits.
+
+    References
+    ----------
+    Pighin and Moschitti (2009). Efficient linearization of tree kernel functions. CoNLL.
     """
 
     def __init__(self, kernel: Kernel, trees: Sequence[Tree], coefficients: Floats) -> None:
-        self._factors, self._forest = factors_of(kernel), flatten(trees)
+        self._factors = factors_of(kernel)
+        self._forest = flatten(trees)
         self._growth = growth_in(self._forest, self._factors)
         roots, self._weights = dag_weights(self._forest, coefficients)
         self._row_of = np.full(len(self._forest.label), -1)
@@ -60,7 +66,8 @@ class Miner:
             return []
         goal = search.Goal(measure, n, self._row_of, weights, CANCELLED)
         # Only the part of these arrays that gets used takes memory.
-        steps, counts = np.empty((MAX_KEPT, 7), np.int32), np.zeros(4, np.int64)
+        steps = np.empty((MAX_KEPT, 7), np.int32)
+        counts = np.zeros(4, np.int64)
         found = search.Found(steps, np.empty(MAX_KEPT), np.empty(MAX_KEPT), counts)
         old, new = (
             search.Occurrences(np.empty(MAX_OCCURRENCES, np.int32), np.empty(MAX_OCCURRENCES))
@@ -85,7 +92,8 @@ class Miner:
         while number >= 0:
             number, depth, witness = steps[number, : search.ABOVE].tolist()
             path.append((depth, witness))
-        forest, family = self._forest, self._factors.family
+        forest = self._forest
+        family = self._factors.family
         if family == PARTIAL:
             nodes, arities = _of_nodes(path[::-1])
         elif family == SUBSET:
@@ -107,7 +115,7 @@ def _of_nodes(path: list[tuple[int, int]]) -> tuple[list[int], list[int]]:
     return [node for _, node in path], arities
 
 
-def _of_productions(forest: Forest, path: list[tuple[int, int]]) -> tuple[list[int], list[int]]:
+def _of_productions(forest: FlatForest, path: list[tuple[int, int]]) -> tuple[list[int], list[int]]:
     """The same when a step brings the node's children too, as leaves until a step opens them."""
     nodes: list[int] = []
     arities: list[int] = []
@@ -128,7 +136,8 @@ def _of_productions(forest: Forest, path: list[tuple[int, int]]) -> tuple[list[i
         if depth:
             write_leaves(forest.rank[node])
             unwritten[-1].pop()
-        children, child = [], node + 1
+        children = []
+        child = node + 1
         while child < forest.stop[node]:
             children.append(child)
             child = forest.stop.item(child)

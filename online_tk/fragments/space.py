@@ -66,7 +66,8 @@ class FragmentSpace:
     def coordinates(self, view: Any) -> Sparse:
         if self._only is not None:
             return self._only.coordinates(view)
-        columns, values = [], []
+        columns = []
+        values = []
         seen = terms_of(self.kernel, view)
         for term, own, start in zip(seen, self.terms, self.starts, strict=False):
             found = own.coordinates(term.view) if own else (np.zeros(1, np.intp), np.ones(1))
@@ -75,7 +76,7 @@ class FragmentSpace:
         return np.concatenate(columns), np.concatenate(values)
 
     def unscaled(self, view: Any) -> Sparse | None:
-        """The coordinates times some positive number, if there is a quicker way to those."""
+        """The coordinates without the norm, which rank the classes alike. None for a sum."""
         return None if self._only is None or view is None else self._only.matcher.match(view)
 
     def weighted_fragments(self, weights: Floats, term: Any) -> list[tuple[Tree, float]]:
@@ -114,7 +115,8 @@ class TermSpace:
 
     def __init__(self, kernel: Kernel, fragments: list[Tree]) -> None:
         self.matcher = Matcher(factors_of(kernel), fragments)
-        self._normalize, self._empty = kernel.normalize, new_raw_index(kernel)
+        self._normalize = kernel.normalize
+        self._empty = new_raw_index(kernel)
 
     def scale(self, tree: Tree) -> float:
         # Even without normalising, this is what refuses a tree whose values would overflow.

@@ -12,7 +12,7 @@ from rich.console import Console
 
 from online_tk import InputError, Tree
 from online_tk.text import printable
-from online_tk.trees.drawing import shared as drawing
+from online_tk.trees.drawing import layout as drawing
 from online_tk.trees.drawing.dag import dag_svg, dag_text
 from online_tk.trees.drawing.svg import draw_svg
 from online_tk.trees.drawing.text import draw_text

@@ -23,7 +23,8 @@ from online_tk.cli.rejects import BadRecords
 from online_tk.cli.tasks import Ranking
 from online_tk.errors import InputError
 from online_tk.fragments import Explanation
-from online_tk.fragments.display import blocks_html, explanation_blocks
+from online_tk.fragments.display import blocks_html
+from online_tk.fragments.explanation import explanation_blocks
 from online_tk.io.records import Record
 from online_tk.kernels.algebra import Constant
 from online_tk.kernels.expression import kernel_text

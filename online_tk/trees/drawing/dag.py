@@ -11,7 +11,7 @@ from rich.text import Text
 
 from online_tk.errors import InputError
 from online_tk.trees.drawing import svg
-from online_tk.trees.drawing.shared import FOR, HIGHLIGHT, INK, PLAIN, shorten
+from online_tk.trees.drawing.layout import FOR, HIGHLIGHT, INK, PLAIN, shorten
 from online_tk.trees.syntax import escape
 from online_tk.trees.tree import Tree, fold
 
@@ -120,11 +120,15 @@ def dag_svg(trees: Iterable[Tree], *, names: Iterable[object] | None = None) -> 
 
     parts = []
     for port, route in routes:
-        x, y = xs[route[0]] + port, depths[route[0]] * _ROW + svg.BOX_HEIGHT
+        x = xs[route[0]] + port
+        y = depths[route[0]] * _ROW + svg.BOX_HEIGHT
         path = f"M{x:.0f} {y}"
         for point in route[1:]:
-            x, before, top = xs[point], x, depths[point] * _ROW
-            middle, y = (y + top) // 2, top + svg.BOX_HEIGHT
+            before = x
+            x = xs[point]
+            top = depths[point] * _ROW
+            middle = (y + top) // 2
+            y = top + svg.BOX_HEIGHT
             path += f"C{before:.0f} {middle} {x} {middle} {x} {top}V{y}"
         parts.append(svg.lines(path, FOR, 2) if colours[route[-1]] == FOR else svg.lines(path))
     for text, x, depth, colour in zip(texts, xs, depths, colours, strict=False):
@@ -140,7 +144,8 @@ def _boxes(dag: _Dag) -> tuple[list[str], list[str], list[list[int]]]:
     """The text, colour and children of the trees' names, then of the nodes nearest to them."""
     shown = list(dict.fromkeys(dag.roots))
     places = {node: len(dag.roots) + i for i, node in enumerate(shown)}
-    texts, colours = list(dag.names), [HIGHLIGHT] * len(dag.names)
+    texts = list(dag.names)
+    colours = [HIGHLIGHT] * len(dag.names)
     children = [[places[root]] for root in dag.roots]
     for node in shown:  # The list grows, level by level.
         for child in dag.children[node][:_MAX_EDGES]:
@@ -173,8 +178,15 @@ def _depths(children: Sequence[Sequence[int]]) -> list[int]:
 def _arrange(
     depths: Sequence[int], widths: Sequence[int], routes: Iterable[tuple[float, list[int]]]
 ) -> list[int]:
-    """The centre of each point: sweeps down and up draw it to the mean of its neighbours."""
-    above, below = defaultdict(list), defaultdict(list)
+    """The centre of each point: sweeps down and up draw it to the mean of its neighbours.
+
+    References
+    ----------
+    Sugiyama, Tagawa and Toda (1981). Methods for visual understanding of hierarchical system
+    structures. IEEE Transactions on Systems, Man, and Cybernetics.
+    """
+    above = defaultdict(list)
+    below = defaultdict(list)
     for port, route in routes:
         for upper, lower in pairwise(route):
             offset = port if upper == route[0] else 0.0
@@ -203,6 +215,7 @@ def _spread(layer: Sequence[int], xs: list[float], widths: Sequence[int]) -> Non
     steps = ((widths[a] + widths[b]) / 2 + svg.GAP for a, b in pairwise(layer))
     packed = list(accumulate(steps, initial=0.0))
     slack = [xs[point] - x for point, x in zip(layer, packed, strict=True)]
-    rightwards, leftwards = accumulate(slack, max), list(accumulate(slack[::-1], min))[::-1]
+    rightwards = accumulate(slack, max)
+    leftwards = list(accumulate(slack[::-1], min))[::-1]
     for point, x, right, left in zip(layer, packed, rightwards, leftwards, strict=True):
         xs[point] = x + (right + left) / 2

@@ -11,7 +11,7 @@ from html import escape
 
 from rich.cells import cell_len
 
-from online_tk.trees.drawing.shared import AGAINST, FOR, INK, fills, place, shorten, visible
+from online_tk.trees.drawing.layout import AGAINST, FOR, INK, fills, place, shorten, visible
 from online_tk.trees.flat import FlatTree
 
 LINE = "#868e96"
@@ -49,7 +49,8 @@ def draw_svg(
         keys = [(f"for +{largest:.2g}", FOR, ""), (f"against -{largest:.2g}", AGAINST, _DASHED)]
         key, key_width = legend(keys, height + BOX_HEIGHT)
         parts.append(key)
-        width, height = max(width, key_width), height + 2 * BOX_HEIGHT
+        width = max(width, key_width)
+        height = height + 2 * BOX_HEIGHT
     return document(parts, width, height, f"A tree: {shorten(' '.join(tree.leaves()))}")
 
 
@@ -74,7 +75,8 @@ def lines(path: str, colour: str = LINE, width: float = 1.2) -> str:
 
 def legend(keys: Sequence[tuple[str, str, str]], top: int) -> tuple[str, int]:
     """A row of (text, fill, border) boxes, and its width."""
-    parts, left = [], 0
+    parts = []
+    left = 0
     for text, fill, border in keys:
         parts.append(box(text, left + box_width(text) // 2, top, fill, border=border))
         left += box_width(text) + GAP
@@ -82,7 +84,8 @@ def legend(keys: Sequence[tuple[str, str, str]], top: int) -> tuple[str, int]:
 
 
 def document(parts: Iterable[str], width: int, height: int, description: str) -> str:
-    width, height = width + 2 * _MARGIN, height + 2 * _MARGIN
+    width = width + 2 * _MARGIN
+    height = height + 2 * _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="img" '

@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.text import Text
 
 from online_tk.errors import check_count
-from online_tk.trees.drawing.shared import INK, PLAIN, Node, fills, place, visible
+from online_tk.trees.drawing.layout import INK, PLAIN, Node, fills, place, visible
 from online_tk.trees.flat import FlatTree
 
 _GAP = 2
@@ -53,7 +53,8 @@ def _label(node: Node, fill: str) -> Text:
 def _diagram(nodes: Sequence[Node], labels: Sequence[Text], xs: Sequence[int]) -> list[Text]:
     lines = []
     for _, level in groupby(range(len(nodes)), key=lambda i: nodes[i].depth):
-        row, branches = Text(), ""
+        row = Text()
+        branches = ""
         for i in level:
             row.append(" " * (xs[i] - labels[i].cell_len // 2 - row.cell_len))
             row.append(labels[i])
@@ -71,7 +72,8 @@ def _branch(parent: int, children: Sequence[int]) -> str:
     line = ["─"] * (children[-1] - first + 1)
     for child in children:
         line[child - first] = "┬"
-    line[0], line[-1] = "┌", "┐"
+    line[0] = "┌"
+    line[-1] = "┐"
     line[parent - first] = _UNDER_PARENT[line[parent - first]]
     return "".join(line)
 

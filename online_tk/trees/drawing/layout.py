@@ -59,7 +59,8 @@ def visible(
     waiting = deque([(0, nodes[0])])
     while waiting:
         number, parent = waiting.popleft()
-        child, depth = number + 1, parent.depth + 1
+        child = number + 1
+        depth = parent.depth + 1
         room = min(MAX_SHOWN - len(nodes), MAX_SIBLINGS) if depth < MAX_DEPTH else 0
         for _ in range(min(arities[number], room)):
             parent.children.append(len(nodes))
@@ -79,6 +80,11 @@ def place(nodes: Sequence[Node], widths: Sequence[int], gap: int) -> tuple[list[
 
     Siblings are pushed together until they are `gap` apart on some level, and a parent is centred
     over its children. A node of width w at x covers x - w // 2 and the w - 1 places after it.
+
+    References
+    ----------
+    Reingold and Tilford (1981). Tidier drawings of trees. IEEE Transactions on Software
+    Engineering.
     """
     xs = [0] * len(nodes)  # At first, relative to the parent.
     # For each subtree, where each of its levels starts and stops, relative to its root.
@@ -89,7 +95,8 @@ def place(nodes: Sequence[Node], widths: Sequence[int], gap: int) -> tuple[list[
         for child in children:
             outline = outlines.pop(child)
             common = list(zip(below, outline, strict=False))
-            x = xs[child] = max((left[1] + gap - right[0] for left, right in common), default=0)
+            x = max((left[1] + gap - right[0] for left, right in common), default=0)
+            xs[child] = x
             below[: len(common)] = [(left[0], right[1] + x) for left, right in common]
             below += [(start + x, stop + x) for start, stop in outline[len(common) :]]
         middle = xs[children[-1]] // 2 if children else 0
