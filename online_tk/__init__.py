@@ -20,7 +20,7 @@ from online_tk.learners import (
 )
 from online_tk.learners.merge import merge
 from online_tk.machine import SupportSet
-from online_tk.streaming import Answer, Feed, Run
+from online_tk.streaming import Answer, Feed, Observer, Run
 from online_tk.trees import Tree
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ __all__ = [
     "InputError",
     "KernelPerceptron",
     "MultiLabelSVM",
+    "Observer",
     "OneClassSVM",
     "OnlineSVM",
     "OnlineSVR",

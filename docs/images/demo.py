@@ -16,15 +16,15 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
 from online_tk.cli.commands import demo
-from online_tk.cli.watching.monitor import Monitor
-from online_tk.cli.watching.view import View
+from online_tk.cli.display.dashboard import Dashboard
+from online_tk.streaming.monitoring.monitor import Monitor
 
 
 def last_frame() -> str:
     demo._warm_up()
     monitor = Monitor(demo.new_model(demo.BUDGET))
     console = Console(file=io.StringIO(), width=92, height=30, record=True, color_system="256")
-    view = View(monitor, console, demo.TITLE, footer=lambda: demo.about(demo.DRIFT_EVERY))
+    view = Dashboard(monitor, console, demo.TITLE, footer=lambda: demo.about(demo.DRIFT_EVERY))
     for n, (x, y) in enumerate(islice(demo.stream(demo.DRIFT_EVERY, 0), demo.EXAMPLES), 1):
         demo.step(monitor, n, x, y)
     console.print(view.panel())

@@ -26,7 +26,10 @@ COMMANDS = {
     "convert": "write examples in another format, parsed or cleaned if asked",
 }
 
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+FAILED = 1
+MISUSED = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 class _Parser(argparse.ArgumentParser):

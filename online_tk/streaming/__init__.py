@@ -2,4 +2,5 @@
 
 from online_tk.streaming.answers import Answer as Answer
 from online_tk.streaming.feeds.feed import Feed as Feed
+from online_tk.streaming.observers import Observer as Observer
 from online_tk.streaming.run import Run as Run

@@ -1,12 +1,8 @@
-"""What a run says about a record, for each kind of learner."""
+"""What a run says about a record."""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
-
-from river import base
-
-from online_tk.errors import InputError, brief
 
 
 class Answer(NamedTuple):
@@ -31,26 +27,3 @@ class Answer(NamedTuple):
     label: Any
     probabilities: dict[Any, Any]
     x: dict[str, Any]
-
-
-def check_model(model: Any) -> Any:
-    kinds = base.Classifier, base.MultiLabelClassifier, base.Regressor, base.AnomalyDetector
-    if not any(isinstance(model, kind) for kind in kinds):
-        found = "None" if model is None else f"a {brief(type(model).__name__)[1:-1]}"
-        raise InputError(
-            f"a run needs a classifier, a regressor or an anomaly detector, not {found}"
-        )
-    return model
-
-
-def is_supervised(model: Any) -> bool:
-    return not isinstance(model, base.AnomalyDetector)
-
-
-def predict(model: Any, x: Any) -> tuple[Any, dict[Any, Any]]:
-    if isinstance(model, base.Classifier):
-        probabilities = model.predict_proba_one(x)
-        return max(probabilities, key=probabilities.__getitem__, default=None), probabilities
-    if isinstance(model, base.MultiLabelClassifier):
-        return model.predict_one(x), model.predict_proba_one(x)
-    return (model.predict_one(x) if is_supervised(model) else model.score_one(x)), {}

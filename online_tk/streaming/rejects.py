@@ -1,31 +1,43 @@
-"""What becomes of a feed's bad records."""
+"""What becomes of a record that cannot be used."""
 
 from __future__ import annotations
 
 import errno
+import math
 import os
 import time
+from collections.abc import Callable
 
-from online_tk.errors import InputError, brief
+from online_tk.errors import InputError
 from online_tk.streaming.feeds.source import log
 
-_AT_ONCE = 10  # So many causes are logged as they come, and then one in each `_INTERVAL`.
-_INTERVAL = 10.0
+
+def _log(error: InputError) -> None:
+    log.warning(f"skipped {error}")
 
 
 class Rejects:
+    """Call it with a bad record's text and error: it raises the error, or counts and copies.
+
+    The `first` errors go to `report` as they come, and then one in every `interval` seconds.
+    """
+
     def __init__(
-        self, policy: str | None, path: str | None, *, is_live: bool, checkpoint: str | None
+        self,
+        *,
+        skips: bool,
+        path: str | None = None,
+        report: Callable[[InputError], None] = _log,
+        first: int = 10,
+        interval: float = 10.0,
     ) -> None:
-        if policy not in (None, "stop", "skip"):
-            raise InputError(f'bad_records must be "stop", "skip" or None, not {brief(policy)}')
-        if policy == "stop" and path is not None:
-            raise InputError("a rejects file keeps skipped records, but stopping skips none")
-        self.skips = policy == "skip" or (policy is None and (is_live or path is not None))
-        if path is None and self.skips and checkpoint is not None:
-            path = f"{checkpoint}.rejects"
+        self.skips = skips
         self.path = path
-        self._logged, self._last_logged = 0, 0.0
+        self.first = first
+        self.count = 0
+        self._report = report
+        self._interval = interval
+        self._reported_at = -math.inf
 
     def try_writing(self) -> None:
         """Fail now, and not at the first bad record. No file is left that was not there."""
@@ -39,11 +51,19 @@ class Rejects:
         elif not os.access(self.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.path)
 
+    def __call__(self, raw: str, error: InputError) -> None:
+        if not self.skips:
+            raise error
+        self.keep(raw, error)
+
     def keep(self, raw: str, error: InputError) -> None:
-        if self._logged < _AT_ONCE or time.monotonic() - self._last_logged > _INTERVAL:
-            self._logged, self._last_logged = self._logged + 1, time.monotonic()
-            log.warning(f"skipped {error}")
+        """Skip the record, whatever the policy."""
+        self.count += 1
+        if self.count <= self.first or time.monotonic() - self._reported_at > self._interval:
+            self._reported_at = time.monotonic()
+            self._report(error)
         if self.path is not None:
             # Opened each time, so that the file can be taken away while the run goes on.
             with open(self.path, "a", encoding="utf-8", errors="backslashreplace") as file:
+                # A blank line ends a record of several lines, as CoNLL needs.
                 file.write(raw + ("\n\n" if "\n" in raw else "\n"))

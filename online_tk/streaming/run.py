@@ -3,34 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.errors import InputError, brief, check_count
 from online_tk.io import sources
-from online_tk.io.models import file as model_file
+from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
-from online_tk.learners.preparation import steps_of
-from online_tk.streaming import answers
 from online_tk.streaming.answers import Answer
-from online_tk.streaming.checkpoint import check_resumable, sole_writer
+from online_tk.streaming.checkpoint import EVERY, SECONDS, Checkpoint, Schedule
 from online_tk.streaming.feeds.feed import Feed
 from online_tk.streaming.feeds.source import PATIENCE, Position
+from online_tk.streaming.labels import Labels
+from online_tk.streaming.live import Answered, LiveModel
+from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.stopping import Stop
-from online_tk.streaming.window import Waiting, Window, pack
-from online_tk.trees import SpacyParser, Tree
+from online_tk.streaming.signals import Stop, Stopped
+from online_tk.streaming.tasks import task_of
+from online_tk.streaming.window import WINDOW
 
-CHECKPOINT_EVERY, CHECKPOINT_SECONDS, WINDOW = 10_000, 30.0, 10_000
-_COUNTS = ("answered", "learned", "joined", "expired", "unmatched", "rejected")
 _FEEDS = 1000  # A checkpoint remembers its place in so many feeds.
-
-
-class _Stopped(Exception):
-    """Unwinds a feed that is waiting."""
 
 
 class Run:
@@ -63,6 +57,8 @@ class Run:
         Read the feed from its start, wherever the checkpoint had got to.
     parts
         What `load` needs to be handed again, such as `{"encoder": encode}`.
+    observers
+        `Observer`s, which are told of each answer and each label.
 
     Examples
     --------
@@ -84,61 +80,66 @@ class Run:
         feed: Feed | sources.Source,
         *,
         model: Any = None,
-        checkpoint: model_file.Pathlike | None = None,
-        checkpoint_every: int | None = CHECKPOINT_EVERY,
-        checkpoint_seconds: float | None = CHECKPOINT_SECONDS,
+        checkpoint: Pathlike | Checkpoint | None = None,
+        checkpoint_every: int | None = EVERY,
+        checkpoint_seconds: float | None = SECONDS,
         window: int = WINDOW,
         bad_records: str | None = None,
-        rejects: model_file.Pathlike | None = None,
+        rejects: Pathlike | None = None,
         rewind: bool = False,
         parts: Mapping[str, Any] | None = None,
+        observers: Iterable[Observer] = (),
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(feed)
-        self.model, self.parts, self.rewind = model, parts, rewind
-        self.checkpoint = None if checkpoint is None else os.fspath(checkpoint)
-        self.checkpoint_every, self.checkpoint_seconds = checkpoint_every, checkpoint_seconds
-        if checkpoint_every is not None:
-            check_count("checkpoint_every", checkpoint_every)
-        if checkpoint_seconds is not None:
-            check_number("checkpoint_seconds", checkpoint_seconds, above=0)
+        self.model = model
+        self.checkpoint = _path_of(checkpoint)
+        self.checkpoint_every = checkpoint_every
+        self.checkpoint_seconds = checkpoint_seconds
         self.window = check_count("window", window, at_least=0)
         self.bad_records = bad_records
-        self._rejects = Rejects(
-            bad_records,
-            None if rejects is None else os.fspath(rejects),
-            is_live=self.feed._source.is_live,
-            checkpoint=self.checkpoint,
-        )
+        self.rewind = rewind
+        self.parts = parts
+        self.observers = list(observers)
+        self._schedule = Schedule(checkpoint_every, checkpoint_seconds)
+        self._rejects = self._new_rejects(_path_of(rejects))
         self.rejects = self._rejects.path
-        paths = [self.feed.source, self.checkpoint, self.rejects]
+        self._stop = Stop()
+        self._is_whole = True  # False while a record is half dealt with.
+        self._has_started = False
+        self._is_closed = False
+        with contextlib.ExitStack() as held:
+            # A command opens the checkpoint itself, and has loaded its model by its flags.
+            self._file = checkpoint if isinstance(checkpoint, Checkpoint) else None
+            if self._file is None and self.checkpoint is not None:
+                self._file = held.enter_context(Checkpoint(self.checkpoint))
+                if self._file.existed:
+                    self.model = self._file.load(parts or {})
+            self._resume(self._file.extra.get("feed", {}) if self._file else {})
+            self._held = held.pop_all()
+
+    def _new_rejects(self, path: str | None) -> Rejects:
+        policy = self.bad_records
+        if policy not in (None, "stop", "skip"):
+            raise InputError(f'bad_records must be "stop", "skip" or None, not {brief(policy)}')
+        if policy == "stop" and path is not None:
+            raise InputError("a rejects file keeps skipped records, but stopping skips none")
+        if policy is None:
+            policy = "skip" if self.feed._source.is_live or path is not None else "stop"
+        if policy == "skip" and path is None and self.checkpoint is not None:
+            path = f"{self.checkpoint}.rejects"
+        paths = [self.feed.source, self.checkpoint, path]
         files = [os.path.realpath(str(path)) for path in paths if sources.is_path(path)]
         if len(set(files)) < len(files):
             raise InputError("the feed, the checkpoint and the rejects must be different files")
-        self._stop, self._has_parsed = Stop(), False
-        self._unsaved, self._due = 0, math.inf
-        self._is_whole, self._has_started, self._is_closed = True, False, False
-        with contextlib.ExitStack() as held:
-            if self.checkpoint is not None:
-                check_resumable(self.checkpoint)
-                held.enter_context(sole_writer(self.checkpoint))
-            self._resume()
-            self._held = held.pop_all()
+        return Rejects(skips=policy == "skip", path=path)
 
-    def _resume(self) -> None:
-        self._is_resumed = self.checkpoint is not None and os.path.exists(self.checkpoint)
-        self.model, self._extra = self._load(self.checkpoint if self._is_resumed else None)
-        answers.check_model(self.model)
-        state = self._extra.get("feed", {})
+    def _resume(self, state: dict[str, Any]) -> None:
+        labels = self.feed._options.label
+        if not isinstance(labels, Labels):
+            labels = Labels(are_custom=labels is not None)
+        self._live = LiveModel(task_of(self.model, labels), state, self.window, self.observers)
+        self._counts = self._live.counts
         self._positions: dict[str, Position] = state.get("positions", {})
-        self._counts = dict.fromkeys(_COUNTS, 0) | state.get("counts", {})
-        self._window = Window(self.window, state.get("waiting", []))
-        self._counts["expired"] += self._window.trim()
-
-    def _load(self, path: str | None) -> tuple[Any, dict[str, Any]]:
-        if path is None:
-            return self.model, {}
-        model, extra = model_file.load_with(path, self.parts or {})
-        return model, extra if isinstance(extra, dict) else {}
 
     @property
     def counts(self) -> dict[str, int]:
@@ -147,7 +148,7 @@ class Run:
         Examples `answered` and `learned`; late labels `joined`, or `unmatched` by any waiting
         example; examples `expired` from the window; and bad records `rejected`.
         """
-        return self._counts | {"waiting": len(self._window)}
+        return self._counts | {"waiting": len(self._live.window)}
 
     @property
     def stopped(self) -> bool:
@@ -163,7 +164,7 @@ class Run:
         if not self._is_closed:
             self._is_closed = True
             with self._held:
-                if self._unsaved and self._is_whole:
+                if self._schedule.unsaved and self._is_whole:
                     self._save()
 
     def __enter__(self) -> Self:
@@ -179,17 +180,17 @@ class Run:
         return self._answers()
 
     def _answers(self) -> Iterator[Answer]:
-        with self._stop.on_signals(), self, contextlib.suppress(_Stopped):
+        with self._stop.on_signals(), self, contextlib.suppress(Stopped):
             self._rejects.try_writing()
             self._save()
             try:
                 yield from self._loop()
             except (InputError, OSError, ImportError):
                 # An empty model would tie the next attempt to this one's options.
-                if self.checkpoint and not self._is_resumed and not self._counts["answered"]:
-                    self._unsaved = 0
+                if self._file and not self._file.existed and not self._counts["answered"]:
+                    self._schedule.reset()
                     with contextlib.suppress(OSError):
-                        os.unlink(self.checkpoint)
+                        os.unlink(self._file.path)
                 raise
 
     def _loop(self) -> Iterator[Answer]:
@@ -199,126 +200,91 @@ class Run:
         records: Any = source.records({} if self.rewind else self._positions, self._pause)
         with contextlib.closing(records):
             for record, position in records:
+                answered = None
                 if record.x is not None:
-                    self._meet(record.x)
-                try:
-                    answer = self._answer(record)
-                except InputError as error:
-                    record, answer = self._failed(record, error), None
-                if answer is not None:
-                    yield answer[0]
+                    self._live.meet(record.x)
+                    try:
+                        answered = self._live.answer(record)
+                    except InputError as error:
+                        record = self._failed(record, error)
+                if answered is not None:
+                    yield answered.answer
                     if self._is_closed:
                         return
-                self._finish(record, answer, position)
-                self._chores()
+                self._finish(record, answered, position)
+                self._tick()
                 # What was taken from a pipe cannot be read again, so that stops when it pauses.
                 if self._stop.is_asked and source.can_resume:
                     return
 
-    def _meet(self, x: dict[str, Any]) -> None:
-        """Look at an example before the model does. An error here is no fault of the record."""
-        # A spaCy model that has gone missing would otherwise get every record rejected.
-        if not self._has_parsed and "text" in x and Tree not in map(type, x.values()):
-            for step in steps_of(getattr(self.model, "prepare", None)):
-                if isinstance(step, SpacyParser):
-                    step.transform_one("It works.")
-            self._has_parsed = True
-
-    def _answer(self, record: Record) -> tuple[Answer, str | None] | None:
-        """The answer, and the packed example if it is to wait. Nothing changes yet."""
-        if record.x is None:
-            return None
-        waits = record.y is None and record.id is not None and answers.is_supervised(self.model)
-        packed = pack(record.x) if waits and self.window else None
-        n = self._counts["answered"] + 1
-        id = n if record.id is None else record.id
-        return Answer(n, id, *self._predict(record.x), record.x), packed
-
-    def _predict(self, x: dict[str, Any]) -> tuple[Any, dict[Any, Any]]:
-        return answers.predict(self.model, x)
-
-    def _finish(
-        self, record: Record, answer: tuple[Answer, str | None] | None, position: Position | None
-    ) -> None:
+    def _finish(self, record: Record, answered: Answered | None, position: Position | None) -> None:
         """Move the model, the window and the position past a record: all of them, or none."""
         self._is_whole = False
         try:
-            if answer is not None:
-                self._take(record, *answer)
-            elif record.error is None:
-                self._join(record)
+            if answered is not None:
+                self._live.take(record, answered)
+            elif record.error is None and not self._live.join(record):
+                self._unmatched(record)
         except InputError as error:
             record = self._failed(record, error)
         if record.error is not None:
             self._is_whole = True
-            if not self._rejects.skips:
-                raise record.error
-            self._rejects.keep(record.raw, record.error)
+            self._rejects(record.raw, record.error)
             self._is_whole = False
             self._counts["rejected"] += 1
-        self._counts["answered"] += answer is not None
-        if not self._unsaved and self.checkpoint_seconds is not None:
-            self._due = time.monotonic() + self.checkpoint_seconds
+        self._counts["answered"] += answered is not None
+        is_first = False
         if position is not None:
-            if self._positions.pop(self.feed._source.name, None) is None:
-                self._due = 0.0  # Without a first position, a rotated file could not be found.
-            self._positions[self.feed._source.name] = position  # The latest comes last.
-        self._unsaved += 1
+            name = self.feed._source.name
+            is_first = self._positions.pop(name, None) is None
+            self._positions[name] = position  # The latest comes last.
+        # Without a first position in the checkpoint, a rotated file could not be found.
+        self._schedule.count(urgent=is_first)
         self._is_whole = True
 
-    def _take(self, record: Record, answer: Answer, packed: str | None) -> None:
-        if packed is not None:
-            waiting = Waiting(answer.n, answer.label, packed)
-            self._counts["expired"] += self._window.add(record.id, waiting)
-        elif record.y is not None or not answers.is_supervised(self.model):
-            self._learn(answer.n, answer.x, answer.label, record.y)
-            self._counts["learned"] += 1
-            if record.id is not None:
-                self._window.discard(record.id)
-
-    def _join(self, record: Record) -> None:
-        if waiting := self._window.get(record.id):
-            self._learn(waiting.n, waiting.x, waiting.label, record.y)
-            self._window.discard(record.id)
-            self._counts["learned"] += 1
-            self._counts["joined"] += 1
-        else:  # Labels that come too late are a fact of life, and stop nothing.
-            cause = f"no example with the id {brief(record.id)} is waiting for a label"
-            self._rejects.keep(
-                record.raw, InputError(f"{self.feed._source.place(record)}: {cause}")
-            )
-            self._counts["unmatched"] += 1
-
-    def _learn(self, n: int, x: dict[str, Any], said: Any, y: Any) -> None:
-        """Learn the example of answer `n`, in which the model said `said`."""
-        if answers.is_supervised(self.model):
-            self.model.learn_one(x, y)
-        else:
-            self.model.learn_one(x)
+    def _unmatched(self, record: Record) -> None:
+        """A label that comes too late is kept with the rejects, but stops no run."""
+        cause = f"no example with the id {brief(record.id)} is waiting for a label"
+        self._rejects.keep(record.raw, self._placed(record, cause))
+        self._counts["unmatched"] += 1
 
     def _failed(self, record: Record, error: InputError) -> Record:
-        return record._replace(error=InputError(f"{self.feed._source.place(record)}: {error}"))
+        return record._replace(error=self._placed(record, error))
+
+    def _placed(self, record: Record, cause: object) -> InputError:
+        return InputError(f"{self.feed._source.place(record)}: {cause}")
 
     def _pause(self, seconds: float) -> None:
+        self._flush()
         until = time.monotonic() + seconds
         while True:
-            self._chores()
+            self._tick()
             if self._stop.is_asked:
-                raise _Stopped
+                raise Stopped
             if (left := until - time.monotonic()) <= 0:
                 return
             time.sleep(min(left, PATIENCE))
 
-    def _chores(self) -> None:
-        if self._unsaved >= (self.checkpoint_every or math.inf) or time.monotonic() >= self._due:
+    def _tick(self) -> None:
+        if self._schedule.is_due:
             self._save()
+        for observer in self.observers:
+            observer.on_tick()
+
+    def _flush(self) -> None:
+        for observer in self.observers:
+            observer.on_flush()
 
     def _save(self) -> None:
-        if self.checkpoint is not None:
-            self._extra["feed"] = {
-                "positions": dict(list(self._positions.items())[-_FEEDS:]),
-                "counts": self._counts,
-                "waiting": self._window.state(),
-            }
-            model_file.save_with(self.model, self.checkpoint, self._extra)
-        self._unsaved, self._due = 0, math.inf
+        self._flush()
+        if self._file is not None:
+            positions = dict(list(self._positions.items())[-_FEEDS:])
+            self._file.extra["feed"] = {"positions": positions, **self._live.state()}
+            self._file.save(self.model)
+        self._schedule.reset()
+
+
+def _path_of(file: Pathlike | Checkpoint | None) -> str | None:
+    if isinstance(file, Checkpoint):
+        return file.path
+    return None if file is None else os.fspath(file)

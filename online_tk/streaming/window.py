@@ -11,6 +11,7 @@ from online_tk.errors import InputError
 from online_tk.io.models.values import Reader, Writer
 from online_tk.trees.dependency import DependencyParse
 
+WINDOW = 10_000
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 50
 

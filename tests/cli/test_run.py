@@ -132,16 +132,16 @@ def test_a_process_answers_at_once_and_saves_on_sigterm(tmp_path):
 
 
 def test_a_consumer_that_leaves_gets_the_unwritten_answer_next_time(cli, monkeypatch):
-    write = run._WatchedRun.write
+    write = run._write_line
 
-    def write_two(self, answer):
-        if answer.n > 2:
+    def write_two(line):
+        if json.loads(line)["n"] > 2:
             raise BrokenPipeError
-        write(self, answer)
+        write(line)
 
     Path("feed.jsonl").write_text(lines(1, 2, 3, 4))
     with monkeypatch.context() as patch:
-        patch.setattr(run._WatchedRun, "write", write_two)
+        patch.setattr(run, "_write_line", write_two)
         patch.setattr(frame, "_silence_stdout", lambda: None)
         assert cli("run", "feed.jsonl", *SST).status == frame.PIPE_CLOSED
     assert [answer["id"] for answer in answers(cli("run", "feed.jsonl", *SST))] == ["r3", "r4"]

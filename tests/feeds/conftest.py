@@ -5,7 +5,12 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from tests.feeds.helpers import Server
+from tests.feeds.helpers import Server, compile_everything
+
+
+@pytest.fixture(autouse=True)
+def compiled():
+    compile_everything()
 
 
 class Stream(NamedTuple):

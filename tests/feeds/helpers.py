@@ -1,5 +1,6 @@
 """Feeds to test with, and ways to drive a run that would otherwise wait for ever."""
 
+import functools
 import json
 import random
 import shutil
@@ -54,6 +55,16 @@ def mixed_records(n, seed=0):
         if rng.random() < 0.03:
             records.append({"id": f"bad{number}", "tree": "(S (N open"})
     return records
+
+
+@functools.cache
+def compile_everything():
+    """On a cold cache this takes minutes, which must not count against `PATIENCE`."""
+    model = new_model()
+    for x, y in tk.datasets.Questions().take(100):
+        for _ in range(3):  # A run of predictions takes another path than one before learning.
+            model.predict_one(x)
+        model.learn_one(x, y)
 
 
 def eventually(condition):

@@ -14,9 +14,8 @@ import signal
 import sys
 import time
 
-import online_tk as tk
 from online_tk.cli import main
-from tests.feeds.helpers import new_model
+from tests.feeds.helpers import compile_everything
 
 
 def attempt(words, output, after, delay):
@@ -44,10 +43,7 @@ if __name__ == "__main__":
     kills, answers, path, *words = sys.argv[1:]
     for module in ["online_tk.cli.commands.run", "filelock", *["redis"] * ("://" in words[1])]:
         importlib.import_module(module)
-    model = new_model()
-    for x, y in tk.datasets.Questions().take(100):
-        [model.predict_one(x) for _ in range(3)]
-        model.learn_one(x, y)
+    compile_everything()
     rng = random.Random(0)
     moments = sorted(rng.sample(range(1, int(answers)), int(kills)))
     with open(path, "w") as output:

@@ -11,7 +11,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models import file as model_file
-from online_tk.streaming import stopping, window
+from online_tk.streaming import signals, window
 from tests.feeds.helpers import (
     Background,
     append,
@@ -217,7 +217,7 @@ def test_a_signal_waits_for_the_step_to_end(number, feed, checkpoint, monkeypatc
 
 def test_insisting_ends_the_run_without_saving_half_a_step(feed, checkpoint, monkeypatch):
     append(feed, lines(1, 2, 3, 4))
-    monkeypatch.setattr(stopping, "_INSISTENCE", -1)
+    monkeypatch.setattr(signals, "_INSISTENCE", -1)
     during_learning(monkeypatch, 3, lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
     with pytest.raises(KeyboardInterrupt):
         ids(feed, checkpoint)

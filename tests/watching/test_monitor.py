@@ -2,8 +2,8 @@ import pytest
 
 import online_tk as tk
 from online_tk.cli.commands import demo
-from online_tk.cli.watching import history, rivals
-from online_tk.cli.watching.monitor import ROLLING, Monitor
+from online_tk.streaming.monitoring import history, rivals
+from online_tk.streaming.monitoring.monitor import ROLLING, Monitor
 
 
 def test_the_figures_are_those_of_three_separate_models():
@@ -28,16 +28,16 @@ def test_the_figures_are_those_of_three_separate_models():
     assert sum(n for (y, said), n in monitor.confusion.items() if y == said) == sum(hits["model"])
 
 
-def test_a_late_label_judges_what_a_rival_said_at_the_time():
+def test_a_late_label_judges_what_a_rival_waiting_at_the_time():
     monitor = Monitor(tk.OnlineSVM(tk.kernels.SST()), waiting=5)
     for n in (1, 2):
-        monitor.answered(n, "(S a)")
+        monitor.on_answer(tk.Answer(n, n, None, {}, "(S a)"), True, 0.0)
     for n in (1, 2):
-        monitor.learned(n, "(S a)", None, "x")
+        monitor.on_label(tk.Answer(n, n, None, {}, "(S a)"), "x", 0.0)
     assert monitor.accuracy("linear") == 0
     for n in range(3, 100):
-        monitor.answered(n, "(S a)")
-    assert len(monitor._said) == 6
+        monitor.on_answer(tk.Answer(n, n, None, {}, "(S a)"), True, 0.0)
+    assert len(monitor._waiting) == 6
 
 
 def test_tree_nodes_count_what_the_dag_shares():

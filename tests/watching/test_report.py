@@ -7,8 +7,8 @@ import pytest
 
 import online_tk as tk
 from online_tk.cli.commands import demo
-from online_tk.cli.watching import report
-from online_tk.cli.watching.monitor import Monitor
+from online_tk.cli.display import report
+from online_tk.streaming.monitoring.monitor import Monitor
 
 pytest.importorskip("matplotlib")
 

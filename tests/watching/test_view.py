@@ -10,9 +10,9 @@ from rich.console import Console
 
 import online_tk as tk
 from online_tk.cli.commands import demo
-from online_tk.cli.watching import view
-from online_tk.cli.watching.chart import accuracy_chart
-from online_tk.cli.watching.monitor import Monitor
+from online_tk.cli.display import dashboard as view
+from online_tk.cli.display.chart import accuracy_chart
+from online_tk.streaming.monitoring.monitor import Monitor
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def monitor():
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (200, 60), (30, 16)])
 def test_the_panel_fits_and_keeps_text_as_text(monitor, width, height):
     console = Console(file=io.StringIO(), width=width, height=height)
-    console.print(view.View(monitor, console, "[red]\x1b[2J").panel())
+    console.print(view.Dashboard(monitor, console, "[red]\x1b[2J").panel())
     shown = console.file.getvalue()
     assert r"[red]\x1b[2J" in shown
     assert len(shown.splitlines()) < height
@@ -49,9 +49,9 @@ def test_the_chart_puts_curves_and_alarms_where_they_belong(monitor):
 def test_a_pipe_gets_a_line_now_and_then_but_none_while_idle(monitor, monkeypatch):
     monkeypatch.setattr(view, "_LINE_SECONDS", 0)
     console = Console(file=io.StringIO(), force_terminal=True)
-    with view.View(monitor, console, "title") as shown:
-        shown.tick()
-        shown.tick()
+    with view.Dashboard(monitor, console, "title") as shown:
+        shown.on_tick()
+        shown.on_tick()
     [line] = console.file.getvalue().splitlines()
     assert line.startswith("examples 60  accuracy ")
     assert line.isprintable()

@@ -18,12 +18,13 @@ from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import Update, progress
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import values as flags
-from online_tk.cli.rejects import BadRecords
 from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.writing import write
 from online_tk.kernels import SST
 from online_tk.kernels.fields import names
+from online_tk.streaming.batches import placed
+from online_tk.streaming.rejects import Rejects
 from online_tk.text import printable
 from online_tk.trees import SpacyParser
 from online_tk.trees.transformer import is_parse
@@ -65,18 +66,19 @@ def run(args: argparse.Namespace) -> None:
             f"give --output a known ending, or --to one of {', '.join(detect.FORMATS)}"
         )
     inputs.check_output(args, args.files)
-    bad, on_screen = BadRecords(args), args.output == "-" and sys.stdout.isatty()
+    rejects = inputs.rejects_of(args)
+    on_screen = args.output == "-" and sys.stdout.isatty()
     with progress("converting", shown=not on_screen) as update:
-        pairs = _pairs(args, format, bad, update)
+        pairs = _pairs(args, format, rejects, update)
         target: Any = _Screen() if on_screen else args.output
         count = write(pairs, target, format=format)
-    bad.report()
+    terminal.say_skipped(rejects)
     if args.output != "-":
         terminal.say(f"wrote {terminal.counted(count, 'example')} to {args.output}")
 
 
 def _pairs(
-    args: argparse.Namespace, format: str, bad: BadRecords, update: Update
+    args: argparse.Namespace, format: str, rejects: Rejects, update: Update
 ) -> Iterator[tuple[Any, Any]]:
     count = 0
 
@@ -87,10 +89,10 @@ def _pairs(
         for record in batch.records:
             x = record.x or {}
             if record.error is not None:
-                bad(record.raw, record.error)
+                rejects(record.raw, record.error)
             elif missing := [name for name in args.fields or () if name not in x]:
                 cause = f"there is no field {brief(missing[0])}; the record has {names(x)}"
-                bad(record.raw, inputs.placed(batch.name, record, cause))
+                rejects(record.raw, placed(batch.name, record, cause))
             else:
                 count += 1
                 yield {name: x[name] for name in args.fields or x}, record.y

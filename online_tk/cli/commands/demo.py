@@ -15,17 +15,20 @@ from typing import Any
 
 from rich.console import Console
 
-from online_tk.cli.display import terminal
+from online_tk.cli.display import report, terminal
+from online_tk.cli.display.dashboard import Dashboard, memory, percent, sharing
 from online_tk.cli.options import values as flags
-from online_tk.cli.watching import options, report
-from online_tk.cli.watching.monitor import CONTENDERS, ROLLING, Monitor
-from online_tk.cli.watching.view import View, memory, percent, sharing
+from online_tk.cli.options import watching
 from online_tk.datasets import Drift, Questions
 from online_tk.kernels import SST
 from online_tk.learners import OnlineSVM
-from online_tk.streaming.stopping import Stop
+from online_tk.streaming import Answer
+from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
+from online_tk.streaming.signals import Stop
 
-EXAMPLES, DRIFT_EVERY, BUDGET = 4000, 2000, 1000
+EXAMPLES = 4000
+DRIFT_EVERY = 2000
+BUDGET = 1000
 TITLE = "online-tk demo"
 _LINE_EVERY = 500
 
@@ -58,7 +61,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--rate", type=flags.count, metavar="N", help="slow down to N questions a second")
     add("--seed", type=flags.count_from_zero, default=0, metavar="N", help="chooses the questions")
     add("--json", action="store_true", help="print the summary as one JSON object")
-    options.add_options(parser)
+    watching.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -69,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
         new_model(args.budget), freeze_after=args.freeze_after, snapshots=args.report is not None
     )
     length = None if args.forever else args.examples
-    view = View(
+    dashboard = Dashboard(
         monitor,
         Console(stderr=args.json),
         TITLE,
@@ -78,12 +81,13 @@ def run(args: argparse.Namespace) -> None:
         line_every=None if args.forever else _LINE_EVERY,
         footer=lambda: about(args.drift_every),
     )
-    stop, start = Stop(), time.monotonic()
-    with stop.on_signals(), contextlib.nullcontext() if args.quiet else view:
+    stop = Stop()
+    start = time.monotonic()
+    with stop.on_signals(), contextlib.nullcontext() if args.quiet else dashboard:
         for n, (x, y) in enumerate(islice(stream(args.drift_every, args.seed), length), 1):
             step(monitor, n, x, y)
             if not args.quiet:
-                view.tick()
+                dashboard.on_tick()
             if stop.is_asked:
                 break
             if args.rate:
@@ -111,11 +115,13 @@ def stream(drift_every: int | None, seed: int) -> Iterable[Any]:
 
 
 def step(monitor: Monitor, n: int, x: Any, y: Any) -> None:
-    with monitor.timing():
-        said = monitor.model.predict_one(x)
-        monitor.model.learn_one(x, y)
-    monitor.answered(n, x)
-    monitor.learned(n, x, said, y)
+    started = time.perf_counter()
+    answer = Answer(n, n, monitor.model.predict_one(x), {}, x)
+    answered = time.perf_counter()
+    monitor.model.learn_one(x, y)
+    learned = time.perf_counter()
+    monitor.on_answer(answer, False, answered - started)
+    monitor.on_label(answer, y, learned - answered)
 
 
 def about(drift_every: int | None) -> str:

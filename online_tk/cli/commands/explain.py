@@ -14,13 +14,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from online_tk.cli import examples, models
 from online_tk.cli.display import page, showing, terminal
-from online_tk.cli.models import Setup
 from online_tk.cli.options import inputs
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.rejects import BadRecords
-from online_tk.cli.tasks import Ranking
+from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError
 from online_tk.fragments import Explanation
 from online_tk.fragments.display import blocks_html
@@ -28,6 +26,9 @@ from online_tk.fragments.explanation import explanation_blocks
 from online_tk.io.records import Record
 from online_tk.kernels.algebra import Constant
 from online_tk.kernels.expression import kernel_text
+from online_tk.streaming import examples
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.tasks import Ranking
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 
@@ -63,13 +64,13 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
     showing.check_page(args, [*paths, args.model, args.rejects])
-    bad = BadRecords(args)
+    rejects = inputs.rejects_of(args)
     setup = models.build(args, resume=args.model)
     label = showing.label_named(setup.model, args.label)
     limit = args.first or (PAGE_RECORDS if args.html else None)
     sections = []
     with showing.plain_warnings():
-        explained = islice(_explained(setup, paths, label, args.top, bad), limit)
+        explained = islice(_explained(setup, paths, label, args.top, rejects), limit)
         for count, (name, record, why) in enumerate(explained):
             if args.json:
                 print(terminal.json_line(_values(record, why)), flush=True)
@@ -86,15 +87,15 @@ def run(args: argparse.Namespace) -> None:
                 terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
     if args.html:
         showing.write_page(args.html, f"Explanations from {args.model}", sections)
-    bad.report()
+    terminal.say_skipped(rejects)
 
 
 def _explained(
-    setup: Setup, paths: list[str], label: Any, n: int, bad: BadRecords
+    setup: Setup, paths: list[str], label: Any, n: int, rejects: Rejects
 ) -> Iterator[_Explained]:
     for batch in setup.batches(paths, labelled=False):
-        if setup.task is Ranking:
-            batch = examples.candidates(setup, batch, setup.flags.get("group"), needed=False)
+        if isinstance(setup.task, Ranking):
+            batch = examples.candidates(setup.model, batch, setup.flags.get("group"), needed=False)
         for record in batch.records:
             why = None
             if record.x is not None:
@@ -103,7 +104,7 @@ def _explained(
                 except InputError as error:
                     record = batch.failed(record, error)
             if record.error is not None:
-                bad(record.raw, record.error)
+                rejects(record.raw, record.error)
             yield batch.name, record, why
 
 

@@ -18,13 +18,15 @@ import numpy as np
 
 from online_tk.arrays import Floats
 from online_tk.atomic import replacing
+from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import progress
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
-from online_tk.cli.rejects import BadRecords
 from online_tk.errors import InputError, brief
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, new_index, view_of
+from online_tk.streaming.batches import placed
+from online_tk.streaming.rejects import Rejects
 from online_tk.threads import map_chunks
 
 USAGE = "%(prog)s FILE... [--against FILE] [--output FILE] [options]"
@@ -64,13 +66,14 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"a matrix is not written compressed: end its name in .{form}")
     if form == "npy" and args.output == "-" and sys.stdout.isatty():
         raise InputError("npy is not for a terminal: give --output")
-    kernel, bad = kernel_options.build(args), BadRecords(args)
+    kernel = kernel_options.build(args)
+    rejects = inputs.rejects_of(args)
     to_stdout = contextlib.nullcontext(sys.stdout.buffer)
     with to_stdout if args.output == "-" else replacing(args.output) as file:
-        rows, labels = _read(args, args.files, kernel, bad, numbered=form == "libsvm")
-        columns = _read(args, args.against, kernel, bad)[0] if args.against else rows
-        bad.report()
-        index = kernel._index()
+        rows, labels = _read(args, args.files, kernel, rejects, numbered=form == "libsvm")
+        columns = _read(args, args.against, kernel, rejects)[0] if args.against else rows
+        terminal.say_skipped(rejects)
+        index = new_index(kernel)
         for view in columns:
             index.append(index.probe(view))
         if form == "npy":
@@ -91,21 +94,23 @@ def _read(
     args: argparse.Namespace,
     paths: Sequence[str],
     kernel: Kernel,
-    bad: BadRecords,
+    rejects: Rejects,
     *,
     numbered: bool = False,
 ) -> tuple[list[Any], list[str]]:
     """What the kernel sees of each example, and if `numbered`, its label as a number."""
-    views, labels = [], []
+    views = []
+    labels = []
     for batch in preparing.batches(paths, args, lambda x: preparing.steps_for(args, kernel, x)):
         for record in batch.records:
             if record.error is not None:
-                bad(record.raw, record.error)
+                rejects(record.raw, record.error)
                 continue
             try:
-                label, view = _number(record.y) if numbered else "", kernel._view(record.x)
+                label = _number(record.y) if numbered else ""
+                view = view_of(kernel, record.x)
             except InputError as error:
-                bad(record.raw, inputs.placed(batch.name, record, error))
+                rejects(record.raw, placed(batch.name, record, error))
             else:
                 views.append(view)
                 labels.append(label)

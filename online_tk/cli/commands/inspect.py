@@ -14,8 +14,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.cli import models
 from online_tk.cli.display import showing, terminal
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
 from online_tk.errors import InputError

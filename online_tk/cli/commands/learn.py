@@ -12,22 +12,22 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import signal
 import time
 from typing import Any
 
-from online_tk.cli import models, scoring, summary, training
-from online_tk.cli.display import terminal
-from online_tk.cli.frame import INTERRUPTED
-from online_tk.cli.interrupts import Stopped, guarded
-from online_tk.cli.labels import look_alikes, weighted_in_vain
-from online_tk.cli.models import Setup
-from online_tk.cli.options import inputs
+from online_tk.cli.display import summary, terminal
+from online_tk.cli.options import inputs, testing, training
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.rejects import BadRecords
-from online_tk.cli.summary import Tally
-from online_tk.cli.tasks import Classification, Ranking
+from online_tk.cli.options.labels import look_alikes, weighted_but_unseen
+from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
 from online_tk.streaming.checkpoint import check_resumable, sole_writer
+from online_tk.streaming.signals import Stop, Stopped
+from online_tk.streaming.tasks import Classification, Ranking
+from online_tk.streaming.tasks.base import Tally
+from online_tk.streaming.tasks.classification import ClassificationTally
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -61,46 +61,46 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    bad = BadRecords(args)
+    rejects = inputs.rejects_of(args)
     setup = models.build(args, resume=args.model if args.resume else None)
     training.check_flags(args, setup)
     if args.model is not None:
         setup.try_save(args.model)
 
-    stream, status, started = Tally(setup.task()), 0, time.perf_counter()
-    with guarded() as guard:
-        try:
-            training.train(args, setup, stream, bad, guard)
-        except Stopped as stop:
-            status = stop.status
+    stream = setup.task.tally()
+    stop = Stop(interrupts=True)
+    started = time.perf_counter()
+    with stop.on_signals():
+        with contextlib.suppress(Stopped):
+            training.train(args, setup, stream, rejects, stop)
         seconds = time.perf_counter() - started
         if not stream.examples:
-            bad.report()
-            if status:
-                return status
+            terminal.say_skipped(rejects)
+            if stop.is_asked:
+                return stop.status
             raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
-        try:
-            with guard:
-                _save(args, setup)
-        except Stopped as stop:
-            status = stop.status
+        with contextlib.suppress(Stopped), stop:
+            _save(args, setup)
 
+    status = stop.status
     test = None
     try:
         if args.test and not status:
-            test = scoring.evaluate(setup, args.test, bad, args.threads)
+            test = testing.evaluate(
+                setup.task, setup.examples(args.test, rejects), rejects, args.threads
+            )
     except KeyboardInterrupt:
-        status = INTERRUPTED
+        status = 128 + signal.SIGINT
     except (InputError, OSError) as error:
         kept = "" if args.model is None else f" (the model is saved in {args.model})"
         raise InputError(terminal.explain(error) + kept) from None
-    bad.report()
+    terminal.say_skipped(rejects)
     if status:
         terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
         _warn(setup, stream)
         _warn_of_order(args, stream)
-    _report(args, setup, stream, test, {"seconds": seconds, "skipped": bad.count}, bool(status))
+    _report(args, setup, stream, test, {"seconds": seconds, "skipped": rejects.count}, bool(status))
     return status
 
 
@@ -135,20 +135,22 @@ def _save(args: argparse.Namespace, setup: Setup) -> None:
     if args.model is None:
         return
     if _is_in_the_way(args):  # Neither this model nor the newcomer may be lost.
-        taken, args.model = args.model, f"{args.model}.{os.getpid()}"
+        taken = args.model
+        args.model = f"{taken}.{os.getpid()}"
         terminal.say(f"{taken} has appeared in the meantime, so the model goes to {args.model}")
     setup.save(args.model)
 
 
 def _warn(setup: Setup, stream: Tally) -> None:
     """Point out what is allowed, but is more likely a slip."""
-    if setup.task is Ranking and not stream.task.figures()["groups"]:
+    if isinstance(setup.task, Ranking) and not stream.figures()["groups"]:
         terminal.say(
             "no group has both relevant and other candidates; a group's must be neighbours"
         )
-    if setup.task is not Classification:
+    if not isinstance(setup.task, Classification):
         return
-    model, positive = setup.model, setup.labels.positive
+    model = setup.model
+    positive = setup.labels.positive
     seen = [label for label, n in zip(model.classes, model._classes.counts, strict=True) if n]
     if positive is not None and True not in seen:
         terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
@@ -157,15 +159,16 @@ def _warn(setup: Setup, stream: Tally) -> None:
     elif {type(label) for label in seen} == {bool, str}:
         terminal.say("some labels were read as booleans: for classes 1, 2, 3 give --literal-labels")
     elif isinstance(model.class_weight, dict):
-        for label in weighted_in_vain(model.class_weight, seen):
+        for label in weighted_but_unseen(model.class_weight, seen):
             terminal.say(f"no example has the label {brief(label)} of --class-weight")
     for one, other in look_alikes(seen)[:3]:
         terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
 
 
 def _warn_of_order(args: argparse.Namespace, stream: Tally) -> None:
-    classes = len(stream.task.by_class()) if isinstance(stream.task, Classification) else 0
-    if not args.shuffle and 1 < classes == stream.runs <= stream.examples / 10:
+    if args.shuffle or not isinstance(stream, ClassificationTally):
+        return
+    if 1 < len(stream.true) == stream.stretches <= stream.examples / 10:
         terminal.say(
             "the examples came one class after another, which flatters the stream figures "
             "and favours the last class: give --shuffle"
@@ -183,7 +186,7 @@ def _report(
     values = stream.values() | summary.model_values(setup.model) | more
     solved = getattr(setup.model, "convergence", None) if args.batch else None
     if args.json:
-        tested = (test or Tally(setup.task())).values("test_")
+        tested = (test or setup.task.tally()).values("test_")
         values |= tested | {"convergence": solved, "model": args.model, "stopped": stopped}
         print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
         return
@@ -201,5 +204,5 @@ def _report(
     }
     if solved and "gap" in solved:
         lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
-    title = "stream" if stream.task.by_class() or setup.task is not Classification else "train"
+    title = "stream" if stream.by_class() or not isinstance(setup.task, Classification) else "train"
     summary.show(lines, {title: stream} | ({} if test is None else {"test": test}))

@@ -10,25 +10,23 @@ examples:
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
 
-from online_tk.cli import examples, models, scoring, summary
-from online_tk.cli.display import terminal
+from online_tk.cli.display import summary, terminal
 from online_tk.cli.display.progress import progress
-from online_tk.cli.models import Setup
-from online_tk.cli.options import inputs
+from online_tk.cli.options import inputs, testing
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.inputs import Batch
-from online_tk.cli.rejects import BadRecords
-from online_tk.cli.tasks import Answer, Ranking
+from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
-from online_tk.io.records import Record
+from online_tk.streaming import examples, passes
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.tasks import Ranking
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
-
-_Answered = list[tuple[Record, Answer]]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -57,85 +55,51 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"no file is called {brief(path)}; a text goes on standard input")
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
-    bad = BadRecords(args)
+    rejects = inputs.rejects_of(args)
     setup = models.build(args, resume=args.model)
-    if args.group is not None and setup.task is not Ranking:
+    if args.group is not None and not isinstance(setup.task, Ranking):
         raise InputError(f"--group is for a ranker, which {args.model} is not")
     if args.evaluate:
-        tally = scoring.evaluate(setup, paths, bad, args.threads)
+        tally = testing.evaluate(setup.task, setup.examples(paths, rejects), rejects, args.threads)
         if args.json:
-            print(terminal.json_line(tally.values() | {"skipped": bad.count}))
+            print(terminal.json_line(tally.values() | {"skipped": rejects.count}))
         else:
             summary.show({}, {"test": tally})
     else:
-        _predict(args, setup, paths, bad)
-    bad.report()
+        _predict(args, setup, paths, rejects)
+    terminal.say_skipped(rejects)
 
 
-def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], bad: BadRecords) -> None:
+def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects) -> None:
+    task = setup.task
+    id_name = "group" if isinstance(task, Ranking) else "id"
+    batches = _answered(args, setup, paths)
+    with contextlib.closing(batches):
+        for pairs in batches if args.group is None else passes.ranked(batches):
+            for record, fields in pairs:
+                if record.error is not None:
+                    rejects(record.raw, record.error)
+                    fields = {**task.blank, "error": terminal.explain(record.error)}
+                head = {} if record.id is None else {id_name: record.id}
+                print(terminal.json_line(head | fields) if args.json else task.line(fields))
+            sys.stdout.flush()
+
+
+def _answered(
+    args: argparse.Namespace, setup: Setup, paths: list[str]
+) -> Generator[passes.Answered]:
+    task = setup.task
+    group = setup.flags.get("group")
     count = 0
+
+    def describe() -> str:
+        return f"{count:,} records"
+
     # A bar would be in the way of answers on the screen, and of a program further up a pipe.
     with progress("predicting", shown="-" not in paths and not sys.stdout.isatty()) as update:
-
-        def answered() -> Iterator[_Answered]:
-            for batch in setup.batches(paths, labelled=False):
-                yield _answered(args, setup, batch)
-                update(batch.done, lambda: f"{count:,} records")
-
-        for pairs in answered() if args.group is None else _ranked(answered()):
-            for record, answer in pairs:
-                if record.error is not None:
-                    bad(record.raw, record.error)
-                    answer = setup.task.blank | {"error": terminal.explain(record.error)}
-                if args.json:
-                    name = "group" if setup.task is Ranking else "id"
-                    print(
-                        terminal.json_line(
-                            ({} if record.id is None else {name: record.id}) | answer
-                        )
-                    )
-                else:
-                    print(setup.task.line(answer))
-            sys.stdout.flush()
-            count += len(pairs)
-
-
-def _answered(args: argparse.Namespace, setup: Setup, batch: Batch) -> _Answered:
-    found: Iterable[Answer | InputError]
-    if setup.task is Ranking:
-        field = setup.flags.get("group")
-        batch = examples.candidates(setup, batch, field, needed=args.group is not None)
-    xs = [record.x for record in batch.records if record.x is not None]
-    if setup.task is Ranking:
-        found = Ranking.each(setup.model, xs, args.threads)
-    else:
-        found = scoring.answers(setup, xs, args.threads)
-    rest, pairs = iter(found), []
-    for record in batch.records:
-        answer = {} if record.x is None else next(rest)
-        pairs.append(
-            (batch.failed(record, answer), {})
-            if isinstance(answer, InputError)
-            else (record, answer)
-        )
-    return pairs
-
-
-def _ranked(batches: Iterable[_Answered]) -> Iterator[_Answered]:
-    """The same answers, a group at a time, with rank 1 for the best of each."""
-    group: _Answered = []
-    name = None
-    for pairs in batches:
-        for record, answer in pairs:
-            if answer and record.id != name:
-                yield _with_ranks(group)
-                group, name = [], record.id
-            group.append((record, answer))
-    yield _with_ranks(group)
-
-
-def _with_ranks(group: _Answered) -> _Answered:
-    scored = sorted((answer for _, answer in group if answer), key=lambda a: -a["score"])
-    for rank, answer in enumerate(scored, 1):
-        answer["rank"] = rank
-    return group
+        for batch in setup.batches(paths, labelled=False):
+            if isinstance(task, Ranking):
+                batch = examples.candidates(task.model, batch, group, needed=args.group is not None)
+            yield passes.answer(task, batch, args.threads)
+            count += len(batch.records)
+            update(batch.done, describe)

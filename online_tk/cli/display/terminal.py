@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ from typing import Any
 
 from numba.core import event
 
+from online_tk.errors import InputError
+from online_tk.streaming.feeds.source import log
+from online_tk.streaming.rejects import Rejects
 from online_tk.text import printable
 
 # The library's messages name its arguments. Here the user has flags.
@@ -34,6 +38,13 @@ def say(message: object) -> None:
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def say_skipped(rejects: Rejects) -> None:
+    """Give the total, unless the lines about each have said it all."""
+    if rejects.count > rejects.first or (rejects.count and rejects.path):
+        where = f", copied to {rejects.path}" if rejects.path else ""
+        say(f"skipped {counted(rejects.count, 'bad record')}{where}")
 
 
 def explain(error: BaseException) -> str:
@@ -71,6 +82,22 @@ def tolerate_any_text() -> None:
     """Write as an escape a character that the output's encoding lacks, instead of failing."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class _WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(explain(InputError(record.getMessage())))
+
+
+@contextlib.contextmanager
+def feed_warnings() -> Iterator[None]:
+    """Meanwhile, what a feed logs is said."""
+    handler = _WarningHandler()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 class _CompileListener(event.Listener):

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import errno
+import math
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from online_tk.cli.labels import FLAGS, Labels
+from online_tk.cli.display import terminal
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError, brief
-from online_tk.io import detect, sources
+from online_tk.errors import InputError
+from online_tk.io import detect
 from online_tk.io.formats.base import Options
-from online_tk.io.records import Reader, Record
+from online_tk.streaming.batches import Batch, read_batches
+from online_tk.streaming.labels import FLAGS, Labels
+from online_tk.streaming.rejects import Rejects
 
-BATCH = 256
-_SAMPLE = 20
+_REPORTED = 5  # Bad records that get a line of their own.
 
 
 def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: str = "stop") -> None:
@@ -122,20 +121,22 @@ def _same(a: str, b: str) -> bool:
     return os.path.realpath(a) == os.path.realpath(b)
 
 
-class Batch(NamedTuple):
-    """Records that arrived together. Each has an `x` or an `error`."""
-
-    name: str
-    records: list[Record]
-    done: float | None  # About how much of all the input has been read, from 0 to 1.
-
-    def failed(self, record: Record, error: InputError) -> Record:
-        """The record, as one that could be read but not used."""
-        return record._replace(x=None, y=None, error=placed(self.name, record, error))
-
-
-def placed(name: str, record: Record, cause: object) -> InputError:
-    return InputError(f"{name}, line {record.line}: {cause}")
+def rejects_of(args: argparse.Namespace) -> Rejects:
+    """What becomes of the bad records of a command that reads whole files."""
+    if args.rejects is not None and args.bad_records == "stop":
+        raise InputError("--rejects keeps skipped records, but --bad-records stop skips none")
+    rejects = Rejects(
+        skips=args.rejects is not None or args.bad_records == "skip",
+        path=args.rejects,
+        report=lambda error: terminal.say(f"skipped {terminal.explain(error)}"),
+        first=_REPORTED,
+        interval=math.inf,
+    )
+    try:
+        rejects.try_writing()
+    except OSError:
+        raise InputError(f"--rejects {args.rejects} cannot be written") from None
+    return rejects
 
 
 def batches(
@@ -144,63 +145,7 @@ def batches(
     options: Callable[[bytes], Options],
     is_label: Callable[[str], bool] | None = None,
 ) -> Iterator[Batch]:
-    """The records of the files in turn. A batch never waits for input that has yet to arrive.
-
-    `options` gives the reader's options for a file that starts with the given bytes. `is_label`
-    tells plain text from labelled text, for a caller who knows what the labels can be.
-    """
-
-    def reader_for(name: str, start: bytes, encoding: str | None) -> Reader:
-        format, chosen = args.format, options(start)
-        if format is None and is_label is not None:
-            trial = Reader(name, encoding=encoding, options=chosen)
-            words = []
-            with contextlib.suppress(InputError):  # The real reader will see more, and say.
-                words = [record.y for record in islice(trial.records([start]), _SAMPLE)]
-            if (
-                words
-                and trial.format == "labelled"
-                and not any(isinstance(word, tuple) or (word and is_label(word)) for word in words)
-            ):
-                format = "text"
-        return Reader(name, format=format, encoding=encoding, options=chosen)
-
-    known = all(path != "-" and os.path.isfile(path) for path in paths)
-    sizes = [os.path.getsize(path) if known else 0 for path in paths]
-    total = sum(sizes)
-    for number, path in enumerate(paths):
-        before = sum(sizes[:number])
-        for name, records, taken in _file_batches(path, args.encoding, reader_for):
-            yield Batch(name, records, min(1.0, (before + taken) / total) if total else None)
-
-
-def _file_batches(
-    path: str, encoding: str | None, reader_for: Callable[[str, bytes, str | None], Reader]
-) -> Iterator[tuple[str, list[Record], float]]:
-    name = sources.name_of(path)
-    if path == "-" and sys.stdin is None:
-        raise InputError("standard input is closed")
-    with contextlib.nullcontext(path) if path == "-" else open(path, "rb") as source:
-        chunks = filter(None, sources.chunks(source))
-        chunk = next(chunks, b"")
-        reader = reader_for(name, chunk, None if sources.is_decoded(source) else encoding)
-        expanded = 0
-        while True:
-            expanded += len(chunk)
-            stored = 0 if isinstance(source, str) or not source.seekable() else source.tell()
-            found = reader.feed(chunk) if chunk else reader.finish()
-            while records := [with_example(name, record) for record in islice(found, BATCH)]:
-                yield name, records, stored * records[-1].offset / max(expanded, 1)
-            if not chunk:
-                return
-            chunk = next(chunks, b"")
-
-
-def with_example(name: str, record: Record) -> Record:
-    """The record, or a bad one if it is only a label."""
-    if record.x is not None or record.error is not None:
-        return record
-    cause = (
-        f"the label of {brief(record.id)} comes without its example; online-tk run joins the two"
+    """`read_batches`, with the format and the encoding that the flags name."""
+    return read_batches(
+        paths, options, format=args.format, encoding=args.encoding, is_label=is_label
     )
-    return record._replace(y=None, error=placed(name, record, cause))

@@ -10,10 +10,10 @@ from typing import Any
 from online_tk.cli.options import inputs
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.inputs import Batch
 from online_tk.errors import InputError
 from online_tk.io.records import Record
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, view_of
+from online_tk.streaming.batches import Batch
 from online_tk.trees import Clean, SpacyParser, Tree, View
 from online_tk.trees.transformer import as_view, is_parse
 
@@ -129,7 +129,7 @@ def _needs_more(kernel: Kernel | None, x: Mapping[str, Any]) -> bool:
     if kernel is None:
         return False
     try:
-        kernel._view({**x, "text": "text"})  # The real text might pass for a tree.
+        view_of(kernel, {**x, "text": "text"})  # The real text might pass for a tree.
     except InputError:
         return True
     return False
@@ -178,11 +178,12 @@ def batches(
     paths: Sequence[str], args: argparse.Namespace, choose: Callable[[Mapping[str, Any]], list[Any]]
 ) -> Iterator[Batch]:
     """The records of these files, after the steps that `choose` gives for each file's first."""
-    name, steps = None, []
+    name = None
+    steps: list[Any] = []
     for batch in inputs.batches(paths, args, lambda _: inputs.options_of(args)):
-        first = next((record.x for record in batch.records if record.x is not None), None)
-        if first is not None and batch.name != name:
-            name, steps = batch.name, choose(first)
+        if batch.name != name and (xs := batch.examples()):
+            name = batch.name
+            steps = choose(xs[0])
         yield applied(steps, batch)
 
 
@@ -191,7 +192,7 @@ def applied(steps: Sequence[Any], batch: Batch) -> Batch:
     if not steps:
         return batch
     try:
-        xs = iter(_transformed(steps, [r.x for r in batch.records if r.x is not None]))
+        xs = iter(_transformed(steps, batch.examples()))
         records = [r if r.x is None else r._replace(x=next(xs)) for r in batch.records]
     except InputError:
         records = [r if r.x is None else _applied_alone(steps, batch, r) for r in batch.records]

@@ -93,3 +93,13 @@ class Feed:
 
     def __repr__(self) -> str:
         return f"<Feed: {self._source.name}>"
+
+
+def read_with(feed: Feed, options: Options) -> None:
+    """Replace a feed's reading options, once the model that they depend on is known."""
+    feed._read_with(options)
+
+
+def name_of(feed: Feed) -> str:
+    """The key of the feed's position in a checkpoint. It holds no password."""
+    return feed._source.name

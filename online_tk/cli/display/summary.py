@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from online_tk.cli.display.terminal import counted
-from online_tk.cli.examples import Example
 from online_tk.cli.options.learner import name_of
-from online_tk.cli.tasks import Answer, Task
 from online_tk.kernels.expression import kernel_text
+from online_tk.streaming.tasks.base import Tally
 from online_tk.text import printable
 
 _SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr")
@@ -23,25 +22,6 @@ _NAMES = {
     **{name: name.upper() for name in ("map", "mrr", "mae", "rmse")},
 }
 _MOST_CLASSES = 60
-
-
-class Tally:
-    """A task's tally, and how many records it covers."""
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.examples = task, 0
-        self.runs = 0  # Stretches of neighbours with the same label.
-        self._last: Any = None
-
-    def count(self, example: Example, answer: Answer) -> None:
-        self.runs += example.y != self._last
-        self._last = example.y
-        self.task.count(example.y, answer)
-        self.examples += len(example.records)
-
-    def values(self, prefix: str = "") -> dict[str, Any]:
-        values = {"examples": self.examples, **self.task.figures(), "classes": self.task.by_class()}
-        return {prefix + name: value for name, value in values.items()}
 
 
 def supports(model: Any) -> int:
@@ -59,8 +39,8 @@ def model_values(model: Any) -> dict[str, Any]:
 
 
 def so_far(tally: Tally) -> str:
-    name = tally.task.headline
-    return f"{tally.examples:,} examples, {_figure(name, tally.task.figures()[name])}"
+    name = tally.headline
+    return f"{tally.examples:,} examples, {_figure(name, tally.figures()[name])}"
 
 
 def _figure(name: str, value: float | None) -> str:
@@ -77,7 +57,7 @@ def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
     measured = {title: _figures(tally) for title, tally in tallies.items()}
     for title, line in {**measured, **lines}.items():
         console.print(Text.assemble((f"{title:<8}", "bold"), printable(line)), soft_wrap=True)
-    classes = {title: tally.task.by_class() for title, tally in tallies.items()}
+    classes = {title: tally.by_class() for title, tally in tallies.items()}
     for title, rows in classes.items():
         if rows:
             console.print()
@@ -87,7 +67,7 @@ def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
 
 
 def _figures(tally: Tally) -> str:
-    figures = tally.task.figures().items()
+    figures = tally.figures().items()
     known = [_figure(name, value) for name, value in figures if value is not None]
     return ", ".join([counted(tally.examples, "example"), *known])
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from rich.text import Text
 
-from online_tk.cli.watching.history import Sample
+from online_tk.streaming.monitoring.history import Sample
 
 COLOURS = {"model": "deep_sky_blue2", "frozen": "grey58", "linear": "dark_orange"}
 ALARM = "red"

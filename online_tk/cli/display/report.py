@@ -8,11 +8,10 @@ import tempfile
 from typing import Any
 
 from online_tk.atomic import replacing
-from online_tk.cli.display import page
-from online_tk.cli.watching import plots
-from online_tk.cli.watching.monitor import CONTENDERS, ROLLING, Monitor
-from online_tk.cli.watching.view import memory, percent, sharing
+from online_tk.cli.display import page, plots
+from online_tk.cli.display.dashboard import memory, percent, sharing
 from online_tk.errors import InputError
+from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
 from online_tk.trees.drawing.svg import draw_svg
 
 MAX_CLASSES = 25
@@ -113,7 +112,7 @@ def _fragments(monitor: Monitor) -> str:
     states = {"At the end": monitor.model}
     heading = "Top fragments"
     if monitor.before_drift is not None:
-        at, earlier = monitor.before_drift
+        at, earlier, _ = monitor.before_drift
         states = {f"Before the drift, at example {at:,}": earlier} | states
         heading += " before and after the last drift"
     labels = [label for label, _ in monitor.totals().most_common(MAX_CLASSES)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from online_tk.cli.options import values as flags
-from online_tk.cli.watching.monitor import FREEZE_AFTER
+from online_tk.streaming.monitoring.monitor import FREEZE_AFTER
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -1,27 +1,30 @@
-"""The ways in which `learn` trains: in one pass, in several, as a batch, or on a cluster."""
+"""The flags that say how `learn` trains: in one pass, in several, as a batch, or on a cluster."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import random
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from online_tk.cli import cluster, examples, summary
-from online_tk.cli.display import terminal
+from online_tk.cli.display import summary, terminal
 from online_tk.cli.display.progress import progress
-from online_tk.cli.examples import Example
-from online_tk.cli.interrupts import Guard
-from online_tk.cli.models import Setup
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
-from online_tk.cli.rejects import BadRecords
-from online_tk.cli.summary import Tally
-from online_tk.cli.tasks import Ranking, one_label
-from online_tk.errors import InputError
+from online_tk.cli.options.model import Setup
+from online_tk.errors import InputError, require
+from online_tk.io import sources
+from online_tk.learners import CuttingPlaneSVM
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.epochs import learn_again
+from online_tk.streaming import passes
+from online_tk.streaming.examples import Example
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.signals import Stop
+from online_tk.streaming.tasks import Ranking
+from online_tk.streaming.tasks.base import Tally
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +57,7 @@ def check_flags(args: argparse.Namespace, setup: Setup) -> None:
         if args.epochs is not None:
             raise InputError("--epochs does not apply to cutting-plane: try --max-planes")
         args.batch = True
-    if args.group is not None and setup.task is not Ranking:
+    if args.group is not None and not isinstance(setup.task, Ranking):
         raise InputError("--group is for the learner ranker")
     flag = "--scheduler" if args.scheduler else "--epochs" if (args.epochs or 1) > 1 else None
     if flag and not isinstance(setup.model, KernelClassifier):
@@ -66,26 +69,26 @@ def check_flags(args: argparse.Namespace, setup: Setup) -> None:
 
 
 def train(
-    args: argparse.Namespace, setup: Setup, tally: Tally, bad: BadRecords, guard: Guard
+    args: argparse.Namespace, setup: Setup, tally: Tally, rejects: Rejects, stop: Stop
 ) -> None:
     """If this is stopped, the model is whole, and `tally.examples` says how many it has learned."""
     if args.scheduler:
-        tally.examples = cluster.train(args, setup, bad)
+        tally.examples = _on_cluster(args, setup, rejects)
         return
-    stream: Iterable[Example] = examples.labelled(setup, args.files, bad)
+    stream: Iterable[Example] = setup.examples(args.files, rejects)
     if args.shuffle:
         held = list(stream)
         random.Random(flags.given(args, "seed") or 0).shuffle(held)
         stream = [example._replace(done=i / len(held)) for i, example in enumerate(held)]
     if args.batch:
-        tally.examples = _batch(args, setup, stream, bad)
+        tally.examples = _batch(args, setup, stream, rejects)
         return
     epochs = args.epochs or 1
-    learned = _first_pass(setup, stream, tally, bad, guard, keep=epochs > 1)
+    learned = _first_pass(setup, stream, tally, rejects, stop, keep=epochs > 1)
     for epoch in range(2, epochs + 1):
         with progress(f"pass {epoch} of {epochs}") as update:
             for number, (view, y) in enumerate(learned):
-                with guard:
+                with stop:
                     learn_again(setup.model, view, y)
                 update(number / len(learned), lambda: f"{len(setup.model.support):,} supports")
 
@@ -94,27 +97,20 @@ def _first_pass(
     setup: Setup,
     stream: Iterable[Example],
     tally: Tally,
-    bad: BadRecords,
-    guard: Guard,
+    rejects: Rejects,
+    stop: Stop,
     *,
     keep: bool,
 ) -> list[tuple[Any, Any]]:
     """Test, then train. With `keep`, give the kernel's view and the label of each example."""
-    model, task, kept = setup.model, setup.task, []
+    model = setup.model
+    kept = []
 
     def describe() -> str:
         return f"{summary.so_far(tally)}, {summary.supports(model):,} supports"
 
     with progress("learning") as update:
-        for example in stream:
-            with guard:
-                try:
-                    answer = task.answer(model, example.x)
-                    task.learn(model, example.x, example.y)
-                except InputError as error:
-                    example.reject(bad, error)
-                    continue
-                tally.count(example, answer)
+        for example in passes.learn(setup.task, stream, tally, rejects, stop):
             if keep:
                 kept.append((model._preparation.view(example.x), example.y))
             update(example.done, describe)
@@ -122,7 +118,7 @@ def _first_pass(
 
 
 def _batch(
-    args: argparse.Namespace, setup: Setup, stream: Iterable[Example], bad: BadRecords
+    args: argparse.Namespace, setup: Setup, stream: Iterable[Example], rejects: Rejects
 ) -> int:
     xs: list[Any] = []
     ys: list[Any] = []
@@ -130,10 +126,10 @@ def _batch(
         for example in stream:
             try:  # Here a fault still has its file and line.
                 setup.model._preparation.view(example.x)
-                ys.append(one_label(example.y))
+                ys.append(example.y)
                 xs.append(example.x)
             except InputError as error:
-                example.reject(bad, error)
+                example.reject(rejects, error)
             update(example.done, lambda: f"{len(xs):,} examples")
     if not xs:
         return 0
@@ -144,3 +140,46 @@ def _batch(
     for warning in caught:
         terminal.say(warning.message)
     return len(xs)
+
+
+def _on_cluster(args: argparse.Namespace, setup: Setup, rejects: Rejects) -> int:
+    """Replace the model with one that the cluster has trained. Give the number of examples."""
+    distributed = require("distributed", "dask")
+    from online_tk import dask
+    from online_tk.dask.files import Partition, survey
+
+    if args.batch and (args.resume or not isinstance(setup.model, CuttingPlaneSVM)):
+        raise InputError("on a cluster, a batch is solved only by a new --learner cutting-plane")
+    if args.shuffle:
+        raise InputError("--shuffle does not apply with --scheduler")
+    if not all(path != "-" and os.path.isfile(path) for path in args.files):
+        raise InputError("--scheduler needs files that the workers can open, not a pipe")
+    # The first example settles the model's preparation, which the workers then apply.
+    for batch in setup.batches(args.files):
+        if batch.examples():
+            break
+    try:
+        client = distributed.Client(args.scheduler, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"--scheduler {args.scheduler}: {error}") from None
+    with client, progress("learning") as update:
+        workers = len(client.nthreads())
+        if not workers:
+            raise InputError(f"the scheduler at {args.scheduler} has no workers")
+        step = max(1, workers // len(args.files))  # Files are split if workers would be idle.
+        parts = []
+        for path in map(os.path.abspath, args.files):
+            options = setup.options(next(sources.chunks(path), b""))
+            for first in range(step):
+                parts.append(Partition(path, args.format, args.encoding, options, first, step))
+        update(None, lambda: f"{len(parts):,} partitions on {workers:,} workers")
+        counts = survey(client, parts, rejects)
+        parts = [part for part, count in zip(parts, counts, strict=True) if count]
+        if not parts:
+            return 0
+        if args.batch:
+            setup.model = dask.fit(client, setup.model, parts, tolerance=args.tolerance)
+        else:
+            rounds = {} if args.epochs is None else {"rounds": args.epochs}
+            setup.model = dask.train(client, setup.model, parts, **rounds)
+    return sum(counts)

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from online_tk.cli.watching.history import Sample, speeds
-from online_tk.cli.watching.monitor import CONTENDERS
 from online_tk.errors import require
+from online_tk.streaming.monitoring.history import Sample, speeds
+from online_tk.streaming.monitoring.monitor import CONTENDERS
 
 BLUE, ORANGE, GREY, RED = "#1f8fe0", "#e8830c", "#8a939e", "#e0443a"
 _COLOURS = {"model": BLUE, "frozen": GREY, "linear": ORANGE}

@@ -10,17 +10,22 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from online_tk.cli import labels
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import learner as learner_options
 from online_tk.cli.options import values as flags
-from online_tk.cli.tasks import task_of
 from online_tk.errors import InputError
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.preparation import Preparation, steps_of
+from online_tk.streaming import labels
+from online_tk.streaming.batches import Batch
+from online_tk.streaming.checkpoint import Checkpoint
+from online_tk.streaming.examples import Example, labelled
+from online_tk.streaming.observers import Observer
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.tasks import Task, task_of
 from online_tk.trees import SpacyParser, View
 
 # These flags say what the labels mean, so they hold for the model's whole life.
@@ -62,7 +67,14 @@ def build(args: argparse.Namespace, *, resume: str | None = None) -> Setup:
     return setup
 
 
-class Setup:
+def build_at(args: argparse.Namespace, checkpoint: Checkpoint) -> Setup:
+    """The checkpoint's model if it exists, or else a new one, with its flags to be saved there."""
+    setup = build(args, resume=checkpoint.path if checkpoint.existed else None)
+    checkpoint.extra = setup.extra
+    return setup
+
+
+class Setup(Observer):
     """A learner, its task, and the reading of input for it.
 
     `extra` holds plain values that are saved in the model's file. Its key `"flags"` is taken.
@@ -71,11 +83,14 @@ class Setup:
     def __init__(
         self, args: argparse.Namespace, model: Any, extra: dict[str, Any], path: str | None = None
     ) -> None:
-        self.model, self.extra, self.task = model, extra, task_of(model)
-        self._args, self._path = args, path
+        self.model = model
+        self.extra = extra
+        self._args = args
+        self._path = path
         self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
         chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group")}
-        self.flags = chosen | self._saved_flags | {k: v for k, v in chosen.items() if v is not None}
+        given = {name: value for name, value in chosen.items() if value is not None}
+        self.flags = chosen | self._saved_flags | given
         extra["flags"] = self.flags
         self.labels = labels.Labels(*(self.flags[name] for name in _FIXED))
         # What a new model needs to prepare its input is known only once it has met some.
@@ -87,15 +102,18 @@ class Setup:
             view = preparing.view_for(args, model._kernel)
             self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
 
+    @property
+    def task(self) -> Task:
+        return task_of(self.model, self.labels)
+
     def _check_flags(self, parts: dict[str, Any]) -> None:
-        args, model = self._args, self.model
+        args = self._args
+        model = self.model
         for name in _FIXED:
-            value, saved = flags.given(args, name), self._saved_flags.get(name)
+            value = flags.given(args, name)
+            saved = self._saved_flags.get(name)
             # A model that was saved from Python has no flags to hold it to.
-            same = (
-                set(value) == set(saved) if type(value) is type(saved) is list else value == saved
-            )
-            if value is not None and not same and name in self._saved_flags:
+            if value is not None and name in self._saved_flags and not _same(value, saved):
                 self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
         if found := learner_options.contradiction(args, model, self.labels):
             self._refuse(*found)
@@ -118,10 +136,10 @@ class Setup:
         self.model._preparation = Preparation(self.model.prepare, self.model._kernel)
 
     def _viewing(self) -> list[Any]:
-        """The first step, if it makes trees. Such a step passes on what it has made before."""
+        """The first step, if it makes trees. It leaves alone an example that has its trees."""
         return [s for s in steps_of(self.model.prepare)[:1] if isinstance(s, (SpacyParser, View))]
 
-    def meet(self, x: Mapping[str, Any]) -> None:
+    def on_example(self, x: Mapping[str, Any]) -> None:
         """Show an example before the model sees it. The first one settles its preparation."""
         if self._is_new:
             steps = steps_of(self.model.prepare)
@@ -134,7 +152,7 @@ class Setup:
 
     def options(self, start: bytes | None = None, *, labelled: bool = True) -> Options:
         """The reader's options. Given a file's `start`, columns that it lacks are not asked for."""
-        chosen: dict[str, Any] = self.task.reading(self.labels) if labelled else {"label": None}
+        chosen: dict[str, Any] = self.task.reading() if labelled else {"label": None}
         for name in _USUAL:
             column = self.flags.get(name)
             if column is not None and (
@@ -148,14 +166,17 @@ class Setup:
             chosen["view"] = preparing.view_for(self._args, self.model._kernel)
         return inputs.options_of(self._args, **chosen)
 
-    def batches(self, paths: Sequence[str], *, labelled: bool = True) -> Iterator[inputs.Batch]:
+    def batches(self, paths: Sequence[str], *, labelled: bool = True) -> Iterator[Batch]:
         """The records of these files, with raw text parsed a batch at a time."""
         options = functools.partial(self.options, labelled=labelled)
         for batch in inputs.batches(paths, self._args, options, None if labelled else self._knows):
-            first = next((record.x for record in batch.records if record.x is not None), None)
-            if first is not None:
-                self.meet(first)
+            if xs := batch.examples():
+                self.on_example(xs[0])
             yield preparing.applied(self._viewing(), batch)
+
+    def examples(self, paths: Sequence[str], rejects: Rejects) -> Iterator[Example]:
+        """The labelled examples of these files, or a ranker's groups."""
+        return labelled(self.task, self.batches(paths), rejects, self.flags.get("group"))
 
     def _knows(self, word: str) -> bool:
         """Whether a line's first word could be one of this model's labels."""
@@ -177,6 +198,12 @@ class Setup:
 
     def save(self, path: str) -> None:
         model_file.save_with(self.model, path, self.extra)
+
+
+def _same(value: Any, saved: Any) -> bool:
+    if isinstance(value, list) and isinstance(saved, list):
+        return set(value) == set(saved)
+    return bool(value == saved)
 
 
 def _ascii(data: bytes) -> bytes:

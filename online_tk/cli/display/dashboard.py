@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections import deque
 from collections.abc import Callable
@@ -14,9 +13,10 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from online_tk.cli.watching.chart import ALARM, COLOURS, accuracy_chart
-from online_tk.cli.watching.history import Sample, speeds
-from online_tk.cli.watching.monitor import CONTENDERS, Monitor
+from online_tk.cli.display.chart import ALARM, COLOURS, accuracy_chart
+from online_tk.streaming.monitoring.history import Sample, speeds
+from online_tk.streaming.monitoring.monitor import CONTENDERS, Monitor
+from online_tk.streaming.observers import Observer
 from online_tk.text import printable
 
 _FRAME = 0.25
@@ -25,8 +25,8 @@ _LINE_SECONDS = 10.0
 _MAX_WIDTH = 110
 
 
-class View:
-    """Call `tick` as often as you like; it draws when it is time to.
+class Dashboard(Observer):
+    """Call `on_tick` as often as you like; it draws when it is time to.
 
     `span` is the number of examples expected, if known. Plain lines come every `line_every`
     examples, or else every ten seconds in which there were any.
@@ -43,12 +43,17 @@ class View:
         line_every: int | None = None,
         footer: Callable[[], str] = str,
     ) -> None:
-        self._monitor, self._console, self._title = monitor, console, title
-        self._span, self._line_every, self._footer = span, line_every, footer
+        self._monitor = monitor
+        self._console = console
+        self._title = title
+        self._span = span
+        self._line_every = line_every
+        self._footer = footer
         self.is_live = not plain and is_screen(console)
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
         self._shown = deque([monitor.sample()], maxlen=8)  # Speeds are over these frames.
-        self._drawn, self._progress = time.monotonic(), (0, 0)
+        self._drawn = time.monotonic()
+        self._progress = (0, 0)
         self._lines: list[str] = []
 
     def __enter__(self) -> Self:
@@ -63,47 +68,59 @@ class View:
             self._live.stop()
 
     def print_above(self, line: str) -> None:
-        """Keep a line for the terminal that the panel is on, until the next `flush` or frame."""
+        """Keep a line for the terminal that the panel is on, until the next flush or frame."""
         self._lines.append(line)
 
-    def flush(self) -> None:
+    def on_flush(self) -> None:
         if self._lines:
-            lines, self._lines = self._lines, []
+            lines = self._lines
+            self._lines = []
             self._console.print(Text("\n".join(lines)), soft_wrap=True)
 
-    def tick(self) -> None:
-        monitor, waited = self._monitor, time.monotonic() - self._drawn
+    def on_tick(self) -> None:
+        monitor = self._monitor
+        waited = time.monotonic() - self._drawn
         has_news = (monitor.examples, monitor.labelled) != self._progress
         if self.is_live:
             if waited >= (_FRAME if has_news else _IDLE_FRAME):
                 self._draw()
-        elif has_news and (
-            monitor.examples % self._line_every == 0
-            if self._line_every
-            else waited >= _LINE_SECONDS
-        ):
-            earlier, now = self._shown[-1], self._take(monitor.sample())
-            # A log that has gone away is no reason to stop learning.
-            with contextlib.suppress(*([OSError] if self._console.stderr else [])):
-                print(plain_line(earlier, now), file=self._console.file, flush=True)
+        elif has_news and self._is_line_due(waited):
+            self._print_line()
+
+    def _is_line_due(self, waited: float) -> bool:
+        if self._line_every:
+            return self._monitor.examples % self._line_every == 0
+        return waited >= _LINE_SECONDS
+
+    def _print_line(self) -> None:
+        earlier = self._shown[-1]
+        now = self._take(self._monitor.sample())
+        try:
+            print(plain_line(earlier, now), file=self._console.file, flush=True)
+        except OSError:
+            if not self._console.stderr:  # A log that has gone away is no reason to stop learning.
+                raise
 
     def _take(self, now: Sample) -> Sample:
         self._shown.append(now)
-        self._drawn, self._progress = time.monotonic(), (now.examples, self._monitor.labelled)
+        self._drawn = time.monotonic()
+        self._progress = (now.examples, self._monitor.labelled)
         return now
 
     def _draw(self) -> None:
-        self.flush()
+        self.on_flush()
         self._live.update(self.panel(), refresh=True)
 
     def panel(self) -> RenderableType:
-        monitor, console = self._monitor, self._console
+        monitor = self._monitor
+        console = self._console
         samples = monitor.samples()
         now = self._take(samples[-1])
         width = min(console.width, _MAX_WIDTH)
         parts: list[RenderableType] = []
         if monitor.is_classifier:
-            height, span = max(3, min(13, console.height - 13)), max(self._span, now.examples)
+            height = max(3, min(13, console.height - 13))
+            span = max(self._span, now.examples)
             chart = accuracy_chart(samples, monitor.alarms, span, width - 4, height)
             parts += [_legend(now), chart, Text()]
         parts.append(_figures(monitor, self._shown[0], now))

@@ -45,4 +45,5 @@ class History:
     def add(self, sample: Sample) -> None:
         self.samples.append(sample)
         if len(self.samples) > MAX_SAMPLES:
-            self.samples, self.stride = self.samples[::2], 2 * self.stride
+            self.samples = self.samples[::2]
+            self.stride *= 2

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from river import base
 
-from online_tk.cli.watching import rivals
-from online_tk.cli.watching.history import History, Sample
 from online_tk.machine.pictures import trees_in
+from online_tk.streaming.answers import Answer
+from online_tk.streaming.monitoring import rivals
+from online_tk.streaming.monitoring.history import History, Sample
+from online_tk.streaming.observers import Observer
 
 ROLLING = 300
 FREEZE_AFTER = 1000
@@ -23,7 +23,13 @@ _LATELY = 100
 _ALARMS_KEPT = 100
 
 
-class Monitor:
+class Snapshot(NamedTuple):
+    examples: int
+    model: Any
+    accuracy: float  # Over the labels just before it.
+
+
+class Monitor(Observer):
     """Is told of each answer and each label, and keeps the figures that the view and report show.
 
     The rivals answer when the model does, so a late label judges all three alike. `waiting` is the
@@ -38,67 +44,79 @@ class Monitor:
         waiting: int = 0,
         snapshots: bool = False,
     ) -> None:
-        self.model, self.history = model, History()
+        self.model = model
+        self.history = History()
         self.is_classifier = isinstance(model, base.Classifier)
-        self.examples = self.labelled = 0
+        self.examples = 0
+        self.labelled = 0
         self.confusion: Counter[tuple[Any, Any]] = Counter()  # By truth, then answer.
         self.alarms: deque[int] = deque(maxlen=_ALARMS_KEPT)  # Where the latest were raised.
         self.frozen: Any = None
         self.frozen_at: int | None = None
-        self.before_drift: tuple[int, Any] | None = None
-        self._freeze_after, self._most_waiting = freeze_after, waiting
+        self.before_drift: Snapshot | None = None
+        self._freeze_after = freeze_after
+        self._most_waiting = waiting
         self._linear: Any = rivals.linear_model() if self.is_classifier else None
-        self._said: OrderedDict[int, dict[str, Any]] = OrderedDict()
+        self._waiting: OrderedDict[int, dict[str, Any]] = OrderedDict()  # The rivals' answers.
+        self._latest: int | None = None  # The number of the last answer, unless it waits.
         self._features: tuple[int | None, dict[int, float]] = None, {}
         self._recent = {name: deque[bool](maxlen=ROLLING) for name in CONTENDERS}
         self._right: Counter[str] = Counter()
         self._judged: Counter[str] = Counter()
-        # Each snapshot is the number of examples, a copy of the model, and how well it was doing.
-        self._snapshots: deque[tuple[int, Any, float]] = deque(maxlen=2)
+        self._snapshots: deque[Snapshot] = deque(maxlen=2)
         self._takes_snapshots = snapshots and self.is_classifier
-        self._alarms_at_start = self._alarms_seen = model.drift_alarms
-        self._process, self._busy, self._start = psutil.Process(), 0.0, time.perf_counter()
+        self._alarms_at_start = model.drift_alarms
+        self._alarms_seen = model.drift_alarms
+        self._process = psutil.Process()
+        self._busy = 0.0
+        self._start = time.perf_counter()
         self._freeze_if_due()
         self.history.add(self.sample())
 
-    @contextlib.contextmanager
-    def timing(self) -> Iterator[None]:
-        """Count the time as the model's own."""
-        start = time.perf_counter()
-        yield
-        self._busy += time.perf_counter() - start
-
-    def answered(self, n: int, x: Any) -> None:
-        """The model has given its answer number `n`. `x` is None if no label can follow."""
+    def on_answer(self, answer: Answer, waits: bool, seconds: float) -> None:
         if self.examples and self.history.is_due(self.examples):
             self.history.add(self.sample())
         self.examples += 1
-        if self.is_classifier and x is not None:
-            said = self._said[n] = {}
-            if features := self._features_of(n, x):
-                said["linear"] = self._linear.predict_one(features)
-            if self.frozen is not None:
-                said["frozen"] = self.frozen.predict_one(x)
-            if len(self._said) > self._most_waiting + 1:
-                self._said.popitem(last=False)
+        self._busy += seconds
+        self._latest = None if waits else answer.n
+        if self.is_classifier and waits:
+            self._waiting[answer.n] = self._ask_rivals(answer)
+            if len(self._waiting) > self._most_waiting + 1:
+                self._waiting.popitem(last=False)
 
-    def learned(self, n: int, x: Any, said: Any, y: Any) -> None:
-        """The model has learned that the label is `y`. `said` is what its answer `n` was."""
+    def on_label(self, answer: Answer, y: Any, seconds: float) -> None:
         self.labelled += 1
+        self._busy += seconds
         if self.is_classifier:
-            self.confusion[y, said] += 1
-            for name, answer in (self._said.pop(n, {}) | {"model": said}).items():
-                self._recent[name].append(answer == y)
-                self._right[name] += answer == y
-                self._judged[name] += 1
-            if features := self._features_of(n, x):
+            self._judge(answer, y)
+            if features := self._features_of(answer.n, answer.x):
                 self._linear.learn_one(features, y)
             self._freeze_if_due()
         if self.model.drift_alarms != self._alarms_seen:
             self._alarms_seen = self.model.drift_alarms
             self._note_alarm()
         elif self._takes_snapshots and self.labelled % _SNAPSHOT_EVERY == 0:
-            self._snapshots.append((self.examples, rivals.frozen_copy(self.model), self._lately()))
+            copy = rivals.frozen_copy(self.model)
+            self._snapshots.append(Snapshot(self.examples, copy, self._lately()))
+
+    def _ask_rivals(self, answer: Answer) -> dict[str, Any]:
+        labels = {}
+        if features := self._features_of(answer.n, answer.x):
+            labels["linear"] = self._linear.predict_one(features)
+        if self.frozen is not None:
+            labels["frozen"] = self.frozen.predict_one(answer.x)
+        return labels
+
+    def _judge(self, answer: Answer, y: Any) -> None:
+        self.confusion[y, answer.label] += 1
+        if answer.n == self._latest:
+            labels = self._ask_rivals(answer)
+        else:
+            labels = self._waiting.pop(answer.n, {})
+        for name, label in (labels | {"model": answer.label}).items():
+            self._recent[name].append(label == y)
+            self._right[name] += label == y
+            self._judged[name] += 1
 
     def _features_of(self, n: int, x: Any) -> dict[int, float]:
         if self._features[0] != n:
@@ -107,15 +125,16 @@ class Monitor:
 
     def _freeze_if_due(self) -> None:
         if self.is_classifier and self.frozen is None and self.model._seen >= self._freeze_after:
-            self.frozen, self.frozen_at = rivals.frozen_copy(self.model), self.examples
+            self.frozen = rivals.frozen_copy(self.model)
+            self.frozen_at = self.examples
 
     def _note_alarm(self) -> None:
         self.alarms.append(self.examples)
-        # An alarm comes some way after the change, so the later snapshot may be too late. And a
-        # detector also alarms when a model gets better, which is no drift.
-        if self._snapshots and self._lately() < self._snapshots[0][2]:
+        # An alarm lags the change, so the older snapshot is the one from before it. A detector
+        # also alarms when accuracy rises, so the snapshot is kept only if accuracy has fallen.
+        if self._snapshots and self._lately() < self._snapshots[0].accuracy:
             if len(self._snapshots) == 2 or self.before_drift is None:
-                self.before_drift = self._snapshots[0][:2]
+                self.before_drift = self._snapshots[0]
             self._snapshots.clear()
 
     def _lately(self) -> float:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from online_tk.cli.models import Setup
-from online_tk.cli.options.inputs import Batch, placed
-from online_tk.cli.rejects import BadRecords
-from online_tk.cli.tasks import Ranking
 from online_tk.errors import InputError, brief
 from online_tk.io.records import Record
 from online_tk.kernels.fields import names
 from online_tk.learners.ranker import MAX_CANDIDATES
+from online_tk.streaming.batches import Batch, placed
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.tasks import Ranking, Task
 
 NO_LABEL = "the record has no label; --label-from says where to find one"
 
@@ -24,35 +23,40 @@ class Example(NamedTuple):
     records: Sequence[Record]
     done: float | None
 
-    def reject(self, bad: BadRecords, cause: object) -> None:
+    def reject(self, rejects: Rejects, cause: object) -> None:
         for record in self.records:
-            bad(record.raw, placed(self.name, record, cause))
+            rejects(record.raw, placed(self.name, record, cause))
 
 
-def labelled(setup: Setup, paths: Sequence[str], bad: BadRecords) -> Iterator[Example]:
-    """The examples of these files. Bad records, and those with no label, go to `bad`."""
-    batches = setup.batches(paths)
-    if setup.task is not Ranking:
-        return _singles(setup, batches, bad)
-    field = setup.flags.get("group")
-    if field is None:
+def labelled(
+    task: Task, batches: Iterable[Batch], rejects: Rejects, group: str | None = None
+) -> Iterator[Example]:
+    """The examples of these batches. Bad records, and those with no label, go to `rejects`."""
+    if not isinstance(task, Ranking):
+        return _singles(task, batches, rejects)
+    if group is None:
         raise InputError("a ranker needs --group, the field that a group's candidates share")
-    return _groups(_singles(setup, (candidates(setup, b, field) for b in batches), bad))
+    batches = (candidates(task.model, batch, group) for batch in batches)
+    return _groups(_singles(task, batches, rejects))
 
 
-def _singles(setup: Setup, batches: Iterable[Batch], bad: BadRecords) -> Iterator[Example]:
+def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator[Example]:
     for batch in batches:
         for record in batch.records:
-            example = Example(record.x, record.y, batch.name, (record,), batch.done)
             if record.error is not None:
-                bad(record.raw, record.error)
-            elif record.y is None and setup.task.needs_labels:
-                example.reject(bad, NO_LABEL)
+                rejects(record.raw, record.error)
+                continue
+            try:
+                if record.y is None and task.needs_labels:
+                    raise InputError(NO_LABEL)
+                y = task.target(record.y)
+            except InputError as error:
+                rejects(record.raw, placed(batch.name, record, error))
             else:
-                yield example
+                yield Example(record.x, y, batch.name, (record,), batch.done)
 
 
-def candidates(setup: Setup, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:
+def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:
     """The batch with each record's group as its id, and no longer among its features."""
     records = []
     for record in batch.records:
@@ -60,7 +64,7 @@ def candidates(setup: Setup, batch: Batch, field: str | None, *, needed: bool = 
             try:
                 x, group = _without(record.x, field, needed)
                 # One unusable candidate should not take its whole group with it.
-                setup.model._preparation.view(x)
+                model._preparation.view(x)
                 record = record._replace(x=x, id=group)
             except InputError as error:
                 record = batch.failed(record, error)
@@ -80,10 +84,7 @@ def _groups(singles: Iterable[Example]) -> Iterator[Example]:
     """Neighbours in one file that are of one group."""
     group: list[Example] = []
     for example in singles:
-        if group and (group[0].name, group[0].records[0].id) != (
-            example.name,
-            example.records[0].id,
-        ):
+        if group and _group_of(group[0]) != _group_of(example):
             yield _joined(group)
             group = []
         group.append(example)
@@ -94,6 +95,15 @@ def _groups(singles: Iterable[Example]) -> Iterator[Example]:
         yield _joined(group)
 
 
+def _group_of(example: Example) -> tuple[str, Any]:
+    return example.name, example.records[0].id
+
+
 def _joined(group: list[Example]) -> Example:
-    xs, ys = [example.x for example in group], [example.y for example in group]
-    return Example(xs, ys, group[0].name, [one.records[0] for one in group], group[-1].done)
+    return Example(
+        x=[example.x for example in group],
+        y=[example.y for example in group],
+        name=group[0].name,
+        records=[example.records[0] for example in group],
+        done=group[-1].done,
+    )

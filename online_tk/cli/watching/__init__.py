@@ -1,1 +1,0 @@
-"""Watching a model learn: the figures, the terminal view and the HTML report."""

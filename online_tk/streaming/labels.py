@@ -1,0 +1,62 @@
+"""From a label as a file has it to the one that is learned."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from online_tk.errors import InputError
+
+BOOLEANS = {"true": True, "+1": True, "1": True, "false": False, "-1": False}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The flags `--label-before` and `--positive`, applied in that order.
+
+    With any of its flags, a file's labels arrive here as written, and not as SVM-light's booleans.
+    """
+
+    label_before: str | None = None
+    positive: Sequence[str] | None = None
+    literal_labels: bool | None = None
+    are_custom: bool = False  # A caller's own function makes them, so a tuple may be one class.
+
+    def __post_init__(self) -> None:
+        if self.label_before == "":
+            raise InputError("--label-before needs a separator, such as :")
+
+    def __bool__(self) -> bool:
+        return bool(self.label_before or self.positive or self.literal_labels)
+
+    def __call__(self, label: Any) -> Any:
+        if self.label_before is not None and isinstance(label, str):
+            label = label.partition(self.label_before)[0] or label
+        if self.positive is None:
+            return label
+        return _spelling(label) in map(_spelling, self.positive)
+
+    def number(self, label: Any) -> float:
+        """The label as a target or a relevance."""
+        label = self(label)
+        try:
+            value = float(BOOLEANS.get(str(label).lower(), label))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise ValueError("not a number")
+        return value
+
+
+FLAGS = ("label_before", "positive", "literal_labels")
+
+
+def _spelling(label: Any) -> str:
+    """One text for the ways to write a label: `+1` and `1`, or JSON's `true` and `True`."""
+    text = unicodedata.normalize("NFC", str(label))
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text[1:] if text[:1] == "+" and text[1:].isdigit() else text

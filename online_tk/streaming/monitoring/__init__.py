@@ -1,0 +1,1 @@
+"""Keeping score of a model while it learns, beside its rivals."""

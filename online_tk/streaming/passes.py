@@ -1,0 +1,106 @@
+"""One pass of a model over files: learning from them, judging it on them, or answering them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from online_tk.errors import InputError
+from online_tk.io.records import Record
+from online_tk.streaming.batches import BATCH, Batch
+from online_tk.streaming.examples import Example
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.signals import Stop
+from online_tk.streaming.tasks import Ranking, Task
+from online_tk.streaming.tasks.base import Fields, Prediction, Tally
+
+Answered = list[tuple[Record, Fields]]  # A bad record's fields are empty.
+
+
+def learn(
+    task: Task, examples: Iterable[Example], tally: Tally, rejects: Rejects, stop: Stop
+) -> Iterator[Example]:
+    """Test, then train. Yields each example that was learned. A signal waits for the step."""
+    for example in examples:
+        with stop:
+            try:
+                prediction = task.predict(example.x)
+                task.learn(example.x, example.y)
+            except InputError as error:
+                example.reject(rejects, error)
+                continue
+            tally.count(example.y, prediction.label)
+        yield example
+
+
+def evaluate(
+    task: Task, examples: Iterable[Example], tally: Tally, rejects: Rejects, threads: int | None
+) -> Iterator[tuple[Example, Prediction]]:
+    """Judge the model without learning. Yields each example that was counted."""
+    rest = iter(examples)
+    while batch := list(islice(rest, BATCH)):
+        found = predictions(task, [example.x for example in batch], threads)
+        for example, prediction in zip(batch, found, strict=True):
+            if isinstance(prediction, InputError):
+                example.reject(rejects, prediction)
+            else:
+                tally.count(example.y, prediction.label)
+                yield example, prediction
+
+
+def predictions(
+    task: Task, xs: Sequence[Any], threads: int | None
+) -> Sequence[Prediction | InputError]:
+    """For each example its prediction, or why it has none."""
+    try:
+        return task.predict_many(xs, threads)
+    except InputError:
+        return [_prediction(task, x) for x in xs]
+
+
+def _prediction(task: Task, x: Any) -> Prediction | InputError:
+    try:
+        return task.predict(x)
+    except InputError as error:
+        return error
+
+
+def answer(task: Task, batch: Batch, threads: int | None) -> Answered:
+    """Each record with its answer. A ranker's batch must have been through `candidates`."""
+    found: Iterator[Prediction | InputError]
+    if isinstance(task, Ranking):
+        found = iter(task.predict_candidates(batch.examples(), threads))
+    else:
+        found = iter(predictions(task, batch.examples(), threads))
+    pairs: Answered = []
+    for record in batch.records:
+        if record.x is None:
+            pairs.append((record, {}))
+        elif isinstance(prediction := next(found), InputError):
+            pairs.append((batch.failed(record, prediction), {}))
+        else:
+            pairs.append((record, task.fields(prediction)))
+    return pairs
+
+
+def ranked(batches: Iterable[Answered]) -> Iterator[Answered]:
+    """The same answers, a group at a time, with rank 1 for the best of each."""
+    group: Answered = []
+    name = None
+    for pairs in batches:
+        for record, fields in pairs:
+            if fields and record.id != name:
+                yield _with_ranks(group)
+                group = []
+                name = record.id
+            group.append((record, fields))
+    yield _with_ranks(group)
+
+
+def _with_ranks(group: Answered) -> Answered:
+    scored = [fields for _, fields in group if fields]
+    scored.sort(key=lambda fields: -fields["score"])
+    for rank, fields in enumerate(scored, 1):
+        fields["rank"] = rank
+    return group

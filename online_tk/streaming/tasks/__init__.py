@@ -1,0 +1,37 @@
+"""What differs between kinds of learner: their labels, their answers and how those are judged."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from river.base import AnomalyDetector, Classifier, MultiLabelClassifier, Regressor
+
+from online_tk.errors import InputError, brief
+from online_tk.learners.ranker import Ranker
+from online_tk.streaming.labels import Labels
+from online_tk.streaming.tasks.base import Task as Task
+from online_tk.streaming.tasks.classification import Classification as Classification
+from online_tk.streaming.tasks.multi_label import MultiLabel as MultiLabel
+from online_tk.streaming.tasks.novelty import Novelty as Novelty
+from online_tk.streaming.tasks.ranking import Ranking as Ranking
+from online_tk.streaming.tasks.regression import Regression as Regression
+
+_TASKS: list[tuple[type, type[Task]]] = [
+    (Ranker, Ranking),
+    (Classifier, Classification),
+    (MultiLabelClassifier, MultiLabel),
+    (Regressor, Regression),
+    (AnomalyDetector, Novelty),
+]
+
+
+def task_of(model: Any, labels: Labels) -> Task:
+    for kind, task in _TASKS:
+        if isinstance(model, kind):
+            return task(model, labels)
+    raise unfit_for_a_run(model)
+
+
+def unfit_for_a_run(model: Any) -> InputError:
+    found = "None" if model is None else f"a {brief(type(model).__name__)[1:-1]}"
+    return InputError(f"a run needs a classifier, a regressor or an anomaly detector, not {found}")

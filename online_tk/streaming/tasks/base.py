@@ -1,0 +1,88 @@
+"""What every task offers to a run, a command and the server."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from online_tk.streaming.labels import Labels
+
+Fields = dict[str, Any]  # An answer in values that JSON can hold.
+Figures = dict[str, float | None]  # None stands for a measure that nothing has been counted for.
+
+
+class Prediction(NamedTuple):
+    label: Any  # A regressor's is a number, and an anomaly detector's is its score.
+    probabilities: dict[Any, Any]
+
+
+class Tally(abc.ABC):
+    """The measures of a task's predictions, in bounded memory."""
+
+    headline: ClassVar[str]  # The one of `figures` to watch.
+
+    def __init__(self) -> None:
+        self.examples = 0
+
+    @abc.abstractmethod
+    def count(self, y: Any, predicted: Any) -> None:
+        """Add a predicted label, which was given before the true one, `y`, was known."""
+
+    @abc.abstractmethod
+    def figures(self) -> Figures: ...
+
+    def by_class(self) -> dict[Any, dict[str, float]]:
+        return {}
+
+    def values(self, prefix: str = "") -> Fields:
+        values = {"examples": self.examples, **self.figures(), "classes": self.by_class()}
+        return {prefix + name: value for name, value in values.items()}
+
+
+class Task(abc.ABC):
+    """How one model's labels are read, its answers written and its results measured."""
+
+    needs_labels: ClassVar[bool] = True
+    blank: ClassVar[Mapping[str, Any]]  # The fields for a record that was skipped.
+
+    def __init__(self, model: Any, labels: Labels) -> None:
+        self.model = model
+        self.labels = labels
+
+    def reading(self) -> dict[str, Any]:
+        """The reader's options that give this task its labels."""
+        return {"label": self.labels or None}
+
+    @abc.abstractmethod
+    def predict(self, x: Any) -> Prediction: ...
+
+    def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
+        return [self.predict(x) for x in xs]
+
+    def learn(self, x: Any, y: Any) -> None:
+        self.model.learn_one(x, y)
+
+    def target(self, y: Any) -> Any:
+        """A record's label as it is learned and judged. Raises `InputError` if it cannot be."""
+        return y
+
+    @abc.abstractmethod
+    def fields(self, prediction: Prediction) -> Fields:
+        """The prediction as it is written in JSON."""
+
+    @abc.abstractmethod
+    def line(self, fields: Fields) -> str:
+        """The same as plain text on one line."""
+
+    @abc.abstractmethod
+    def tally(self) -> Tally:
+        """A new, empty one."""
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def number_text(value: float | None) -> str:
+    return "" if value is None else f"{value:.9g}"

@@ -1,0 +1,65 @@
+"""Any number of labels for each example."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from online_tk.errors import InputError
+from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
+from online_tk.streaming.tasks.classification import ClassTally
+from online_tk.text import printable
+
+
+class MultiLabel(Task):
+    blank: ClassVar[Mapping[str, Any]] = {"labels": None, "probabilities": {}}
+
+    def reading(self) -> dict[str, Any]:
+        if self.labels.positive is not None:
+            raise InputError("--positive makes one label of many, so it is not for multilabel")
+        return {"label": self.labels or None, "multilabel": True}
+
+    def predict(self, x: Any) -> Prediction:
+        return Prediction(self.model.predict_one(x), self.model.predict_proba_one(x))
+
+    def fields(self, prediction: Prediction) -> Fields:
+        return {
+            "labels": _applying(prediction.label),
+            "probabilities": {label: p[True] for label, p in prediction.probabilities.items()},
+        }
+
+    def line(self, fields: Fields) -> str:
+        return ",".join(map(printable, fields["labels"] or ()))
+
+    def tally(self) -> Tally:
+        return MultiLabelTally()
+
+
+def _applying(labels: Mapping[Any, bool]) -> list[Any]:
+    return [label for label, applies in labels.items() if applies]
+
+
+class MultiLabelTally(ClassTally):
+    """Its accuracy is the share of examples that get exactly their labels."""
+
+    headline = "micro_f1"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._exact = 0
+
+    def count(self, y: Any, predicted: Any) -> None:
+        true = _applying(y)
+        given = _applying(predicted)
+        self.examples += 1
+        self.true.update(true)
+        self.predicted.update(given)
+        self.right.update(set(true) & set(given))
+        self._exact += set(true) == set(given)
+
+    def figures(self) -> Figures:
+        return {
+            "micro_f1": ratio(2 * self.right.total(), self.true.total() + self.predicted.total()),
+            "macro_f1": self.macro_f1(),
+            "accuracy": ratio(self._exact, self.examples),
+        }
