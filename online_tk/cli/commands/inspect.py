@@ -21,6 +21,7 @@ from online_tk.cli.options.learner import name_of
 from online_tk.errors import InputError
 from online_tk.fragments.display import Block, Shared, Table, blocks_html, number
 from online_tk.fragments.factors import has_fragments
+from online_tk.kernels.base import summands_of
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners import FragmentClassifier
 from online_tk.machine.pictures import named_trees, trees_in
@@ -106,7 +107,7 @@ def _classes(model: Any) -> list[dict[str, Any]]:
 
 def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None:
     """An entry for each label and each term that has fragments; None if no term has."""
-    summands = model._kernel._summands()
+    summands = summands_of(model._kernel)
     terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
     if not terms:
         return None

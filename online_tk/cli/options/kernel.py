@@ -10,10 +10,11 @@ from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
 from online_tk.io.reading import read
 from online_tk.kernels import WordNet, WordVectors
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, subkernels_of
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.names import KERNELS
+from online_tk.kernels.similarity.vectors import fingerprint_of
 from online_tk.learners.base import default_kernel
 from online_tk.trees.tree import Tree
 
@@ -101,8 +102,8 @@ def contradiction(args: argparse.Namespace, kernel: Kernel, parts: dict[str, Any
     elif on is not None and on not in fields(kernel):
         return "--on"
     tables = [similarity for similarity in used if isinstance(similarity, WordVectors)]
-    if parts and parts["similarity"]._table.fingerprint not in [
-        vectors._table.fingerprint for vectors in tables
+    if parts and fingerprint_of(parts["similarity"]) not in [
+        fingerprint_of(vectors) for vectors in tables
     ]:
         return "--vectors"
     if center is not None and not any(
@@ -131,5 +132,5 @@ def _parts(kernel: Kernel, *, into_forests: bool = True) -> list[Any]:
     parts = [kernel]
     for part in parts:
         if into_forests or not isinstance(part, Forest):
-            parts.extend(part._parts())
+            parts.extend(subkernels_of(part))
     return parts

@@ -246,3 +246,8 @@ def _mean(table: VectorTable, center: bool | list[str]) -> Floats:
     if not used.any():
         raise InputError("center: none of the words has a vector")
     return table.matrix.mean(axis=0, dtype=np.float64, where=used[:, np.newaxis])
+
+
+def fingerprint_of(vectors: WordVectors) -> str:
+    """What identifies the table of vectors, wherever its file is."""
+    return vectors._table.fingerprint
