@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from online_tk.errors import InputError, brief
 from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
-from online_tk.io.formats.base import Format, Options, is_filler
+from online_tk.io.formats.base import IMPLIED, Format, Options, is_filler
 
 FORMATS: dict[str, type[Format]] = {
     "brackets": brackets.Brackets,
@@ -81,7 +81,9 @@ def detect(texts: Sequence[str], ending: str, options: Options) -> str:
         return "tsv"
     if _are_rows(rows):
         return "csv"
-    return "labelled" if options.label_from != "@file" and text.looks_labelled(lines) else "text"
+    return (
+        "labelled" if options.label_from not in IMPLIED and text.looks_labelled(lines) else "text"
+    )
 
 
 def is_structured(line: str, options: Options) -> bool:

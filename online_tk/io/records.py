@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from online_tk.errors import InputError, brief
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl
-from online_tk.io.formats.base import Example, Format, Options, is_filler
+from online_tk.io.formats.base import IMPLIED, Example, Format, Options, is_filler
+from online_tk.io.implied import with_implied_label
 from online_tk.io.sources import split_name
 from online_tk.lines import MAX_LINE, Line, Splitter
 
@@ -142,7 +143,7 @@ class Reader:
         guessed = format is None and self.format in ("text", "labelled") and len(lines) < 3
         self._sure_from = lines[-1].number + _DOUBT if guessed else 0
         parser = detect.FORMATS[self.format](self.options, {})
-        if self.options.label_from not in (None, "@file") and not parser.has_names:
+        if self.options.label_from not in (None, *IMPLIED) and not parser.has_names:
             raise InputError(
                 f"{self.name}: its format, {self.format}, has no column or comment "
                 f"{brief(self.options.label_from)} to take the label from"
@@ -170,8 +171,8 @@ class Reader:
         example = parser.parse(text)
         if example is None:
             return None
-        y = split_name(self.name)[0] if self.options.label_from == "@file" else example.y
-        return Example(example.x, convert_label(y, parser), example.id)
+        x, y, id = with_implied_label(example, self.name, self.options)
+        return Example(x, convert_label(y, parser), id)
 
     def _placed(self, error: InputError, text: str, block: list[Line]) -> InputError:
         if bad := next((line for line in block if line.fault), None):
@@ -204,7 +205,9 @@ def parse_entry(
             k: (v or None) if k.lower() in untyped else cells.typed_value(v)
             for k, v in texts.items()
         }
-        x, y, id = jsonl.example_of(values, *chosen)
+        example = jsonl.example_of(values, *chosen, parser.options.documents)
+        is_rooted = parser.options.label_from == "@root"
+        x, y, id = with_implied_label(example, name, parser.options) if is_rooted else example
         return Record(x, convert_label(y, parser), id, raw, 0, 0)
     except (InputError, UnicodeDecodeError) as error:
         return Record(None, None, None, raw, 0, 0, InputError(f"{name}: {error}"))

@@ -82,7 +82,7 @@ def test_sources(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [{"format": "xml"}, {"encoding": "hex"}, {"label": "y"}, {"view": "x"}, {"columns": "a,b"}],
+    [{"format": "pdf"}, {"encoding": "hex"}, {"label": "y"}, {"view": "x"}, {"columns": "a,b"}],
 )
 def test_bad_options_are_refused_before_reading(options):
     with pytest.raises(InputError, match=next(iter(options))):

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief, check_number
 from online_tk.lines import Line
 from online_tk.trees import syntax
+from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.transformer import as_view
 from online_tk.trees.tree import Tree, fold
 
 SPACE = syntax.SPACE
 COMMENT = re.compile(r"#(?: |$|#|[\w.:]+ ?=)")
 WORD = re.compile(rf"[^{SPACE}]+")
+# The values of `label_from` that name no field: see io/implied.py.
+IMPLIED = ("@file", "@folder", "@root")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Options:
     text_from: str | None = None
     columns: Sequence[str] | None = None
     view: Any = "grct"
+    documents: DocumentParser | None = None
+    folder: str | None = None  # For @folder, if it is not the one that holds the file.
 
     def __post_init__(self) -> None:
         if self.label is not None and not callable(self.label):
@@ -43,6 +49,16 @@ class Options:
         if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
             raise InputError(f"columns must be a list of names, not {brief(self.columns)}")
         as_view(self.view)
+        if not isinstance(self.documents, DocumentParser | None):
+            raise InputError(
+                f"documents must be a format or a trees.DocumentParser, not {brief(self.documents)}"
+            )
+
+    def changed(self, **changes: Any) -> Options:
+        return replace(self, **changes)
+
+    def folder_of(self, path: str) -> str:
+        return self.folder or os.path.basename(os.path.dirname(os.path.abspath(path)))
 
 
 class Example(NamedTuple):

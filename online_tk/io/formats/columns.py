@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from online_tk.errors import brief
 from online_tk.io.formats import cells
-from online_tk.io.formats.base import Fault, Options, is_filler
+from online_tk.io.formats.base import IMPLIED, Fault, Options, is_filler
 
 LABELS = ("label", "labels", "class", "category", "target", "y")
 TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
@@ -100,7 +100,7 @@ def find_layout(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     if not layout.header:  # The names were guessed, and the user has never seen them.
         named = [name for name in names_of(row_of(texts[layout.skip], layout.delimiter)) if name]
     for name in (options.label_from, options.text_from):
-        if name not in (None, "@file") and str(name).lower() not in layout.columns:
+        if name not in (None, *IMPLIED) and str(name).lower() not in layout.columns:
             raise Fault(f"no column is called {brief(name)}; there are {brief(named)}", at)
     return layout
 

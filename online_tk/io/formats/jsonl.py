@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from online_tk.errors import InputError, brief
-from online_tk.io.formats.base import Example, Fault, Format, number
+from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, number
+from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.tree import Tree
 
 _ROLES = ("id", "label", "labels", "text", "tree")
@@ -29,7 +30,8 @@ class JsonLines(Format):
         fields = loads(text)
         if not isinstance(fields, dict):
             raise Fault(f"expected one JSON object on each line, found {brief(text)}")
-        return example_of(fields, self.options.label_from, self.options.text_from)
+        options = self.options
+        return example_of(fields, options.label_from, options.text_from, options.documents)
 
     def write(self, example: Example) -> str:
         x, y = example.x or {}, example.y
@@ -75,14 +77,19 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} has no form in JSON")
 
 
-def example_of(fields: dict[str, Any], label_from: str | None, text_from: str | None) -> Example:
+def example_of(
+    fields: dict[str, Any],
+    label_from: str | None,
+    text_from: str | None,
+    documents: DocumentParser | None = None,
+) -> Example:
     """Make an example of named values: a JSON object, a table's row or a stream's entry."""
     x = {
         role if (role := k.lower()) in _ROLES and role not in fields else k: v
         for k, v in fields.items()
     }
-    named = label_from if label_from != "@file" else None
-    y = _label(x.pop(_key(x, named or ("label" if "label" in x else "labels")), None))
+    named = None if label_from in IMPLIED else label_from
+    y = label_of(x.pop(_key(x, named or ("label" if "label" in x else "labels")), None))
     if text_from is not None and (key := _key(x, text_from)) in x:
         x["text"] = x.pop(key)
     id = x.pop("id", None)
@@ -92,6 +99,8 @@ def example_of(fields: dict[str, Any], label_from: str | None, text_from: str | 
         return Example(None, y, id)
     if not x:
         raise InputError("the record has no fields: expected a tree, a text or features")
+    if documents is not None:
+        x = documents.transform_one(x)
     x = {name: _field(name, value) for name, value in x.items()}
     return Example(x if id is None else {"id": str(id)} | x, y, id)
 
@@ -100,7 +109,7 @@ def _key(x: dict[str, Any], name: str) -> str:
     return name if name in x else next((key for key in x if key.lower() == name.lower()), name)
 
 
-def _label(value: Any) -> Any:
+def label_of(value: Any) -> Any:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     labels = []
@@ -116,7 +125,7 @@ def _field(name: str, value: Any) -> Any:
         if isinstance(value, (list, dict, bool)):
             raise InputError(f"field 'text' must be text, not {brief(value)}")
         return unicodedata.normalize("NFC", str(value))
-    if name == "tree" and value is not None:
+    if name == "tree" and not isinstance(value, Tree | None):
         try:
             return Tree.from_tuple(value) if isinstance(value, list) else Tree.parse(value)
         except InputError as error:

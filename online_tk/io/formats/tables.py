@@ -8,7 +8,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.io.formats import cells, columns
-from online_tk.io.formats.base import Example, Fault, Format, Options, label_texts
+from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, label_texts
 from online_tk.io.formats.jsonl import example_of
 from online_tk.lines import MAX_LINE, Line
 
@@ -111,7 +111,7 @@ class Csv(Format):
         if not row or (self.state["header"] and self._is_header(row)):
             return None
         label = next((name for name in columns.LABELS if name in names), None)
-        if options.label_from not in (None, "@file"):
+        if options.label_from not in (None, *IMPLIED):
             label = str(options.label_from).lower()
         texts = {"id", "text", "tree", label, (options.text_from or "text").lower()}
         fields = {}
@@ -124,7 +124,7 @@ class Csv(Format):
                 cell = cell.strip() if name in ("id", label) else cell
                 fields[name] = cells.read_cell(cell, typed=name not in texts)
         try:
-            example = example_of(fields, label, options.text_from)
+            example = example_of(fields, label, options.text_from, options.documents)
         except InputError as error:
             raise Fault(str(error), row[names.index("tree")][1] if "tree" in names else 0) from None
         if (x := example.x) and "text" not in x and "tree" not in x:

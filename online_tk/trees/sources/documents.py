@@ -12,6 +12,7 @@ from online_tk.errors import InputError, brief
 from online_tk.trees.options import check_options
 from online_tk.trees.sources import code, html, json, python, xml
 from online_tk.trees.sources.builder import DocumentError
+from online_tk.trees.transformer import is_built
 from online_tk.trees.tree import Tree, unchecked_tree
 
 KINDS = ("xml", "html", "json", "python", "code")
@@ -103,7 +104,7 @@ class DocumentParser(base.Transformer):
         if not isinstance(x, Mapping):
             return {"tree": tree_of(self, x)}
         x = dict(x)
-        if isinstance(x.get("tree"), Tree):
+        if x.get("tree") is not None and is_built(x["tree"]):
             return x
         if self.on is None and self.format == "json":
             kept = {"id": x.pop("id")} if "id" in x else {}
@@ -126,9 +127,12 @@ def for_ending(parser: DocumentParser, ending: str) -> DocumentParser:
     if kind == "code" and parser.language is None and ENDINGS.get(ending) == "python":
         kind = "python"
     language = parser.language or (code.LANGUAGES.get(ending) if kind == "code" else None)
-    if (kind, language) == (parser.format, parser.language):
-        return parser
-    return parser.clone({"format": kind, "language": language})
+    return changed(parser, format=kind, language=language)
+
+
+def changed(parser: DocumentParser, **changes: Any) -> DocumentParser:
+    """As `clone`, which is too slow to call for each file."""
+    return DocumentParser(**vars(parser) | changes)
 
 
 def tree_of(parser: DocumentParser, source: Any) -> Tree:
