@@ -6,7 +6,14 @@ from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.sequence import Sequence
-from online_tk.kernels.similarity import LSA, FunctionSimilarity, Similarity, WordNet, WordVectors
+from online_tk.kernels.similarity import (
+    LSA,
+    FunctionSimilarity,
+    Similarity,
+    Superconcepts,
+    WordNet,
+    WordVectors,
+)
 from online_tk.kernels.smoothed import SPTK, SSTK
 from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial
@@ -29,6 +36,7 @@ __all__ = [
     "SentenceVectors",
     "Sequence",
     "Similarity",
+    "Superconcepts",
     "WordNet",
     "WordVectors",
 ]

@@ -35,7 +35,7 @@ class Lexical(Kernel):
     Parameters
     ----------
     similarity
-        `WordVectors`, `LSA`, `WordNet`, or a function of two words.
+        `WordVectors`, `LSA`, `Superconcepts`, `WordNet`, or a function of two words.
     normalize
         Divide by √K(a, a) · √K(b, b).
     on

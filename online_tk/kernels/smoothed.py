@@ -23,7 +23,7 @@ class SSTK(TreeKernel):
     Parameters
     ----------
     similarity
-        `WordVectors`, `LSA`, `WordNet`, or a function of two words.
+        `WordVectors`, `LSA`, `Superconcepts`, `WordNet`, or a function of two words.
     lam
         The decay, above 0 and at most 1.
     words
@@ -72,7 +72,7 @@ class SPTK(PartialTreeKernel):
     Parameters
     ----------
     similarity
-        `WordVectors`, `LSA`, `WordNet`, or a function of two words.
+        `WordVectors`, `LSA`, `Superconcepts`, `WordNet`, or a function of two words.
     lam, mu, leaf_weight, max_length
         As for `PTK`.
     words

@@ -17,6 +17,7 @@ from online_tk.kernels.similarity import (
     LSA,
     FunctionSimilarity,
     Lexicon,
+    Superconcepts,
     WordNet,
     WordVectors,
     as_similarity,
@@ -37,7 +38,9 @@ def scrambled(a, b):
     return zlib.crc32(f"{a} {b}".encode()) / 2**31 - 1
 
 
-@pytest.fixture(params=["vectors", "lsa", "function", "small cache", "path", "lin"])
+@pytest.fixture(
+    params=["vectors", "lsa", "function", "small cache", "path", "lin", "superconcepts"]
+)
 def similarity(request, tmp_path):
     rng = np.random.default_rng(0)
     match request.param:
@@ -49,6 +52,8 @@ def similarity(request, tmp_path):
             return FunctionSimilarity(scrambled)
         case "small cache":
             return FunctionSimilarity(scrambled, cache_size=20)
+        case "superconcepts":
+            return Superconcepts(path=write_wordnet(tmp_path, LEMMAS))
     return WordNet(request.param, path=write_wordnet(tmp_path, LEMMAS))
 
 

@@ -4,10 +4,11 @@ import os
 import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from online_tk.errors import InputError
-from online_tk.kernels.similarity import WordNet
+from online_tk.kernels import SSTK, Superconcepts, WordNet
 from tests.toy_wordnet import write_wordnet
 
 WORDS = {
@@ -114,6 +115,40 @@ def test_words_tags_and_senses(real):
     assert lin("entity::n", "cat::n") == 0
 
 
+def test_superconcepts_equal_the_cosine_of_vectors_built_with_nltk(real, reader):
+    def unit(weights):
+        length = math.hypot(*weights.values())
+        return {node: weight / length for node, weight in weights.items()}
+
+    def vector(word):
+        total = Counter()
+        for rank, sense in enumerate(dict.fromkeys(reader.synsets(word, "n")), 1):
+            above = {sense, *sense.closure(lambda s: s.hypernyms() + s.instance_hypernyms())}
+            links = {c: min(d for s, d in sense.hypernym_distances() if s == c) for c in above}
+            weights = unit({node: 1 / (1 + count) for node, count in links.items()})
+            total.update({node: weight / rank for node, weight in weights.items()})
+        return unit(total)
+
+    similarity = Superconcepts("path", path=real.path)
+    vectors = {word: vector(word) for word in WORDS["n"].split()}
+    for (a, u), (b, v) in itertools.combinations(vectors.items(), 2):
+        expected = sum(weight * v.get(node, 0) for node, weight in u.items())
+        assert similarity(f"{a}::n", f"{b}::n") == pytest.approx(expected), (a, b)
+
+
+@pytest.mark.parametrize("measure", ["path", "wup", "resnik", "lin"])
+def test_superconcepts_give_a_valid_kernel_where_the_best_senses_do_not(measure, tmp_path):
+    words = [f"w{i}" for i in range(60)]
+    folder = write_wordnet(tmp_path, words)
+    trees = [f"(N {word})" for word in [*words, "unknown"]]
+
+    def least_eigenvalue(kind):
+        return np.linalg.eigvalsh(SSTK(kind(measure, path=folder)).gram(trees))[0]
+
+    assert least_eigenvalue(Superconcepts) > -1e-12
+    assert least_eigenvalue(WordNet) < -0.1 or measure == "resnik"  # It is below 1 for synonyms.
+
+
 def test_information_by_hand(tmp_path):
     write_wordnet(tmp_path, [])
     (tmp_path / "data.noun").write_text(
@@ -129,6 +164,11 @@ def test_information_by_hand(tmp_path):
         lin = WordNet("lin", path=tmp_path, corpus=corpus)
         assert lin("cat", "dog") == pytest.approx(2 * math.log(2) / math.log(10 / 3 * 10))
         assert lin.clone({"measure": "resnik"})("cat", "dog") == pytest.approx(math.log10(2))
+    # Under Lin's weights a sense counts 1 for itself, and the root, which tells nothing, 0.
+    cat, dog = (2 * math.log(2) / math.log(2 * 10 / count) for count in (3, 1))
+    cosine = cat * dog / math.hypot(1, cat) / math.hypot(1, dog)
+    assert Superconcepts(path=tmp_path)("cat", "dog") == pytest.approx(cosine)
+    assert Superconcepts(path=tmp_path)("cat", "thing") == 0
 
 
 def test_a_missing_moved_or_different_database(tmp_path):

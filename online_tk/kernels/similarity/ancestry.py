@@ -1,9 +1,5 @@
 """Compiled comparison of words by their common ancestors in a taxonomy.
 
-Each measure is the largest value, over the ancestors c that two words share, of
-
-    top[c] / (base[c] + cost of c for one word + cost of c for the other)
-
 Stored words are kept as postings sorted by ancestor, so a query meets only its own relatives.
 """
 
@@ -15,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, Ints, with_room
-from online_tk.compiled import compiled
+from online_tk.compiled import compiled, helper
 
-# One ancestor of the word whose number (a column, or a row of the result) is `word`.
-ENTRY = np.dtype([("node", np.int32), ("word", np.int32), ("cost", np.float64)], align=True)
+# One ancestor of the word whose number (a column, or a row of the result) is `word`. The value is
+# a cost for `raise_to_best`, and a weight for `add_products`.
+ENTRY = np.dtype([("node", np.int32), ("word", np.int32), ("value", np.float64)], align=True)
 Entries = NDArray[Any]
 
 
@@ -63,28 +60,58 @@ def _delete(entries: Entries, word: int) -> int:
     return size
 
 
+@helper
+def _first_at(entries: Entries, node: int) -> int:
+    """Where the entries of a node begin."""
+    start = 0
+    stop = len(entries)
+    while start < stop:
+        middle = (start + stop) // 2
+        if entries[middle]["node"] < node:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
 @compiled
 def raise_to_best(
-    queries: Entries, stored: Entries, top: Floats, base: Floats, threshold: float, out: Floats
+    queries: Entries, stored: Entries, top: Floats, base: Floats, out: Floats
 ) -> None:
-    """Raise out[query's word, stored word] to the value of each ancestor that the two share."""
+    """Raise out[query's word, stored word] to the value of each ancestor c that the two share.
+
+    That value is top[c] / (base[c] + the cost of c for one word + its cost for the other).
+    """
     for query in queries:
         node = query["node"]
-        at = 0
-        stop = len(stored)
-        while at < stop:
-            middle = (at + stop) // 2
-            if stored[middle]["node"] < node:
-                at = middle + 1
-            else:
-                stop = middle
         row = out[query["word"]]
+        at = _first_at(stored, node)
         while at < len(stored) and stored[at]["node"] == node:
-            value = top[node] / (base[node] + (query["cost"] + stored[at]["cost"]))
-            if value >= threshold:
-                column = stored[at]["word"]
-                row[column] = max(row[column], value)
+            value = top[node] / (base[node] + (query["value"] + stored[at]["value"]))
+            column = stored[at]["word"]
+            row[column] = max(row[column], value)
             at += 1
+
+
+@compiled
+def add_products(queries: Entries, stored: Entries, out: Floats) -> None:
+    """Add to out[query's word, stored word] the product of their weights at each ancestor."""
+    for query in queries:
+        node = query["node"]
+        row = out[query["word"]]
+        at = _first_at(stored, node)
+        while at < len(stored) and stored[at]["node"] == node:
+            row[stored[at]["word"]] += query["value"] * stored[at]["value"]
+            at += 1
+
+
+@compiled
+def clip(values: Floats, rows: Ints, width: int, threshold: float) -> None:
+    """In the first columns of these rows, put 0 below the threshold and 1 above 1."""
+    for row in rows:
+        for column in range(width):
+            value = values[row, column]
+            values[row, column] = min(value, 1.0) if value >= threshold else 0.0
 
 
 @compiled

@@ -54,8 +54,8 @@ class FunctionSimilarity(Similarity):
         # A spaCy pipeline is callable too, but belongs inside `WordVectors`.
         if not callable(function) or isinstance(function, type) or hasattr(function, "vocab"):
             raise InputError(
-                "similarity must be WordVectors(...), LSA(...), WordNet(...) or a function of "
-                f"two words, not {brief(function)}"
+                "similarity must be WordVectors(...), LSA(...), Superconcepts(...), WordNet(...) "
+                f"or a function of two words, not {brief(function)}"
             )
         self.function = function
         self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)

@@ -26,6 +26,8 @@ _RECENT_ENTRIES = 4096
 class WordNet(Similarity):
     """Words are as alike as their two closest senses in WordNet's is-a hierarchy.
 
+    The best of several pairs of senses is no inner product, so in a kernel prefer `Superconcepts`.
+
     Inflected words are reduced to their base forms. Adjectives and adverbs have no hierarchy, so
     only their synonyms are similar. A word with no tag is taken in every part of speech. A model
     file holds a fingerprint of the database, which loading checks.
@@ -81,27 +83,51 @@ class WordNet(Similarity):
         self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
         self._taxonomy = read_taxonomy(path)
         self._top, self._base = _terms(self._taxonomy, measure, self.corpus)
-        self._remember()
+        self._start_cache()
 
-    def _remember(self) -> None:
-        find = functools.partial(_ancestors, self._taxonomy, self.measure, self._top, self.senses)
-        self._ancestors = functools.lru_cache(_CACHED_WORDS)(find)
+    def _start_cache(self) -> None:
+        self._cached_ancestors = functools.lru_cache(_CACHED_WORDS)(self._packed_ancestors)
 
-    def _entries(self, labels: Sequence[str], numbers: Any) -> Entries:
+    def _packed_ancestors(self, label: str) -> bytes:
+        """A word's entries in order of node."""
+        entries = [(node, 0, value) for node, value in sorted(self._ancestors(label).items())]
+        return np.array(entries, ENTRY).tobytes()
+
+    def _ancestors(self, label: str) -> dict[int, float]:
+        """The cost of each ancestor of a word, from the sense that is nearest to it."""
+        costs: dict[int, float] = {}
+        for sense in self._taxonomy.senses(label, self.senses):
+            for node, cost in self._costs(sense).items():
+                costs[node] = min(cost, costs.get(node, cost))
+        return costs
+
+    def _costs(self, sense: int) -> dict[int, float]:
+        """What the way up to each ancestor adds to the denominator of the measure."""
+        top = self._top
+        links = self._taxonomy.ancestors(sense)
+        nodes = [node for node in links if top.item(node) > 0.0]
+        if self.measure == "lin":  # IC(sense) - IC(node)
+            return {node: max(top.item(sense) - top.item(node), 0.0) / 2 for node in nodes}
+        return {node: 0.0 if self.measure == "resnik" else links[node] for node in nodes}
+
+    def _entries(self, labels: Sequence[str], numbers: Ints | int) -> Entries:
         """The ancestors of the words, one word after another, each under the given number."""
-        parts = [self._ancestors(label) for label in labels]
+        parts = [self._cached_ancestors(label) for label in labels]
         entries = np.frombuffer(bytearray().join(parts), ENTRY)
         entries["word"] = np.repeat(numbers, [len(part) // ENTRY.itemsize for part in parts])
         return entries
 
-    def _raise(self, queries: Entries, stored: Entries, out: Floats) -> None:
-        ancestry.raise_to_best(queries, stored, self._top, self._base, self.threshold, out)
+    def _compare(self, queries: Entries, stored: Entries, out: Floats) -> None:
+        """Put the measure in `out`, which holds zeros for these words."""
+        ancestry.raise_to_best(queries, stored, self._top, self._base, out)
 
     def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
         values = np.zeros((len(labels), len(labels)))
         if labels:
-            entries = self._entries(labels, np.arange(len(labels)))
-            self._raise(entries, entries.take(entries["node"].argsort()), values)
+            rows = np.arange(len(labels))
+            entries = self._entries(labels, rows)
+            self._compare(entries, entries.take(entries["node"].argsort()), values)
+            ancestry.clip(values, rows, len(labels), self.threshold)
             ancestry.separate(values, groups)
         return values
 
@@ -137,16 +163,15 @@ class WordNet(Similarity):
 
     def __repr__(self) -> str:
         corpus = "" if self.corpus is None else f", corpus=<{len(self.corpus)} words>"
-        return (
-            f"WordNet({self.measure!r}{corpus}, senses={self.senses}, threshold={self.threshold})"
-        )
+        rest = f"senses={self.senses}, threshold={self.threshold}"
+        return f"{type(self).__name__}({self.measure!r}{corpus}, {rest})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ancestors"}
+        return {name: value for name, value in vars(self).items() if name != "_cached_ancestors"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._remember()
+        self._start_cache()
 
 
 def _counts(corpus: Any) -> dict[str, float]:
@@ -173,22 +198,6 @@ def _terms(
     return (information, largest) if measure == "resnik" else (2 * information, 2 * information)
 
 
-def _ancestors(
-    taxonomy: Taxonomy, measure: str, top: Floats, limit: int | None, label: str
-) -> bytes:
-    """A word's entries in order of node. An ancestor costs what its nearest sense pays."""
-    costs: dict[int, float] = {}
-    for sense in taxonomy.senses(label, limit):
-        for node, links in taxonomy.ancestors(sense).items():
-            if measure == "lin":  # IC(sense) - IC(node)
-                cost = max(top.item(sense) - top.item(node), 0.0) / 2
-            else:
-                cost = 0.0 if measure == "resnik" else links
-            costs[node] = min(cost, costs.get(node, cost))
-    entries = [(node, 0, cost) for node, cost in sorted(costs.items()) if top.item(node) > 0.0]
-    return np.array(entries, ENTRY).tobytes()
-
-
 class _AncestorIndex(WordIndex):
     """New words go to short postings first, so that adding one does not move all the others."""
 
@@ -212,8 +221,9 @@ class _AncestorIndex(WordIndex):
     def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
         out[rows, : self.size] = 0.0
         queries = self._similarity._entries(labels, rows)
-        self._similarity._raise(queries, self._settled.entries, out)
-        self._similarity._raise(queries, self._recent.entries, out)
+        self._similarity._compare(queries, self._settled.entries, out)
+        self._similarity._compare(queries, self._recent.entries, out)
+        ancestry.clip(out, rows, self.size, self._similarity.threshold)
 
     @property
     def nbytes(self) -> int:
