@@ -25,3 +25,20 @@ def with_room(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
     shape = list(array.shape)
     shape[axis] = max(size, shape[axis] * 3 // 2, 8)
     return resized(array, *shape)
+
+
+def sparse(array: NDArray[Any]) -> dict[str, object]:
+    """An array that is mostly zeros, for a model file: its other values, and where they are."""
+    flat = array.ravel()
+    present = flat != 0
+    if 32 * np.count_nonzero(present) < len(flat):
+        return {"places": np.flatnonzero(present).astype(np.int32), "values": flat[present]}
+    return {"bits": np.packbits(present), "values": flat[present]}
+
+
+def dense(saved: dict[str, Any], size: int, dtype: type) -> NDArray[Any]:
+    """The flat array that `sparse` was given."""
+    flat = np.zeros(size, dtype)
+    places = saved["places"] if "places" in saved else np.unpackbits(saved["bits"], count=size) > 0
+    flat[places] = saved["values"]
+    return flat
