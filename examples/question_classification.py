@@ -12,11 +12,11 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from river import linear_model, optim
-from sentence_encoder import MINILM, SentenceEncoder
 
 import online_tk as tk
 from online_tk.kernels import PTK, SPTK, SST, SSTK, Polynomial, WordNet, WordVectors
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
 ON_GRCT = PTK(leaf_weight=5, on="grct")
 ON_SENTENCES = Polynomial(3, gamma=0.5, coef0=0.5, on="vector")  # ((1 + cosine) / 2)³
 
@@ -46,7 +46,7 @@ def main():
     else:
         trees = [x["lct"] for x, _ in questions[0]]
         vectors = optional("word vectors", lambda: WordVectors(args.vectors, center=trees))
-        encoder = optional("sentence vectors", lambda: SentenceEncoder(args.encoder))
+        encoder = optional("sentence vectors", lambda: tk.kernels.SentenceEncoder(args.encoder))
     if encoder:
         embed = tk.kernels.SentenceVectors(encoder, on="quest")
         questions = [

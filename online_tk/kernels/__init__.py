@@ -2,6 +2,7 @@
 
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.cross_pair import CrossPair
+from online_tk.kernels.encoder import SentenceEncoder
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sentence_vectors import SentenceVectors
@@ -33,6 +34,7 @@ __all__ = [
     "Lexical",
     "Linear",
     "Polynomial",
+    "SentenceEncoder",
     "SentenceVectors",
     "Sequence",
     "Similarity",
