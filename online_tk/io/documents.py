@@ -38,7 +38,7 @@ def whole_records(file: File, encoding: str | None) -> Iterator[Record]:
         shown = name if name.isprintable() else repr(name)
         cause = str(getattr(error, "strerror", error)).removeprefix(name).lstrip(": ")
         joint = ", " if isinstance(error, DocumentError) else ": "
-        yield Record(None, None, None, name, 1, 0, InputError(f"{shown}{joint}{cause}"))
+        yield Record(None, None, name, name, 1, 0, InputError(f"{shown}{joint}{cause}"))
 
 
 def _content(source: sources.Source, encoding: str | None) -> str | bytes:

@@ -36,7 +36,9 @@ class File(NamedTuple):
     whole: bool  # It is one document or text, and not a file of records.
 
 
-def files_of(given: Sequence[sources.Source], format: str | None, options: Options) -> list[File]:
+def files_of(
+    given: Sequence[sources.Source | File], format: str | None, options: Options
+) -> list[File]:
     """The files that these paths, folders, patterns and open files stand for, in order."""
     if format is not None and format not in FORMATS:
         raise InputError(f"format must be one of {', '.join(FORMATS)}, not {brief(format)}")
@@ -48,6 +50,9 @@ def files_of(given: Sequence[sources.Source], format: str | None, options: Optio
 
     files = []
     for source in given:
+        if isinstance(source, File):
+            files.append(source)
+            continue
         if not stands_for_many(source):
             sources.check_source(source)
             files.append(_file(source, format, options, options.label_from == "@folder"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief
 from online_tk.io import sources
+from online_tk.io.documents import whole_records
+from online_tk.io.folders import File
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
 
@@ -38,34 +41,53 @@ def placed(name: str, record: Record, cause: object) -> InputError:
 
 
 def read_batches(
-    paths: Sequence[str],
-    options: Callable[[bytes], Options],
+    files: Sequence[File],
+    options: Callable[[bytes | None], Options],
     *,
-    format: str | None = None,
     encoding: str | None = None,
     is_label: Callable[[str], bool] | None = None,
 ) -> Iterator[Batch]:
     """The records of the files in turn. A batch never waits for input that has yet to arrive.
 
-    `options` gives the reader's options for a file that starts with the given bytes. `is_label`
-    tells plain text from labelled text, for a caller who knows what the labels can be.
+    `options` gives the reader's options for a file that starts with the given bytes, or with None
+    for one that may have any field. `is_label` tells plain text from labelled text, for a caller
+    who knows what the labels can be.
     """
 
-    def reader_for(name: str, start: bytes, encoding: str | None) -> Reader:
-        chosen = options(start)
-        if format is None and is_label is not None:
+    def options_for(file: File, start: bytes | None) -> Options:
+        return options(start).changed(documents=file.options.documents, folder=file.options.folder)
+
+    def reader_for(file: File, name: str, start: bytes, encoding: str | None) -> Reader:
+        chosen = options_for(file, start)
+        if file.format is None and is_label is not None:
             trial = Reader(name, encoding=encoding, options=chosen)
             if _only_looks_labelled(trial, start, is_label):
                 return Reader(name, format="text", encoding=encoding, options=chosen)
-        return Reader(name, format=format, encoding=encoding, options=chosen)
+        return Reader(name, format=file.format, encoding=encoding, options=chosen)
 
+    paths = [str(file.source) for file in files]
     known = all(path != "-" and os.path.isfile(path) for path in paths)
     sizes = [os.path.getsize(path) if known else 0 for path in paths]
     total = sum(sizes)
-    for number, path in enumerate(paths):
-        before = sum(sizes[:number])
-        for name, records, taken in _file_batches(path, encoding, reader_for):
+    before = 0
+    for file, path, size in zip(files, paths, sizes, strict=True):
+        if path == "-" and sys.stdin is None:
+            raise InputError("standard input is closed")
+        parts: Iterator[tuple[str, list[Record], float]]
+        if file.whole:
+            chosen = options_for(file, None if file.format == "json" else b"")
+            found = whole_records(file._replace(options=chosen), encoding)
+            parts = ((sources.name_of(path), records, size) for records in _in_batches(found))
+        else:
+            parts = _file_batches(path, encoding, functools.partial(reader_for, file))
+        for name, records, taken in parts:
             yield Batch(name, records, min(1.0, (before + taken) / total) if total else None)
+        before += size
+
+
+def _in_batches(found: Iterator[Record]) -> Iterator[list[Record]]:
+    while records := list(islice(found, BATCH)):
+        yield records
 
 
 def _only_looks_labelled(trial: Reader, start: bytes, is_label: Callable[[str], bool]) -> bool:
@@ -82,8 +104,6 @@ def _file_batches(
     path: str, encoding: str | None, reader_for: Callable[[str, bytes, str | None], Reader]
 ) -> Iterator[tuple[str, list[Record], float]]:
     name = sources.name_of(path)
-    if path == "-" and sys.stdin is None:
-        raise InputError("standard input is closed")
     with contextlib.nullcontext(path) if path == "-" else open(path, "rb") as source:
         chunks = filter(None, sources.chunks(source))
         chunk = next(chunks, b"")

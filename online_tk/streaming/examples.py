@@ -13,7 +13,7 @@ from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
 
-NO_LABEL = "the record has no label; --label-from says where to find one"
+NO_LABEL = "the record has no label; --label-from says where to find one, such as @folder"
 
 
 class Example(NamedTuple):

@@ -46,7 +46,7 @@ def test_the_examples_in_the_help_are_valid(name):
         ("learn a --bud 5", 2, "unrecognized arguments: --bud"),
         ("learn a --view grtc", 2, "not one of grct"),
         ("learn nowhere.tsv", 1, "nowhere.tsv: No such file"),
-        ("learn streams", 1, "streams: this is a folder"),
+        ("learn streams/*.xml", 1, "no file has this name or matches it"),
         ("learn - --test -", 1, "only once"),
         ("learn streams/questions.tsv --kernel ptq", 1, "did you mean ptk?"),
         ("learn streams/questions.tsv --kernel sptk", 1, "needs --vectors"),

@@ -4,6 +4,7 @@ stream's accuracy. Ctrl-C stops the learning and saves what has been learned so 
 examples:
   online-tk learn train.tsv --test test.tsv --model questions.otk
   online-tk learn train.conllu --label-from s_type --kernel sst --budget 500
+  online-tk learn pages/ --label-from @folder --model pages.otk
   online-tk learn more.tsv --model questions.otk --resume
 """
 
@@ -34,7 +35,12 @@ USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="labelled examples, in order; - is standard input")
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="labelled examples, or folders; - is standard input",
+    )
     add(
         "--test",
         action="append",

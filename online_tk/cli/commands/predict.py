@@ -22,16 +22,23 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
+from online_tk.io import folders
 from online_tk.streaming import examples, passes
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking
+from online_tk.text import printable
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="the records (default: standard input)")
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="records, documents or folders (default: standard input)",
+    )
     add("--json", action="store_true", help="print JSON Lines, with ids and probabilities")
     add(
         "--evaluate",
@@ -51,7 +58,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     paths = args.files or ["-"]
     for path in paths:
-        if " " in path and not os.path.exists(path):
+        if " " in path and not os.path.exists(path) and "*" not in path:
             raise InputError(f"no file is called {brief(path)}; a text goes on standard input")
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
@@ -73,6 +80,8 @@ def run(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects) -> None:
     task = setup.task
     id_name = "group" if isinstance(task, Ranking) else "id"
+    # The user has not seen the order of a folder's files, or of a file's functions.
+    has_ids = any(map(folders.stands_for_many, paths)) or setup.splits_files
     batches = _answered(args, setup, paths)
     with contextlib.closing(batches):
         for pairs in batches if args.group is None else passes.ranked(batches):
@@ -81,7 +90,12 @@ def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], rejects: 
                     rejects(record.raw, record.error)
                     fields = {**task.blank, "error": terminal.explain(record.error)}
                 head = {} if record.id is None else {id_name: record.id}
-                print(terminal.json_line(head | fields) if args.json else task.line(fields))
+                if args.json:
+                    print(terminal.json_line(head | fields))
+                elif has_ids and record.id is not None:
+                    print(f"{task.line(fields)}\t{printable(str(record.id))}")
+                else:
+                    print(task.line(fields))
             sys.stdout.flush()
 
 

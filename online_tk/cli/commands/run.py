@@ -18,7 +18,7 @@ from rich.console import Console
 
 from online_tk.cli.display import report, terminal
 from online_tk.cli.display.dashboard import Dashboard
-from online_tk.cli.options import inputs, live, watching
+from online_tk.cli.options import documents, inputs, live, watching
 from online_tk.cli.options import model as models
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError
@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> None:
     if args.report is not None:
         inputs.check_apart("--report", args.report, [args.feed, args.model, args.rejects])
         report.check_writable(args.report)
-    feed = Feed(args.feed, follow=args.follow, format=args.format, encoding=args.encoding)
+    format = documents.record_format(args)
+    feed = Feed(args.feed, follow=args.follow, format=format, encoding=args.encoding)
     with terminal.feed_warnings(), Checkpoint(args.model) as checkpoint:
         setup = models.build_at(args, checkpoint)
         if args.report is not None and not hasattr(setup.model, "support"):

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from online_tk.cli.display import terminal
+from online_tk.cli.options import documents
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
-from online_tk.io import detect
+from online_tk.io import folders
 from online_tk.io.formats.base import Options
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.labels import FLAGS, Labels
@@ -26,9 +27,9 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
     add = parser.add_argument_group("reading").add_argument
     add(
         "--format",
-        choices=list(detect.FORMATS),
+        choices=folders.FORMATS,
         metavar="NAME",
-        help=f"{', '.join(detect.FORMATS)} (default: detected)",
+        help=f"{', '.join(folders.FORMATS)} (default: by ending, or detected)",
     )
     add("--encoding", metavar="NAME", help="such as latin-1 (default: UTF-8, or as a mark says)")
     add(
@@ -42,7 +43,7 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
         "--label-from",
         metavar="NAME",
         help="the column, JSON key or CoNLL comment that holds the label; "
-        "or @file, @document, @document:NAME",
+        "or @file, @folder, @root, @document, @document:NAME",
     )
     if labels:
         add(
@@ -68,6 +69,7 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
         help=f"stop at a record that cannot be used, or skip and count it (default: {bad})",
     )
     add("--rejects", metavar="FILE", help="skip bad records, and append them to this file")
+    documents.add_options(parser)
 
 
 def labels_of(args: argparse.Namespace) -> Labels:
@@ -83,6 +85,8 @@ def options_of(args: argparse.Namespace, **changes: Any) -> Options:
         "columns": args.columns,
         "view": None,
     }
+    if "documents" not in changes:
+        chosen["documents"] = documents.parser_for(args)
     return Options(**chosen | changes)
 
 
@@ -91,10 +95,8 @@ def check_files(paths: Sequence[str]) -> None:
     if list(paths).count("-") > 1:
         raise InputError("standard input can be read only once")
     for path in paths:
-        if path != "-":
+        if path != "-" and not folders.stands_for_many(path):
             os.stat(path)
-            if os.path.isdir(path):
-                raise IsADirectoryError(errno.EISDIR, "this is a folder; name its files", path)
             if not os.access(path, os.R_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
@@ -140,12 +142,11 @@ def rejects_of(args: argparse.Namespace) -> Rejects:
 
 
 def batches(
-    paths: Sequence[str],
+    paths: Sequence[str | folders.File],
     args: argparse.Namespace,
-    options: Callable[[bytes], Options],
+    options: Callable[[bytes | None], Options],
     is_label: Callable[[str], bool] | None = None,
 ) -> Iterator[Batch]:
     """`read_batches`, with the format and the encoding that the flags name."""
-    return read_batches(
-        paths, options, format=args.format, encoding=args.encoding, is_label=is_label
-    )
+    files = folders.files_of(paths, args.format, options(b""))
+    return read_batches(files, options, encoding=args.encoding, is_label=is_label)

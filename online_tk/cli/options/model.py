@@ -10,11 +10,12 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from online_tk.cli.options import inputs, preparing
+from online_tk.cli.options import documents, inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import learner as learner_options
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
+from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
@@ -26,7 +27,7 @@ from online_tk.streaming.examples import Example, labelled
 from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Task, task_of
-from online_tk.trees import SpacyParser, View
+from online_tk.trees import DocumentParser, SpacyParser, View
 
 # These flags say what the labels mean, so they hold for the model's whole life.
 _FIXED = labels.FLAGS
@@ -101,10 +102,17 @@ class Setup(Observer):
         elif flags.given(args, "parser") is not None:
             view = preparing.view_for(args, model._kernel)
             self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
+        self._documents = documents.parser_for(args, documents.parser_among(self._saved_steps))
+        self._remember(self._documents)
 
     @property
     def task(self) -> Task:
         return task_of(self.model, self.labels)
+
+    @property
+    def splits_files(self) -> bool:
+        """Whether a source file gives an example for each function."""
+        return self._documents is not None and self._documents.functions
 
     def _check_flags(self, parts: dict[str, Any]) -> None:
         args = self._args
@@ -135,6 +143,13 @@ class Setup(Observer):
         self.model.prepare = steps[0] if len(steps) == 1 else steps or None
         self.model._preparation = Preparation(self.model.prepare, self.model._kernel)
 
+    def _remember(self, parser: DocumentParser | None) -> None:
+        """Make this how a new model turns documents into trees."""
+        if parser is not None and self._is_new:
+            steps = steps_of(self.model.prepare)
+            self._prepare_with([parser, *(s for s in steps if not isinstance(s, DocumentParser))])
+            self._documents = parser
+
     def _viewing(self) -> list[Any]:
         """The first step, if it makes trees. It leaves alone an example that has its trees."""
         return [s for s in steps_of(self.model.prepare)[:1] if isinstance(s, (SpacyParser, View))]
@@ -158,23 +173,31 @@ class Setup(Observer):
             if column is not None and (
                 flags.given(self._args, name) is not None
                 or (labelled and column.startswith("@"))
+                or column == "@root"  # The model has never seen a root's label.
                 or start is None
                 or column.encode("ascii", "ignore").lower() in _ascii(start).lower()
             ):
                 chosen[name] = column
         if not self._is_new and not self._viewing():
             chosen["view"] = preparing.view_for(self._args, self.model._kernel)
-        return inputs.options_of(self._args, **chosen)
+        return inputs.options_of(self._args, documents=self._documents, **chosen)
 
-    def batches(self, paths: Sequence[str], *, labelled: bool = True) -> Iterator[Batch]:
+    def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:
+        """The files that these paths, folders and patterns stand for."""
+        files = files_of(paths, self._args.format, self.options(b"", labelled=labelled))
+        self._remember(documents.common_parser(files))
+        return files
+
+    def batches(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
         """The records of these files, with raw text parsed a batch at a time."""
         options = functools.partial(self.options, labelled=labelled)
-        for batch in inputs.batches(paths, self._args, options, None if labelled else self._knows):
+        files = self.files(paths, labelled=labelled)
+        for batch in inputs.batches(files, self._args, options, None if labelled else self._knows):
             if xs := batch.examples():
                 self.on_example(xs[0])
             yield preparing.applied(self._viewing(), batch)
 
-    def examples(self, paths: Sequence[str], rejects: Rejects) -> Iterator[Example]:
+    def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
         """The labelled examples of these files, or a ranker's groups."""
         return labelled(self.task, self.batches(paths), rejects, self.flags.get("group"))
 

@@ -19,7 +19,7 @@ from online_tk.trees.transformer import as_view, is_parse
 
 VIEWS = ("grct", "lct", "loct", "lpst", "bow", "bop")
 _VIEW_FLAGS = ("view", "word", "tags", "no_punctuation")
-_CLEAN_FLAGS = ("clean", "lowercase", "max_depth")
+_CLEAN_FLAGS = ("clean", "lowercase", "max_depth", "max_nodes", "blank_inner")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +48,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=flags.count_from_zero,
         metavar="N",
         help="drop the nodes more than N steps below the root",
+    )
+    add(
+        "--max-nodes",
+        type=flags.count,
+        metavar="N",
+        help="keep N nodes of each tree, level by level from the root",
+    )
+    add(
+        "--blank-inner",
+        **switch,
+        help="label every inner node X, if the labels give the class away",
     )
 
 
@@ -83,6 +94,8 @@ def steps_for(
                 function_tags=bool(args.clean),
                 lowercase=bool(args.lowercase),
                 max_depth=args.max_depth,
+                max_nodes=args.max_nodes,
+                blank_inner=bool(args.blank_inner),
             )
         )
     return steps
@@ -145,6 +158,7 @@ def contradiction(args: argparse.Namespace, steps: Sequence[Any]) -> str | None:
             has |= {"word": view.word, "tags": view.tags, "no_punctuation": not view.punctuation}
         elif isinstance(step, Clean):
             has |= {"clean": step.traces, "lowercase": step.lowercase, "max_depth": step.max_depth}
+            has |= {"max_nodes": step.max_nodes, "blank_inner": step.blank_inner}
     for name in (*_VIEW_FLAGS, *_CLEAN_FLAGS):
         value = flags.given(args, name)
         if value is not None and not (

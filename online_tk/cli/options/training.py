@@ -15,7 +15,7 @@ from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, require
-from online_tk.io import sources
+from online_tk.io import folders, sources
 from online_tk.learners import CuttingPlaneSVM
 from online_tk.learners.classifier import KernelClassifier
 from online_tk.learners.epochs import learn_again
@@ -75,10 +75,18 @@ def train(
     if args.scheduler:
         tally.examples = _on_cluster(args, setup, rejects)
         return
-    stream: Iterable[Example] = setup.examples(args.files, rejects)
-    if args.shuffle:
+    files = setup.files(args.files)
+    shuffle = random.Random(flags.given(args, "seed") or 0).shuffle
+    if folders.is_by_class(files) and not args.shuffle and not args.batch:
+        terminal.say("folders come in order of class, which ruins a stream, so this shuffles them")
+        args.shuffle = True
+    by_file = all(map(folders.is_one_example, files))  # Then none need be held in memory.
+    if args.shuffle and by_file:
+        shuffle(files)
+    stream: Iterable[Example] = setup.examples(files, rejects)
+    if args.shuffle and not by_file:
         held = list(stream)
-        random.Random(flags.given(args, "seed") or 0).shuffle(held)
+        shuffle(held)
         stream = [example._replace(done=i / len(held)) for i, example in enumerate(held)]
     if args.batch:
         tally.examples = _batch(args, setup, stream, rejects)
@@ -153,7 +161,9 @@ def _on_cluster(args: argparse.Namespace, setup: Setup, rejects: Rejects) -> int
     if args.shuffle:
         raise InputError("--shuffle does not apply with --scheduler")
     if not all(path != "-" and os.path.isfile(path) for path in args.files):
-        raise InputError("--scheduler needs files that the workers can open, not a pipe")
+        raise InputError(
+            "--scheduler needs files that the workers can open, not a pipe or a folder"
+        )
     # The first example settles the model's preparation, which the workers then apply.
     for batch in setup.batches(args.files):
         if batch.examples():
