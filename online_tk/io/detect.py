@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from online_tk.errors import InputError, brief
+from online_tk.io import foreign
 from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
 from online_tk.io.formats.base import IMPLIED, Format, Options, is_filler
 
@@ -19,16 +20,17 @@ FORMATS: dict[str, type[Format]] = {
     "jsonl": jsonl.JsonLines,
     "csv": tables.Csv,
     "tsv": tables.Tsv,
+    "fasttext": text.FastText,
     "labelled": text.Labelled,
     "text": text.Text,
 }
 ENDINGS = {
-    **dict.fromkeys([".ptb", ".mrg", ".trees"], "brackets"),
+    **dict.fromkeys([".ptb", ".mrg", ".psd", ".trees"], "brackets"),
     **dict.fromkeys([".klp", ".kelp"], "kelp"),
     **dict.fromkeys([".dat", ".svm", ".svmlight"], "svmlight"),
     **dict.fromkeys([".conll", ".conllx"], "conllx"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    ".conllu": "conllu",
+    **dict.fromkeys([".conllu", ".conllup"], "conllu"),
     ".csv": "csv",
     ".tsv": "tsv",
     ".txt": "labelled",
@@ -36,10 +38,12 @@ ENDINGS = {
 
 _SIGNS = {
     "jsonl": r'\s*+(?:\{\s*+(?:["\'}]|$)|\[\s*+(?:\{|$))',
-    "kelp": r"[^|]*+\|(?:B[A-Z]++:[^|]*+|B(?:V|DV|S)|<)\|",
+    "kelp": r"[^|]*+\|(?:B[A-Z]++:[^|]*+|B(?:V|DV|SQ?)|<)\|",
     "svmlight": r"[^|]*+\|BT\|"
     r"|\s*+[-+]?[0-9.]++(?:\s++(?:qid|[0-9]++):[-+.0-9eE]++)++\s*+(?:[#|]|$)",
     "conllu": r" *+[0-9][-.0-9]*+(?:(?:\t[^\t]*+){5}\t[0-9_]++\t"
+    r"|(?:\t[^\t]*+){4}\t[0-9]++\t[A-Za-z][^\t ]*+\s*+$"  # CoreNLP's seven columns.
+    r"|(?:\t[^\t]*+){7}\t(?:_\t)?[0-9]++\t[^\t]*+\t"  # CoNLL-2008 and 2009.
     r"|(?=.* _)(?: ++[^ ]++){5} ++[0-9_]++ )",
 }
 _PATTERNS = {name: re.compile(sign) for name, sign in _SIGNS.items()}
@@ -48,6 +52,10 @@ _TREE = re.compile(r"\(\s*+[^\s()]*+\s*+(?:\(|$)|\([^()]*+$|\(.*\)\s*+$")
 _THEN_A_CELL = re.compile(r'\)"?[\t,;][^()]++$')
 _FIRST_CELL = re.compile(r'"[^"]*+"[,;]|[^\s,;]++[,;]')
 _LAST_CELL = re.compile(r"[,;][^\s,;]++$")
+_MARKED_CELL = re.compile(r"^__label__[^\s,;]++[,;](?!__label__)\S|\S[,;]__label__\S++$")
+_DECLARATION = re.compile(r"# *global\.columns *=")
+# Seldom a line of text, so on a pipe the format waits for what follows it.
+_PREAMBLE = re.compile(r";[; ]|%%|\*x\*|<[^<>]*+>\s*+$")
 
 
 def check_format(name: str) -> str:
@@ -57,10 +65,13 @@ def check_format(name: str) -> str:
 
 
 def detect(texts: Sequence[str], ending: str, options: Options) -> str:
-    """Choose by the lines at hand: on a pipe, perhaps only one. The file's ending breaks ties."""
+    """Choose by the lines at hand: on a pipe, perhaps only one.
+
+    A format's own mark comes first, then a header, the file's ending and the look of the lines.
+    """
     lines = [line for line in texts if not is_filler(line)]
-    if not lines:
-        return "conllu"  # Only comments, so no examples in any format.
+    if not lines or any(map(_DECLARATION.match, texts[: texts.index(lines[0])])):
+        return "conllu"  # Comments alone hold no examples in any format.
     signs = [_sign(line) for line in lines]
     if signs[0] not in (None, "brackets") and options.columns is None:
         return str(signs[0])
@@ -68,22 +79,61 @@ def detect(texts: Sequence[str], ending: str, options: Options) -> str:
     if header or options.columns is not None:
         return "tsv" if (header.delimiter == "\t" if header else "\t" in lines[0]) else "csv"
     # The first line may be a bad record, or prose that happens to look like a tree.
-    common = Counter(signs[1:]).most_common(1)
-    usual = common[0][0] if common else None
-    if signs[0] and (usual or len(lines) < 5 or sum(map(_is_branch, lines)) > len(lines) / 2):
+    usual = Counter(signs[1:]).most_common(1)[0][0] if signs[1:] else None
+    if usual not in (None, "brackets") and not signs[0]:
+        return str(usual)
+    if not all(signs) and text.is_fasttext(lines) and not (signs[0] and usual):
+        return "csv" if all(map(_MARKED_CELL.search, lines)) else "fasttext"
+    if _are_trees(lines):
         return "brackets"
-    if usual and not (usual == "brackets" and re.fullmatch(r"[^\s(]+\t[^\s(]+", lines[0])):
+    if cause := foreign.refusal(lines):
+        raise InputError(cause)
+    if usual and not re.fullmatch(r"[^\s(]+\t[^\s(]+", lines[0]):
         return usual
     if ending in ENDINGS and ending not in (".txt", ".dat"):
         return ENDINGS[ending]
+    return _by_looks(lines, options)
+
+
+def _are_trees(texts: Sequence[str]) -> bool:
+    lines = [line for line in texts if not brackets.is_aside(line)]
+    if not lines or _sign(lines[0]) != "brackets":
+        return False
+    if lines[0] != texts[0] and sum(line.count("(") for line in lines) < 2:
+        return False  # One remark in brackets does not make comments of all the lines above it.
+    return len(lines) < 5 or sum(map(_is_branch, lines)) > len(lines) / 2
+
+
+def _by_looks(lines: Sequence[str], options: Options) -> str:
     rows = columns.rejoined(lines)
     if 2 * sum("\t" in row.strip() for row in rows) > len(rows):
         return "tsv"
     if _are_rows(rows):
         return "csv"
+    if options.label_from in IMPLIED or foreign.is_markup(lines[0]):
+        return "text"
+    return "labelled" if text.looks_labelled(lines) else "text"
+
+
+def doubt(texts: Sequence[str], format: str) -> str | None:
+    """A message that names the choices, if `detect` chose this format by too little."""
+    if format != "labelled" or text.is_surely_labelled([t for t in texts if not is_filler(t)]):
+        return None
     return (
-        "labelled" if options.label_from not in IMPLIED and text.looks_labelled(lines) else "text"
+        "the first word of each line is taken for its label, which is a guess: give the format "
+        "option, labelled or text, to settle it"
     )
+
+
+def needs_more(texts: Sequence[str], format: str | None, options: Options) -> bool:
+    """Whether these lines are only what comes before a treebank, or only part of a header."""
+    lines = [line for line in texts if not is_filler(line)]
+    if format is None and lines and _PREAMBLE.match(lines[0]):
+        return all(map(brackets.is_aside, lines))
+    if format not in (None, "csv", "tsv") or sum(line.count('"') for line in texts) % 2 == 0:
+        return False
+    header = columns.find_header(texts, columns.DELIMITERS, options)
+    return header is not None and header.is_open
 
 
 def is_structured(line: str, options: Options) -> bool:
@@ -92,6 +142,8 @@ def is_structured(line: str, options: Options) -> bool:
     if sign == "brackets":
         return line.count("(") > 1 or "\t" in line
     header = columns.find_header([line], columns.DELIMITERS, options)
+    if sign is None and text.is_fasttext([line]):
+        return True
     return sign is not None or (header is not None and len(header.columns) > 1)
 
 

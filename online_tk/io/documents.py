@@ -10,10 +10,11 @@ from typing import Any
 from online_tk.errors import InputError, brief
 from online_tk.io import sources
 from online_tk.io.folders import File
-from online_tk.io.formats import jsonl
+from online_tk.io.formats import label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Format, Options
 from online_tk.io.implied import with_implied_label
-from online_tk.io.records import Record, convert_label
+from online_tk.io.labels import Labels
+from online_tk.io.records import Record
 from online_tk.trees.sources import json
 from online_tk.trees.sources.builder import MAX_BYTES, DocumentError, decoded
 from online_tk.trees.sources.documents import functions_of, tree_of
@@ -32,8 +33,9 @@ def whole_records(file: File, encoding: str | None) -> Iterator[Record]:
         )
     try:
         for line, example in _examples(_content(file.source, encoding), name, options):
-            x, y, id = with_implied_label(example, name, options)
-            yield Record(x, convert_label(y, Format(options, {})), id, str(id), line, 0)
+            example = with_implied_label(example, name, options)
+            y = Labels(Format(options, {})).of(example)
+            yield Record(example.x, y, example.id, str(example.id), line, 0)
     except (InputError, OSError) as error:
         shown = name if name.isprintable() else repr(name)
         cause = str(getattr(error, "strerror", error)).removeprefix(name).lstrip(": ")
@@ -64,7 +66,8 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
             yield function.line, Example({"id": id, "tree": function.tree}, None, id)
     elif options.label_from not in (None, *IMPLIED):
         value: Any = json.load(content)
-        y = jsonl.label_of(value.pop(options.label_from, None)) if isinstance(value, dict) else None
+        label = value.pop(options.label_from, None) if isinstance(value, dict) else None
+        y = label_lists.from_value(label)
         yield 1, Example({"id": name, "tree": Tree.from_json(value, values=parser.values)}, y, name)
     else:
         yield 1, Example({"id": name, "tree": tree_of(parser, content)}, None, name)

@@ -28,6 +28,7 @@ def read(
     label: Callable[[Any], Any] | None = None,
     label_from: str | None = None,
     multilabel: bool = False,
+    label_separator: str | None = None,
     text_from: str | None = None,
     columns: Sequence[str] | None = None,
     view: Any = "grct",
@@ -44,9 +45,9 @@ def read(
         folder, a pattern such as `"pages/**/*.html"`, or a list of any of these.
     format
         `"brackets"`, `"kelp"`, `"svmlight"`, `"conllu"`, `"conllx"`, `"jsonl"`, `"csv"`, `"tsv"`,
-        `"labelled"` (a label, a space and text) or `"text"`. By default it is detected. A file in
-        `"xml"`, `"html"`, `"json"`, `"python"` or `"code"` is one example, whose id is its path;
-        these are known by the file's ending.
+        `"fasttext"`, `"labelled"` (a label, a space and text) or `"text"`. By default it is
+        detected. A file in `"xml"`, `"html"`, `"json"`, `"python"` or `"code"` is one example,
+        whose id is its path; these are known by the file's ending.
     encoding
         Needed only for a file that has no byte-order mark and is not UTF-8.
     label
@@ -56,7 +57,9 @@ def read(
         CoNLL document, `"@document:NAME"` for a comment at its start; `"@file"` for the file name;
         `"@folder"` for its folder; `"@root"` for the label of the tree's root, which becomes ROOT.
     multilabel
-        Give `y` as `{label: True, ...}`. Labels are a JSON list, KeLP's, or separated by commas.
+        Give `y` as `{label: True, ...}`. Labels are a list, KeLP's, fastText's, or between commas.
+    label_separator
+        What stands between the labels of one record, such as `"#"`.
     text_from
         The column or JSON key to give as `x["text"]`.
     columns
@@ -85,6 +88,7 @@ def read(
     if isinstance(documents, str):
         documents = DocumentParser(documents)
     options = Options(label, label_from, multilabel, text_from, columns, view, documents)
+    options = options.changed(label_separator=label_separator)
     files = folders.files_of(source if isinstance(source, list) else [source], format, options)
     if not shuffle and folders.is_by_class(files):
         _LOG.warning(

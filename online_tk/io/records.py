@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import unicodedata
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief
 from online_tk.io import detect
-from online_tk.io.formats import cells, jsonl
+from online_tk.io.formats import cells, jsonl, label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Format, Options, is_filler
 from online_tk.io.implied import with_implied_label
+from online_tk.io.labels import Labels
 from online_tk.io.sources import split_name
 from online_tk.lines import MAX_LINE, Line, Splitter
 
@@ -19,6 +20,8 @@ _PREVIEW = 200
 # On a pipe, a title or a bad record may be all there is to go by, and pass for raw text. Such a
 # guess is open to revision for this many lines.
 _DOUBT = 10
+
+log = logging.getLogger("online_tk.files")
 
 
 class Record(NamedTuple):
@@ -37,7 +40,8 @@ class Reader:
     """Turns bytes into records, each as soon as its last line is in.
 
     A bad record is yielded with its `error`. Only a fault that leaves the whole input unreadable,
-    such as a table whose columns cannot be told apart, is raised.
+    such as a table whose columns cannot be told apart, is raised. What had to be guessed is
+    logged, unless the reader is `quiet`.
 
     To resume, keep `position` after a record, give it to a new reader with the same options, and
     feed that the bytes from `position["offset"]` on.
@@ -58,27 +62,42 @@ class Reader:
         encoding: str | None = None,
         options: Options | None = None,
         position: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> None:
-        self.name, self.options = name, options or Options()
+        self.name = name
+        self.options = options or Options()
         self.format = None if format is None else detect.check_format(format)
+        self._quiet = quiet
+        self._warned: set[str] = set()
         self._parser: Format | None = None
-        self._held: list[Line] = []
+        self._held: list[Line] = []  # Lines that wait for the format to be chosen.
         self._lines = Splitter(encoding)
         self._last = Line("", "", 0, 0)
         self._state: dict[str, Any] = {}
         self._sure_from = 0
+        # Among records that share a line, the position stays before that line and counts them.
+        self._given = position.get("given", 0) if position else 0
         if position and position["offset"]:
-            self._last = Line("", "", position["line"], position["offset"], cut=position["cut"])
-            self._lines = Splitter(
-                position["encoding"],
-                newline=position["newline"],
-                number=self._last.number,
-                offset=self._last.offset,
-                cut=self._last.cut,
-            )
-            self.format, self._state = position["format"], dict(position["state"])
-            self._sure_from = position["sure_from"]
-            self._parser = detect.FORMATS[position["format"]](self.options, dict(self._state))
+            self._resume(position)
+
+    def _resume(self, position: Mapping[str, Any]) -> None:
+        self._last = Line("", "", position["line"], position["offset"], cut=position["cut"])
+        self._lines = Splitter(
+            position["encoding"],
+            newline=position["newline"],
+            number=self._last.number,
+            offset=self._last.offset,
+            cut=self._last.cut,
+        )
+        self._state = dict(position["state"])
+        self._sure_from = position["sure_from"]
+        self._use(position["format"], dict(self._state))
+
+    def _use(self, format: str, state: dict[str, Any]) -> Format:
+        self.format = format
+        self._parser = detect.FORMATS[format](self.options, state)
+        self._labels = Labels(self._parser)
+        return self._parser
 
     @property
     def position(self) -> dict[str, Any]:
@@ -92,6 +111,7 @@ class Reader:
             "newline": self._lines.newline,
             "sure_from": self._sure_from,
             "state": dict(self._state),
+            "given": self._given,
         }
 
     def records(self, chunks: Iterable[bytes]) -> Iterator[Record]:
@@ -114,17 +134,18 @@ class Reader:
         parser = self._parser
         if parser is None:
             return
-        held, self._held = self._held, []
+        held = self._held
+        self._held = []
         for line in itertools.chain(held, lines):
             if line.number < self._sure_from and detect.is_structured(line.text, self.options):
-                self._parser = parser = self._choose([line], None)
+                parser = self._choose([line], None)
             for block in parser.frame(line):
-                yield from self._record(parser, block)
+                yield from self._records_in(parser, block)
         for block in parser.flush() if last else ():
-            yield from self._record(parser, block)
+            yield from self._records_in(parser, block)
 
     def _start(self, lines: Iterator[Line], last: bool) -> None:
-        """Choose the format from the lines at hand, unless they are only blanks and comments."""
+        """Choose the format from the lines at hand, unless they tell too little."""
         telling = 0
         for line in lines:
             if self._held or line.fault or line.text.strip():
@@ -133,56 +154,103 @@ class Reader:
                 if telling == _PREVIEW or line.offset - self._held[0].offset > MAX_LINE // 8:
                     break
         else:
-            if not (telling or (last and self._held)):
+            if not self._held or not (last or (telling and not self._needs_more())):
                 return
-        self._parser = self._choose(self._held, self.format)
+        self._choose(self._held, self.format)
+
+    def _needs_more(self) -> bool:
+        if len(self._held) > _PREVIEW:
+            return False
+        return detect.needs_more([line.text for line in self._held], self.format, self.options)
 
     def _choose(self, lines: list[Line], format: str | None) -> Format:
         texts = [line.text for line in lines]
-        self.format = format or detect.detect(texts, split_name(self.name)[1], self.options)
-        guessed = format is None and self.format in ("text", "labelled") and len(lines) < 3
-        self._sure_from = lines[-1].number + _DOUBT if guessed else 0
-        parser = detect.FORMATS[self.format](self.options, {})
-        if self.options.label_from not in (None, *IMPLIED) and not parser.has_names:
-            raise InputError(
-                f"{self.name}: its format, {self.format}, has no column or comment "
-                f"{brief(self.options.label_from)} to take the label from"
-            )
         try:
+            chosen = format or detect.detect(texts, split_name(self.name)[1], self.options)
+            parser = self._use(chosen, {})
             parser.preview(texts)
         except InputError as error:
-            raise self._placed(error, "\n".join(texts), lines) from None
+            raise self._fault_in(lines) or self._placed(
+                error, "\n".join(texts), lines[0].number
+            ) from None
+        if self.options.label_from not in (None, *IMPLIED) and not parser.has_names:
+            raise InputError(
+                f"{self.name}: its format, {chosen}, has no column or comment "
+                f"{brief(self.options.label_from)} to take the label from"
+            )
+        guessed = format is None and chosen in ("text", "labelled") and len(lines) < 3
+        self._sure_from = lines[-1].number + _DOUBT if guessed else 0
+        if format is None and (doubt := detect.doubt(texts, chosen)):
+            parser.warn(doubt)
         return parser
 
-    def _record(self, parser: Format, block: list[Line]) -> Iterator[Record]:
+    def _records_in(self, parser: Format, block: list[Line]) -> Iterator[Record]:
         text = block[0].text if len(block) == 1 else parser.join(block)
-        error = None
+        line = block[0].number
+        fault = self._fault_in(block)
+        found = fault or self._parse(parser, text, line)
+        if found is None:
+            return
+        pieces = parser.pieces(text) if fault is None and isinstance(found, InputError) else [text]
+        indent = 0
+        for count, piece in enumerate(pieces, 1):
+            if count == len(pieces):
+                self._last = block[-1]
+                self._state = dict(parser.state)
+                self._given = 0
+            if count > self._given:
+                self._given = count % len(pieces)
+                if len(pieces) > 1:
+                    found = self._parse(parser, piece, line, indent) or found
+                raw = piece.rstrip("\n" if len(pieces) == 1 else None)
+                yield _record(found, raw, line, block[-1].offset)
+            line += piece.count("\n")
+            indent = len(piece.rpartition("\n")[2]) + (0 if "\n" in piece else indent)
+
+    def _parse(
+        self, parser: Format, text: str, line: int, indent: int = 0
+    ) -> Example | InputError | None:
         try:
-            example = self._example(parser, text, block)
-        except InputError as fault:
-            example, error = Example(None), self._placed(fault, text, block)
-        if example is not None:
-            self._last, self._state = block[-1], dict(parser.state)
-            yield Record(*example, text.rstrip("\n"), block[0].number, block[-1].offset, error)
+            example = parser.parse(text)
+            if example is None:
+                return None
+            example = with_implied_label(example, self.name, self.options)
+            return Example(example.x, self._labels.of(example), example.id)
+        except InputError as error:
+            return self._placed(error, text, line, indent)
+        finally:
+            while parser.warnings:
+                self._warn(parser.warnings.pop(0), line)
 
-    def _example(self, parser: Format, text: str, block: list[Line]) -> Example | None:
-        if any(line.fault for line in block):
-            raise InputError("the text cannot be read")
-        example = parser.parse(text)
-        if example is None:
-            return None
-        x, y, id = with_implied_label(example, self.name, self.options)
-        return Example(x, convert_label(y, parser), id)
+    def _warn(self, message: str, line: int) -> None:
+        if not self._quiet and message not in self._warned:
+            self._warned.add(message)
+            log.warning(f"{self._place(line)}: {message}")
 
-    def _placed(self, error: InputError, text: str, block: list[Line]) -> InputError:
-        if bad := next((line for line in block if line.fault), None):
-            cause, line, column = bad.fault, bad.number, bad.column + 1
-        else:
-            offset = getattr(error, "offset", 0)
-            cause, line = str(error), block[0].number + text.count("\n", 0, offset)
-            column = offset - text.rfind("\n", 0, offset)
-        name = self.name if self.name.isprintable() else repr(self.name)
-        return InputError(f"{name}, line {line}, column {column}: {cause}")
+    def _fault_in(self, lines: list[Line]) -> InputError | None:
+        """The error for the first of these lines that could not be decoded."""
+        for line in lines:
+            if line.fault:
+                return InputError(
+                    f"{self._place(line.number)}, column {line.column + 1}: {line.fault}"
+                )
+        return None
+
+    def _placed(self, error: InputError, text: str, line: int, indent: int = 0) -> InputError:
+        """The error with its place, given the line and the indent at which its text starts."""
+        offset = getattr(error, "offset", 0)
+        breaks = text.count("\n", 0, offset)
+        column = offset - text.rfind("\n", 0, offset) + (0 if breaks else indent)
+        return InputError(f"{self._place(line + breaks)}, column {column}: {error}")
+
+    def _place(self, line: int) -> str:
+        return f"{self.name if self.name.isprintable() else repr(self.name)}, line {line}"
+
+
+def _record(found: Example | InputError, raw: str, line: int, offset: int) -> Record:
+    if isinstance(found, InputError):
+        return Record(None, None, None, raw, line, offset, found)
+    return Record(*found, raw, line, offset)
 
 
 def parse_entry(
@@ -194,44 +262,27 @@ def parse_entry(
     (None, 'HUM', '7')
     """
     parser = jsonl.JsonLines(options or Options(), {})
-    chosen = parser.options.label_from, parser.options.text_from
-    untyped = {"id", "label", "labels", "text", "tree", *(key.lower() for key in chosen if key)}
+    labels = {"label", "labels", (parser.options.label_from or "label").lower()}
+    untyped = {"id", "text", "tree", (parser.options.text_from or "text").lower()}
     raw = jsonl.dumps({_text(k, "replace"): _text(v, "replace") for k, v in fields.items()})
     try:
         if len(raw) > MAX_LINE:
             raise InputError(f"the entry is larger than {MAX_LINE >> 20} MiB, the limit")
-        texts = {_text(key): _text(value) for key, value in fields.items()}
-        values = {
-            k: (v or None) if k.lower() in untyped else cells.typed_value(v)
-            for k, v in texts.items()
-        }
-        example = jsonl.example_of(values, *chosen, parser.options.documents)
-        is_rooted = parser.options.label_from == "@root"
-        x, y, id = with_implied_label(example, name, parser.options) if is_rooted else example
-        return Record(x, convert_label(y, parser), id, raw, 0, 0)
+        values = {}
+        for key, value in zip(map(_text, fields), map(_text, fields.values()), strict=True):
+            if key.lower() in labels:
+                values[key] = label_lists.from_cell(value)
+            else:
+                values[key] = (
+                    (value or None) if key.lower() in untyped else cells.typed_value(value)
+                )
+        example = jsonl.record_of(values, parser.options)
+        if parser.options.label_from == "@root":
+            example = with_implied_label(example, name, parser.options)
+        return Record(example.x, Labels(parser).of(example), example.id, raw, 0, 0)
     except (InputError, UnicodeDecodeError) as error:
         return Record(None, None, None, raw, 0, 0, InputError(f"{name}: {error}"))
 
 
 def _text(value: Any, errors: str = "strict") -> str:
     return value.decode("utf-8-sig", errors) if isinstance(value, bytes) else str(value)
-
-
-def convert_label(y: Any, parser: Format) -> Any:
-    """Apply the options `label` and `multilabel` to a label, or to a tuple of them, as written."""
-    if y is None:
-        return None
-    options = parser.options
-    if options.multilabel and isinstance(y, str):
-        y = tuple(part.strip() for part in y.split(",") if part.strip())
-    convert = options.label or parser.default_label
-    try:
-        labels = [
-            convert(unicodedata.normalize("NFC", label) if isinstance(label, str) else label)
-            for label in (y if isinstance(y, tuple) else [y])
-        ]
-    except (ValueError, LookupError, OverflowError) as error:
-        raise InputError(f"the label {brief(y)} cannot be converted: {brief(error)}") from None
-    if options.multilabel:
-        return dict.fromkeys(labels, True)
-    return tuple(labels) if isinstance(y, tuple) else labels[0]

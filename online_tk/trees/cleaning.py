@@ -16,6 +16,10 @@ from online_tk.trees.tree import Tree, fold, is_nltk, unfold
 # NP-SBJ-1 and NP=2, but neither -LRB- nor a hyphenated word at an inner node.
 _TAGGED = re.compile(r"([A-Z][A-Z0-9$|]*+)[-=].+")
 
+# The Penn historical corpora write a trace as a leaf, with no -NONE- above it.
+_TRACE = re.compile(r"\*(?:(?:T|ICH|CL|pro|PRO|con|exp|arb)\*(?:-[0-9]+)?|-[0-9]+)")
+_SILENT_PARENT = re.compile(r"(?:C|W[A-Z]*P|NP|TO)(?:[-=].*)?")
+
 BLANK = "X"
 
 _Node = tuple[str, list[Any]]
@@ -38,7 +42,8 @@ def clean(
     tree
         A `Tree`, an `nltk.Tree` or bracketed text.
     traces
-        Remove the `-NONE-` nodes, and those that they leave empty. The root always stays.
+        Remove the `-NONE-` nodes, and those that they leave empty. The root always stays. Of
+        the Penn historical corpora, remove traces such as `*pro*`, and `ID` and `CODE` nodes.
     function_tags
         Remove function tags and indexes from inner nodes: `NP-SBJ-1` becomes `NP`.
     lowercase
@@ -58,6 +63,8 @@ def clean(
     _check_sizes(max_depth, max_nodes)
     if not isinstance(tree, Tree):
         tree = Tree.from_nltk(tree) if is_nltk(tree) else Tree.parse(tree)
+    if traces:
+        tree = _without_historical_marks(tree)
 
     def combine(label: str, children: list[_Node | None]) -> _Node | None:
         if not children:
@@ -78,6 +85,31 @@ def clean(
 
     cleaned = unfold((fold(tree, combine) or (plain(tree.label), []), 0), split)
     return cleaned if max_nodes is None else top_of(cleaned, max_nodes)
+
+
+def _without_historical_marks(tree: Tree) -> Tree:
+    """The tree without what those corpora add, if it has their `ID` or one of their traces."""
+    has_id = tree.label == "ROOT" and any(_is_id(child) for child in tree.children[1:])
+    if not has_id and not any(leaf[0] == "*" and _TRACE.fullmatch(leaf) for leaf in tree.leaves()):
+        return tree
+
+    def combine(label: str, children: list[_Node | None]) -> _Node | None:
+        if not children:
+            return None if _TRACE.fullmatch(label) else (label, [])
+        if has_id and label in ("ID", "CODE", "METADATA"):
+            return None
+        if has_id and children in ([("0", [])], [("*", [])]) and _SILENT_PARENT.fullmatch(label):
+            return None
+        kept = [child for child in children if child is not None]
+        return (label, kept) if kept else None
+
+    top = fold(tree, combine) or (tree.label, [])
+    # The root was only there to hold the ID beside the sentence.
+    return unfold(top[1][0] if has_id and len(top[1]) == 1 else top, lambda node: node)
+
+
+def _is_id(tree: Tree) -> bool:
+    return tree.label == "ID" and len(tree) == 2
 
 
 def _check_sizes(max_depth: int | None, max_nodes: int | None) -> None:

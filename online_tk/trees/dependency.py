@@ -24,7 +24,7 @@ class WordError(InputError):
 class DependencyParse:
     """The words of a sentence, or of several, each with its head. A view turns it into a `Tree`.
 
-    Every parameter but `comments` has one entry a word. What is not known is `"_"`, as in CoNLL.
+    All but the last two parameters have one entry a word. What is not known is `"_"`, as in CoNLL.
 
     Parameters
     ----------
@@ -40,6 +40,9 @@ class DependencyParse:
         For each word, the columns after its relation: DEPS, MISC and any that a corpus adds.
     comments
         The sentence's `# name = value` lines.
+    non_words
+        The cells of CoNLL-U's multiword tokens (`1-2`) and empty nodes (`2.1`), which are in no
+        view but are written back.
 
     Examples
     --------
@@ -58,6 +61,7 @@ class DependencyParse:
     features: Sequence[str] = field(default=(), repr=False)
     extras: Sequence[Sequence[str]] = field(default=(), repr=False)
     comments: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    non_words: Sequence[Sequence[str]] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         size = len(_listed("words", self.words))

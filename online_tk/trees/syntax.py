@@ -23,6 +23,9 @@ _ESCAPED = re.compile(rf"\\({_SPECIAL})")
 _TO_ESCAPE = re.compile(rf"[(){SPACE}]|\\(?={_SPECIAL}|\Z)")
 _MAX_TOKENS = 2 * MAX_TREE + 2
 _SHORT = 8 * MAX_NODES
+_ESCAPED_CLOSE = re.compile(r"(?<!\\)(?:\\\\)*+\\\)")
+_BACKSLASH = r"this backslash makes the bracket part of a label; write the word \ as \\"
+_EMPTY = "a bracket has no label: this is the empty tree that a parser prints when it fails"
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOT_TEXT = "holds a lone surrogate, the sign of text that was decoded wrongly"
 TREE_TOO_LARGE = f"the tree has more than {MAX_TREE:,} nodes, which is the limit"
@@ -67,15 +70,14 @@ def parse(text: str) -> tuple[list[str], list[int]]:
         raise BracketError(TREE_TOO_LARGE, text, 0)
 
     labels, arities = _nest(tokens, text)
-    if not labels[0] and arities[0] == 1:
-        del labels[0], arities[0]
-    elif not labels[0] and arities[0] > 1:
-        labels[0] = "ROOT"
+    _unwrap(labels, arities)
     if "" in labels:
         nameless = [i for i, token in enumerate(tokens) if token == "("]
-        raise _fault("a bracket has no label", text, nameless[-labels.count("")])
+        is_empty = not any(labels[1:]) and not arities[-1]
+        cause = _EMPTY if is_empty else "a bracket has no label"
+        raise _fault(cause, text, nameless[-labels.count("")])
     if "\\" in text:
-        labels = [_ESCAPED.sub(r"\1", label) for label in labels]
+        labels = list(map(unescape, labels))
     if not text.isascii():
         if surrogate := _SURROGATE.search(text):
             raise BracketError(f"a label {_NOT_TEXT}", text, surrogate.start())
@@ -85,11 +87,25 @@ def parse(text: str) -> tuple[list[str], list[int]]:
     return labels, arities
 
 
+def _unwrap(labels: list[str], arities: list[int]) -> None:
+    """Drop the unlabelled brackets that treebanks put around a tree, or just under its root."""
+    wrappers = 0
+    while arities[wrappers] == 1 and not labels[wrappers + 1] and arities[wrappers + 1]:
+        wrappers += 1
+    if wrappers:
+        del labels[1 : wrappers + 1], arities[:wrappers]
+    if not labels[0] and arities[0] == 1:
+        del labels[0], arities[0]
+    elif not labels[0] and arities[0] > 1:
+        labels[0] = "ROOT"
+
+
 def _nest(tokens: list[str], text: str) -> tuple[list[str], list[int]]:
     if not tokens or tokens[0][0] != "(":
         raise _fault(f"expected a tree in brackets, found {brief(text.strip())}", text, 0)
     rest = iter(tokens)
-    labels, arities = [next(rest)[1:]], [0]
+    labels = [next(rest)[1:]]
+    arities = [0]
     node = 0  # The innermost open node.
     above: list[int] = []
     for token in rest:
@@ -106,11 +122,10 @@ def _nest(tokens: list[str], text: str) -> tuple[list[str], list[int]]:
         labels.append(token)
         arities.append(0)
     else:
-        raise BracketError(
-            f"the tree ends with {len(above) + 1} bracket(s) still open",
-            text,
-            len(text.rstrip(SPACE)),
-        )
+        cause = f"the tree ends with {len(above) + 1} bracket(s) still open"
+        if escaped := _ESCAPED_CLOSE.search(text):
+            raise BracketError(f"{cause}: {_BACKSLASH}", text, escaped.end() - 2)
+        raise BracketError(cause, text, len(text.rstrip(SPACE)))
     if extra := list(rest):
         cause = f"{brief(extra[0])} follows the end of the tree"
         hint = r" (write a bracket inside a label as \( or \))"
@@ -125,6 +140,10 @@ def _fault(cause: str, text: str, token: int) -> BracketError:
 
 def escape(label: str) -> str:
     return _TO_ESCAPE.sub(r"\\\g<0>", label)
+
+
+def unescape(label: str) -> str:
+    return _ESCAPED.sub(r"\1", label)
 
 
 def write(labels: Sequence[str], arities: Sequence[int]) -> str:

@@ -31,6 +31,7 @@ SAMPLES = {
     "jsonl": each('{"label": "@y", "tree": "(S (N @w))", "n": 1.5, "v": {"a": [1]}}\n'),
     "csv": each('@y,"@w, please",(S (N @w)),3\n', "label,text,tree,n\n"),
     "tsv": each("@y\tsome @w please\n", "label\ttext\n"),
+    "fasttext": each("__label__@y some @w please\n"),
     "labelled": each("X:@y some @w please\n"),
     "text": each("Is there @w here?\n"),
 }

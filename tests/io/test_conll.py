@@ -1,6 +1,8 @@
+import io
+
 import pytest
 
-from online_tk import InputError, Tree
+from online_tk import InputError, Tree, write
 from online_tk.trees import View
 from tests.io.samples import conll, examples, skipping
 
@@ -18,6 +20,50 @@ def test_views():
 def test_only_words_form_the_tree():
     text = "1-2\tDogsbark" + "\t_" * 8 + "\n" + GOOD + "2.1\tloudly" + "\t_" * 8 + "\n"
     assert examples(text) == examples(GOOD)
+
+
+def rewritten(text):
+    write(examples(text, view=None), file := io.StringIO(), format="conllu")
+    return file.getvalue()
+
+
+def test_multiword_tokens_and_empty_nodes_are_written_back_in_their_places():
+    rows = [
+        "0.1 we we PRON _ _ _ _ 1:nsubj _",
+        "1-2 Vámonos _ _ _ _ _ _ _ _",
+        "1 Vamos ir VERB _ _ 0 root 0:root _",
+        "2 nos yo PRON _ _ 1 obj 1:obj _",
+        "2.1 vamos ir VERB _ _ _ _ 1:conj _",
+        "2.2 nos yo PRON _ _ _ _ 2.1:obj _",
+        "3-4 al _ _ _ _ _ _ _ SpaceAfter=No",
+        "3 a a ADP _ _ 4 case 4:case _",
+        "4 el el DET _ _ 1 obl 2.1:obl _",
+    ]
+    text = "# sent_id = 1\n# text = Vámonos al\n" + "\n".join(rows).replace(" ", "\t") + "\n\n"
+    assert rewritten(text) == text
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["1 Dogs _ NNS O 2 dep", "2 bark _ VBP O 0 root"],
+        ["1 Dogs _ _ NNS NN n=p _ 2 0 dep x _ _", "2 bark _ _ VBP VB n=p _ 0 1 root x Y bark.01"],
+        ["1 Dogs _ _ _ NNS _ _ _ 2 _ dep _ _", "2 bark _ _ _ VBP _ _ _ 0 _ root _ _"],
+        ["1 Dogs _ NNS NNS Dogs _ NNS 2 dep _", "2 bark _ VBP VBP bark _ VBP 0 root bark.01"],
+    ],
+    ids=["CoreNLP", "2009", "2009, predicted", "2008"],
+)
+def test_other_dialects(rows):
+    assert examples("\n".join(rows).replace(" ", "\t")) == examples(GOOD)
+
+
+def test_declared_columns_hold_for_the_whole_file():
+    sentence = "dep\t2\tDogs\tNNS\tB-X\nroot\t0\tbark\tVBP\tO\n\n"
+    text = "# global.columns = DEPREL HEAD FORM XPOS MY:SPAN\n" + sentence * 2
+    assert examples(text) == examples(rewritten(text)) == examples(GOOD) * 2
+    assert examples(rewritten(text), view=None)[1][0]["parse"].extras[0] == ("_", "_", "B-X")
+    with pytest.raises(InputError, match="must name FORM and HEAD"):
+        examples("# global.columns = ID FORM\n1\tDogs\n")
 
 
 def test_several_roots():

@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 
 import pytest
 
@@ -80,6 +81,56 @@ def test_numbers_as_spreadsheets_show_them(delimiter, cells, values):
 def test_an_ambiguous_number_is_named():
     with pytest.raises(InputError, match="line 2, column 3: 1,200 may be"):
         examples("label;n\na;1,200\n")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("ending", ["\r\n", "\n"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_what_csv_writer_wrote_reads_back(delimiter, ending, quoting):
+    rng = random.Random(0)
+    pieces = [*',;\t"" \n\\#|=é', "\r\n", "\n\n", "x\ry", '""', ' "', "label", "w", "it's", "# "]
+
+    def cell():
+        return "".join(rng.choices(pieces, k=rng.randint(1, 5)))
+
+    for _ in range(60):
+        names = rng.sample(["label", "text", "note"], 3)
+        rows = [{"label": rng.choice("ab"), "text": cell(), "note": cell()} for _ in range(4)]
+        rows = [row for row in rows if row["note"].strip(" ")]  # That is a missing value.
+        lines = [names, *([row[name] for name in names] for row in rows)]
+        text = table(lines, delimiter, lineterminator=ending, quoting=quoting)
+        assert [x | {"label": y} for x, y in examples(text)] == rows
+        assert [r.x | {"label": r.y} for r in piped(text)] == rows
+
+
+def test_a_cell_may_be_larger_than_the_csv_module_allows_at_first():
+    assert examples(table([("label", "text"), ("a", "b," * 99_000)]))[0][0]["text"] == "b," * 99_000
+
+
+def test_spaces_around_cells_go_where_the_header_has_them_too():
+    expected = [({"text": "b c", "n": 1}, "a"), ({"text": "d, e", "n": 2}, "a")]
+    assert examples('label, text, n\na, b c , 1\na, "d, e" , 2\n') == expected
+    assert examples('label,text,n\na ,b c, 1\na, "d, e" ,2 \n') == expected
+
+
+def test_quotes_that_might_be_text_are_obeyed_with_a_warning(caplog):
+    assert examples('label\ttext\na\t"up\nb\tdown"\n') == [({"text": "up\nb\tdown"}, "a")]
+    assert "line 2: a quoted cell runs over lines" in caplog.text
+
+
+def test_a_row_may_leave_out_what_only_passes_through(caplog):
+    good, bad = skipping("text,label,n,m\nup,a,1\ndown\nleft,b\n")
+    assert [(x["n"], x["m"], y) for x, y in good] == [(1, None, "a"), (None, None, "b")]
+    assert bad == ["down"] and caplog.text.count("fewer cells") == 1
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_header_may_hold_line_breaks(delimiter):
+    text = table([("seen\nby\r\nwhom", "text", "label"), ("me", "b c", "a")], delimiter)
+    expected = [({"seen by whom": "me", "text": "b c"}, "a")]
+    assert examples(text) == expected
+    text = table([("label", "text", "seen\nby\nwhom"), ("a", "b c", "me")], delimiter)
+    assert examples(text) == [record[:2] for record in piped(text)] == expected
 
 
 def test_tsv_without_quoting():

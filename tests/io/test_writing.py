@@ -41,7 +41,7 @@ def test_what_is_written_is_read_back_or_refused(format):
         return "".join(rng.choices(pieces, k=rng.randint(1, 3))).strip() or "w"
 
     for _ in range(400):
-        x = {} if format in ("text", "labelled") else {"tree": Tree(text(), [text()])}
+        x = {} if format in ("text", "labelled", "fasttext") else {"tree": Tree(text(), [text()])}
         if format not in ("brackets", "svmlight"):
             x["text"] = text()
         if format in ("jsonl", "csv", "tsv"):
@@ -66,9 +66,9 @@ def test_cells_stay_text_in_a_spreadsheet(format):
     assert {cell for row in rows for cell in row if cell.strip()[0] in "=+-@"} == {"-2"}
 
 
-@pytest.mark.parametrize("format", ["brackets", "kelp", "jsonl", "csv", "labelled"])
+@pytest.mark.parametrize("format", ["brackets", "kelp", "jsonl", "csv", "labelled", "fasttext"])
 def test_several_labels_round_trip(format):
-    x = {"text": "some words"} if format == "labelled" else {"tree": Tree("A", ["a"])}
+    x = {"text": "some words"} if format in ("labelled", "fasttext") else {"tree": Tree("A", ["a"])}
     data = written([(x, {"a": True, "b": False, "c": True})], format)
     assert examples(data, multilabel=True) == [(x, {"a": True, "c": True})]
 

@@ -65,8 +65,12 @@ def _trees(value):
 
 
 def _read(name, rng, **options):
+    data = garbled(rng.choice(SEEDS[name]), rng)
+    return check_reading(data, format=rng.choice([name, name, None]), **options)
+
+
+def check_reading(data, **options):
     """Reading with skips and without must agree, and each tree must survive being written."""
-    data, options["format"] = garbled(rng.choice(SEEDS[name]), rng), rng.choice([name, name, None])
     try:
         found, rejected = skipping(data, **options)
     except tk.InputError:
@@ -82,7 +86,7 @@ def _read(name, rng, **options):
             assert tk.Tree.parse(str(tree)) == tree
     if found and options["format"] and not options.get("view"):
         with contextlib.suppress(tk.InputError):
-            tk.write(found, written := io.BytesIO(), format=name)
+            tk.write(found, written := io.BytesIO(), format=options["format"])
             again, lost = skipping(written.getvalue(), **options)
             assert len(again) == len(found) and not lost
     return bool(found) and not rejected

@@ -27,6 +27,15 @@ def test_edge_cases():
     assert len(clean("(A-B " * 5000 + "x" + ")" * 5000)) == 5001
 
 
+def test_the_historical_corpora_lose_their_own_marks():
+    text = "( (IP-MAT (CODE <P_3>) (NP-SBJ *con*) (VBD sang) (CP-THT (C 0) (NUM 0))) (ID SONG,3.2))"
+    assert str(clean(text)) == "(IP (VBD sang) (CP (NUM 0)))"
+    assert str(clean("(IP (NP-SBJ *ICH*-2) (VBD sang))")) == "(IP (VBD sang))"
+    assert "(ID SONG,3.2)" in str(clean(text, traces=False))
+    for text in ("(S (SYM *) (C 0) (RB *so*))", "(call (ID f) (ID x))"):
+        assert str(clean(text)) == text
+
+
 def test_fields():
     tree = Tree.parse("(A-B c)")
     x = {"a": tree, "b": tree, "text": "(so-so it)"}

@@ -32,7 +32,7 @@ def slow_parse(text):
     """Nested tuples by recursive descent, or None if the text is no tree."""
     tokens = slow_tokens(text)
 
-    def node(is_root=False):
+    def node(is_root=False, is_top=False):
         token = tokens.pop(0)
         if isinstance(token, str) and not is_root:
             return unicodedata.normalize("NFC", token)
@@ -41,8 +41,14 @@ def slow_parse(text):
         label = node() if isinstance(tokens[0], str) else None
         children = []
         while tokens[0] != -1:
-            children.append(node())
+            children.append(node(is_top=is_root or (is_top and label is None)))
         tokens.pop(0)
+        if any(isinstance(child, list) for child in children):  # A wrapper must be an only child.
+            if len(children) > 1:
+                raise IndexError
+            children = children[0]
+        if label is None and is_top and children:
+            return children
         if label is None:
             if not is_root or not children:
                 raise IndexError

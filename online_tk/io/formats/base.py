@@ -35,6 +35,7 @@ class Options:
     view: Any = "grct"
     documents: DocumentParser | None = None
     folder: str | None = None  # For @folder, if it is not the one that holds the file.
+    label_separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.label is not None and not callable(self.label):
@@ -48,6 +49,9 @@ class Options:
         names = () if self.columns is None else self.columns
         if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
             raise InputError(f"columns must be a list of names, not {brief(self.columns)}")
+        separator = self.label_separator
+        if separator is not None and not (separator and isinstance(separator, str)):
+            raise InputError(f"label_separator must be text, such as |, not {brief(separator)}")
         as_view(self.view)
         if not isinstance(self.documents, DocumentParser | None):
             raise InputError(
@@ -83,9 +87,16 @@ class Format:
     """
 
     has_names = False  # Whether there is anything for `label_from` to name.
+    ends_itself = False  # Whether a record that parses is whole, even with no line ending.
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
-        self.options, self.state = options, state
+        self.options = options
+        self.state = state
+        self.warnings: list[str] = []  # For the reader to take, and to log with their place.
+
+    def warn(self, message: str) -> None:
+        """Say what was guessed. A reader logs each message once."""
+        self.warnings.append(message)
 
     def preview(self, texts: Sequence[str]) -> None:
         """See the first lines, as many as have arrived, before any is framed."""
@@ -101,13 +112,17 @@ class Format:
     def join(self, lines: list[Line]) -> str:
         return "\n".join([line.text for line in lines])
 
+    def pieces(self, text: str) -> list[str]:
+        """Cut a text that did not parse into records, in a format whose lines can hold several."""
+        return [text]
+
     def parse(self, text: str) -> Example | None:
         """Read one record. None means that it holds no example, as a header does not."""
         raise NotImplementedError
 
-    def default_label(self, label: Any) -> Any:
-        """What a label becomes when the user gives no function for it."""
-        return label
+    def convert_label(self, label: Any) -> Any:
+        """What a label as written becomes."""
+        return label if self.options.label is None else self.options.label(label)
 
     def write(self, example: Example) -> str:
         """One record, with its line ending."""

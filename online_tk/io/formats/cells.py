@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import functools
 import math
 import re
 from typing import Any
@@ -10,7 +12,7 @@ from online_tk.io.formats import jsonl
 from online_tk.io.formats.base import Fault
 from online_tk.trees.tree import Tree
 
-_QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)("?) *+')
+_QUOTED = re.compile(r' *+"(?:[^"]++|"")*+" *+')
 # No leading zeros, and few enough digits: "007" and a long code are text.
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(
@@ -26,32 +28,69 @@ class Unclosed(Fault):
     """A quoted cell goes on in the next line, if there is one."""
 
 
-def split(text: str, delimiter: str, *, literal: bool = False) -> list[tuple[str, int]]:
-    """A row's cells, each with its offset.
+def split(text: str, delimiter: str) -> list[str]:
+    """A row's cells. Spaces around a quoted cell are dropped."""
+    if '"' not in text:
+        return text.split(delimiter)
+    if ' "' in text or '" ' in text:
+        text = _quoted_cell(delimiter).sub(r"\1", text)
+    if len(text) > csv.field_size_limit():  # The module has one limit, of 128 KiB at first.
+        csv.field_size_limit(len(text))
+    # csv.writer may leave a lone carriage return unquoted, and csv.reader would end the row there.
+    reader = csv.reader([text.replace("\r", "\0")], delimiter=delimiter, strict=True)
+    try:
+        return [cell.replace("\0", "\r") for cell in next(reader)]
+    except csv.Error as error:
+        quotes = list(_opening(delimiter).finditer(text))
+        if "end of data" in str(error):
+            at = quotes[-1].start() if quotes else 0
+            raise Unclosed("the quote that opens here is never closed", at) from None
+        ends = [
+            found.end() for found in quotes if text[found.end() : found.end() + 1] not in delimiter
+        ]
+        cause = 'text follows a closing quote: write a quote in a cell as ""'
+        raise Fault(cause, ends[0] if ends else 0) from None
 
-    Much TSV is written with no quoting at all, so there a quote that does not enclose its whole
-    cell is an ordinary character. With `literal`, so is one that is never closed.
-    """
-    cells, at = [], 0
-    while at <= len(text):
-        quoted = _QUOTED.match(text, at)
-        if quoted and quoted[2] and text[quoted.end() : quoted.end() + 1] in ("", delimiter):
-            cell, end = quoted[1].replace('""', '"'), quoted.end()
-        elif quoted and not quoted[2] and not literal:
-            raise Unclosed("the quote that opens here is never closed", at)
-        elif quoted and delimiter != "\t":
-            raise Fault('text follows a closing quote: write a quote in a cell as ""', quoted.end())
-        else:
-            end = text.find(delimiter, at)
-            end = len(text) if end < 0 else end
-            cell = text[at:end].strip()
-        cells.append((cell, at))
-        at = end + 1
-    return cells
+
+def split_loosely(text: str, delimiter: str) -> list[str]:
+    """As `split`, but much TSV has no quoting, so there a stray quote is an ordinary character."""
+    try:
+        return split(text, delimiter)
+    except Fault:
+        if delimiter != "\t" or "\n" in text:
+            raise
+    return [split(cell, "\t")[0] if _QUOTED.fullmatch(cell) else cell for cell in text.split("\t")]
+
+
+def has_stray_quote(text: str, delimiter: str) -> bool:
+    """Whether a row has a quote where a program that quotes its cells would not write one."""
+    return '"' in text and (
+        text.count('"') % 2 == 1 or '"' in _quoted_cell(delimiter).sub("", text)
+    )
+
+
+def offset_of(text: str, row: list[str], index: int) -> int:
+    """Where a cell starts in the text of its row."""
+    at = 0
+    for cell in row[:index]:
+        at += len(cell) + 1 + (2 + cell.count('"') if text.startswith('"', at) else 0)
+    return min(at, len(text))
+
+
+@functools.cache
+def _opening(delimiter: str) -> re.Pattern[str]:
+    """A cell that opens with a quote, up to the closing one."""
+    return re.compile(rf'(?:^|(?<={delimiter})) *+("(?:[^"]++|"")*+(?:"|\Z)) *+')
+
+
+@functools.cache
+def _quoted_cell(delimiter: str) -> re.Pattern[str]:
+    return re.compile(rf"{_opening(delimiter).pattern}(?={delimiter}|\Z)")
 
 
 def quote(cell: str) -> str:
     # Every delimiter is quoted, since a spreadsheet may split at any, depending on its locale.
+    # csv.writer quotes only its own.
     if cell != cell.strip() or re.search(r'[",;\t\r\n]', cell):
         return '"' + cell.replace('"', '""') + '"'
     return cell
@@ -95,9 +134,10 @@ def respell(cell: str, point: str | None) -> str:
 def _needs_guard(text: str, typed: bool) -> bool:
     """Whether an apostrophe goes before `text`. One that could pass for a guard gets one too."""
     bare = text.lstrip("'")
-    if not bare or (typed and not isinstance(typed_value(bare), str)):
+    value = bare.strip()
+    if not bare or (typed and not isinstance(typed_value(value), str)):
         return True
-    if typed and any(respell(bare, point) != bare for point in ".,"):
+    if typed and any(respell(value, point) != value for point in ".,"):
         return True
     return _FORMULA.match(bare) is not None and not re.fullmatch(r"-[0-9.]+", bare)
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from online_tk.errors import brief
 from online_tk.io.formats import cells
 from online_tk.io.formats.base import IMPLIED, Fault, Options, is_filler
+from online_tk.io.formats.jsonl import TEXTS
+from online_tk.io.formats.label_lists import FASTTEXT
 
 LABELS = ("label", "labels", "class", "category", "target", "y")
-TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
 DELIMITERS = "\t,;"
 _MAX_TITLE = 20
+_MAX_HEADER = 10  # Lines.
 _OPEN = re.compile(r'(?:^|[\t,;])"[^"]*+$')
 
 
@@ -22,19 +24,28 @@ class Layout(NamedTuple):
     columns: list[str]  # In lower case. An empty name is a column to ignore.
     skip: int  # The lines above the first row of data.
     header: bool = True
+    is_open: bool = False  # Whether the header goes on in lines that have yet to come.
 
 
 def row_of(text: str, delimiter: str) -> list[str]:
     """The cells of a line, without the empty ones at its end, or none if it is not a row."""
     try:
-        row = [cell for cell, _ in cells.split(text, delimiter)]
-    except cells.Unclosed:
-        return row_of(text + '"', delimiter)
+        closed = text + '"' if ends_open(text, delimiter) else text
+        row = [cell.strip() for cell in cells.split_loosely(closed, delimiter)]
     except Fault:
         return []
     while row and not row[-1]:
         row.pop()
     return row
+
+
+def ends_open(text: str, delimiter: str) -> bool:
+    """Whether the text ends inside a quoted cell."""
+    try:
+        cells.split(text, delimiter)
+    except Fault as fault:
+        return isinstance(fault, cells.Unclosed)
+    return False
 
 
 def rejoined(texts: Sequence[str]) -> list[str]:
@@ -49,40 +60,63 @@ def rejoined(texts: Sequence[str]) -> list[str]:
 
 
 def names_of(row: Sequence[str]) -> list[str]:
-    return [(cells.read_cell(cell.strip(), typed=False) or "").lower() for cell in row]
+    names = (cells.read_cell(cell.strip(), typed=False) or "" for cell in row)
+    return [re.sub(r"[\r\n]+", " ", name).lower() for name in names]
 
 
 def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layout | None:
-    """The line that most plainly names columns, of those with nothing but a title above them."""
+    """The row that most plainly names columns, of those with nothing but a title above them."""
+    best = None
+    best_merit = (0, 0)
+    for delimiter in delimiters:
+        widest = 0  # Of the rows above.
+        for start, text in enumerate(texts[:_MAX_TITLE]):
+            if len(text) >= 1 << 18:
+                continue
+            layout = _header_at(texts, start, delimiter)
+            width = sum(map(bool, layout.columns))
+            if _could_be_header(layout.columns, widest, options):
+                merit = (_roles(layout.columns, options), width)
+                if merit > best_merit:
+                    best = layout
+                    best_merit = merit
+                if width > 1:
+                    break
+            widest = max(widest, 0 if is_filler(text) else width)
+    return best
+
+
+def _header_at(texts: Sequence[str], start: int, delimiter: str) -> Layout:
+    """The layout, were the header to start at this line. A name may hold line breaks."""
+    for end in range(start + 1, min(start + _MAX_HEADER, len(texts)) + 1):
+        text = "\n".join(texts[start:end])
+        if not ends_open(text, delimiter):
+            if row := row_of(text, delimiter):
+                return Layout(delimiter, names_of(row), end)
+            break
+    is_open = end == len(texts) < start + _MAX_HEADER and ends_open(text, delimiter)
+    return Layout(delimiter, names_of(row_of(texts[start], delimiter)), start + 1, is_open=is_open)
+
+
+def _roles(names: list[str], options: Options) -> int:
+    """How many of a label, a content and an id these names offer."""
     labels = {*LABELS, (options.label_from or "label").lower()}
     content = {"tree", *TEXTS, (options.text_from or "text").lower()}
+    return sum(not kind.isdisjoint(names) for kind in (labels, content, {"id"}))
+
+
+def _could_be_header(names: list[str], widest: int, options: Options) -> bool:
+    filled = [name for name in names if name]
+    if any(_is_tree(name) or FASTTEXT in name for name in names):
+        return False
+    if len(filled) == 1:
+        return not widest and filled[0] in ("text", "tree", (options.text_from or "").lower())
+    roles = _roles(names, options)
+    if roles != 1:
+        return roles > 1
     sure = {"label", *(name.lower() for name in (options.label_from, options.text_from) if name)}
-    best, most = None, (0, 0)
-    for delimiter in delimiters:
-        widest = 0
-        for i, text in enumerate(texts[:_MAX_TITLE]):
-            names = names_of(row_of(text, delimiter)) if len(text) < 1 << 18 else []
-            filled = [name for name in names if name]
-            roles = sum(not kind.isdisjoint(names) for kind in (labels, content, {"id"}))
-            plain = not any(re.search(r"[\s()]", name) for name in names)
-            if any(map(_is_tree, names)):
-                fits = False
-            elif len(filled) == 1:
-                fits = not widest and filled[0] in (
-                    "text",
-                    "tree",
-                    (options.text_from or "").lower(),
-                )
-            else:
-                fits = roles > 1 or (
-                    roles > 0 and len(filled) > widest and (plain or not sure.isdisjoint(names))
-                )
-            if fits and (roles, len(filled)) > most:
-                best, most = Layout(delimiter, names, i + 1), (roles, len(filled))
-            if fits and len(filled) > 1:
-                break
-            widest = max(widest, 0 if is_filler(text) else len(filled))
-    return best
+    plain = not any(re.search(r"[\s()]", name) for name in names)
+    return len(filled) > widest and (plain or not sure.isdisjoint(names))
 
 
 def find_layout(texts: Sequence[str], delimiters: str, options: Options) -> Layout:
@@ -117,7 +151,8 @@ def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
 
     delimiter = max(delimiters, key=merit)
     rows = [row_of(text, delimiter) for text in sample]
-    first, at = rows[0], sum(len(text) + 1 for text in texts[:start])
+    first = rows[0]
+    at = sum(len(text) + 1 for text in texts[:start])
     if not any(map(_is_tree, first)) and any(map(_is_tree, rows[1] if rows[1:] else [])):
         if len(first) == len(rows[1]) and not any(" " in cell for cell in first):
             names = names_of(first)
@@ -130,6 +165,9 @@ def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
         return Layout(delimiter, ["tree" if _is_tree(first[0]) else "text"], start, False)
     elif len(first) == 2 and _is_tree(first[0]) != _is_tree(first[1]):
         return Layout(delimiter, ["tree" if _is_tree(c) else "label" for c in first], start, False)
+    elif len(first) == 2 and any(cell.startswith(FASTTEXT) for cell in first):
+        names = ["label", "text"] if first[0].startswith(FASTTEXT) else ["text", "label"]
+        return Layout(delimiter, names, start, False)
     elif len(first) == 2 and not _is_tree(first[0]):
         pairs = [row for row in rows if len(row) == 2]
         spaces = [sum(row[i].count(" ") for row in pairs) for i in (0, 1)]

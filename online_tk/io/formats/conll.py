@@ -13,8 +13,35 @@ from online_tk.trees.dependency import UNKNOWN, DependencyParse, WordError
 from online_tk.trees.syntax import MAX_NODES
 from online_tk.trees.transformer import as_view
 
-_NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # A multiword token or an empty node.
+_NOT_A_WORD = re.compile(r"([0-9]{1,9})([-.])[0-9]+")  # A multiword token or an empty node.
 _NUMBER = re.compile(r"[0-9]{1,9}")
+_DECLARATION = "global.columns"
+_COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
+# The columns of dialects that do not declare them. "-" is one that is left out.
+_CORENLP = ["ID", "FORM", "LEMMA", "XPOS", "-", "HEAD", "DEPREL"]
+_CONLL_2008 = ["ID", "FORM", "LEMMA", "XPOS", "PPOS", "-", "-", "-", "HEAD", "DEPREL"]
+_CONLL_2009 = [
+    "ID",
+    "FORM",
+    "LEMMA",
+    "PLEMMA",
+    "XPOS",
+    "PPOS",
+    "FEATS",
+    "PFEATS",
+    "HEAD",
+    "PHEAD",
+    "DEPREL",
+    "PDEPREL",
+]
+# A parser's output may have only the predicted columns.
+_PREDICTED = {
+    "LEMMA": "PLEMMA",
+    "XPOS": "PPOS",
+    "FEATS": "PFEATS",
+    "HEAD": "PHEAD",
+    "DEPREL": "PDEPREL",
+}
 
 
 class Conllu(Format):
@@ -47,12 +74,14 @@ class Conllu(Format):
                 yield from self.flush()
 
     def flush(self) -> Iterator[list[Line]]:
-        lines, self._open = self._open, []
+        lines = self._open
+        self._open = []
         # Noted here, so that a document keeps its label even if its first sentence is bad.
-        if self._inherited:
-            comments = _comments([line.text for line in lines])
-            if self._comment in comments or "newdoc" in comments or "newdoc id" in comments:
-                self.state["document"] = comments.get(self._comment)
+        comments = _comments([line.text for line in lines])
+        if self._inherited and comments.keys() & {self._comment, "newdoc", "newdoc id"}:
+            self.state["document"] = comments.get(self._comment)
+        if _DECLARATION in comments:
+            self.state["declared"] = comments[_DECLARATION].upper().split()
         if lines:
             yield lines
 
@@ -60,7 +89,7 @@ class Conllu(Format):
         lines = text.split("\n")
         comments = _comments(lines)
         try:
-            parse = _sentence(lines, comments)
+            parse = _sentence(lines, comments, self.state.get("declared"))
             if parse is None:
                 return None
             x = {"parse": parse} if self._view is None else self._view.transform_one(parse)
@@ -82,13 +111,10 @@ class Conllu(Format):
         lines = [
             f"# {name} = {value}" if value else f"# {name}" for name, value in comments.items()
         ]
-        columns = parse.words, parse.lemmas, parse.universal_tags, parse.tags, parse.features
-        for i, extras in enumerate(parse.extras):
-            cells = [i + 1, *(column[i] for column in columns), parse.heads[i], parse.relations[i]]
-            cells += self._last_columns(extras)
-            if any("\t" in str(cell) for cell in cells):
-                raise InputError(f"this format cannot hold the tab in word {i + 1}")
-            lines.append("\t".join(map(str, cells)))
+        for cells in self._rows(parse):
+            if any("\t" in cell for cell in cells):
+                raise InputError(f"this format cannot hold the tab in word {cells[0]}")
+            lines.append("\t".join(cells))
         if any("\n" in line or "\r" in line for line in lines):
             raise InputError("this format cannot hold a line break in a word or a comment")
         return "\n".join(lines) + "\n\n"
@@ -96,8 +122,9 @@ class Conllu(Format):
     def _comments_of(self, parse: DependencyParse, id: Any) -> dict[str, str]:
         return dict(parse.comments) | ({} if id is None else {"sent_id": str(id)})
 
-    def _last_columns(self, extras: Any) -> list[str]:
-        return list(extras)
+    def _rows(self, parse: DependencyParse) -> list[list[str]]:
+        rows = [*_word_rows(parse), *(list(map(str, row)) for row in parse.non_words)]
+        return sorted(rows, key=_place)
 
 
 class Conllx(Conllu):
@@ -106,8 +133,25 @@ class Conllx(Conllu):
     def _comments_of(self, parse: DependencyParse, id: Any) -> dict[str, str]:
         return {}
 
-    def _last_columns(self, extras: Any) -> list[str]:
-        return [UNKNOWN, UNKNOWN]
+    def _rows(self, parse: DependencyParse) -> list[list[str]]:
+        return [[*row[:8], UNKNOWN, UNKNOWN] for row in _word_rows(parse)]
+
+
+def _word_rows(parse: DependencyParse) -> Iterator[list[str]]:
+    columns = [parse.words, parse.lemmas, parse.universal_tags, parse.tags, parse.features]
+    for i, extras in enumerate(parse.extras):
+        cells = [i + 1, *(column[i] for column in columns), parse.heads[i], parse.relations[i]]
+        yield [str(cell) for cell in (*cells, *extras)]
+
+
+def _place(row: list[str]) -> tuple[int, int]:
+    """A multiword token comes before its first word, and an empty node after the word it names."""
+    if row and _NUMBER.fullmatch(row[0]):
+        return int(row[0]), 0
+    match = _NOT_A_WORD.fullmatch(row[0]) if row else None
+    if match is None:
+        raise InputError(f"a multiword token or empty node has an id such as 1-2, not {brief(row)}")
+    return int(match[1]), -1 if match[2] == "-" else 1
 
 
 def _comments(lines: list[str]) -> dict[str, str]:
@@ -121,16 +165,68 @@ def _cells(line: str) -> list[str]:
     return [cell.strip(" ") or UNKNOWN for cell in line.strip(" \t").split("\t")]
 
 
-def _sentence(lines: list[str], comments: dict[str, str]) -> DependencyParse | None:
-    rows: list[list[str]] = []
-    starts: list[int] = []
+def _dialect(cells: list[str]) -> list[str] | None:
+    """The columns of a sentence that starts with this word, unless they are CoNLL-U's."""
+    numbers = {i for i, cell in enumerate(cells[:10]) if _NUMBER.fullmatch(cell)}
+    if len(cells) == 7 and 5 in numbers:
+        return _CORENLP
+    if len(cells) >= 12 and (9 in numbers or (8 in numbers and cells[9] == UNKNOWN)):
+        return None if 6 in numbers else _CONLL_2009
+    if len(cells) >= 11 and 8 in numbers and (6 not in numbers or cells[6] in cells[1:3]):
+        return _CONLL_2008
+    return None
+
+
+def _reordered(cells: list[str], names: list[str], extra: list[str], number: int) -> list[str]:
+    """The cells of a line with these columns, in CoNLL-U's order."""
+    named = {"ID": str(number)} | dict(zip(names, cells, strict=False))
+    for name, predicted in _PREDICTED.items():
+        if named.get(name, UNKNOWN) == UNKNOWN:
+            named[name] = named.get(predicted, UNKNOWN)
+    return [named.get(name, UNKNOWN) for name in (*_COLUMNS, *extra)]
+
+
+def _lines_of_cells(
+    lines: list[str], declared: list[str] | None
+) -> Iterator[tuple[int, list[str]]]:
+    """The offset of each line that is no comment, and its cells in CoNLL-U's order."""
+    names = declared
+    extra = _extra(declared or [])
+    count = 0
     end = 0
     for line in lines:
-        start, end = end, end + len(line) + 1
+        start = end
+        end += len(line) + 1
         if line.startswith("#") or not line.strip():
             continue
         cells = _cells(line)
+        count += 1
+        if count == 1 and not declared:
+            names = _dialect(cells)
+        if names:
+            if "HEAD" not in names or "FORM" not in names:
+                raise Fault(f"{_DECLARATION} must name FORM and HEAD, to give a tree", start)
+            if len(cells) < len(names):
+                raise Fault(f"expected {len(names)} columns, found {len(cells)}", start)
+            cells = _reordered(cells, names, extra, count)
+        yield start, cells
+
+
+def _extra(declared: list[str]) -> list[str]:
+    return [name for name in declared if name not in _COLUMNS]
+
+
+def _sentence(
+    lines: list[str], comments: dict[str, str], declared: list[str] | None
+) -> DependencyParse | None:
+    rows: list[list[str]] = []
+    non_words = []
+    starts = []
+    if declared and _DECLARATION in comments:  # It is written back, so it must stay true.
+        comments = comments | {_DECLARATION: " ".join([*_COLUMNS, *_extra(declared)])}
+    for start, cells in _lines_of_cells(lines, declared):
         if _NOT_A_WORD.fullmatch(cells[0]):
+            non_words.append((*cells, *[UNKNOWN] * (10 - len(cells))))
             continue
         if len(cells) < 8:
             raise Fault(f"expected 10 columns between tabs, found {len(cells)}", start)
@@ -157,6 +253,7 @@ def _sentence(lines: list[str], comments: dict[str, str]) -> DependencyParse | N
             features=features,
             extras=[tuple(row[8:]) for row in rows],
             comments=comments,
+            non_words=tuple(non_words),
         )
     except WordError as error:
         raise Fault(str(error), starts[error.index]) from None

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from online_tk.errors import InputError, brief
-from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, number
+from online_tk.io.formats import label_lists
+from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, number
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.tree import Tree
 
+TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
 _ROLES = ("id", "label", "labels", "text", "tree")
 _BRACKETED = re.compile(r"(?s)\((?![0-9.,]+\)$).*\)")  # Not a negative amount, such as (2.50).
 _DECODER = json.JSONDecoder(parse_float=number, parse_constant=number)
@@ -23,6 +25,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 class JsonLines(Format):
     has_names = True
+    ends_itself = True
 
     def parse(self, text: str) -> Example:
         if text.lstrip().startswith("["):
@@ -30,11 +33,11 @@ class JsonLines(Format):
         fields = loads(text)
         if not isinstance(fields, dict):
             raise Fault(f"expected one JSON object on each line, found {brief(text)}")
-        options = self.options
-        return example_of(fields, options.label_from, options.text_from, options.documents)
+        return record_of(fields, self.options)
 
     def write(self, example: Example) -> str:
-        x, y = example.x or {}, example.y
+        x = example.x or {}
+        y = example.y
         if "label" in x:
             raise InputError("a field is called 'label', which is the name for the label itself")
         if isinstance(y, Mapping):
@@ -77,19 +80,39 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} has no form in JSON")
 
 
+def record_of(fields: dict[str, Any], options: Options) -> Example:
+    """The example in a JSON object or a stream's entry. Text under another name keeps that too."""
+    example = example_of(fields, options.label_from, options.text_from, options.documents)
+    x = example.x
+    if x and not any(isinstance(v, Tree) for v in x.values()) and (key := other_text_key(x)):
+        x["text"] = _field("text", x[key])
+    if x and example.y is None and x.get("answer") == "accept" and x.get("accept"):
+        return example._replace(y=label_lists.from_value(x.pop("accept")))  # Prodigy's choices.
+    return example
+
+
+def other_text_key(x: dict[str, Any]) -> str | None:
+    """The one field that has a usual name for a text, if there is no `text` or `tree`."""
+    if "text" in x or "tree" in x:
+        return None
+    found = [key for key, value in x.items() if key.lower() in TEXTS and isinstance(value, str)]
+    return found[0] if len(found) == 1 else None
+
+
 def example_of(
     fields: dict[str, Any],
     label_from: str | None,
     text_from: str | None,
-    documents: DocumentParser | None = None,
+    documents: DocumentParser | None,
 ) -> Example:
     """Make an example of named values: a JSON object, a table's row or a stream's entry."""
     x = {
         role if (role := k.lower()) in _ROLES and role not in fields else k: v
         for k, v in fields.items()
     }
-    named = None if label_from in IMPLIED else label_from
-    y = label_of(x.pop(_key(x, named or ("label" if "label" in x else "labels")), None))
+    usual = "label" if "label" in x else "labels"
+    named = usual if not label_from or label_from in IMPLIED else label_from
+    y = label_lists.from_value(x.pop(_key(x, named), None))
     if text_from is not None and (key := _key(x, text_from)) in x:
         x["text"] = x.pop(key)
     id = x.pop("id", None)
@@ -107,17 +130,6 @@ def example_of(
 
 def _key(x: dict[str, Any], name: str) -> str:
     return name if name in x else next((key for key in x if key.lower() == name.lower()), name)
-
-
-def label_of(value: Any) -> Any:
-    if value is None or (isinstance(value, str) and not value.strip()):
-        return None
-    labels = []
-    for label in value if isinstance(value, list) else [value]:
-        if not isinstance(label, (str, int, float)):
-            raise InputError(f"a label must be text, a number or a boolean, not {brief(label)}")
-        labels.append(label if isinstance(label, bool) else str(label).strip())
-    return tuple(labels) if isinstance(value, list) else labels[0]
 
 
 def _field(name: str, value: Any) -> Any:

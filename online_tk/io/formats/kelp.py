@@ -10,6 +10,7 @@ import numpy as np
 
 from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import (
+    IMPLIED,
     SPACE,
     WORD,
     Example,
@@ -24,19 +25,28 @@ from online_tk.io.formats.base import (
     token,
     tree_at,
 )
+from online_tk.trees import syntax
 from online_tk.trees.tree import Tree
 
 _START = re.compile(rf"[{SPACE}]*+(?:\|B([A-Z]++)(?::([^|]*+))?\||\|([<,>])\||\Z)")
 _VALUE = re.compile(rf"[^{SPACE},;]+")
 _MAX_NESTING = 16
+_NAMED_NUMBER = re.compile(r"([^:]++):([-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)")
+_FRACTION = re.compile(r"[-+]?[0-9]++(?:\.[0-9]++(?:[eE][-+]?[0-9]++)?|[eE][-+][0-9]++)")
+_TOKEN = re.compile(rf"[{SPACE}]*+(?:\(((?:[^()\\]++|\\.?)++)\)|\Z)")
 
 
 class Kelp(Format):
-    """The two halves of a pair, `|<| ... |,| ... |>|`, become fields `left.NAME`, `right.NAME`."""
+    """The two halves of a pair, `|<| ... |,| ... |>|`, become fields `left.NAME`, `right.NAME`.
+
+    A regression label is `name:value`. Of several, `label_from` picks one by its name.
+    """
+
+    has_names = True
 
     def parse(self, text: str) -> Example:
         at = _skip_labels(text, 0)
-        labels = WORD.findall(text, 0, at)
+        labels = self._chosen(WORD.findall(text, 0, at))
         x: dict[str, Any] = {}
         sides: list[str] = []
         counts = [0]  # A field without a name is called by its place in its own half.
@@ -50,7 +60,7 @@ class Kelp(Format):
             if end < 0 or kind not in _READERS:
                 cause = f"no |E{kind}| closes this field"
                 if kind not in _READERS:
-                    cause = f"a field's type must be T, V, DV or S, not {brief(kind)}"
+                    cause = f"a field's type must be T, V, DV, S or SQ, not {brief(kind)}"
                 raise Fault(cause, start.start(1) - 2)
             name = ".".join([*sides, name or str(counts[-1])])
             if name in x:
@@ -65,8 +75,33 @@ class Kelp(Format):
             raise Fault("no |>| closes the pair", len(text))
         return Example(x, tuple(labels) if len(labels) > 1 else labels[0] if labels else None)
 
+    def _chosen(self, labels: list[str]) -> list[str]:
+        name = self.options.label_from
+        if name in (None, *IMPLIED):
+            return labels
+        found = [
+            named[2] for named in map(_NAMED_NUMBER.fullmatch, labels) if named and named[1] == name
+        ]
+        if labels and not found:
+            raise Fault(f"no label is written as {brief(f'{name}:NUMBER')}, among {brief(labels)}")
+        return found
+
+    def convert_label(self, label: Any) -> Any:
+        """`r:1.5` is its value. `rating:5` may be a class, unless `label` refuses it."""
+        named = _NAMED_NUMBER.fullmatch(label)
+        if named is None:
+            return super().convert_label(label)
+        if self.options.label is None:
+            return named[2] if _FRACTION.fullmatch(named[2]) else label
+        try:
+            return self.options.label(label)
+        except ValueError:
+            return self.options.label(named[2])
+
     def write(self, example: Example) -> str:
         parts = [token(label, "label") for label in label_texts(example.y)]
+        if len(parts) == 1 and _FRACTION.fullmatch(parts[0]):
+            parts = [f"target:{parts[0]}"]
         if not example.x:
             raise InputError("this format cannot hold an example with no fields")
         for name in (*parts, *example.x):
@@ -93,7 +128,8 @@ def _step(mark: str, sides: list[str], counts: list[int], at: int) -> None:
         sides.append("left")
         counts.append(0)
     elif mark == "," and sides[-1:] == ["left"]:
-        sides[-1], counts[-1] = "right", 0
+        sides[-1] = "right"
+        counts[-1] = 0
     elif mark == ">" and sides[-1:] == ["right"]:
         del sides[-1], counts[-1]
     else:
@@ -118,7 +154,17 @@ def _string(text: str, start: int, end: int) -> str:
     return text[start:end].strip(SPACE)
 
 
-_READERS = {"T": _tree, "V": sparse_at, "DV": _dense, "S": _string}
+def _sequence(text: str, start: int, end: int) -> tuple[str, ...]:
+    tokens = []
+    while (match := _TOKEN.match(text, start, end)) and match[1]:
+        tokens.append(syntax.unescape(match[1]))
+        start = match.end()
+    if match is None:
+        raise Fault(f"expected a token in brackets, found {brief(text[start:end])}", start)
+    return tuple(tokens)
+
+
+_READERS = {"T": _tree, "V": sparse_at, "DV": _dense, "S": _string, "SQ": _sequence}
 
 
 def _field(name: str, value: Any) -> tuple[str, str]:
@@ -128,6 +174,8 @@ def _field(name: str, value: Any) -> tuple[str, str]:
         return "S", value
     if isinstance(value, Mapping):
         return "V", sparse_text(value)
+    if isinstance(value, (tuple, list)) and value and all(isinstance(v, str) and v for v in value):
+        return "SQ", " ".join(f"({syntax.escape(item)})" for item in value)
     try:
         values = value if isinstance(value, (tuple, list, np.ndarray)) else [value]
         return "DV", " ".join(map(number_text, values))

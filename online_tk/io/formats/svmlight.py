@@ -26,7 +26,9 @@ from online_tk.trees.tree import Tree
 _HEAD = re.compile(r"\s*+(?:([^\s|]++)(?:\s++qid:([^\s|]++))?)?\s*+")
 _LONE_TREE = re.compile(r"[^|]*+\|BT\|\s*+\((?:(?!\|BT\|).)*?\|ET\|\s*+(?:\|EV\|\s*+)?(?:#|$)")
 _MARK = re.compile(r"\|[BE][TV]\||[\r\n]")
-_BOOLEANS = {"1": True, "+1": True, "-1": False}
+_ONE = re.compile(
+    r"([-+]?)0*+1(?:\.0*+)?(?:[eE][-+]?0++)?"
+)  # That program reads labels as numbers.
 
 
 def parse_line(text: str) -> tuple[str | None, str | None, list[Tree | None], list[dict]]:
@@ -45,7 +47,8 @@ def parse_line(text: str) -> tuple[str | None, str | None, list[Tree | None], li
         ]
         at = end + 4
     comment = text.find("#", at)
-    end = stop = len(text) if comment < 0 else comment
+    end = len(text) if comment < 0 else comment
+    stop = end
     if "|EV|" in text[at:end]:
         stop = text.index("|EV|", at)
         if extra := WORD.search(text, stop + 4, end):
@@ -83,11 +86,13 @@ class SvmLight(Format):
             x["qid"] = query
         return Example(x, label)
 
-    def default_label(self, label: Any) -> Any:
-        return _BOOLEANS.get(label, label)
+    def convert_label(self, label: Any) -> Any:
+        one = _ONE.fullmatch(label) if self.options.label is None else None
+        return one[1] != "-" if one else super().convert_label(label)
 
     def write(self, example: Example) -> str:
-        x, y = example.x or {}, example.y
+        x = example.x or {}
+        y = example.y
         if isinstance(y, (bool, np.bool_)):
             y = "+1" if y else "-1"
         trees = x.get("trees", [value for value in x.values() if isinstance(value, Tree)])

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from online_tk.errors import InputError, brief
-from online_tk.io.formats import cells, columns
+from online_tk.io.formats import cells, columns, label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, label_texts
-from online_tk.io.formats.jsonl import example_of
+from online_tk.io.formats.jsonl import example_of, other_text_key
 from online_tk.lines import MAX_LINE, Line
 
 MAX_ROW_LINES = 1_000
 
 
 class Csv(Format):
+    """Cells are as written, unless the first row has spaces around its own, as typed tables do."""
+
     has_names = True
     delimiters = ",;\t"
 
@@ -29,6 +32,8 @@ class Csv(Format):
         layout = columns.find_layout(texts, self.delimiters, self.options)
         self._skip = layout.skip
         self.state.update(delimiter=layout.delimiter, columns=layout.columns, header=layout.header)
+        first = texts[layout.skip - layout.header : layout.skip - layout.header + 1]
+        self.state["padded"] = any(_is_padded(text, layout.delimiter) for text in first)
         rows = (columns.row_of(text, layout.delimiter) for text in texts[layout.skip :])
         if layout.delimiter == ",":
             self.state["point"] = "."
@@ -43,7 +48,8 @@ class Csv(Format):
 
     def flush(self) -> Iterator[list[Line]]:
         while self._open:
-            (first, *rest), self._open = self._open, []
+            first, *rest = self._open
+            self._open = []
             yield [first]
             yield from self._frame(deque(rest))
 
@@ -53,89 +59,118 @@ class Csv(Format):
             line = waiting.popleft()
             rows = self._open
             rows.append(line)
-            goes_on = not line.cut and self._ends_open(('"' if rows[1:] else "") + line.text)
+            text = line.text if len(rows) == 1 else f'"{line.text}'
+            goes_on = not line.cut and columns.ends_open(text, self.state["delimiter"])
             small = len(rows) < MAX_ROW_LINES and line.offset - rows[0].offset < MAX_LINE
-            apart = len(rows) > 1 and self._is_unquoted_row(rows[0]) and self._is_unquoted_row(line)
+            # In a file that is known not to quote its cells, a whole row is never part of one.
+            apart = len(rows) > 1 and "unquoted" in self.state and self._are_rows([rows[0], line])
             if goes_on and small and not apart:
                 continue
             self._open = []
             if len(rows) > 1 and (goes_on or apart or not self._fits(self.join(rows))):
                 waiting.extendleft(reversed(rows[1:]))
                 del rows[1:]
+            if len(rows) > 1 and self._are_rows(rows) and rows[0].ending == line.ending:
+                self.warn(
+                    "a quoted cell runs over lines that would each make a row: if the quotes are "
+                    "part of the text, save the table with quoting, or as JSON Lines"
+                )
             yield rows
 
-    def _ends_open(self, text: str) -> bool:
-        try:
-            return '"' in text and not cells.split(text, self.state["delimiter"])
-        except Fault as fault:
-            return isinstance(fault, cells.Unclosed)
-
-    def _is_unquoted_row(self, line: Line) -> bool:
+    def _are_rows(self, lines: list[Line]) -> bool:
+        """Whether each line has the tabs of a whole row of TSV."""
         tabs = len(self.state["columns"]) - 1
-        return self.state["delimiter"] == "\t" and 0 < tabs == line.text.count("\t")
+        if self.state["delimiter"] != "\t" or not tabs:
+            return False
+        return all(line.text.count("\t") == tabs for line in lines)
 
     def _fits(self, text: str) -> bool:
         try:
-            return not any(
-                "\n" in cell and text[at:].lstrip(" ")[0] != '"' for cell, at in self._row(text)
-            )
+            self._row(text)
         except Fault:
             return False
+        return True
 
     def join(self, lines: list[Line]) -> str:
-        # A break in a cell is kept as it is, unless the whole file has other line endings.
-        if lines[-1].ending != "\n":
-            return super().join(lines)
-        return "".join([line.text + line.ending for line in lines])[:-1]
+        breaks = [line.ending if "\n" in line.ending else "\n" for line in lines[:-1]]
+        return "".join([line.text + end for line, end in zip(lines, [*breaks, ""], strict=True)])
 
-    def _row(self, text: str) -> list[tuple[str, int]]:
-        delimiter, width = self.state["delimiter"], len(self.state["columns"])
-        row = cells.split(text, delimiter, literal=delimiter == "\t")
-        if not any(cell for cell, _ in row):
+    def _label_column(self) -> str | None:
+        if self.options.label_from not in (None, *IMPLIED):
+            return str(self.options.label_from).lower()
+        return next((name for name in columns.LABELS if name in self.state["columns"]), None)
+
+    def _row(self, text: str) -> list[str]:
+        """The cells, which may stop before columns that only pass through. A blank row has none."""
+        delimiter = self.state["delimiter"]
+        width = len(self.state["columns"])
+        row = cells.split_loosely(text, delimiter)
+        if not any(map(str.strip, row)):
             return []
-        extra = [at for cell, at in row[width:] if cell]
-        if extra or len(row) < width:
-            hint = f": put a cell that holds {delimiter!r} in quotes" if extra else ""
-            cause = f"expected {width} columns, found {len(row)}{hint}"
-            raise Fault(cause, extra[0] if extra else len(text))
+        cause = f"expected {width} columns, found {len(row)}"
+        for index in range(width, len(row)):
+            if row[index].strip():
+                hint = f"put a cell that holds {delimiter!r} in quotes"
+                raise Fault(f"{cause}: {hint}", cells.offset_of(text, row, index))
+        if len(row) < width and not self._may_stop_after(len(row)):
+            raise Fault(cause, len(text))
         return row[:width]
 
-    def _is_header(self, row: list[tuple[str, int]]) -> bool:
-        """After `cat`, the header comes again."""
-        pairs = zip(row, self.state["columns"], strict=True)
-        return all(columns.names_of([cell]) == [name] for (cell, _), name in pairs)
+    def _may_stop_after(self, count: int) -> bool:
+        names = self.state["columns"]
+        content = {"tree", *columns.TEXTS, (self.options.text_from or "text").lower()}
+        needed = {*content, self._label_column()}
+        return not content.isdisjoint(names[:count]) and needed.isdisjoint(names[count:])
 
     def parse(self, text: str) -> Example | None:
-        names, options = self.state["columns"], self.options
+        names = self.state["columns"]
+        if self.state["delimiter"] == "\t" and cells.has_stray_quote(text, "\t"):
+            self.state["unquoted"] = True
         row = self._row(text)
+        # After `cat`, the header comes again.
         if not row or (self.state["header"] and self._is_header(row)):
             return None
-        label = next((name for name in columns.LABELS if name in names), None)
-        if options.label_from not in (None, *IMPLIED):
-            label = str(options.label_from).lower()
-        texts = {"id", "text", "tree", label, (options.text_from or "text").lower()}
+        if len(row) < len(names):
+            self.warn("a row has fewer cells than the header: the missing ones are read as empty")
+        label = self._label_column()
         fields = {}
-        for name, (cell, at) in zip(names, row, strict=True):
-            if name:
-                try:
-                    cell = cell if name in texts else cells.respell(cell, self.state.get("point"))
-                except Fault as fault:
-                    raise Fault(str(fault), at) from None
-                cell = cell.strip() if name in ("id", label) else cell
-                fields[name] = cells.read_cell(cell, typed=name not in texts)
+        for index, (name, cell) in enumerate(zip_longest(names, row, fillvalue="")):
+            try:
+                fields[name] = self._value(name, cell, label) if name else None
+            except Fault as fault:
+                raise Fault(str(fault), cells.offset_of(text, row, index)) from None
+        fields.pop("", None)
         try:
-            example = example_of(fields, label, options.text_from, options.documents)
+            example = example_of(fields, label, self.options.text_from, self.options.documents)
         except InputError as error:
-            raise Fault(str(error), row[names.index("tree")][1] if "tree" in names else 0) from None
-        if (x := example.x) and "text" not in x and "tree" not in x:
-            found = [name for name in columns.TEXTS if isinstance(x.get(name), str)]
-            if len(found) == 1:
-                x["text"] = x.pop(found[0])
+            at = cells.offset_of(text, row, names.index("tree")) if "tree" in names else 0
+            raise Fault(str(error), at) from None
+        if example.x and (key := other_text_key(example.x)):
+            example.x["text"] = example.x.pop(key)
         return example
+
+    def _is_header(self, row: list[str]) -> bool:
+        names = self.state["columns"]
+        return columns.names_of(row[:1]) == names[:1] and columns.names_of(row) == names
+
+    def _value(self, name: str, cell: str, label: str | None) -> Any:
+        bare = cell.strip()
+        if name == label:
+            return label_lists.from_cell(cells.read_cell(bare, typed=False))
+        if name == "id" or self.state.get("padded", True) or (name == "tree" and not bare):
+            cell = bare
+        if name in ("id", "text", "tree", (self.options.text_from or "text").lower()):
+            return cells.read_cell(cell, typed=False)
+        value = cells.read_cell(cells.respell(bare, self.state.get("point")), typed=True)
+        is_text = isinstance(value, str) if bare else bool(cell.strip(" "))
+        if is_text and cell != bare and not bare.startswith("("):
+            return cells.read_cell(cell, typed=True)
+        return value
 
     def write(self, example: Example) -> str:
         x = dict(example.x or {}) | ({} if example.id is None else {"id": example.id})
-        delimiter, header = self.delimiters[0], ""
+        delimiter = self.delimiters[0]
+        header = ""
         if self._fields is None:
             names = ["label", *x]
             if len({str(name).strip().lower() for name in names} - {""}) < len(names):
@@ -152,10 +187,13 @@ class Csv(Format):
         line = delimiter.join(row)
         if not any(row) or line.count("\n") >= MAX_ROW_LINES:
             raise InputError(f"a row cannot be empty, or have over {MAX_ROW_LINES:,} lines")
-        if delimiter == "\t" and "\n" in line and any("\t" in cell for cell in row):
-            raise InputError("TSV cannot hold both a tab and a line break in a row: try CSV")
         return f"{header}{line}\n"
 
 
 class Tsv(Csv):
     delimiters = "\t"
+
+
+def _is_padded(text: str, delimiter: str) -> bool:
+    """Whether a row has spaces around a cell, outside any quotes."""
+    return any(cell != cell.strip() for cell in "".join(text.split('"')[::2]).split(delimiter))

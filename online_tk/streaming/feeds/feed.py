@@ -29,7 +29,7 @@ class Feed:
     follow
         Whether to wait for more at the end of a file or a stream. A file is followed through
         rotation. By default a stream is followed, and a file is not.
-    format, encoding, label, label_from, multilabel, text_from, columns, view
+    format, encoding, label, label_from, multilabel, label_separator, text_from, columns, view
         As for `read`.
 
     Examples
@@ -48,18 +48,26 @@ class Feed:
         label: Callable[[Any], Any] | None = None,
         label_from: str | None = None,
         multilabel: bool = False,
+        label_separator: str | None = None,
         text_from: str | None = None,
         columns: Sequence[str] | None = None,
         view: Any = "grct",
     ) -> None:
         if not isinstance(follow, bool | None):
             raise InputError(f"follow must be True, False or None, not {brief(follow)}")
-        self.source, self.follow = source, follow
+        self.source = source
+        self.follow = follow
         self.format = None if format is None else detect.check_format(format)
         self.encoding = None if encoding is None else check_encoding(encoding)
-        self.label, self.label_from, self.multilabel = label, label_from, multilabel
-        self.text_from, self.columns, self.view = text_from, columns, view
-        self._read_with(Options(label, label_from, multilabel, text_from, columns, view))
+        self.label = label
+        self.label_from = label_from
+        self.multilabel = multilabel
+        self.label_separator = label_separator
+        self.text_from = text_from
+        self.columns = columns
+        self.view = view
+        options = Options(label, label_from, multilabel, text_from, columns, view)
+        self._read_with(options.changed(label_separator=label_separator))
 
     def _read_with(self, options: Options) -> None:
         self._options = options
