@@ -60,7 +60,7 @@ def read_batches(
     def reader_for(file: File, name: str, start: bytes, encoding: str | None) -> Reader:
         chosen = options_for(file, start)
         if file.format is None and is_label is not None:
-            trial = Reader(name, encoding=encoding, options=chosen)
+            trial = Reader(name, encoding=encoding, options=chosen, quiet=True)
             if _only_looks_labelled(trial, start, is_label):
                 return Reader(name, format="text", encoding=encoding, options=chosen)
         return Reader(name, format=file.format, encoding=encoding, options=chosen)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from online_tk.errors import InputError, brief
+from online_tk.io.labels import is_declined
 from online_tk.io.records import Record
 from online_tk.kernels.fields import names
 from online_tk.learners.ranker import MAX_CANDIDATES
@@ -46,6 +47,8 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
             if record.error is not None:
                 rejects(record.raw, record.error)
                 continue
+            if record.y is None and task.needs_labels and is_declined(record.x):
+                continue  # The reader has said so.
             try:
                 if record.y is None and task.needs_labels:
                     raise InputError(NO_LABEL)

@@ -47,6 +47,11 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
     )
     if labels:
         add(
+            "--label-separator",
+            metavar="TEXT",
+            help="what stands between several labels of one record, such as '#' (default: a comma)",
+        )
+        add(
             "--label-before",
             metavar="TEXT",
             help="cut each label at this separator: with ':', HUM:ind is HUM",
@@ -81,6 +86,7 @@ def options_of(args: argparse.Namespace, **changes: Any) -> Options:
     chosen: dict[str, Any] = {
         "label": labels_of(args) or None,
         "label_from": args.label_from,
+        "label_separator": flags.given(args, "label_separator"),
         "text_from": args.text_from,
         "columns": args.columns,
         "view": None,

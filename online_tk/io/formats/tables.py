@@ -25,12 +25,11 @@ class Csv(Format):
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
         super().__init__(options, state)
         self._open: list[Line] = []
-        self._skip = 0
         self._fields: list[Any] | None = None  # Those of the first example written.
 
     def preview(self, texts: Sequence[str]) -> None:
         layout = columns.find_layout(texts, self.delimiters, self.options)
-        self._skip = layout.skip
+        self.state["skip"] = layout.skip
         self.state.update(delimiter=layout.delimiter, columns=layout.columns, header=layout.header)
         first = texts[layout.skip - layout.header : layout.skip - layout.header + 1]
         self.state["padded"] = any(_is_padded(text, layout.delimiter) for text in first)
@@ -41,8 +40,8 @@ class Csv(Format):
             self.state["point"] = ","
 
     def frame(self, line: Line) -> Iterator[list[Line]]:
-        if self._skip:
-            self._skip -= 1
+        if self.state.get("skip"):
+            self.state["skip"] -= 1
             return iter([[line]] if line.fault else [])
         return self._frame(deque([line]))
 
