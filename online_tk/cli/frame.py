@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "answer a live feed, learn from its labels, and keep a checkpoint",
     "explain": "show why a saved model scores each record as it does",
     "inspect": "describe a saved model and list its heaviest fragments",
+    "similar": "find similar examples, near-duplicates and the odd ones out",
     "gram": "write the matrix of a kernel's values",
     "convert": "write examples in another format, parsed or cleaned if asked",
 }

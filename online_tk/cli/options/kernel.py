@@ -19,13 +19,13 @@ from online_tk.learners.base import default_kernel
 from online_tk.trees.tree import Tree
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     group = parser.add_argument_group("kernel")
     group.add_argument(
         "--kernel",
         metavar="EXPRESSION",
         help=f"such as sst or '0.5*sptk(on=lct) + sst(lam=0.2, on=grct)', from {', '.join(KERNELS)}"
-        f" (default: {kernel_text(default_kernel())})",
+        f" (default: {default or kernel_text(default_kernel())})",
     )
     group.add_argument(
         "--on", metavar="FIELD", help="the field or view for each kernel that names none"

@@ -1,0 +1,212 @@
+"""Find similar examples: among the files themselves, in another corpus, or among those that a model
+holds. Each line has a similarity, an example's id and its neighbour's id, label and text.
+
+examples:
+  online-tk similar new.html --against pages/
+  online-tk similar new.html --model pages.otk
+  online-tk similar src/ --functions --duplicates
+  online-tk similar pages/ --odd
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats
+from online_tk.cli.display import terminal
+from online_tk.cli.display.progress import progress
+from online_tk.cli.options import inputs, preparing
+from online_tk.cli.options import kernel as kernel_options
+from online_tk.cli.options import model as models
+from online_tk.cli.options import values as flags
+from online_tk.errors import InputError
+from online_tk.kernels.base import Kernel
+from online_tk.learners.similar import Collection, nearest
+from online_tk.streaming.batches import Batch, placed
+from online_tk.streaming.rejects import Rejects
+from online_tk.text import printable
+
+USAGE = "%(prog)s [FILE...] [--against FILE | --model FILE | --duplicates | --odd] [options]"
+
+_NEIGHBORS = 5
+_ODD = 10
+_THRESHOLD = 0.8
+_PLACE = re.compile(r":\d+(:.*)?$")  # What follows the path in the id of a record or a function.
+_KERNEL_FLAGS = ("kernel", "on", "vectors", "wordnet", "center")
+
+
+class Entry(NamedTuple):
+    """What is shown of an example."""
+
+    id: Any
+    label: Any
+    text: str | None
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="examples or folders (default: standard input)")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either(
+        "--against",
+        action="append",
+        metavar="FILE",
+        help="search this file or folder; may be repeated (default: the other examples)",
+    )
+    either("--model", metavar="FILE", help="search the examples that this model holds")
+    either("--duplicates", action="store_true", help="list the pairs that are nearly the same")
+    either("--odd", action="store_true", help="list the examples that are least like any other")
+    add(
+        "-n",
+        "--top",
+        type=flags.count,
+        metavar="N",
+        help=f"how many to list (default: {_NEIGHBORS} neighbours, {_ODD} odd ones, all pairs)",
+    )
+    add(
+        "--threshold",
+        type=flags.number,
+        metavar="S",
+        help=f"the least similarity to list (default: {_THRESHOLD} for --duplicates)",
+    )
+    add("--json", action="store_true", help="print JSON Lines")
+    kernel_options.add_options(parser, "the cosine of features, weighted by their rarity")
+    inputs.add_options(parser)
+    preparing.add_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = args.files or ["-"]
+    read = [*paths, *(args.against or [])]
+    inputs.check_files(read)
+    inputs.check_apart("--rejects", args.rejects, [*read, args.model])
+    if args.odd and args.threshold is not None:
+        raise InputError("--threshold does not apply to --odd: --top says how many to list")
+    rejects = inputs.rejects_of(args)
+    if args.model is not None:
+        _search_model(args, paths, rejects)
+    else:
+        kernel = kernel_options.build(args) if preparing.first_given(args, _KERNEL_FLAGS) else None
+        collection, entries = _collect(args, args.against or paths, kernel, rejects)
+        if args.odd:
+            _list_odd(args, collection, entries)
+        elif args.duplicates:
+            _list_duplicates(args, collection, entries)
+        elif args.against:
+            for entry, row in _each(
+                _batches(args, paths, kernel), collection.similarities, rejects
+            ):
+                _list_nearest(args, entry, row, entries)
+        elif len(entries) == 1:
+            raise InputError("there is only one example: --against or --model says where to search")
+        else:
+            for number, entry in enumerate(entries):
+                _list_nearest(args, entry, collection.to_others(number), entries)
+    terminal.say_skipped(rejects)
+
+
+def _batches(
+    args: argparse.Namespace, paths: Sequence[str], kernel: Kernel | None
+) -> Iterator[Batch]:
+    return preparing.batches(paths, args, lambda x: preparing.steps_for(args, kernel, x))
+
+
+def _each(
+    batches: Iterable[Batch], use: Callable[[Any], Any], rejects: Rejects
+) -> Iterator[tuple[Entry, Any]]:
+    """Each example's entry, with what `use` makes of it. One with no id is named by its place."""
+    for batch in batches:
+        for record in batch.records:
+            if record.error is not None:
+                rejects(record.raw, record.error)
+                continue
+            try:
+                result = use(record.x)
+            except InputError as error:
+                rejects(record.raw, placed(batch.name, record, error))
+                continue
+            id = f"{batch.name}:{record.line}" if record.id is None else record.id
+            yield Entry(id, record.y, (record.x or {}).get("text")), result
+        sys.stdout.flush()
+
+
+def _collect(
+    args: argparse.Namespace, paths: Sequence[str], kernel: Kernel | None, rejects: Rejects
+) -> tuple[Collection, list[Entry]]:
+    collection = Collection(kernel)
+    entries = []
+    with progress("reading") as update:
+        for entry, _ in _each(_batches(args, paths, kernel), collection.add, rejects):
+            entries.append(entry)
+            update(None, lambda: f"{len(entries):,} examples")
+    if not entries:
+        raise InputError(f"there is no example in {', '.join(paths)}")
+    return collection, entries
+
+
+def _search_model(args: argparse.Namespace, paths: Sequence[str], rejects: Rejects) -> None:
+    setup = models.build(args, resume=args.model)
+    if not hasattr(setup.model, "neighbors_one"):
+        raise InputError(f"the model in {args.model} holds no examples to search: try --against")
+
+    def search(x: Any) -> Any:
+        return setup.model.neighbors_one(x, args.top or _NEIGHBORS)
+
+    for entry, found in _each(setup.batches(paths, labelled=False), search, rejects):
+        _show(args, entry, [(n.similarity, Entry(n.id, n.label, n.text)) for n in found])
+
+
+def _list_nearest(
+    args: argparse.Namespace, entry: Entry, row: Floats, entries: list[Entry]
+) -> None:
+    """An example whose file is also in the corpus is not its own neighbour."""
+    n = args.top or _NEIGHBORS
+    found = [(float(row[place]), entries[place]) for place in nearest(row, n + 1)]
+    if args.against and os.path.exists(_PLACE.sub("", str(entry.id))):
+        own = os.path.abspath(str(entry.id))
+        found = [pair for pair in found if os.path.abspath(str(pair[1].id)) != own]
+    _show(args, entry, found[:n])
+
+
+def _show(args: argparse.Namespace, entry: Entry, found: list[tuple[float, Entry]]) -> None:
+    found = [pair for pair in found if args.threshold is None or pair[0] >= args.threshold - 1e-6]
+    if args.json:
+        neighbors = [{"similarity": round(s, 6), **other._asdict()} for s, other in found]
+        print(terminal.json_line({"id": entry.id, "neighbors": neighbors}))
+        return
+    for similarity, other in found:
+        print(_line(similarity, entry.id, *other))
+
+
+def _list_duplicates(
+    args: argparse.Namespace, collection: Collection, entries: list[Entry]
+) -> None:
+    threshold = _THRESHOLD if args.threshold is None else args.threshold
+    pairs = sorted(collection.duplicates(threshold), key=lambda pair: -round(pair[2], 6))
+    for one, other, similarity in pairs[: args.top]:
+        ids = [entries[one].id, entries[other].id]
+        fields = {"similarity": round(similarity, 6), "ids": ids}
+        print(terminal.json_line(fields) if args.json else _line(similarity, *ids))
+    if not pairs:
+        terminal.say(f"no two examples have a similarity of {threshold}: see --threshold")
+
+
+def _list_odd(args: argparse.Namespace, collection: Collection, entries: list[Entry]) -> None:
+    scores = collection.oddness()
+    for place in np.argsort(-scores, kind="stable")[: args.top or _ODD]:
+        fields = {"score": round(float(scores[place]), 6), **entries[place]._asdict()}
+        print(terminal.json_line(fields) if args.json else _line(scores[place], *entries[place]))
+
+
+def _line(number: float, *cells: Any) -> str:
+    texts = ["" if cell is None else printable(cell) for cell in cells]
+    if len(texts) > 2:  # The last is a text, which may be a whole file.
+        texts[-1] = texts[-1][:200]
+    return "\t".join([f"{number:.3f}", *texts]).rstrip("\t")
