@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+
+from online_tk.helpers import register_helper
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_REORDER = {"reassoc", "contract", "nsz"}
 
 
 def _jit(function: F, **options: Any) -> F:
@@ -33,11 +36,11 @@ def compiled(function: F) -> F:
 
 def reduction(function: F) -> F:
     """As `compiled`, but sums may be reordered and fused, which lets them use vector lanes."""
-    return _jit(function, fastmath={"reassoc", "contract", "nsz"})
+    return _jit(function, fastmath=_REORDER)
 
 
 def linked(function: F) -> F:
-    """As `compiled`, for a function that uses code or constants from other files of its folder."""
+    """As `compiled`, for a function that uses bare arrays or other files under its folder."""
     # The cache's file is named after the function, so a change anywhere gives a new file.
     function.__qualname__ += _digest(Path(function.__code__.co_filename).parent)
     return _jit(function)
@@ -45,17 +48,21 @@ def linked(function: F) -> F:
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob('*.py'))))):08x}"
+    shared = [Path(__file__).with_name(f"{name}.py") for name in ("bare", "compiled", "helpers")]
+    paths = [*shared, *sorted(folder.rglob("*.py"))]
+    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, paths))):08x}"
 
 
 def helper(function: F) -> F:
     """Compile a small function into each compiled function that calls it."""
-    return _internal(function, forceinline=True)
+    register_helper(function, inline=True, allocates=True)
+    return function
 
 
 def routine(function: F) -> F:
     """Compile a larger function that only compiled code calls."""
-    return _internal(function)
+    register_helper(function, inline=False, allocates=True)
+    return function
 
 
 def lean_helper(function: F) -> F:
@@ -63,16 +70,17 @@ def lean_helper(function: F) -> F:
 
     Each count is an atomic instruction, and in short loops they cost more than the work.
     """
-    return _internal(function, forceinline=True, _nrt=False)
+    register_helper(function, inline=True, allocates=False)
+    return function
 
 
 def lean_routine(function: F) -> F:
     """A `routine` that neither makes nor returns an array."""
-    return _internal(function, _nrt=False)
+    register_helper(function, inline=False, allocates=False)
+    return function
 
 
-def _internal(function: F, **options: Any) -> F:
-    return cast(
-        F,
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(function),
-    )
+def lean_reduction(function: F) -> F:
+    """A `lean_routine` whose sums may be reordered and fused."""
+    register_helper(function, inline=False, allocates=False, fastmath=_REORDER)
+    return function

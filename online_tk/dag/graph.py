@@ -7,18 +7,18 @@ from types import ModuleType
 import numpy as np
 
 from online_tk.arrays import Floats, Ints, with_room
-from online_tk.dag import readout, store
+from online_tk.dag import extended, readout, store
 from online_tk.dag.layout import (
-    CHUNK,
-    CHUNK_COLUMNS,
     ENTRIES,
+    FREED,
     GROUP_COLUMNS,
+    LABEL_COLUMNS,
     LINK_COLUMNS,
     MAX_CELLS,
     NODE_COLUMNS,
-    OWNER,
     REFUSED,
-    Graph,
+    TREE_COLUMNS,
+    Tables,
 )
 from online_tk.dag.tables import POOL_HEAD, pool_needed, regrown
 from online_tk.dag.weights import accommodate, repack, spread
@@ -27,7 +27,7 @@ from online_tk.errors import InputError
 # Far enough under the largest float that no product or sum on the way to a score overflows.
 MAX_SELF_KERNEL = 1e250
 NO_WORDS = np.zeros((0, 0))
-_NO_WEIGHTS = np.zeros((0, 0))
+NOTHING = np.zeros(0)
 
 
 class Dag:
@@ -37,91 +37,114 @@ class Dag:
     """
 
     def __init__(self, family: ModuleType, settings: Floats) -> None:
-        self._run, self._settings = family.run, settings
+        self._run = family.run
         self._by_label: bool = family.BY_LABEL
-        nodes, groups, links = (
-            np.zeros((64, columns), np.int32)
-            for columns in (NODE_COLUMNS, GROUP_COLUMNS, LINK_COLUMNS)
+        self._settings = settings
+        self.tables: Tables = (
+            np.zeros((64, NODE_COLUMNS), np.int32),
+            np.zeros((64, GROUP_COLUMNS), np.int32),
+            np.zeros((64, LINK_COLUMNS), np.int32),
+            np.zeros(POOL_HEAD, np.int32),
         )
-        self.graph = Graph(nodes, groups, links, np.zeros(POOL_HEAD, np.int32))
         self.size = 0
-        self._chunks = np.zeros((1, CHUNK_COLUMNS), np.int32)
-        self._firsts = np.zeros(0, np.int32)  # The first chunk of each tree.
-        self.weights = _NO_WEIGHTS
+        self._trees = np.zeros((0, TREE_COLUMNS), np.int32)
+        self._labels = np.zeros((0, LABEL_COLUMNS), np.int32)
+        self._set_weights(np.zeros((0, 0)))
 
     def run(
-        self, tree: Ints, among: Floats, sigma: Floats, tasks: int, weigh: bool
-    ) -> tuple[float, Floats, Floats]:
-        """K(x, x), the sums of a Δ pass, and the scores: those of them that are asked for.
+        self,
+        tree: Ints,
+        among: Floats,
+        sigma: Floats,
+        tasks: int,
+        scales: Floats = NOTHING,
+        row: Floats = NOTHING,
+    ) -> tuple[float, Floats]:
+        """K(x, x) and the sums of a Δ pass, as far as `tasks` asks. Either may have overflowed.
 
-        `among` is σ among the tree's words, and `sigma` between them and the stored ones.
+        `among` is σ among the tree's words, and `sigma` between them and the stored ones. If there
+        is a `row` it is filled in, and normalised if there are the stored trees' `scales`.
         """
-        weights = self.weights if weigh else _NO_WEIGHTS
-        result = diagonal, sums, _ = self._run(
-            tree, self.graph, self._by_label, self._settings, among, sigma, weights, tasks
-        )
-        if diagonal == -1.0 or len(sums) == REFUSED:
-            raise _too_large()
-        if not diagonal <= MAX_SELF_KERNEL:
+        result = self._run(self.tables, self._settings, tree, among, sigma, tasks, scales, row)
+        if result[0] == -1.0 or len(result[1]) == REFUSED:
             raise InputError(
-                f"the tree's kernel with itself is above {MAX_SELF_KERNEL:g}: lower `lam`"
+                f"the tree has so many nodes with the same label as the supports' that comparing "
+                f"them needs over {8 * MAX_CELLS >> 30} GiB, which is the limit: set a smaller "
+                "`budget`, or cut the trees with `max_depth`"
             )
-        return result
+        return result  # type: ignore[no-any-return]
 
-    def scores(self, sums: Floats) -> Floats:
-        return readout.rescore(self.graph, sums, self.weights)
+    def scores(self, sums: Floats, scale: float) -> Floats:
+        scores = np.empty(self._n_outputs)
+        readout.weigh(self.tables[1], sums, self._flat_weights, scale, scores)
+        return scores
 
     def row(self, sums: Floats) -> Floats:
-        return readout.kernel_row(self.graph, sums, self._by_label, self._chunks, self.size)
+        row = np.empty(self.size)
+        readout.kernel_row(self.tables[1], self.tables[3], sums, row)
+        return row
 
-    def append(self, tree: Ints) -> None:
-        self._make_room(tree.shape[1])
-        first = store.insert(self.graph, tree, self._by_label, self._chunks, self.size)
-        self._firsts[self.size] = first
+    def log_diagonal(self, tree: Ints, among: Floats) -> float:
+        """log K(x, x), for a tree whose value overflowed in `run`."""
+        return extended.log_diagonal(self._by_label, self._settings, tree, among)
+
+    def log_row(self, tree: Ints, sigma: Floats, slots: Ints) -> Floats:
+        """log K(x, z) for the trees in these slots, whose values overflowed in `run`."""
+        trees = self._trees[slots]
+        return extended.log_row(self.tables, self._by_label, self._settings, tree, sigma, trees)
+
+    def append(self, tree: Ints, n_labels: int) -> None:
+        """Store a tree, all of whose labels have numbers under `n_labels`."""
+        slot = self.size
+        if slot == len(self._trees) or n_labels > len(self._labels):
+            self._trees = with_room(self._trees, slot + 1)
+            self._labels = with_room(self._labels, n_labels)
+        while not store.insert(self.tables, self._by_label, self._trees, self._labels, tree, slot):
+            self._make_room(tree.shape[1])
         self.size += 1
-        if self.weights.size and not accommodate(self.graph, self._chunks, first, self.weights):
-            self.weights = repack(self.graph.groups, self.weights)
+        if self._n_outputs and not accommodate(self.tables, self._trees, slot, self._weights):
+            self._set_weights(repack(self.tables[1], self._weights))
 
-    def remove(self, slot: int) -> None:
-        firsts = self._firsts[: self.size]
-        store.remove(self.graph, self._by_label, self._chunks, firsts, slot, self.weights)
+    def remove(self, slot: int) -> list[int]:
+        """Take a tree out, and give the numbers of the labels that only it used."""
         self.size -= 1
+        n_freed = store.remove(
+            self.tables, self._by_label, self._trees, self._labels, self._weights, slot, self.size
+        )
+        return self._labels[:n_freed, FREED].tolist() if n_freed else []
 
     def reset(self, n_outputs: int) -> None:
         zeros = np.zeros((0, n_outputs))
-        self.weights = repack(self.graph.groups, zeros) if n_outputs else zeros
+        self._set_weights(repack(self.tables[1], zeros) if n_outputs else zeros)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        firsts, changes = self._firsts[slots], np.ascontiguousarray(changes)
-        spread(self.graph, self._chunks, firsts, changes, self.weights)
+        if self._n_outputs:
+            spread(self.tables, self._trees[slots], np.ascontiguousarray(changes), self._weights)
 
     @property
     def n_nodes(self) -> int:
-        return int(self.graph.nodes[0, ENTRIES])
+        return self.tables[0].item(0, ENTRIES)
 
     @property
     def nbytes(self) -> int:
-        *tables, pool = self.graph
-        arrays = (*tables, pool[: POOL_HEAD + pool[0]], self.weights, self._chunks, self._firsts)
+        *tables, pool = self.tables
+        arrays = (*tables, pool[: POOL_HEAD + pool[0]], self._weights, self._trees, self._labels)
         return sum(array.nbytes for array in arrays)
 
+    def _set_weights(self, weights: Floats) -> None:
+        self._weights = weights
+        self._flat_weights = weights.ravel()
+        self._n_outputs = weights.shape[1]
+
     def _make_room(self, n_nodes: int) -> None:
-        for name in ("nodes", "groups", "links")[: 2 + self._by_label]:
-            table = getattr(self.graph, name)
+        def roomy(table: Ints) -> Ints:
             needed = table.item(0, ENTRIES) + n_nodes
-            if needed >= len(table):
-                self.graph = self.graph._replace(**{name: regrown(table, needed)})
-        used = self.graph.pool.item(0)
-        if pool_needed(used, n_nodes) > len(self.graph.pool):
-            pool = np.zeros(pool_needed(used, n_nodes) * 3 // 2, np.int32)
-            pool[: POOL_HEAD + used] = self.graph.pool[: POOL_HEAD + used]
-            self.graph = self.graph._replace(pool=pool)
-        self._chunks = with_room(self._chunks, self._chunks.item(0, OWNER) + n_nodes // CHUNK + 2)
-        self._firsts = with_room(self._firsts, self.size + 1)
+            return regrown(table, needed) if needed >= len(table) else table
 
-
-def _too_large() -> InputError:
-    return InputError(
-        f"the tree has so many nodes with the same label as the supports' that comparing them "
-        f"needs over {8 * MAX_CELLS >> 30} GiB, which is the limit"
-    )
+        nodes, groups, links, pool = self.tables
+        used = pool.item(0)
+        if pool_needed(used, n_nodes) > len(pool):
+            larger = np.zeros(pool_needed(used, n_nodes) * 3 // 2, np.int32)
+            larger[: POOL_HEAD + used] = pool[: POOL_HEAD + used]
+            pool = larger
+        self.tables = roomy(nodes), roomy(groups), roomy(links) if self._by_label else links, pool

@@ -6,8 +6,10 @@ Three hash tables hold one entry a row, and keep everything of variable length i
 - `groups`: the nodes that can match one another, keyed by production or by label. Each member has
   a *place* in its group that never changes, so a pass keeps Δ(n, ·) as one contiguous row and finds
   a child's Δ by a look-up. A member that goes leaves a hole, whose node is 0, for the next to fill.
-- `links` (only with grouping by label): for a parent group and a child group, every edge between
-  them. A partial-tree pass walks these, and so never looks at children that cannot match.
+  A group also lists where its members occur in the stored trees, which gives the kernel row.
+- `links` (only with grouping by label): for a parent group, a child group and a position among the
+  children, every such edge. A partial-tree pass walks these, and so never looks at children that
+  cannot match. A wide node has a single edge instead, to group 0, which only lists it.
 
 Row 0 of a table is no entry, so 0 means "none" everywhere. The tree being scored is put in a small
 DAG of the same layout, which lets one pass give its norm too.
@@ -15,17 +17,12 @@ DAG of the same layout, which lets one pass give its norm too.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
-
-import numpy as np
+from typing import NamedTuple
 
 from online_tk.arrays import Ints
 
-# numba compiles a function again for each mix of integer types, so arguments are made `wide`. An
-# `unsigned` index spares a hot loop the test for a negative one.
-wide = cast(Callable[[Any], int], np.int64)
-unsigned = cast(Callable[[Any], int], np.uint64)
+# A graph's arrays as Python holds them: numba takes a plain tuple more quickly than a named one.
+Tables = tuple[Ints, Ints, Ints, Ints]
 
 
 class Graph(NamedTuple):
@@ -39,29 +36,37 @@ class Graph(NamedTuple):
 # to do with the row's own entry. KEY and LENGTH locate the key in the pool.
 BUCKET, HASH, NEXT, KEY, LENGTH, REFS = range(6)
 # Row 0 uses them for the first free row, the highest row ever used and the number of entries.
-FIRST_FREE, HIGHEST, ENTRIES = NEXT, KEY, REFS
+FIRST_FREE = NEXT
+HIGHEST = KEY
+ENTRIES = REFS
 
 # A node's REFS counts its occurrences in all trees. KIND is what its label is matched by: the label
 # itself, or a word's part of speech. WORD is a word's column of similarities, or -1.
 GROUP, PLACE, KIND, WORD, NODE_COLUMNS = range(6, 11)
 
-# A group or link owns SIZE records in the pool from START, with ROOM for more. A group also knows
-# its first HOLE and its LEAF (as place + 1), how many members are too WIDE to have links, and its
-# RUN of weights.
-START, SIZE, ROOM, HOLE, LEAF, WIDE, RUN, RUN_LENGTH, GROUP_COLUMNS = range(6, 15)
-LINK_COLUMNS = ROOM + 1
+# A link owns SIZE records in the pool from START, with ROOM for more. A group has such a list of
+# members, and one of occurrences in the next three columns. It also knows its first HOLE and its
+# LEAF (as place + 1), the most children that a member with links has had, and its RUN of weights.
+START, SIZE, ROOM, LINK_COLUMNS = range(6, 10)
+OCCURRENCES = 3
+HOLE, LEAF, WIDEST, RUN, RUN_LENGTH, GROUP_COLUMNS = range(12, 18)
 
 # A member's record. By production: the node, then each child's group and place. By label: the node,
-# its WORD and its arity. A link's record: the parent's place · NARROW + the child's position, then
-# the child's place.
+# its WORD and its arity.
 LABEL_RECORD = 3
+# A link's record: the parent's place and the child's.
 LINK_RECORD = 2
-NARROW = 8  # The most children of a node with links: one cache line of partial sums.
+LINK_KEY = 3
+NARROW = 8  # The most children of a node that has a link for each.
+# An occurrence's record: the node's place, the tree's slot, and where the tree keeps the record's
+# number. A stored tree has, for each of its nodes in preorder, the DAG's node and that number.
+OCCURRENCE_RECORD = 3
+TREE_RECORD = 2
 
-# A stored tree is the DAG node of each of its own nodes, in preorder, in a chain of chunks. Chunks
-# are all one size, so the kernel row is one loop with no branch. Row 0 heads the free chunks.
-CHUNK = 8
-OWNER, NEXT_CHUNK, CHUNK_COLUMNS = range(CHUNK, CHUNK + 3)  # OWNER is the tree's slot + 1.
+# The columns of the table of stored trees: where a tree's records start, and how many there are.
+FIRST, COUNT, TREE_COLUMNS = range(3)
+# The columns of the table of labels: how many nodes use each, and a list of those just FREED.
+USES, FREED, LABEL_COLUMNS = range(3)
 
 # The rows of an encoded tree, which has a column for each node in preorder. Without word
 # similarity it has only the first two.
@@ -73,10 +78,16 @@ MATCH, ROW, SUMS, TWIN, READERS, NEXT_FREE, PLAN_COLUMNS = range(7)
 
 # A pass yields s(u) = Σₙ Δ(n, u) in blocks, one for each matched group: the group's number, a BULK
 # value that counts for every member, then one value for each place.
-BULK, BLOCK_HEAD = 1, 2
+BULK = 1
+BLOCK_HEAD = 2
 
-# What a call of a pass is to do.
-MEASURE, COMPARE = 1, 2
+# A pass's settings. SMOOTH says whether words match by similarity. STOP is for subset trees, and MU
+# and MAX_LENGTH are for partial trees.
+LAM, LEAF_WEIGHT, SMOOTH, STOP, MU, MAX_LENGTH = range(6)
+
+# What a call of a pass is to do: find K(x, x), and find the sums against the stored trees.
+MEASURE = 1
+COMPARE = 2
 
 # The Δ values that one pass may hold at a time: 1 GiB. Past it, the sums have the length REFUSED.
 MAX_CELLS = 1 << 27

@@ -6,18 +6,19 @@ be the part of S whose subsequences end at children i and j. Then S = Σ A[i, j]
     A[i, j] = Δ(nᵢ, uⱼ) · (1 + Σ over i′ < i, j′ < j of λ^(i − i′ − 1 + j − j′ − 1) · A[i′, j′])
 
 Most pairs of children do not match, so `_along_links` visits only those that do, for all the narrow
-members of a group at once. `_by_table` fills the whole table for one pair, whatever its shape.
+members of a group at once. `_by_table` takes one pair of nodes, whatever their shape.
 """
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import lean_helper, lean_routine, linked, routine
-from online_tk.dag.lanes import add_line
+from online_tk.bare import LINE, add_line, bare, grid, keep, piece
+from online_tk.compiled import lean_helper, lean_reduction, linked, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -26,241 +27,347 @@ from online_tk.dag.layout import (
     GROUP,
     KEY,
     LABEL_RECORD,
+    LAM,
     LEAF,
+    LEAF_WEIGHT,
     LENGTH,
     LINK_RECORD,
     MATCH,
+    MAX_CELLS,
+    MAX_LENGTH,
     MEASURE,
+    MU,
     NARROW,
     PLACE,
     REFS,
     REFUSED,
     ROW,
     SIZE,
+    SMOOTH,
     START,
     SUMS,
     TWIN,
-    WIDE,
+    WIDEST,
     WORD,
     Graph,
-    unsigned,
-    wide,
+    Tables,
 )
-from online_tk.dag.plan import prepare
-from online_tk.dag.readout import total, weigh
-from online_tk.dag.store import compact
-from online_tk.dag.tables import digest, find
+from online_tk.dag.plan import begin_sums, lay_out, plan_size
+from online_tk.dag.readout import fill_row, inverse_norm, total
+from online_tk.dag.store import bare_graph, compact, compact_size, find_link
 
 BY_LABEL = True
-# `_along_links` stores sums times λ^-i, which must stay far from overflow.
+# Sums are stored divided by a power of λ, which must leave them far from overflow.
 _LEAST_POWER = 1e-30
+_NEGLIGIBLE = 1e-300
+
+# For `_by_table`, each child of n has its group, its Δ row, its label if it has a twin, and the
+# previous child in its bucket. A bucket of groups has its last child and how many there are. A
+# child is named by its position + 1.
+_GROUP, _ROW, _LABEL, _PREVIOUS, _CHILD_COLUMNS = range(5)
+_LAST, _CROWD, _BUCKET_COLUMNS = range(3)
+_BUCKETS = 256
+_SPARSE = 3  # With more matches than this, a whole column of the table is quicker.
 
 
-class _Pass(NamedTuple):
-    x: Graph
-    z: Graph
+class _Work(NamedTuple):
     plan: Ints
     rows: Floats
-    lam: float
-    max_length: int
-    twin_delta: float
-    # Working space.
-    earlier: Floats
-    ends: Floats
-    gaps: Floats
+    powers: Floats  # LINE zeros, then 1, λ, λ², ...
     table: Floats
     children: Ints
+    buckets: Ints
+    key: Ints
 
 
-@lean_helper
-def _along_links(state: _Pass, n: int, row: Floats) -> None:
-    """Add S to the row for every narrow member of n's group.
+@lean_reduction
+def _along_links(
+    x: Graph, z: Graph, n: int, work: _Work, mu: float, row: Floats, count: float, block: Floats
+) -> None:
+    """Add μ · S to the row, and `count` times that to the block, for each narrow member.
 
-    `earlier[place · NARROW + j]` is the sum over i′ and j′ in the formula, divided by λ^i.
+    Column j′ of the table has Σ A[i′, j′] / λ^(i′ + j′ + 2) over the children i′ done so far.
     """
-    x, z, plan, rows = state.x, state.z, state.plan, state.rows
-    first, arity, pool = x.nodes[n, KEY] + 1, x.nodes[n, LENGTH] - 1, z.pool
-    earlier, ends, gaps, found = (state.earlier, state.ends, state.gaps, state.children[0])
-    opening, closing = arity, -1
+    plan, rows, powers, table, found, _, key = work
+    first = x.nodes[n, KEY] + 1
+    arity = x.nodes[n, LENGTH] - 1
+    group = plan[n, MATCH]
+    widest = z.groups[group, WIDEST]
+    size = len(row)
+    reach = 0  # The last position at which a later child matches.
+    for i in range(arity - 1, -1, -1):
+        match = plan[x.pool[first + i], MATCH]
+        found[i, NARROW] = reach
+        for j in range(widest):
+            found[i, j] = find_link(z, group, match, j, key) if match else 0
+            if found[i, j] and j > reach:
+                reach = j
+
+    begun = 0  # A bit for each column in use.
     for i in range(arity):
-        found[arity], found[arity + 1] = plan[n, MATCH], plan[x.pool[first + i], MATCH]
-        found[i] = find(z.links, pool, digest(found, arity, 2), found, arity, 2)
-        if found[i]:
-            opening, closing = min(opening, i), i
-    if opening < closing:
-        for cell in range(len(row) * NARROW):
-            earlier[cell] = 0.0
-
-    power = 1.0
-    for i in range(opening, closing + 1):
-        if found[i]:
-            start, size = z.links[found[i], START], z.links[found[i], SIZE]
-            below = plan[x.pool[first + i], ROW]
-            for k in range(size):
-                cell = unsigned(pool[unsigned(start + LINK_RECORD * k)])
-                end = rows[unsigned(below + pool[unsigned(start + LINK_RECORD * k + 1)])]
-                if i > opening:
-                    end *= 1.0 + power * earlier[cell]
-                ends[k] = end
-                row[cell // unsigned(NARROW)] += end
-            if i < closing:  # A second loop, so that two matches of one child i never chain.
-                scale = 1.0 / (power * state.lam)
-                for k in range(size):
-                    at = wide(pool[unsigned(start + LINK_RECORD * k)])
-                    j = at & (NARROW - 1)
-                    add_line(earlier, at - j, ends[k] * scale, gaps, NARROW - 1 - j)
-        power *= state.lam
+        below = plan[x.pool[first + i], ROW]
+        for j in range(widest - 1, -1, -1):  # Backwards, so that two matches of one i never chain.
+            link = found[i, j]
+            if not link:
+                continue
+            n_earlier = 0
+            for earlier in range(j):
+                key[n_earlier] = earlier * size
+                n_earlier += begun >> earlier & 1
+            is_read = j < found[i, NARROW]
+            if is_read and not begun >> j & 1:
+                begun |= 1 << j
+                for place in range(size):
+                    table[j * size + place] = 0.0
+            power = powers[LINE + i + j]
+            scale = 1.0 / powers[LINE + i + j + 2]
+            edges = piece(z.pool, z.links[link, START], LINK_RECORD * z.links[link, SIZE])
+            for edge in range(0, len(edges), LINK_RECORD):
+                place = edges[edge]
+                end = rows[below + edges[edge + 1]]
+                if n_earlier:
+                    chained = table[key[0] + place]
+                    k = n_earlier
+                    while k > 1:
+                        k -= 1
+                        chained += table[key[k] + place]
+                    end *= 1.0 + power * chained
+                if is_read:
+                    table[j * size + place] += scale * end
+                end *= mu
+                row[place] += end
+                block[place] += count * end
 
 
 @lean_helper
-def _by_table(state: _Pass, n: int, present: int, u: int) -> float:
-    """S between u and the node whose n children are listed in `children`, a child j of u at a time.
+def _delta(
+    children: Ints, i: int, rows: Floats, group: int, place: int, label: int, twin: float
+) -> float:
+    same = children[i, _GROUP] == group
+    if children[i, _LABEL] == label and not same:
+        return twin
+    return rows[(children[i, _ROW] + place) * same]
 
-    `table[0]` holds Δ(nᵢ, uⱼ). `table[1 + length, i]` is the sum over i′ and j′ in the formula; it
-    is kept apart by the subsequence's length only when `max_length` binds.
+
+@lean_reduction
+def _by_table(
+    z: Graph, n: int, u: int, mask: int, work: _Work, settings: Floats, twin: float
+) -> float:
+    """S between u and the node whose n children are listed in `work`, a child j of u at a time.
+
+    Entry i of the table, times `decay`, is the sum over i′ and j′ in the formula. Only where
+    `max_length` binds is there a table for each length of subsequence.
     """
-    z, rows, lam, children, table = (state.z, state.rows, state.lam, state.children, state.table)
-    first, m = z.nodes[u, KEY] + 1, z.nodes[u, LENGTH] - 1
-    bounded = state.max_length < min(n, m)
-    result, decay = 0.0, 0.0  # A decay of 0 marks the table as not yet begun.
+    _, rows, powers, table, children, buckets, _ = work
+    lam = settings[LAM]
+    first = z.nodes[u, KEY] + 1
+    m = z.nodes[u, LENGTH] - 1
+    bounded = n > settings[MAX_LENGTH] and m > settings[MAX_LENGTH]
+    n_lengths = int(settings[MAX_LENGTH]) if bounded else 1
+    stride = (n + LINE - 1) // LINE * LINE
+    for i in range(n_lengths * stride):
+        table[i] = 0.0
+    result = 0.0
+    decay = 1.0
     for j in range(m):
         other = z.pool[first + j]
-        group, place = z.nodes[other, GROUP], z.nodes[other, PLACE]
-        if not present >> (group & 63) & 1:
-            decay *= lam
-            continue
-        label = z.pool[z.nodes[other, KEY]]
-        for i in range(n):
-            same = children[0, i] == group
-            table[0, i] = rows[unsigned((children[1, i] + place) * same)]
-            if children[2, i] == label and not same:
-                table[0, i] = state.twin_delta
-        for length in range(state.max_length if bounded else 1, 0, -1):
-            source = length - 1 if bounded else 1
-            alone, chained = 1.0 * (length == 1), decay * (source > 0)
-            left = 0.0
-            for i in range(n):
-                end = table[0, i] * (alone + (chained * table[source, i] if decay else 0.0))
-                table[length, i] = left + (lam * decay * table[length, i] if decay else 0.0)
-                left = lam * left + end
-                result += end
-        decay = 1.0
+        group = z.nodes[other, GROUP]
+        crowd = buckets[group & mask, _CROWD]
+        if decay < _LEAST_POWER:
+            for i in range(n_lengths * stride):
+                table[i] *= decay
+            decay = 1.0
+        if crowd:
+            place = z.nodes[other, PLACE]
+            label = -1 if mask else z.pool[z.nodes[other, KEY]]
+            scale = 1.0 / (decay * lam + _NEGLIGIBLE)
+            for length in range(n_lengths - 1, -1, -1):
+                target = piece(table, length * stride, stride)
+                source = piece(table, (length - 1) * stride, stride) if length else target
+                alone = 0.0 if length else 1.0
+                chained = decay if length or not bounded else 0.0
+                if crowd > _SPARSE:
+                    left = 0.0
+                    for i in range(n):
+                        end = _delta(children, i, rows, group, place, label, twin)
+                        end *= alone + chained * source[i]
+                        target[i] += scale * left
+                        left = lam * left + end
+                        result += end
+                    continue
+                i = buckets[group & mask, _LAST] - 1
+                while i >= 0:  # Backwards, so that two matches of one j never chain.
+                    end = _delta(children, i, rows, group, place, label, twin)
+                    end *= alone + chained * source[i]
+                    for at in range(i & -LINE, n, LINE):
+                        add_line(target, at, scale * end, powers, LINE + at - i - 1)
+                    result += end
+                    i = children[i, _PREVIOUS] - 1
+        decay *= lam
     return result
 
 
 @lean_helper
-def _subsequences(state: _Pass, n: int, row: Floats) -> None:
-    """Add S to the row for every member of n's group."""
-    x, z, plan = state.x, state.z, state.plan
-    first, arity, group = x.nodes[n, KEY] + 1, x.nodes[n, LENGTH] - 1, plan[n, MATCH]
-    present, twins = 0, False  # `present` has a bit for each child's group, modulo 64.
+def _subsequences(
+    x: Graph,
+    z: Graph,
+    n: int,
+    work: _Work,
+    settings: Floats,
+    twin: float,
+    row: Floats,
+    count: float,
+    block: Floats,
+) -> None:
+    """Add μ · S to the row, and `count` times that to the block, for every member of n's group."""
+    plan, _, powers, _, children, buckets, key = work
+    first = x.nodes[n, KEY] + 1
+    arity = x.nodes[n, LENGTH] - 1
+    group = plan[n, MATCH]
+    mask = _BUCKETS - 1
     for i in range(arity):
-        child = x.pool[first + i]
-        twins |= plan[child, TWIN] != 0
-        present |= wide(plan[child, MATCH] != 0) << (plan[child, MATCH] & 63)
-    narrow = 0
+        if plan[x.pool[first + i], TWIN]:  # It matches outside its group, so all share a bucket.
+            mask = 0
+    wide = 0  # The link that lists the wide members, if the others are done.
     if (
-        z.links[0, ENTRIES]
-        and not twins
-        and state.max_length >= min(arity, NARROW)
-        and state.lam**arity > _LEAST_POWER
+        mask
+        and z.links[0, ENTRIES]
+        and (settings[MAX_LENGTH] >= arity or settings[MAX_LENGTH] >= NARROW)
+        and powers[LINE + arity + NARROW] > _LEAST_POWER
     ):
-        narrow = NARROW
-        _along_links(state, n, row)
-        if not z.groups[group, WIDE]:
+        _along_links(x, z, n, work, settings[MU], row, count, block)
+        wide = find_link(z, group, 0, 0, key)
+        if not wide:
             return
 
-    children = state.children  # Each child's group, its row, and a twin's label.
     for i in range(arity):
         child = x.pool[first + i]
-        children[0, i], children[1, i] = plan[child, MATCH], plan[child, ROW]
-        children[2, i] = x.pool[x.nodes[child, KEY]] if plan[child, TWIN] else -1
-    for place in range(len(row)):
+        bucket = plan[child, MATCH] & mask
+        children[i, _GROUP] = plan[child, MATCH]
+        children[i, _ROW] = plan[child, ROW]
+        children[i, _LABEL] = x.pool[x.nodes[child, KEY]] if plan[child, TWIN] else 0
+        if plan[child, MATCH] or plan[child, TWIN]:
+            children[i, _PREVIOUS] = buckets[bucket, _LAST]
+            buckets[bucket, _LAST] = i + 1
+            buckets[bucket, _CROWD] += 1
+    for k in range(z.links[wide, SIZE] if wide else len(row)):
+        place = z.pool[z.links[wide, START] + k * LINK_RECORD] if wide else k
         record = z.groups[group, START] + place * LABEL_RECORD
-        if z.pool[record + 2] > narrow:
-            row[place] += _by_table(state, arity, -1 if twins else present, z.pool[record])
+        if z.pool[record + 2] > 0:
+            value = settings[MU] * _by_table(z, arity, z.pool[record], mask, work, settings, twin)
+            row[place] += value
+            block[place] += count * value
+    for i in range(arity):
+        buckets[children[i, _GROUP] & mask, _LAST] = 0
+        buckets[children[i, _GROUP] & mask, _CROWD] = 0
 
 
-@lean_routine
-def _sweep(state: _Pass, settings: Floats, sigma: Floats, sums: Floats) -> None:
-    x, z, plan, rows = state.x, state.z, state.plan, state.rows
-    lam, mu, leaf = settings[0], settings[1], np.sqrt(settings[2])
+@lean_helper
+def _sweep(x: Graph, z: Graph, work: _Work, settings: Floats, sigma: Floats, sums: Floats) -> None:
+    plan = work.plan
+    inner = settings[MU] * settings[LAM] * settings[LAM]  # μ · λ², before ℓ(n) · ℓ(u).
+    leaf = math.sqrt(settings[LEAF_WEIGHT])
     for n in range(1, len(plan)):
-        group, count, word = plan[n, MATCH], x.nodes[n, REFS], x.nodes[n, WORD]
+        group = plan[n, MATCH]
+        count = float(x.nodes[n, REFS])
         if plan[n, TWIN]:
-            sums[plan[n, TWIN]] += count * state.twin_delta
+            sums[plan[n, TWIN]] += count * inner * leaf
         if not group:
             continue
-        size, block = z.groups[group, SIZE], plan[n, SUMS]
-        row = rows[plan[n, ROW] : plan[n, ROW] + size]
-        out = sums[block + BLOCK_HEAD : block + BLOCK_HEAD + size]
+        word = x.nodes[n, WORD]
+        size = z.groups[group, SIZE]
+        row = piece(work.rows, plan[n, ROW], size)
+        block = piece(sums, plan[n, SUMS] + BLOCK_HEAD, size)
+        alone = inner if x.nodes[n, LENGTH] > 1 else inner * leaf
         for place in range(size):
-            row[place] = 0.0
-        alone = lam * lam  # λ² · ℓ(n), to be multiplied by ℓ(u).
+            row[place] = alone
+        own_count = count if word < 0 else 0.0  # A word's Δ is summed once σ is in it.
         if x.nodes[n, LENGTH] > 1:
-            _subsequences(state, n, row)
-        else:
-            alone *= leaf
-
-        if word >= 0:
-            start, ends = z.groups[group, START], (mu * alone, mu * alone * leaf)
-            for place in range(size):
-                record = start + place * LABEL_RECORD
-                column, arity = (z.pool[unsigned(record + 1)], z.pool[unsigned(record + 2)])
-                similarity = sigma[unsigned(word), unsigned(column)]
-                delta = similarity * (mu * row[place] + (ends[0] if arity else ends[1]))
-                row[place] = delta if z.pool[unsigned(record)] else 0.0
-                out[place] += count * row[place]
-        else:
+            _subsequences(x, z, n, work, settings, inner * leaf, row, own_count, block)
+        if word < 0:
             # Every member gets the same Δ for its label alone, so that part is counted in bulk.
-            if z.groups[group, LEAF]:
-                row[z.groups[group, LEAF] - 1] = alone * (leaf - 1.0)
-            sums[block + BULK] += count * (mu * alone)
-            for place in range(size):
-                out[place] += count * (mu * row[place])
-                row[place] = mu * (alone + row[place])
+            sums[plan[n, SUMS] + BULK] += count * alone
+            place = z.groups[group, LEAF] - 1
+            if place >= 0:
+                row[place] = alone * leaf
+                block[place] += count * alone * (leaf - 1.0)
+            continue
+        members = grid(z.pool, z.groups[group, START], size, LABEL_RECORD)
+        for place in range(size):
+            delta = row[place] if members[place, 2] else alone * leaf
+            row[place] = delta * sigma[word, members[place, 1]] if members[place, 0] else 0.0
+            block[place] += count * row[place]
 
 
 @routine
 def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    plan, rows, sums = prepare(x, z, settings[3] > 0)
-    if len(sums) == REFUSED:
-        return sums
-    lam, max_length = settings[0], wide(settings[4])
-    members = arity = 0  # The most of each for an inner node.
+    plan_memory = np.empty(plan_size(x), np.int32)
+    plan, n_cells, n_sums = lay_out(x, z, True, settings[SMOOTH] > 0.0, bare(plan_memory))
+    if n_cells + n_sums > MAX_CELLS:
+        return np.empty(REFUSED, np.float64)
+    most_members = 0
+    most_children = 0
     for n in range(1, len(plan)):
-        if x.nodes[n, LENGTH] > 1:
-            members = max(members, z.groups[plan[n, MATCH], SIZE])
-            arity = max(arity, x.nodes[n, LENGTH] - 1)
-    earlier, ends = np.empty((members + 1) * NARROW), np.empty(members * NARROW)
-    earlier = earlier[-(wide(earlier.ctypes.data) // 8) % NARROW :]  # A member to a cache line.
-    gaps, power = np.zeros(2 * NARROW), 1.0
-    for gap in range(NARROW):  # From NARROW - 1 - j on: λ^(j″ − j − 1) for each j″ > j, else 0.
-        gaps[NARROW + gap] = power
-        power *= lam
-    table = np.empty((1 + (max_length if max_length < arity else 1), arity))
-    children = np.zeros((3, arity + 2), np.int32)
-    twin_delta = settings[1] * lam * lam * np.sqrt(settings[2])
-    state = _Pass(
-        x, z, plan, rows, lam, max_length, twin_delta, earlier, ends, gaps, table, children
+        arity = x.nodes[n, LENGTH] - 1
+        if arity > most_children:
+            most_children = arity
+        if arity and z.groups[plan[n, MATCH], SIZE] > most_members:
+            most_members = z.groups[plan[n, MATCH], SIZE]
+    n_lengths = int(settings[MAX_LENGTH]) if settings[MAX_LENGTH] < most_children else 1
+    n_table = NARROW * most_members + n_lengths * (most_children + LINE)
+    n_powers = LINE + most_children + 2 * NARROW
+    n_children = most_children * (NARROW + 1)
+    floats = np.empty(n_cells + n_powers + n_table, np.float64)
+    ints = np.empty(_BUCKETS * _BUCKET_COLUMNS + n_children + NARROW, np.int32)
+    work = _Work(
+        plan,
+        piece(bare(floats), 0, n_cells),
+        piece(bare(floats), n_cells, n_powers),
+        piece(bare(floats), n_cells + n_powers, n_table),
+        grid(bare(ints), _BUCKETS * _BUCKET_COLUMNS, most_children, NARROW + 1),
+        grid(bare(ints), 0, _BUCKETS, _BUCKET_COLUMNS),
+        piece(bare(ints), _BUCKETS * _BUCKET_COLUMNS + n_children, NARROW),
     )
-    _sweep(state, settings, sigma, sums)
+    work.rows[0] = 0.0
+    for i in range(_BUCKETS * _BUCKET_COLUMNS):
+        bare(ints)[i] = 0
+    power = 1.0
+    for i in range(n_powers):
+        work.powers[i] = power if i >= LINE else 0.0
+        if i >= LINE:
+            power = power * settings[LAM] if power > _NEGLIGIBLE else 0.0
+
+    sums = np.empty(n_sums, np.float64)
+    begin_sums(x, bare(plan_memory), bare(sums))
+    _sweep(x, z, work, settings, sigma, bare(sums))
+    keep(plan_memory)
+    keep(floats)
+    keep(ints)
     return sums
 
 
 @linked
 def run(
-    tree: Ints,
-    z: Graph,
-    by_label: bool,
+    tables: Tables,
     settings: Floats,
+    tree: Ints,
     among: Floats,
     sigma: Floats,
-    weights: Floats,
     tasks: int,
-) -> tuple[float, Floats, Floats]:
-    """K(x, x) for the task MEASURE, and the sums and scores against z for the task COMPARE."""
-    x = compact(tree, by_label)
-    diagonal = total(x, _pass(x, x, settings, among), by_label) if tasks & MEASURE else 0.0
-    sums = _pass(x, z, settings, sigma) if tasks & COMPARE else np.zeros(0)
-    return diagonal, sums, weigh(z, sums, weights)
+    scales: Floats,
+    row: Floats,
+) -> tuple[float, Floats]:
+    """K(x, x) for the task MEASURE; the sums, and `row` if it has a length, for COMPARE."""
+    z = bare_graph(tables)
+    memory = np.empty(compact_size(bare(tree).shape[1]), np.int32)
+    x = compact(bare(tree), BY_LABEL, bare(memory))
+    diagonal = 0.0
+    sums = row
+    if tasks & MEASURE:
+        sums = _pass(x, x, bare(settings), bare(among))
+        diagonal = total(x, bare(sums), BY_LABEL)
+    if tasks & COMPARE:
+        sums = _pass(x, z, bare(settings), bare(sigma))
+        fill_row(z.groups, z.pool, bare(sums), bare(scales), inverse_norm(diagonal), bare(row))
+    keep(memory)
+    return diagonal, sums

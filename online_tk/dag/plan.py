@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import lean_helper, lean_routine, routine
+from online_tk.bare import grid
+from online_tk.compiled import lean_helper, lean_routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -21,92 +20,114 @@ from online_tk.dag.layout import (
     PLACE,
     PLAN_COLUMNS,
     READERS,
-    REFUSED,
     ROW,
     SIZE,
     SUMS,
     TWIN,
     Graph,
-    wide,
 )
 from online_tk.dag.tables import digest, find
 
+# While a plan is made, each group of x and each twin has a row with the group of z that it matches,
+# the start of its block of sums, and a node whose row of Δ values is free.
+_MATCH, _SUMS, _FREE, _BLOCK_COLUMNS = range(4)
 
-@lean_helper
+
+@lean_routine
 def _twin(x: Graph, n: int, z: Graph) -> tuple[int, int]:
     """The nodes that have n's label but another kind, as a group and an offset in its block.
 
     When every leaf is a word, a leaf and an inner node with one label fall in different groups,
     yet they match.
     """
-    label = wide(x.nodes[n, KEY])
-    code = digest(x.pool, label, 1)
-    if x.nodes[n, LENGTH] == 1 and x.nodes[n, KIND] != x.pool[label]:
-        return find(z.groups, z.pool, code, x.pool, label, 1), BULK
-    leaf = find(z.nodes, z.pool, code, x.pool, label, 1)
-    if leaf and z.nodes[leaf, KIND] != x.nodes[n, KIND]:
-        return wide(z.nodes[leaf, GROUP]), BLOCK_HEAD + wide(z.nodes[leaf, PLACE])
+    label = x.nodes[n, KEY]
+    is_word = x.nodes[n, LENGTH] == 1 and x.nodes[n, KIND] != x.pool[label]
+    found = find(
+        z.groups if is_word else z.nodes, z.pool, digest(x.pool, label, 1), x.pool, label, 1
+    )
+    if is_word:
+        return found, BULK
+    if found and z.nodes[found, KIND] != x.nodes[n, KIND]:
+        return z.nodes[found, GROUP], BLOCK_HEAD + z.nodes[found, PLACE]
     return 0, 0
 
 
-@lean_routine
-def _lay_out(x: Graph, z: Graph, twins: bool, plan: Ints, blocks: Ints) -> tuple[int, int]:
-    """Fill in the plan, and give the lengths of the rows and of the sums.
+@lean_helper
+def plan_size(x: Graph) -> int:
+    """The integers that `lay_out` needs."""
+    return (x.nodes[0, ENTRIES] + 1) * (PLAN_COLUMNS + 2 * _BLOCK_COLUMNS)
 
-    A row is used again once its parents are done, so a deep tree needs few.
+
+@lean_helper
+def _blocks(x: Graph, memory: Ints) -> Ints:
+    n_rows = x.nodes[0, ENTRIES] + 1
+    return grid(memory, n_rows * PLAN_COLUMNS, 2 * n_rows, _BLOCK_COLUMNS)
+
+
+@lean_routine
+def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tuple[Ints, int, int]:
+    """The plan for comparing tree x with DAG z, and the lengths of its Δ rows and of its sums.
+
+    Leaves match nothing unless `leaves`. The first Δ is to be a zero that look-ups can point at. A
+    row is used again once its parents are done, so a deep tree needs few.
     """
-    n_nodes, n_groups = x.nodes[0, ENTRIES], x.groups[0, ENTRIES]
+    nodes, groups, _, pool = x
+    n_nodes = nodes[0, ENTRIES]
+    n_groups = groups[0, ENTRIES]
+    for i in range(plan_size(x)):
+        memory[i] = 0
+    plan = grid(memory, 0, n_nodes + 1, PLAN_COLUMNS)
+    blocks = _blocks(x, memory)
     n_sums = 0
     for g in range(1, n_groups + 1):
-        key, length = wide(x.groups[g, KEY]), wide(x.groups[g, LENGTH])
-        match = find(z.groups, z.pool, wide(x.groups[g, HASH]), x.pool, key, length)
-        if match:
-            blocks[g, 0], blocks[g, 1] = match, n_sums
-            n_sums += BLOCK_HEAD + z.groups[match, SIZE]
+        length = groups[g, LENGTH]
+        if leaves or length > 1:
+            match = find(z.groups, z.pool, groups[g, HASH], pool, groups[g, KEY], length)
+            if match:
+                blocks[g, _MATCH] = match
+                blocks[g, _SUMS] = n_sums
+                n_sums += BLOCK_HEAD + z.groups[match, SIZE]
 
     for n in range(1, n_nodes + 1):
-        for edge in range(x.nodes[n, KEY] + 1, x.nodes[n, KEY] + x.nodes[n, LENGTH]):
-            plan[x.pool[edge], READERS] += 1
+        for edge in range(nodes[n, KEY] + 1, nodes[n, KEY] + nodes[n, LENGTH]):
+            plan[pool[edge], READERS] += 1
         if twins:
             match, offset = _twin(x, n, z)
             if match:
-                blocks[n_groups + n, 0], blocks[n_groups + n, 1] = match, n_sums
+                blocks[n_groups + n, _MATCH] = match
+                blocks[n_groups + n, _SUMS] = n_sums
                 plan[n, TWIN] = n_sums + offset
                 n_sums += BLOCK_HEAD + z.groups[match, SIZE]
 
     n_cells = 1
     for n in range(1, n_nodes + 1):
-        g = x.nodes[n, GROUP]
-        match, free = blocks[g, 0], blocks[g, 2]
-        plan[n, MATCH], plan[n, SUMS] = match, blocks[g, 1]
+        g = nodes[n, GROUP]
+        match = blocks[g, _MATCH]
+        free = blocks[g, _FREE]
+        plan[n, MATCH] = match
+        plan[n, SUMS] = blocks[g, _SUMS]
         if free:
-            plan[n, ROW], blocks[g, 2] = plan[free, ROW], plan[free, NEXT_FREE]
+            plan[n, ROW] = plan[free, ROW]
+            blocks[g, _FREE] = plan[free, NEXT_FREE]
         elif match:
-            plan[n, ROW] = min(n_cells, MAX_CELLS)
+            plan[n, ROW] = n_cells if n_cells < MAX_CELLS else MAX_CELLS
             n_cells += z.groups[match, SIZE]
-        for edge in range(x.nodes[n, KEY] + 1, x.nodes[n, KEY] + x.nodes[n, LENGTH]):
-            child = x.pool[edge]
+        for edge in range(nodes[n, KEY] + 1, nodes[n, KEY] + nodes[n, LENGTH]):
+            child = pool[edge]
             plan[child, READERS] -= 1
             if not plan[child, READERS]:
-                g = x.nodes[child, GROUP]
-                plan[child, NEXT_FREE], blocks[g, 2] = blocks[g, 2], child
-    return n_cells, n_sums
+                g = nodes[child, GROUP]
+                plan[child, NEXT_FREE] = blocks[g, _FREE]
+                blocks[g, _FREE] = child
+    return plan, n_cells, n_sums
 
 
-@routine
-def prepare(x: Graph, z: Graph, twins: bool) -> tuple[Ints, Floats, Floats]:
-    """The plan for comparing tree x with DAG z, space for the Δ rows, and blocks of zero sums.
-
-    `rows[0]` is a zero that look-ups can point at.
-    """
-    plan = np.zeros((x.nodes[0, ENTRIES] + 1, PLAN_COLUMNS), np.int32)
-    # For each group of x, then for each twin: the group of z, its block, and a free row's node.
-    blocks = np.zeros((len(plan) * (1 + twins), 3), np.int32)
-    n_cells, n_sums = _lay_out(x, z, twins, plan, blocks)
-    refused = n_cells + n_sums > MAX_CELLS
-    rows, sums = (np.empty(1 if refused else n_cells), np.zeros(REFUSED if refused else n_sums))
-    rows[0] = 0.0
-    for block in range(0 if refused else len(blocks)):
-        if blocks[block, 0]:
-            sums[blocks[block, 1]] = blocks[block, 0]
-    return plan, rows, sums
+@lean_helper
+def begin_sums(x: Graph, memory: Ints, sums: Floats) -> None:
+    """Write the blocks of zero sums that `lay_out` planned in `memory`."""
+    blocks = _blocks(x, memory)
+    for i in range(len(sums)):
+        sums[i] = 0.0
+    for block in range(len(blocks)):
+        if blocks[block, _MATCH]:
+            sums[blocks[block, _SUMS]] = blocks[block, _MATCH]

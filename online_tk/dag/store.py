@@ -5,10 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import helper, lean_helper, lean_routine, linked
+from online_tk.bare import bare, grid, keep, piece
+from online_tk.compiled import lean_helper, lean_routine, linked
 from online_tk.dag.layout import (
     ARITIES,
-    CHUNK,
+    COUNT,
+    ENTRIES,
+    FIRST,
+    FREED,
     GROUP,
     GROUP_COLUMNS,
     HOLE,
@@ -20,25 +24,29 @@ from online_tk.dag.layout import (
     LEAF,
     LENGTH,
     LINK_COLUMNS,
+    LINK_KEY,
     LINK_RECORD,
     NARROW,
-    NEXT_CHUNK,
     NODE_COLUMNS,
-    OWNER,
+    OCCURRENCE_RECORD,
+    OCCURRENCES,
     PLACE,
     REFS,
     ROOM,
     RUN,
     SIZE,
     START,
-    WIDE,
+    TREE_RECORD,
+    USES,
+    WIDEST,
     WORD,
     WORDS,
     Graph,
-    wide,
+    Tables,
 )
 from online_tk.dag.tables import (
     POOL_HEAD,
+    allocate,
     digest,
     discard,
     find,
@@ -55,48 +63,85 @@ def record_width(by_label: bool, arity: int) -> int:
     return LABEL_RECORD if by_label else 1 + 2 * arity
 
 
+@lean_routine
+def _merge(graph: Graph, tree: Ints, by_label: bool, work: Ints) -> None:
+    """Add a tree's subtrees, children first, and give each new one a place in its group.
+
+    `work` has three integers a node, and two more. It ends up starting with the DAG node of each
+    of the tree's nodes, negated where that is new.
+    """
+    nodes, groups, _, pool = graph
+    size = tree.shape[1]
+    smooth = len(tree) > KINDS
+    key = piece(work, 2 * size, size + 2)
+    top = size  # From here to `key` is a stack of finished subtrees.
+    for i in range(size - 1, -1, -1):
+        arity = tree[ARITIES, i]
+        key[0] = tree[LABELS, i]
+        for j in range(arity):
+            key[1 + j] = work[top - 1 - j]
+        node = intern(nodes, pool, key, 1 + arity, arity if by_label else 0)
+        top -= arity
+        work[top] = node
+        top += 1
+        nodes[node, REFS] += 1
+        if nodes[node, REFS] > 1:
+            work[i] = node
+            continue
+        work[i] = -node
+        nodes[node, KIND] = tree[KINDS if smooth else LABELS, i]
+        nodes[node, WORD] = tree[WORDS, i] if smooth else -1
+        _enrol(nodes, groups, pool, node, by_label, key)
+
+
 @lean_helper
 def _enrol(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool, key: Ints) -> None:
-    """Give a new node its place in its group."""
-    first, arity = nodes[node, KEY] + 1, wide(nodes[node, LENGTH]) - 1
+    """Give a new node its place in its group. `key` comes in as the node's own."""
+    first = nodes[node, KEY] + 1
+    arity = nodes[node, LENGTH] - 1
     if by_label:
         key[0] = nodes[node, KIND]
+    elif arity == 1:  # An only child may be a word, and then it matches any word of its kind.
+        key[1] = nodes[key[1], KIND]
     else:
-        key[0] = pool[first - 1]
-        for j in range(arity):
-            child = pool[first + j]
-            # An only child may be a word, and then it matches any word of its kind.
-            key[1 + j] = nodes[child, KIND] if arity == 1 else pool[nodes[child, KEY]]
+        for j in range(1, 1 + arity):
+            key[j] = pool[nodes[key[j], KEY]]
     group = intern(groups, pool, key, 1 if by_label else 1 + arity, 0)
     groups[group, REFS] += 1
 
     width = record_width(by_label, arity)
-    place = wide(groups[group, HOLE]) - 1
+    place = groups[group, HOLE] - 1
     if place >= 0:
         groups[group, HOLE] = -pool[groups[group, START] + (place + 1) * width - 1]
     else:
-        place = push(groups, pool, group, width)
-    nodes[node, GROUP], nodes[node, PLACE] = group, place
+        place = push(groups, pool, group, 0, width)
+    nodes[node, GROUP] = group
+    nodes[node, PLACE] = place
     if not arity:
         groups[group, LEAF] = place + 1
 
     record = groups[group, START] + place * width
     pool[record] = node
     if by_label:
-        pool[record + 1], pool[record + 2] = nodes[node, WORD], arity
+        pool[record + 1] = nodes[node, WORD]
+        pool[record + 2] = arity
     else:
         for j in range(arity):
-            pool[record + 1 + 2 * j] = nodes[pool[first + j], GROUP]
-            pool[record + 2 + 2 * j] = nodes[pool[first + j], PLACE]
+            child = pool[first + j]
+            pool[record + 1 + 2 * j] = nodes[child, GROUP]
+            pool[record + 2 + 2 * j] = nodes[child, PLACE]
 
 
 @lean_helper
 def _withdraw(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool) -> None:
-    group, place = wide(nodes[node, GROUP]), nodes[node, PLACE]
-    width = record_width(by_label, wide(nodes[node, LENGTH]) - 1)
+    group = nodes[node, GROUP]
+    place = nodes[node, PLACE]
+    width = record_width(by_label, nodes[node, LENGTH] - 1)
     groups[group, REFS] -= 1
     if not groups[group, REFS]:
-        release(pool, wide(groups[group, START]), wide(groups[group, ROOM]) * width)
+        room = groups[group, OCCURRENCES + ROOM]
+        release(pool, groups[group, OCCURRENCES + START], room * OCCURRENCE_RECORD)
+        release(pool, groups[group, START], groups[group, ROOM] * width)
         discard(groups, pool, group, 0)
         return
     record = groups[group, START] + place * width
@@ -108,130 +153,187 @@ def _withdraw(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool) 
         groups[group, LEAF] = 0
 
 
-@lean_routine
-def _link(nodes: Ints, links: Ints, pool: Ints, node: int, key: Ints) -> None:
+@lean_helper
+def _link(graph: Graph, node: int, key: Ints) -> None:
     """Record a new node's edges. The spare integers after its key say where each record is."""
-    first, arity = nodes[node, KEY] + 1, nodes[node, LENGTH] - 1
-    for j in range(arity):
-        child = pool[first + j]
-        key[0], key[1] = nodes[node, GROUP], nodes[child, GROUP]
-        link = intern(links, pool, key, 2, 0)
-        number = push(links, pool, link, LINK_RECORD)
+    nodes, groups, links, pool = graph
+    first = nodes[node, KEY] + 1
+    arity = nodes[node, LENGTH] - 1
+    group = nodes[node, GROUP]
+    if groups[group, WIDEST] < arity <= NARROW:
+        groups[group, WIDEST] = arity
+    for j in range(arity if arity <= NARROW else 1):
+        child = pool[first + j] if arity <= NARROW else 0
+        key[0] = group
+        key[1] = nodes[child, GROUP]
+        key[2] = j
+        link = intern(links, pool, key, LINK_KEY, 0)
+        number = push(links, pool, link, 0, LINK_RECORD)
         record = links[link, START] + number * LINK_RECORD
-        pool[record], pool[record + 1] = (nodes[node, PLACE] * NARROW + j, nodes[child, PLACE])
+        pool[record] = nodes[node, PLACE]
+        pool[record + 1] = nodes[child, PLACE]
         pool[first + arity + j] = number
+
+
+@lean_routine
+def find_link(graph: Graph, parents: int, children: int, position: int, key: Ints) -> int:
+    """The link from one group to another at a position among the children, or 0."""
+    key[0] = parents
+    key[1] = children
+    key[2] = position
+    return find(graph.links, graph.pool, digest(key, 0, LINK_KEY), key, 0, LINK_KEY)
 
 
 @lean_helper
 def _unlink(graph: Graph, node: int, key: Ints) -> None:
+    """Forget a node's edges. The last record of each link moves into the gap."""
     nodes, groups, links, pool = graph
-    first, arity = nodes[node, KEY] + 1, nodes[node, LENGTH] - 1
-    for j in range(arity):
-        key[0], key[1] = nodes[node, GROUP], nodes[pool[first + j], GROUP]
-        link = find(links, pool, digest(key, 0, 2), key, 0, 2)
+    first = nodes[node, KEY] + 1
+    arity = nodes[node, LENGTH] - 1
+    group = nodes[node, GROUP]
+    for j in range(arity if arity <= NARROW else 1):
+        child = pool[first + j] if arity <= NARROW else 0
+        link = find_link(graph, group, nodes[child, GROUP], j, key)
         links[link, SIZE] -= 1
-        number, start = pool[first + arity + j], wide(links[link, START])
-        record, last = (start + number * LINK_RECORD, start + links[link, SIZE] * LINK_RECORD)
-        cell = pool[last]
-        pool[record], pool[record + 1] = cell, pool[last + 1]
-        moved = pool[groups[key[0], START] + cell // NARROW * LABEL_RECORD]
-        pool[nodes[moved, KEY] + nodes[moved, LENGTH] + cell % NARROW] = number
+        number = pool[first + arity + j]
+        start = links[link, START]
+        last = start + links[link, SIZE] * LINK_RECORD
+        pool[start + number * LINK_RECORD] = pool[last]
+        pool[start + number * LINK_RECORD + 1] = pool[last + 1]
+        moved = pool[groups[group, START] + pool[last] * LABEL_RECORD]
+        pool[nodes[moved, KEY] + nodes[moved, LENGTH] + j] = number
         if not links[link, SIZE]:
-            release(pool, start, wide(links[link, ROOM]) * LINK_RECORD)
+            release(pool, start, links[link, ROOM] * LINK_RECORD)
             discard(links, pool, link, 0)
 
 
-@lean_routine
-def _merge(graph: Graph, tree: Ints, by_label: bool, work: Ints) -> None:
-    """Add a tree's subtrees, children first. `work` starts with the DAG node of each tree node."""
-    nodes, groups, links, pool = graph
-    size, smooth = tree.shape[1], len(tree) > KINDS
-    narrow = NARROW if len(links) > 1 else 0
-    key, top = (work[2 * size :], size)  # Between the two is a stack of finished subtrees.
-    for i in range(size - 1, -1, -1):
-        arity = wide(tree[ARITIES, i])
-        key[0] = tree[LABELS, i]
-        for j in range(arity):
-            top -= 1
-            key[1 + j] = work[top]
-        node = intern(nodes, pool, key, 1 + arity, arity if by_label else 0)
-        if not nodes[node, REFS]:
-            nodes[node, KIND] = tree[KINDS if smooth else LABELS, i]
-            nodes[node, WORD] = tree[WORDS, i] if smooth else -1
-            _enrol(nodes, groups, pool, node, by_label, key)
-            if by_label and arity > narrow:
-                groups[nodes[node, GROUP], WIDE] += 1
-            elif by_label and arity:
-                _link(nodes, links, pool, node, key)
-        nodes[node, REFS] += 1
-        work[i] = work[top] = node
-        top += 1
+@lean_helper
+def compact_size(size: int) -> int:
+    """The integers that `compact` needs for a tree of this many nodes."""
+    tables = table_rows(size) * (NODE_COLUMNS + GROUP_COLUMNS) + LINK_COLUMNS
+    return tables + pool_needed(0, size) + 3 * size + 2
 
 
-@helper
-def compact(tree: Ints, by_label: bool) -> Graph:
+@lean_helper
+def compact(tree: Ints, by_label: bool, memory: Ints) -> Graph:
     """One tree as a DAG of its own, with no links. Its nodes are numbered children first."""
     size = tree.shape[1]
-    nodes = np.zeros((table_rows(size), NODE_COLUMNS), np.int32)
-    groups = np.zeros((len(nodes), GROUP_COLUMNS), np.int32)
-    pool = np.empty(pool_needed(0, size), np.int32)
-    for i in range(POOL_HEAD):
-        pool[i] = 0
-    graph = Graph(nodes, groups, np.zeros((1, LINK_COLUMNS), np.int32), pool)
-    _merge(graph, tree, by_label, np.empty(3 * size + 2, np.int32))
+    n_rows = table_rows(size)
+    nodes = grid(memory, 0, n_rows, NODE_COLUMNS)
+    groups = grid(memory, n_rows * NODE_COLUMNS, n_rows, GROUP_COLUMNS)
+    end = n_rows * (NODE_COLUMNS + GROUP_COLUMNS)
+    links = grid(memory, end, 1, LINK_COLUMNS)
+    pool = piece(memory, end + LINK_COLUMNS, pool_needed(0, size))
+    for i in range(end + LINK_COLUMNS + POOL_HEAD):
+        memory[i] = 0
+    graph = Graph(nodes, groups, links, pool)
+    _merge(graph, tree, by_label, piece(memory, end + LINK_COLUMNS + len(pool), 3 * size + 2))
     return graph
 
 
+@lean_helper
+def bare_graph(tables: Tables) -> Graph:
+    return Graph(bare(tables[0]), bare(tables[1]), bare(tables[2]), bare(tables[3]))
+
+
 @linked
-def insert(graph: Graph, tree: Ints, by_label: bool, chunks: Ints, slot: int) -> int:
-    """Add a tree, and give its first chunk. The tables, the pool and `chunks` must have room."""
-    size = tree.shape[1]
-    found = np.empty(3 * size + 2, np.int32)
-    _merge(graph, tree, by_label, found)
-    first = 0
-    for start in range((size - 1) // CHUNK * CHUNK, -1, -CHUNK):
-        chunk = wide(chunks[0, NEXT_CHUNK])
-        if chunk:
-            chunks[0, NEXT_CHUNK] = chunks[chunk, NEXT_CHUNK]
-        else:
-            chunks[0, OWNER] += 1  # In row 0 it counts the chunks ever used.
-            chunk = wide(chunks[0, OWNER])
-        for i in range(min(CHUNK, size - start)):
-            chunks[chunk, i] = found[start + i]
-        chunks[chunk, OWNER], chunks[chunk, NEXT_CHUNK] = slot + 1, first
-        first = chunk
-    return first
+def insert(
+    tables: Tables, by_label: bool, trees: Ints, labels: Ints, tree: Ints, slot: int
+) -> bool:
+    """Add a tree, or give False if the tables or the pool have no room for it."""
+    graph = bare_graph(tables)
+    nodes, groups, links, pool = graph
+    trees = bare(trees)
+    labels = bare(labels)
+    size = bare(tree).shape[1]
+    if (
+        nodes[0, ENTRIES] + size >= len(nodes)
+        or groups[0, ENTRIES] + size >= len(groups)
+        or (by_label and links[0, ENTRIES] + size >= len(links))
+        or pool_needed(pool[0], size) > len(pool)
+    ):
+        return False
+    memory = np.empty(3 * size + 2, np.int32)
+    found = bare(memory)
+    _merge(graph, bare(tree), by_label, found)
+    first = allocate(pool, TREE_RECORD * size) if size else 0
+    trees[slot, FIRST] = first
+    trees[slot, COUNT] = size
+    for i in range(size):
+        node = found[i]
+        if node < 0:
+            node = -node
+            labels[pool[nodes[node, KEY]], USES] += 1
+            labels[nodes[node, KIND], USES] += 1
+            if by_label:
+                _link(graph, node, piece(found, size, LINK_KEY))
+        group = nodes[node, GROUP]
+        number = push(groups, pool, group, OCCURRENCES, OCCURRENCE_RECORD)
+        at = first + TREE_RECORD * i
+        pool[at] = node
+        pool[at + 1] = number
+        record = groups[group, OCCURRENCES + START] + number * OCCURRENCE_RECORD
+        pool[record] = nodes[node, PLACE]
+        pool[record + 1] = slot
+        pool[record + 2] = at + 1
+    keep(memory)
+    return True
+
+
+@lean_helper
+def _release_label(labels: Ints, label: int, n_freed: int) -> int:
+    labels[label, USES] -= 1
+    if labels[label, USES]:
+        return n_freed
+    labels[n_freed, FREED] = label
+    return n_freed + 1
 
 
 @linked
 def remove(
-    graph: Graph, by_label: bool, chunks: Ints, firsts: Ints, slot: int, weights: Floats
-) -> None:
-    """Take out a tree and free what only it used. The last of `firsts` moves into its slot."""
+    tables: Tables, by_label: bool, trees: Ints, labels: Ints, weights: Floats, slot: int, last: int
+) -> int:
+    """Take out a tree and free what only it used. Give how many labels it FREED.
+
+    The tree in the slot `last` moves into its slot.
+    """
+    graph = bare_graph(tables)
     nodes, groups, _, pool = graph
-    key = np.empty(2, np.int32)
-    chunk = wide(firsts[slot])
-    while chunk:
-        for i in range(CHUNK):  # In preorder a node goes before its children do.
-            node = wide(chunks[chunk, i])
-            chunks[chunk, i] = 0
-            if node and nodes[node, REFS] > 1:
-                nodes[node, REFS] -= 1
-            elif node:
-                arity, group = wide(nodes[node, LENGTH]) - 1, nodes[node, GROUP]
-                for output in range(weights.shape[1]):  # No rounding error outlives the node.
-                    weights[groups[group, RUN] + 1 + nodes[node, PLACE], output] = 0.0
-                if by_label and arity > NARROW:
-                    groups[group, WIDE] -= 1
-                elif by_label:
-                    _unlink(graph, node, key)
-                _withdraw(nodes, groups, pool, node, by_label)
-                discard(nodes, pool, node, arity if by_label else 0)
-        following = wide(chunks[chunk, NEXT_CHUNK])
-        chunks[chunk, OWNER], chunks[chunk, NEXT_CHUNK] = 0, chunks[0, NEXT_CHUNK]
-        chunks[0, NEXT_CHUNK], chunk = chunk, following
-    if slot < len(firsts) - 1:
-        chunk = firsts[slot] = firsts[-1]
-        while chunk:
-            chunks[chunk, OWNER] = slot + 1
-            chunk = wide(chunks[chunk, NEXT_CHUNK])
+    trees = bare(trees)
+    weights = bare(weights)
+    key = np.empty(LINK_KEY, np.int32)
+    first = trees[slot, FIRST]
+    size = trees[slot, COUNT]
+    for i in range(trees[last, COUNT]):
+        at = trees[last, FIRST] + TREE_RECORD * i
+        start = groups[nodes[pool[at], GROUP], OCCURRENCES + START]
+        pool[start + pool[at + 1] * OCCURRENCE_RECORD + 1] = slot
+    trees[slot, FIRST] = trees[last, FIRST]
+    trees[slot, COUNT] = trees[last, COUNT]
+
+    n_freed = 0
+    for i in range(size):  # In preorder a node goes before its children do.
+        node = pool[first + TREE_RECORD * i]
+        number = pool[first + TREE_RECORD * i + 1]
+        group = nodes[node, GROUP]
+        groups[group, OCCURRENCES + SIZE] -= 1
+        start = groups[group, OCCURRENCES + START]
+        moved = start + groups[group, OCCURRENCES + SIZE] * OCCURRENCE_RECORD
+        for k in range(OCCURRENCE_RECORD):
+            pool[start + number * OCCURRENCE_RECORD + k] = pool[moved + k]
+        pool[pool[moved + 2]] = number
+
+        nodes[node, REFS] -= 1
+        if nodes[node, REFS]:
+            continue
+        for output in range(weights.shape[1]):  # No rounding error outlives the node.
+            weights[groups[group, RUN] + 1 + nodes[node, PLACE], output] = 0.0
+        n_freed = _release_label(bare(labels), pool[nodes[node, KEY]], n_freed)
+        n_freed = _release_label(bare(labels), nodes[node, KIND], n_freed)
+        if by_label:
+            _unlink(graph, node, bare(key))
+        _withdraw(nodes, groups, pool, node, by_label)
+        discard(nodes, pool, node, nodes[node, LENGTH] - 1 if by_label else 0)
+    release(pool, first, TREE_RECORD * size)
+    keep(key)
+    return n_freed

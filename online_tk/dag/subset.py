@@ -5,47 +5,49 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
+from online_tk.bare import bare, grid, keep, piece
 from online_tk.compiled import lean_helper, lean_routine, linked, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     COMPARE,
     KEY,
+    LAM,
+    LEAF_WEIGHT,
     LENGTH,
     MATCH,
+    MAX_CELLS,
     MEASURE,
     REFS,
     REFUSED,
     ROW,
     SIZE,
+    SMOOTH,
     START,
+    STOP,
     SUMS,
     WORD,
     Graph,
-    unsigned,
-    wide,
+    Tables,
 )
-from online_tk.dag.plan import prepare
-from online_tk.dag.readout import total, weigh
-from online_tk.dag.store import compact
+from online_tk.dag.plan import begin_sums, lay_out, plan_size
+from online_tk.dag.readout import fill_row, inverse_norm, total
+from online_tk.dag.store import bare_graph, compact, compact_size
 
 BY_LABEL = False
 
 
-@lean_helper
-def _smooth(x: Graph, child: int, z: Graph, group: int, sigma: Floats, row: Floats) -> None:
-    """Multiply by σ between only children: their similarity if both are words, else equality."""
-    word, label = x.nodes[child, WORD], x.pool[x.nodes[child, KEY]]
-    for place in range(len(row)):
-        node = z.pool[z.groups[group, START] + 3 * place]
-        if node:
-            other = z.pool[z.nodes[node, KEY] + 1]
-            if word >= 0 and z.nodes[other, WORD] >= 0:
-                row[place] *= sigma[word, z.nodes[other, WORD]]
-            elif label != z.pool[z.nodes[other, KEY]]:
-                row[place] = 0.0
-
-
 @lean_routine
+def word_factor(x: Graph, child: int, z: Graph, node: int, sigma: Floats) -> float:
+    """σ between x's only child and the node's: their similarity if both are words, or equality."""
+    if not node:
+        return 0.0
+    other = z.pool[z.nodes[node, KEY] + 1]
+    if x.nodes[child, WORD] >= 0 and z.nodes[other, WORD] >= 0:
+        return sigma[x.nodes[child, WORD], z.nodes[other, WORD]]
+    return 1.0 if x.pool[x.nodes[child, KEY]] == z.pool[z.nodes[other, KEY]] else 0.0
+
+
+@lean_helper
 def _sweep(
     x: Graph, z: Graph, settings: Floats, sigma: Floats, plan: Ints, rows: Floats, sums: Floats
 ) -> None:
@@ -53,59 +55,81 @@ def _sweep(
 
     `stop` is 1 if a fragment may end at any child (SST), and 0 if it must go on to the leaves (ST).
     """
-    lam, stop, leaf_weight, smooth = (settings[0], settings[1], settings[2], settings[3] > 0)
-    pool = z.pool
+    lam = settings[LAM]
+    stop = settings[STOP]
+    rows[0] = 0.0
     for n in range(1, len(plan)):
         group = plan[n, MATCH]
         if not group:
             continue
-        first, arity, count = (x.nodes[n, KEY] + 1, x.nodes[n, LENGTH] - 1, x.nodes[n, REFS])
-        at, block = wide(plan[n, ROW]), plan[n, SUMS] + BLOCK_HEAD
+        first = x.nodes[n, KEY] + 1
+        arity = x.nodes[n, LENGTH] - 1
+        count = x.nodes[n, REFS]
+        size = z.groups[group, SIZE]
+        row = piece(rows, plan[n, ROW], size)
+        block = piece(sums, plan[n, SUMS] + BLOCK_HEAD, size)
         if not arity:
-            rows[at] = 1.0 - stop  # Two equal leaves make the factor 1 in their parents' product.
-            sums[block] += count * lam * leaf_weight
+            row[0] = 1.0 - stop  # Two equal leaves make the factor 1 in their parents' product.
+            block[0] += count * lam * settings[LEAF_WEIGHT]
             continue
-        size, width = z.groups[group, SIZE], 1 + 2 * arity
+        members = grid(z.pool, z.groups[group, START], size, 1 + 2 * arity)
         for place in range(size):
-            rows[unsigned(at + place)] = lam
+            row[place] = lam
         for j in range(arity):
             child = x.pool[first + j]
-            match, below = plan[child, MATCH], plan[child, ROW]
+            match = plan[child, MATCH]
             if stop and (not match or x.nodes[child, LENGTH] == 1):
                 continue
-            field = z.groups[group, START] + 1 + 2 * j
+            below = plan[child, ROW]
+            wanted = match if match else -1
             for place in range(size):
-                record = field + place * width
-                same = (pool[unsigned(record)] == match) & (match != 0)
-                cell = (below + pool[unsigned(record + 1)]) * same
-                rows[unsigned(at + place)] *= stop + rows[unsigned(cell)]
-        if smooth and arity == 1:
-            _smooth(x, x.pool[first], z, group, sigma, rows[at : at + size])
+                same = members[place, 1 + 2 * j] == wanted
+                row[place] *= stop + rows[(below + members[place, 2 + 2 * j]) * same]
+        if settings[SMOOTH] and arity == 1:
+            for place in range(size):
+                row[place] *= word_factor(x, x.pool[first], z, members[place, 0], sigma)
         for place in range(size):
-            sums[unsigned(block + place)] += count * rows[unsigned(at + place)]
+            block[place] += count * row[place]
 
 
 @routine
 def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    plan, rows, sums = prepare(x, z, False)
-    if len(sums) != REFUSED:
-        _sweep(x, z, settings, sigma, plan, rows, sums)
+    memory = np.empty(plan_size(x), np.int32)
+    leaves = settings[LEAF_WEIGHT] > 0.0 or not settings[STOP]
+    plan, n_cells, n_sums = lay_out(x, z, leaves, False, bare(memory))
+    if n_cells + n_sums > MAX_CELLS:
+        return np.empty(REFUSED, np.float64)
+    rows = np.empty(n_cells, np.float64)
+    sums = np.empty(n_sums, np.float64)
+    begin_sums(x, bare(memory), bare(sums))
+    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums))
+    keep(memory)
+    keep(rows)
     return sums
 
 
 @linked
 def run(
-    tree: Ints,
-    z: Graph,
-    by_label: bool,
+    tables: Tables,
     settings: Floats,
+    tree: Ints,
     among: Floats,
     sigma: Floats,
-    weights: Floats,
     tasks: int,
-) -> tuple[float, Floats, Floats]:
-    """K(x, x) for the task MEASURE, and the sums and scores against z for the task COMPARE."""
-    x = compact(tree, by_label)
-    diagonal = total(x, _pass(x, x, settings, among), by_label) if tasks & MEASURE else 0.0
-    sums = _pass(x, z, settings, sigma) if tasks & COMPARE else np.zeros(0)
-    return diagonal, sums, weigh(z, sums, weights)
+    scales: Floats,
+    row: Floats,
+) -> tuple[float, Floats]:
+    """K(x, x) for the task MEASURE; the sums, and `row` if it has a length, for COMPARE."""
+    z = bare_graph(tables)
+    memory = np.empty(compact_size(bare(tree).shape[1]), np.int32)
+    x = compact(bare(tree), BY_LABEL, bare(memory))
+    diagonal = 0.0
+    sums = row
+    if tasks & MEASURE:
+        sums = _pass(x, x, bare(settings), bare(among))
+        diagonal = total(x, bare(sums), BY_LABEL)
+    if tasks & COMPARE:
+        sums = _pass(x, z, bare(settings), bare(sigma))
+        fill_row(z.groups, z.pool, bare(sums), bare(scales), inverse_norm(diagonal), bare(row))
+    keep(memory)
+    return diagonal, sums

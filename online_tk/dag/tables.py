@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.arrays import Ints
-from online_tk.compiled import lean_helper, lean_routine, linked
+from online_tk.compiled import lean_helper, lean_routine
 from online_tk.dag.layout import (
     BUCKET,
     ENTRIES,
@@ -18,7 +18,6 @@ from online_tk.dag.layout import (
     ROOM,
     SIZE,
     START,
-    wide,
 )
 
 # The pool starts with the number of integers handed out, then a free list for each size of block.
@@ -42,17 +41,17 @@ def pool_needed(used: int, tree_size: int) -> int:
     At worst every list of records moves once, to a block under twice its size. The rest is in
     proportion to the tree. What is never handed out is never touched, and so takes no memory.
     """
-    return POOL_HEAD + 3 * used + 64 * tree_size
+    return POOL_HEAD + 3 * used + 96 * tree_size
 
 
 @lean_helper
 def allocate(pool: Ints, size: int) -> int:
     free_list, size = _block_size(size)
-    start = wide(pool[free_list])
+    start = pool[free_list]
     if start:
         pool[free_list] = pool[start]
     else:
-        start = POOL_HEAD + wide(pool[0])
+        start = POOL_HEAD + pool[0]
         pool[0] += size
     return start
 
@@ -69,22 +68,23 @@ def release(pool: Ints, start: int, size: int) -> None:
 def digest(key: Ints, start: int, length: int) -> int:
     code = length
     for i in range(start, start + length):
-        code = ((code ^ wide(key[i])) * 0x9E3779B1 + 0x7F4A7C15) >> 13 & 0x7FFFFFFF
+        code = ((code ^ np.int64(key[i])) * 0x9E3779B1 + 0x7F4A7C15) >> 13 & 0x7FFFFFFF
     return code
 
 
 @lean_helper
 def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int) -> int:
     """The entry with this key, or 0. The hash only narrows the search: equality decides."""
-    entry = wide(table[code & (len(table) - 1), BUCKET])
+    entry = table[code & (len(table) - 1), BUCKET]
     while entry:
         if table[entry, HASH] == code and table[entry, LENGTH] == length:
-            stored, same = table[entry, KEY], 0
+            stored = table[entry, KEY]
+            same = 0
             while same < length and pool[stored + same] == key[start + same]:
                 same += 1
             if same == length:
                 break
-        entry = wide(table[entry, NEXT])
+        entry = table[entry, NEXT]
     return entry
 
 
@@ -101,17 +101,19 @@ def intern(table: Ints, pool: Ints, key: Ints, length: int, spare: int) -> int:
     code = digest(key, 0, length)
     entry = find(table, pool, code, key, 0, length)
     if not entry:
-        entry = wide(table[0, FIRST_FREE])
+        entry = table[0, FIRST_FREE]
         if entry:
             table[0, FIRST_FREE] = table[entry, NEXT]
         else:
             table[0, HIGHEST] += 1
-            entry = wide(table[0, HIGHEST])
+            entry = table[0, HIGHEST]
         table[0, ENTRIES] += 1
         start = allocate(pool, length + spare)
         for i in range(length):
             pool[start + i] = key[i]
-        table[entry, HASH], table[entry, KEY], table[entry, LENGTH] = (code, start, length)
+        table[entry, HASH] = code
+        table[entry, KEY] = start
+        table[entry, LENGTH] = length
         _chain(table, entry)
     return entry
 
@@ -126,7 +128,7 @@ def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
         while table[before, NEXT] != entry:
             before = table[before, NEXT]
         table[before, NEXT] = table[entry, NEXT]
-    release(pool, wide(table[entry, KEY]), wide(table[entry, LENGTH]) + spare)
+    release(pool, table[entry, KEY], table[entry, LENGTH] + spare)
     for column in range(HASH, table.shape[1]):
         table[entry, column] = 0
     table[entry, NEXT] = table[0, FIRST_FREE]
@@ -134,18 +136,29 @@ def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
     table[0, ENTRIES] -= 1
 
 
+@lean_routine
+def _grow(table: Ints, pool: Ints, entry: int, shift: int, width: int) -> None:
+    old = table[entry, shift + START]
+    size = table[entry, shift + SIZE]
+    room = size + size // 2 + 1
+    start = allocate(pool, room * width)
+    for i in range(size * width):
+        pool[start + i] = pool[old + i]
+    release(pool, old, size * width)
+    table[entry, shift + START] = start
+    table[entry, shift + ROOM] = room
+
+
 @lean_helper
-def push(table: Ints, pool: Ints, entry: int, width: int) -> int:
-    """Add a record of `width` integers to those of the entry; give its number."""
-    size = wide(table[entry, SIZE])
-    if size == table[entry, ROOM]:
-        old, room = wide(table[entry, START]), size + size // 2 + 1
-        start = allocate(pool, room * width)
-        for i in range(size * width):
-            pool[start + i] = pool[old + i]
-        release(pool, old, size * width)
-        table[entry, START], table[entry, ROOM] = start, room
-    table[entry, SIZE] += 1
+def push(table: Ints, pool: Ints, entry: int, shift: int, width: int) -> int:
+    """Add a record of `width` integers to one of the entry's lists; give its number.
+
+    The list's columns are `shift` after START, SIZE and ROOM.
+    """
+    size = table[entry, shift + SIZE]
+    if size == table[entry, shift + ROOM]:
+        _grow(table, pool, entry, shift, width)
+    table[entry, shift + SIZE] = size + 1
     return size
 
 
@@ -157,13 +170,18 @@ def table_rows(entries: int) -> int:
     return rows
 
 
-@linked
 def regrown(table: Ints, entries: int) -> Ints:
     """A table with the same entries in the same rows, and room for `entries` in all."""
     larger = np.zeros((table_rows(entries), table.shape[1]), np.int32)
-    for entry in range(len(table)):
-        for column in range(HASH, table.shape[1]):
-            larger[entry, column] = table[entry, column]
-        if table[entry, LENGTH]:
-            _chain(larger, entry)
+    larger[: len(table), HASH:] = table[:, HASH:]
+    used = np.flatnonzero(table[:, LENGTH])
+    buckets = table[used, HASH] & (len(larger) - 1)
+    order = np.argsort(buckets, kind="stable")
+    used = used[order]
+    buckets = buckets[order]
+    # Each entry points to the one before it in its bucket, and the last is the head of the chain.
+    follows = buckets[1:] == buckets[:-1]
+    larger[used, NEXT] = 0
+    larger[used[1:][follows], NEXT] = used[:-1][follows]
+    np.maximum.at(larger[:, BUCKET], buckets, used.astype(np.int32))
     return larger

@@ -3,67 +3,102 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 
 class Vocabulary:
-    """Reference-counted numbers for labels. A number that falls out of use is given out again."""
+    """Numbers from 1 for labels. The number of a label that is dropped is given out again.
+
+    `version` changes whenever labels may have come or gone.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._labels: list[Any] = [None]  # No label has the number 0.
-        self._uses = [0]
+        self._labels: list[Any] = [None]
         self._free: list[int] = []
         self._text_bytes = 0
+        self.version = 0
 
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def number(self, labels: Sequence[Hashable]) -> list[int]:
-        """Each label's number. Unknown labels get passing ones, equal for equal labels."""
-        known, spare = self._numbers.get, len(self._labels)
-        passing: dict[Hashable, int] = {}
-        return [known(label) or passing.setdefault(label, spare + len(passing)) for label in labels]
+    @property
+    def limit(self) -> int:
+        """Every known label's number is under this."""
+        return len(self._labels)
 
-    def labels(self, numbers: Iterable[int]) -> tuple[Any, ...]:
-        """The labels with these numbers, as the one copy of each that is kept here."""
-        labels = self._labels
-        return tuple([labels[number] for number in numbers])
-
-    def acquire(self, labels: Iterable[Hashable]) -> list[int]:
-        """Count a use of each label, and give their numbers."""
-        known, uses = self._numbers.get, self._uses
-        numbers = [known(label) or self._add(label) for label in labels]
-        for number in numbers:
-            uses[number] += 1
-        return numbers
-
-    def _add(self, label: Hashable) -> int:
-        if not self._free:
-            self._free.append(len(self._labels))
-            self._labels.append(None)
-            self._uses.append(0)
-        number = self._numbers[label] = self._free.pop()
-        self._labels[number] = label
-        self._text_bytes += _size(label)
-        return number
-
-    def release(self, labels: Iterable[Hashable]) -> None:
-        numbers, uses = self._numbers, self._uses
+    def number(self, labels: Sequence[Hashable]) -> tuple[list[int], dict[Hashable, int]]:
+        """Each label's number, and the unknown labels with the numbers that `add` would give."""
+        known = self._numbers.get
+        unknown: dict[Hashable, int] = {}
+        numbers = []
         for label in labels:
-            number = numbers[label]
-            uses[number] -= 1
-            if not uses[number]:
-                del numbers[label]
-                self._labels[number] = None
-                self._free.append(number)
-                self._text_bytes -= _size(label)
+            number = known(label)
+            if number is None:
+                left = len(self._free) - len(unknown)
+                spare = self._free[left - 1] if left > 0 else len(self._labels) - left
+                number = unknown.setdefault(label, spare)
+            numbers.append(number)
+        return numbers, unknown
+
+    def add(self, unknown: dict[Hashable, int]) -> None:
+        """Remember the unknown labels that `number` found in this `version`."""
+        self.version += 1
+        for label, number in unknown.items():
+            if self._free:
+                self._free.pop()
+                self._labels[number] = label
+            else:
+                self._labels.append(label)
+            self._numbers[label] = number
+            self._text_bytes += _size(label)
+
+    def drop(self, numbers: Iterable[int]) -> None:
+        self.version += 1
+        for number in numbers:
+            label = self._labels[number]
+            self._labels[number] = None
+            del self._numbers[label]
+            self._free.append(number)
+            self._text_bytes -= _size(label)
+
+    def labels(self, numbers: Sequence[int]) -> tuple[Any, ...]:
+        """The labels with these numbers, as the one copy of each that is kept here."""
+        labels = itemgetter(*numbers)(self._labels)
+        return labels if len(numbers) > 1 else (labels,)
 
     @property
     def nbytes(self) -> int:
-        parts = self._numbers, self._labels, self._uses, self._free
+        parts = self._numbers, self._labels, self._free
         return sum(map(sys.getsizeof, parts)) + self._text_bytes
+
+
+class CountingVocabulary(Vocabulary):
+    """A vocabulary that drops a label when each use of it has been released."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._uses: Counter[int] = Counter()
+
+    def acquire(self, labels: Sequence[Hashable]) -> list[int]:
+        """Count a use of each label, and give their numbers."""
+        numbers, unknown = self.number(labels)
+        self.add(unknown)
+        self._uses.update(numbers)
+        return numbers
+
+    def release(self, labels: Sequence[Hashable]) -> None:
+        for number in self.number(labels)[0]:
+            self._uses[number] -= 1
+            if not self._uses[number]:
+                self.drop([number])
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + sys.getsizeof(self._uses)
 
 
 def _size(label: Hashable) -> int:

@@ -10,73 +10,75 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import lean_helper, linked
+from online_tk.bare import LINE, bare
+from online_tk.compiled import linked
 from online_tk.dag.layout import (
-    CHUNK,
+    COUNT,
+    FIRST,
     GROUP,
-    HIGHEST,
-    NARROW,
-    NEXT_CHUNK,
     PLACE,
     ROOM,
     RUN,
     RUN_LENGTH,
     SIZE,
-    Graph,
-    wide,
+    TREE_RECORD,
+    Tables,
 )
+from online_tk.dag.store import bare_graph
 
 
-@lean_helper
-def _move(groups: Ints, group: int, old: Floats, new: Floats) -> None:
-    """Give the group a run at the end of those in `new`. Row 0 of `groups` knows that end."""
-    start = groups[0, RUN]
-    for i in range(groups[group, RUN_LENGTH] if len(old) else 0):
-        for output in range(new.shape[1]):
-            new[start + i, output] = old[groups[group, RUN] + i, output]
-    groups[group, RUN], groups[group, RUN_LENGTH] = start, 1 + groups[group, ROOM]
-    groups[0, RUN] += groups[group, RUN_LENGTH]
-
-
-@linked
 def repack(groups: Ints, old: Floats) -> Floats:
     """The same weights in a new array, with room to grow. An `old` with no rows means zeros."""
-    needed = 0
-    for group in range(1, groups[0, HIGHEST] + 1):
-        needed += 1 + groups[group, ROOM] if groups[group, SIZE] else 0
-    new = np.zeros((needed + needed // 2 + 8 * NARROW, old.shape[1]))
-    groups[0, RUN] = 0
-    for group in range(1, groups[0, HIGHEST] + 1):
-        if groups[group, SIZE]:
-            _move(groups, group, old, new)
+    used = np.flatnonzero(groups[:, SIZE])
+    lengths = 1 + groups[used, ROOM]
+    starts = np.cumsum(lengths) - lengths
+    needed = int(lengths.sum())
+    new = np.zeros((needed + needed // 2 + 8 * LINE, old.shape[1]))
+    if len(old):
+        held = groups[used, RUN_LENGTH]
+        within = np.arange(held.sum()) - np.repeat(np.cumsum(held) - held, held)
+        new[np.repeat(starts, held) + within] = old[np.repeat(groups[used, RUN], held) + within]
+    groups[used, RUN] = starts
+    groups[used, RUN_LENGTH] = lengths
+    groups[0, RUN] = needed  # Row 0 knows where the runs end.
     return new
 
 
 @linked
-def accommodate(z: Graph, chunks: Ints, chunk: int, weights: Floats) -> bool:
+def accommodate(tables: Tables, trees: Ints, slot: int, weights: Floats) -> bool:
     """Find room for the weights of a tree that has just gone in, or say that there is none."""
-    while chunk:
-        for i in range(CHUNK):
-            group = wide(z.nodes[chunks[chunk, i], GROUP])
-            if group and z.groups[group, SIZE] >= z.groups[group, RUN_LENGTH]:
-                # Weights are read a whole line at a time, even the last node's.
-                if z.groups[0, RUN] + z.groups[group, ROOM] + NARROW >= len(weights):
-                    return False
-                _move(z.groups, group, weights, weights)
-        chunk = wide(chunks[chunk, NEXT_CHUNK])
+    nodes, groups, _, pool = bare_graph(tables)
+    trees = bare(trees)
+    weights = bare(weights)
+    for i in range(trees[slot, COUNT]):
+        group = nodes[pool[trees[slot, FIRST] + TREE_RECORD * i], GROUP]
+        if groups[group, SIZE] < groups[group, RUN_LENGTH]:
+            continue
+        end = groups[0, RUN]
+        # Weights are read a whole line at a time, even the last node's.
+        if end + groups[group, ROOM] + LINE >= len(weights):
+            return False
+        for k in range(groups[group, RUN_LENGTH]):
+            for output in range(weights.shape[1]):
+                weights[end + k, output] = weights[groups[group, RUN] + k, output]
+        groups[group, RUN] = end
+        groups[group, RUN_LENGTH] = 1 + groups[group, ROOM]
+        groups[0, RUN] += groups[group, RUN_LENGTH]
     return True
 
 
 @linked
-def spread(z: Graph, chunks: Ints, firsts: Ints, changes: Floats, weights: Floats) -> None:
+def spread(tables: Tables, trees: Ints, changes: Floats, weights: Floats) -> None:
     """Add each tree's change of weight to the nodes that it contains."""
-    for tree in range(len(firsts)):
-        chunk = wide(firsts[tree])
-        while chunk:
-            for i in range(CHUNK):
-                node = chunks[chunk, i]
-                run = z.groups[z.nodes[node, GROUP], RUN]
-                for output in range(changes.shape[1] if node else 0):
-                    weights[run, output] += changes[tree, output]
-                    weights[run + 1 + z.nodes[node, PLACE], output] += changes[tree, output]
-            chunk = wide(chunks[chunk, NEXT_CHUNK])
+    nodes, groups, _, pool = bare_graph(tables)
+    trees = bare(trees)
+    changes = bare(changes)
+    weights = bare(weights)
+    for tree in range(len(trees)):
+        for i in range(trees[tree, COUNT]):
+            node = pool[trees[tree, FIRST] + TREE_RECORD * i]
+            run = groups[nodes[node, GROUP], RUN]
+            own = run + 1 + nodes[node, PLACE]
+            for output in range(changes.shape[1]):
+                weights[run, output] += changes[tree, output]
+                weights[own, output] += changes[tree, output]

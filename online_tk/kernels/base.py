@@ -124,7 +124,7 @@ class Kernel(base.Base, abc.ABC):
 
         def fill(chunk: Sequence[int]) -> list[None]:
             for i in chunk:
-                matrix[i] = index.row(index.probe(rows[i]))
+                matrix[i] = index.compare(rows[i])[1]
             return []
 
         map_chunks(fill, range(len(rows)), threads)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.arrays import Floats, Ints, with_room
-from online_tk.dag.vocabulary import Vocabulary
+from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field, in_field, is_tree, names
@@ -179,7 +179,7 @@ class SequenceIndex(RowIndex):
     def __init__(self, lam: float, max_length: int) -> None:
         super().__init__()
         self._lam, self._max_length = lam, max_length
-        self._vocabulary = Vocabulary()
+        self._vocabulary = CountingVocabulary()
         self._sequences: list[Tokens] = []
         self._tokens = np.zeros(0, np.int32)
         self._bounds = np.zeros((0, 2), np.int64)
@@ -187,7 +187,7 @@ class SequenceIndex(RowIndex):
         self._longest = 0
 
     def _numbers(self, sequence: Tokens) -> Ints:
-        return np.fromiter(self._vocabulary.number(sequence), np.int32, len(sequence))
+        return np.fromiter(self._vocabulary.number(sequence)[0], np.int32, len(sequence))
 
     def _against(self, x: Ints, tokens: Ints, bounds: Ints, longest: int) -> Floats:
         if not len(x):
@@ -210,9 +210,8 @@ class SequenceIndex(RowIndex):
         sequence = probe.data[0]
         if self._end + len(sequence) > len(self._tokens):
             self._pack(len(sequence))
-        self._vocabulary.acquire(sequence)
         start, self._end = self._end, self._end + len(sequence)
-        self._tokens[start : self._end] = self._numbers(sequence)
+        self._tokens[start : self._end] = self._vocabulary.acquire(sequence)
         self._bounds = with_room(self._bounds, self.size + 1)
         self._bounds[self.size] = start, self._end
         self._longest = max(self._longest, len(sequence))

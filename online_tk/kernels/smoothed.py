@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS
+from online_tk.dag.layout import WORDS
 from online_tk.errors import InputError, brief
-from online_tk.kernels.indexes.dag import DagIndex, Encoder, pack
+from online_tk.kernels.indexes.dag import DagIndex
+from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
 from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
@@ -137,7 +141,8 @@ class WordEncoder(Encoder):
     def __init__(self, similarity: Similarity, leaves: bool, by_production: bool) -> None:
         super().__init__()
         self._lexicon = Lexicon(similarity)
-        self._leaves, self._by_production = leaves, by_production
+        self._leaves = leaves
+        self._by_production = by_production
         self._columns: dict[str, list[int]] = {}  # Each stored word's column, and its uses.
 
     def _read(self, tree: Tree) -> _Reading:
@@ -155,34 +160,36 @@ class WordEncoder(Encoder):
             word_of.append(words.setdefault(label, len(words)) if is_word else -1)
         return _Reading(names, list(words), word_of)
 
-    @staticmethod
-    def _pack(tree: Tree, numbers: list[int], words: list[int]) -> Ints:
-        size = len(tree)
-        return pack(4, [*numbers[:size], *preorder(tree)[1], *numbers[size:], *words])
-
-    def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
+    def encode(self, tree: Tree) -> TreeProbe:
         reading = self._read(tree)
-        among = self._lexicon.among(reading.words) if reading.words else NO_WORDS
-        numbers = self.vocabulary.number(reading.names)
-        return self._pack(tree, numbers, reading.word_of), among, reading.words
+        probe = TreeProbe(0.0, tree)
+        numbers, probe.unknown = self.vocabulary.number(reading.names)
+        probe.numbers = numbers[: len(tree)]
+        kinds = numbers[len(tree) :]
+        probe.array = pack([probe.numbers, preorder(tree)[1], kinds, reading.word_of])
+        probe.version = self.vocabulary.version
+        if reading.words:
+            probe.words = reading.words
+            probe.among = self._lexicon.among(reading.words)
+        return probe
 
-    def similarities(self, words: list[str]) -> Floats:
+    def similarities(self, words: Sequence[str]) -> Floats:
         return self._lexicon.compare(words) if words and self._columns else NO_WORDS
 
-    def acquire(self, tree: Tree) -> Ints:
-        reading = self._read(tree)
-        numbers = self._remember(tree, reading.names)
-        for word in reading.words:
+    def acquire(self, probe: TreeProbe) -> Ints:
+        """In a stored tree a word is its column in the lexicon."""
+        array = super().acquire(probe)
+        columns = []
+        for word in probe.words:
             if word not in self._columns:
                 self._columns[word] = [self._lexicon.add(word), 0]
             self._columns[word][1] += 1
-        columns = [self._columns[word][0] for word in reading.words] + [-1]
-        return self._pack(tree, numbers, [columns[word] for word in reading.word_of])
+            columns.append(self._columns[word][0])
+        return pack([*array[:WORDS], np.array([*columns, -1])[array[WORDS]]])
 
-    def release(self, tree: Tree) -> None:
-        reading = self._read(tree)
-        self.vocabulary.release(reading.names)
-        for word in reading.words:
+    def release(self, tree: Tree, freed: list[int]) -> None:
+        super().release(tree, freed)
+        for word in self._read(tree).words:
             self._columns[word][1] -= 1
             if not self._columns[word][1]:
                 del self._columns[word]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from collections.abc import Hashable
 from typing import Any
 
@@ -12,7 +13,9 @@ from online_tk.dag.graph import Dag
 from online_tk.errors import check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import tree_field
-from online_tk.kernels.indexes.dag import DagIndex, Encoder
+from online_tk.kernels.indexes.base import Index
+from online_tk.kernels.indexes.dag import DagIndex, NormalizedDagIndex
+from online_tk.kernels.indexes.encoding import Encoder
 from online_tk.trees.limits import check_fits, fits
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
@@ -35,6 +38,13 @@ class TreeKernel(Kernel):
     def _is_view(self, view: Any) -> bool:
         return view is None or (isinstance(view, Tree) and fits(view))
 
+    @abc.abstractmethod
+    def _raw_index(self) -> DagIndex: ...
+
+    def _index(self) -> Index:
+        index = self._raw_index()
+        return NormalizedDagIndex(index) if self.normalize else index
+
 
 class PartialTreeKernel(TreeKernel):
     """A tree kernel whose fragments keep any subsequence of a node's children."""
@@ -46,11 +56,12 @@ class PartialTreeKernel(TreeKernel):
 
     def _dag(self, smooth: bool) -> Dag:
         max_length = min(self.max_length or MAX_CHILDREN, MAX_CHILDREN)
-        return Dag(partial, np.array([self.lam, self.mu, self.leaf_weight, smooth, max_length]))
+        settings = [self.lam, self.leaf_weight, smooth, 0.0, self.mu, max_length]
+        return Dag(partial, np.array(settings))
 
 
 def subset_dag(lam: float, *, whole: bool, leaf_weight: float = 0.0, smooth: bool = False) -> Dag:
-    return Dag(subset, np.array([lam, not whole, leaf_weight, smooth]))
+    return Dag(subset, np.array([lam, leaf_weight, smooth, not whole, 0.0, MAX_CHILDREN]))
 
 
 class ST(TreeKernel):

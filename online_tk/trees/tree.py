@@ -272,6 +272,11 @@ def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
     return tree
 
 
+def share_labels(tree: Tree, labels: tuple[str, ...]) -> None:
+    """Put equal strings in place of a tree's own, so that many trees hold each label once."""
+    _set_labels(tree, labels)
+
+
 def subtree_at(tree: Tree, start: int, size: int) -> Tree:
     """The subtree at a node, given the node's number and its entry in `subtree_sizes`."""
     stop = start + size

@@ -55,7 +55,7 @@ def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters, 
         support.remove(key)
     index = support._store.index.inner
     assert len(support) == support.n_nodes == len(index.encoder.vocabulary) == 0
-    assert [table[0, layout.ENTRIES] for table in index.dag.graph[:3]] == [0, 0, 0]
+    assert [table[0, layout.ENTRIES] for table in index.dag.tables[:3]] == [0, 0, 0]
     assert not support.score(pool[0]).any()
 
 

@@ -131,9 +131,9 @@ def copies(n):
 def test_huge_values_are_right_or_refused():
     assert counting(SST)(copies(300), copies(300)) == pytest.approx(2.0**300 + 90_000, rel=1e-12)
     assert SST(lam=1)(copies(600), copies(600)) == pytest.approx(1)
-    for kernel in (SST(lam=1), PTK(lam=1, mu=1)):
+    for kernel in (SST, PTK):
         with pytest.raises(tk.InputError, match="lower `lam`"):
-            kernel(copies(1100), copies(1100))
+            counting(kernel)(copies(1100), copies(1100))
 
 
 @pytest.mark.needs_jit
@@ -144,6 +144,26 @@ def test_a_deep_chain():
     model.learn_one(chain, "deep")
     model.learn_one(CAT, "shallow")
     assert model.predict_one(chain) == "deep"
+
+
+@pytest.mark.parametrize("lam", [1e-3, 0.4, 0.95])
+@pytest.mark.parametrize("labels", ["ab", "abcdefghijkl", [f"w{i}" for i in range(400)]])
+@pytest.mark.needs_jit
+def test_wide_nodes_equal_the_whole_table(lam, labels):
+    """Too wide for the definition, with children that match often, sometimes or seldom."""
+
+    def slow(a, b):
+        leaf = 0.4 * lam**2
+        ends = leaf * np.equal.outer(a, b)
+        for i, j in zip(*np.nonzero(ends), strict=True):
+            ends[i, j] *= 1 + lam ** np.arange(i)[::-1] @ ends[:i, :j] @ lam ** np.arange(j)[::-1]
+        return leaf * np.equal.outer(a, b).sum() + 0.4 * (lam**2 + ends.sum())
+
+    rng = random.Random(0)
+    rows = [rng.choices(labels, k=n) for n in (2, 7, 9, 17, 70, 110)]
+    xs = [tk.Tree("R", row) for row in rows]
+    expected = [[slow(a, b) for b in rows] for a in rows]
+    np.testing.assert_allclose(PTK(lam, normalize=False).gram(xs, xs), expected, rtol=1e-11)
 
 
 def test_a_lone_leaf_has_no_subset_trees():

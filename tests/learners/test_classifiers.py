@@ -126,9 +126,9 @@ def test_it_learns_within_a_budget_and_its_answers_agree(learner):
 def test_predicting_then_learning_is_one_pass(learner, kernel, monkeypatch):
     model, passes, run = trained(learner(kernel, budget=30)), [], Dag.run
 
-    def counted(self, tree, among, sigma, tasks, weigh):
+    def counted(self, tree, among, sigma, tasks, *row):
         passes.append(bool(tasks & COMPARE))
-        return run(self, tree, among, sigma, tasks, weigh)
+        return run(self, tree, among, sigma, tasks, *row)
 
     monkeypatch.setattr(Dag, "run", counted)
     for i, (x, y) in enumerate(STREAM[100:130]):
@@ -190,7 +190,7 @@ def test_labels_of_any_kind_and_boolean_ones(learner):
 )
 @each_classifier
 def test_bad_input_is_refused_and_changes_nothing(learner, x, y, w):
-    kernel = tk.kernels.SST(lam=1, on="tree") + tk.kernels.Linear(on="vector")
+    kernel = tk.kernels.SST(lam=1, normalize=False, on="tree") + tk.kernels.Linear(on="vector")
     model = trained(learner(kernel), [({"tree": x, "vector": {"b": 1}}, y) for x, y in STREAM[:5]])
     before = pickle.dumps(model)
     with pytest.raises(tk.InputError):

@@ -8,7 +8,19 @@ import pytest
 import online_tk
 
 ROOT = Path(online_tk.__file__).parent
-BASICS = ["errors", "text", "arrays", "compiled", "threads", "atomic", "compression", "lines"]
+BASICS = [
+    "errors",
+    "text",
+    "arrays",
+    "bare",
+    "bare",
+    "helpers",
+    "compiled",
+    "threads",
+    "atomic",
+    "compression",
+    "lines",
+]
 PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "learners", "training", "io"]
 PACKAGES += ["streaming", "datasets"]
 LAYERS = [*BASICS, *PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]

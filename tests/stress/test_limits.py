@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.io.sources import FREE_BYTES, MAX_EXPANSION
+from online_tk.compression import FREE_BYTES, MAX_EXPANSION
 from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
 from online_tk.learners.classes import MAX_CLASSES
@@ -110,7 +110,7 @@ def test_a_large_tree_does_not_take_a_weight_for_each_node_and_class():
     assert support.nbytes < 8 * MAX_NODES * MAX_CLASSES / 10
 
 
-@pytest.mark.parametrize("kernel", [SST(lam=1), PTK(lam=1, mu=1), SST(lam=1, normalize=False)])
+@pytest.mark.parametrize("kernel", [PTK(lam=1, mu=1, normalize=False), SST(lam=1, normalize=False)])
 @pytest.mark.needs_jit
 def test_an_overflow_never_gets_into_a_model(kernel):
     model = trained(tk.OnlineSVM(kernel), STREAM[:3])
@@ -142,7 +142,7 @@ def test_learning_is_the_same_when_rows_come_in_pieces(monkeypatch):
     model, whole, refused = tk.OnlineSVM(budget=12), DagIndex.row, []
 
     def row(index, probe):
-        if index.dag.size > 3 and probe.data[0] is not x:
+        if index.dag.size > 3 and probe.data is not x:
             refused.append(probe)
             raise tk.InputError("too large")
         return whole(index, probe)

@@ -98,22 +98,29 @@ class RowIndex(Index):
         self._weights = np.zeros((0, 0))
 
     def score(self, probe: Probe) -> Floats:
-        return self.row(probe) @ self._weights[: self.size]
+        return self.weigh(self.row(probe))
+
+    def weigh(self, row: Floats) -> Floats:
+        """Σ weight · the row's value, for each output."""
+        return row @ self._weights[: self.size] if self._weights.shape[1] else np.zeros(0)
 
     def append(self, probe: Probe) -> None:
-        self._weights = with_room(self._weights, self.size + 1)
-        self._weights[self.size] = 0.0
+        if self._weights.shape[1]:  # A learner that takes only rows gives the index no weights.
+            self._weights = with_room(self._weights, self.size + 1)
+            self._weights[self.size] = 0.0
         self.size += 1
 
     def remove(self, slot: int) -> None:
         self.size -= 1
-        self._weights[slot] = self._weights[self.size]
+        if self._weights.shape[1]:
+            self._weights[slot] = self._weights[self.size]
 
     def reset(self, n_outputs: int) -> None:
         self._weights = np.zeros((self.size, n_outputs))
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        self._weights[slots] += changes
+        if self._weights.shape[1]:
+            self._weights[slots] += changes
 
     @property
     def nbytes(self) -> int:
@@ -141,6 +148,13 @@ class NormalizedIndex(Index):
         probe = self._around(inner)
         return probe, scores * probe.data[1]
 
+    def compare(self, view: Any) -> tuple[Probe, Floats]:
+        inner, row = self.inner.compare(view)
+        probe = self._around(inner)
+        row *= probe.data[1]
+        row *= self._scales[: self._size]
+        return probe, row
+
     @staticmethod
     def _around(inner: Probe) -> Probe:
         if inner.diagonal > 0.0:
@@ -161,7 +175,11 @@ class NormalizedIndex(Index):
     def append(self, probe: Probe) -> None:
         inner, scale = probe.data
         self.inner.append(inner)
-        self._scales = with_room(self._scales, self._size + 1)
+        self._append_scale(scale)
+
+    def _append_scale(self, scale: float) -> None:
+        if self._size == len(self._scales):
+            self._scales = with_room(self._scales, self._size + 1)
         self._scales[self._size] = scale
         self._size += 1
 

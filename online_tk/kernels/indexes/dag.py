@@ -1,147 +1,120 @@
-"""The index of a tree kernel: one DAG for all the supports."""
+"""The indexes of a tree kernel: one DAG for all the supports."""
 
 from __future__ import annotations
 
-import functools
-import struct
+import math
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.dag.graph import NO_WORDS, Dag
+from online_tk.arrays import Floats, Ints
+from online_tk.dag.graph import MAX_SELF_KERNEL, NO_WORDS, NOTHING, Dag
 from online_tk.dag.layout import COMPARE, MEASURE
-from online_tk.dag.vocabulary import Vocabulary
-from online_tk.kernels.indexes.base import Index, Probe
-from online_tk.trees.tree import Tree, preorder
+from online_tk.errors import InputError
+from online_tk.kernels.indexes.base import NormalizedIndex, Probe, RowIndex
+from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
+from online_tk.trees.tree import Tree
 
-_INT32 = np.dtype(np.int32)
 # A weight for each DAG node and output takes gigabytes at 1,000 outputs. With more outputs than
-# this, the weights stay with the supports, and a score is the weighted kernel row.
+# this, the DAG has no weights, and a score is the weighted kernel row.
 MANY_OUTPUTS = 128
+_ABSENT = pack([[], []])
+_BOTH = MEASURE | COMPARE
 
 
-def pack(rows: int, numbers: list[int]) -> Ints:
-    """An encoded tree. For a few dozen numbers, `struct` is much quicker than `np.array`."""
-    return np.ndarray((rows, len(numbers) // rows), _INT32, _packer(len(numbers))(*numbers))
-
-
-@functools.lru_cache(1024)
-def _packer(length: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{length}i").pack
-
-
-class Encoder:
-    """Turns a tree's labels into the DAG's numbers, and keeps those of the stored trees."""
-
-    def __init__(self) -> None:
-        self.vocabulary = Vocabulary()
-
-    def encode(self, tree: Tree) -> tuple[Ints, Floats, list[str]]:
-        """The encoded tree, σ among its words, and those words. Nothing is remembered."""
-        labels, arities = preorder(tree)
-        numbers = self.vocabulary.number(labels)
-        numbers += arities
-        return pack(2, numbers), NO_WORDS, []
-
-    def similarities(self, words: list[str]) -> Floats:
-        """σ between these words and the stored ones."""
-        return NO_WORDS
-
-    def acquire(self, tree: Tree) -> Ints:
-        """Remember the tree's labels, and encode it for storing."""
-        labels, arities = preorder(tree)
-        return pack(2, [*self._remember(tree, labels), *arities])
-
-    def _remember(self, tree: Tree, names: Sequence[Hashable]) -> list[int]:
-        """Number these names, which start with the tree's labels, for as long as it is stored."""
-        numbers = self.vocabulary.acquire(names)
-        # Equal strings in place of the tree's own, so that the supports hold each label once.
-        object.__setattr__(tree, "_labels", self.vocabulary.labels(numbers[: len(tree)]))
-        return numbers
-
-    def release(self, tree: Tree) -> None:
-        self.vocabulary.release(preorder(tree)[0])
-
-    @property
-    def nbytes(self) -> int:
-        return self.vocabulary.nbytes
-
-
-class DagIndex(Index):
+class DagIndex(RowIndex):
     """Scores, and kernel rows, from one Δ pass over the DAG. An absent tree is the view None."""
 
     def __init__(self, dag: Dag, encoder: Encoder) -> None:
-        self.dag, self.encoder = dag, encoder
+        super().__init__()
+        self.dag = dag
+        self.encoder = encoder
         self._trees: list[Tree | None] = []
-        self._by_slot: Floats | None = None  # The weights, if the DAG does not have them.
+        self._by_node = True
+
+    def run(
+        self, view: Tree | None, tasks: int, scales: Floats = NOTHING, row: Floats = NOTHING
+    ) -> TreeProbe:
+        """Encode a tree, and make one call of `Dag.run`. Its values may have overflowed."""
+        if view is None:
+            row[:] = 0.0
+            probe = TreeProbe(0.0, None)
+            probe.result = NOTHING
+            return probe
+        probe = self.encoder.encode(view)
+        if tasks == MEASURE:
+            probe.diagonal = self.dag.run(probe.array, probe.among, NO_WORDS, tasks, scales, row)[0]
+            return probe
+        sigma = self.encoder.similarities(probe.words) if probe.words else NO_WORDS
+        probe.diagonal, probe.result = self.dag.run(
+            probe.array, probe.among, sigma, tasks, scales, row
+        )
+        return probe
 
     def probe(self, view: Tree | None) -> Probe:
-        if view is None:
-            return Probe(0.0, (None, None, []))
-        encoded, among, words = self.encoder.encode(view)
-        diagonal = self.dag.run(encoded, among, NO_WORDS, MEASURE, False)[0]
-        return Probe(diagonal, (view, encoded, words))
+        return _checked(self.run(view, MEASURE))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
-        if view is None or self._by_slot is not None:
-            return super().evaluate(view)
-        encoded, among, words = self.encoder.encode(view)
-        sigma = self.encoder.similarities(words) if words else NO_WORDS
-        diagonal, sums, scores = self.dag.run(encoded, among, sigma, MEASURE | COMPARE, True)
-        probe = Probe(diagonal, (view, encoded, words))
-        probe.result = sums
-        return probe, scores
+        probe = _checked(self.run(view, _BOTH))
+        return probe, self.score(probe)
 
-    def row(self, probe: Probe) -> Floats:
+    def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
+        row = np.empty(self.size)
+        return _checked(self.run(view, _BOTH, NOTHING, row)), row
+
+    def row(self, probe: Any) -> Floats:
+        if probe.result is not None:
+            return self.dag.row(probe.result)
+        row = np.empty(self.size)
+        self._complete(probe, row)
+        return row
+
+    def score(self, probe: Any, scale: float = 1.0) -> Floats:
+        if not self._by_node:
+            return super().score(probe) * scale
         if probe.result is None:
-            self._compare(probe, False)
-        return self.dag.row(probe.result)
+            self._complete(probe, NOTHING)
+        return self.dag.scores(probe.result, scale)
 
-    def score(self, probe: Probe) -> Floats:
-        if self._by_slot is not None:
-            return self.row(probe) @ self._by_slot[: len(self._trees)]
-        if probe.result is None:
-            return self._compare(probe, True)
-        return self.dag.scores(probe.result)
+    def log_row(self, probe: TreeProbe) -> Floats:
+        """The logarithm of the row, which does not overflow."""
+        row = self.row(probe)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(row)
+        overflowed = np.flatnonzero(~np.isfinite(row))
+        if len(overflowed):
+            sigma = self.encoder.similarities(probe.words)
+            logs[overflowed] = self.dag.log_row(probe.array, sigma, overflowed)
+        return logs
 
-    def _compare(self, probe: Probe, weigh: bool) -> Floats:
-        tree, encoded, words = probe.data
-        if tree is None:
-            probe.result = np.zeros(0)
-            return self.dag.scores(probe.result)
-        sigma = self.encoder.similarities(words)
-        _, probe.result, scores = self.dag.run(encoded, NO_WORDS, sigma, COMPARE, weigh)
-        return scores
+    def _complete(self, probe: TreeProbe, row: Floats) -> None:
+        sigma = self.encoder.similarities(probe.words)
+        probe.result = self.dag.run(probe.array, NO_WORDS, sigma, COMPARE, NOTHING, row)[1]
 
-    def append(self, probe: Probe) -> None:
-        tree = probe.data[0]
-        self.dag.append(pack(2, []) if tree is None else self.encoder.acquire(tree))
-        self._trees.append(tree)
-        if self._by_slot is not None:
-            self._by_slot = with_room(self._by_slot, len(self._trees))
-            self._by_slot[len(self._trees) - 1] = 0.0
+    def append(self, probe: Any) -> None:
+        array = _ABSENT if probe.data is None else self.encoder.acquire(probe)
+        self.dag.append(array, self.encoder.vocabulary.limit)
+        self._trees.append(probe.data)
+        super().append(probe)
 
     def remove(self, slot: int) -> None:
-        self.dag.remove(slot)
+        freed = self.dag.remove(slot)
         if (tree := self._trees[slot]) is not None:
-            self.encoder.release(tree)
+            self.encoder.release(tree, freed)
         self._trees[slot] = self._trees[-1]
         self._trees.pop()
-        if self._by_slot is not None:
-            self._by_slot[slot] = self._by_slot[len(self._trees)]
+        super().remove(slot)
 
     def reset(self, n_outputs: int) -> None:
-        many = n_outputs > MANY_OUTPUTS
-        self._by_slot = np.zeros((len(self._trees), n_outputs)) if many else None
-        self.dag.reset(0 if many else n_outputs)
+        super().reset(n_outputs)
+        self._by_node = n_outputs <= MANY_OUTPUTS
+        self.dag.reset(n_outputs if self._by_node else 0)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        if self._by_slot is None:
-            self.dag.reweight(slots, changes)
-        else:
-            self._by_slot[slots] += changes
+        super().reweight(slots, changes)
+        self.dag.reweight(slots, changes)
 
     @property
     def n_nodes(self) -> int:
@@ -149,5 +122,109 @@ class DagIndex(Index):
 
     @property
     def nbytes(self) -> int:
-        own = sys.getsizeof(self._trees) + (0 if self._by_slot is None else self._by_slot.nbytes)
-        return self.dag.nbytes + self.encoder.nbytes + own
+        return super().nbytes + self.dag.nbytes + self.encoder.nbytes + sys.getsizeof(self._trees)
+
+
+def _checked(probe: Probe) -> Probe:
+    if not probe.diagonal <= MAX_SELF_KERNEL:
+        raise InputError(
+            f"the tree's kernel with itself is above {MAX_SELF_KERNEL:g} before it is normalised: "
+            "lower `lam`"
+        )
+    return probe
+
+
+@dataclass
+class _Giant:
+    """A support whose norm is too large to divide its weights by."""
+
+    log_norm: float
+    weights: Floats
+
+
+class NormalizedDagIndex(NormalizedIndex):
+    """A normalised tree kernel, in one compiled call, and for trees of any norm.
+
+    A tree whose K(x, x) is above `MAX_SELF_KERNEL` has the scale 0, so the inner index gives it no
+    weight. While one is compared or stored, values are normalised through their logarithms.
+    """
+
+    inner: DagIndex
+
+    def __init__(self, inner: DagIndex) -> None:
+        super().__init__(inner)
+        self._giants: dict[int, _Giant] = {}
+        self._n_outputs = 0
+
+    def probe(self, view: Tree | None) -> Probe:
+        return self._normalized(self.inner.run(view, MEASURE))
+
+    def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
+        probe = self._normalized(self.inner.run(view, _BOTH))
+        return probe, self.score(probe)
+
+    def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
+        row = np.empty(self._size)
+        probe = self._normalized(self.inner.run(view, _BOTH, self._scales, row))
+        if self._giants or probe.log_norm:
+            return probe, self.row(probe)
+        return probe, row
+
+    def _normalized(self, probe: TreeProbe) -> TreeProbe:
+        diagonal = probe.diagonal
+        if diagonal == 0.0:
+            return probe
+        if diagonal <= MAX_SELF_KERNEL:
+            probe.scale = 1.0 / math.sqrt(diagonal)
+        elif math.isfinite(diagonal):
+            probe.log_norm = math.log(diagonal) / 2
+        else:
+            probe.log_norm = self.inner.dag.log_diagonal(probe.array, probe.among) / 2
+        probe.diagonal = 1.0
+        return probe
+
+    def row(self, probe: Any) -> Floats:
+        if not self._giants and not probe.log_norm:
+            return self.inner.row(probe) * probe.scale * self.scales
+        with np.errstate(divide="ignore", under="ignore"):
+            log_scales = np.log(self.scales)
+            for slot, giant in self._giants.items():
+                log_scales[slot] = -giant.log_norm
+            log_scale = -probe.log_norm if probe.log_norm else np.log(probe.scale)
+            return np.exp(self.inner.log_row(probe) + log_scale + log_scales)
+
+    def score(self, probe: Any) -> Floats:
+        if not self._giants and not probe.log_norm:
+            return self.inner.score(probe, probe.scale)
+        row = self.row(probe)
+        unscaled = np.divide(row, self.scales, np.zeros(self._size), where=self.scales > 0.0)
+        scores = self.inner.weigh(unscaled)
+        for slot, giant in self._giants.items():
+            scores += row[slot] * giant.weights
+        return scores
+
+    def append(self, probe: Any) -> None:
+        self.inner.append(probe)
+        if probe.log_norm:
+            self._giants[self._size] = _Giant(probe.log_norm, np.zeros(self._n_outputs))
+        self._append_scale(probe.scale)
+
+    def remove(self, slot: int) -> None:
+        super().remove(slot)
+        if self._giants:
+            self._giants.pop(slot, None)
+            if self._size in self._giants:
+                self._giants[slot] = self._giants.pop(self._size)
+
+    def reset(self, n_outputs: int) -> None:
+        super().reset(n_outputs)
+        self._n_outputs = n_outputs
+        for giant in self._giants.values():
+            giant.weights = np.zeros(n_outputs)
+
+    def reweight(self, slots: Ints, changes: Floats) -> None:
+        super().reweight(slots, changes)
+        if self._giants:
+            for slot, change in zip(slots.tolist(), changes, strict=True):
+                if slot in self._giants:
+                    self._giants[slot].weights += change

@@ -1,0 +1,84 @@
+"""Functions that only compiled code calls, compiled as cheaply as numba allows.
+
+Left to itself, numba optimises each function and makes machine code of it, and then does both again
+inside every caller, all the way up; it also starts afresh for each set of options among the
+callers. Here a helper is translated once for each mix of argument types, and is optimised only as a
+part of the function that Python calls.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.cpu import FastMathOptions
+from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+
+class _LinkOnly(JITCodeLibrary):
+    """Code that is only ever linked into other code. Were numba to rename these steps, they would
+    merely run again."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def register_helper(
+    function: Callable[..., Any], *, inline: bool, allocates: bool, fastmath: set[str] | None = None
+) -> None:
+    """Let compiled code call a function. Without `fastmath` of its own it takes its caller's."""
+    parameters = inspect.signature(function)
+
+    @functools.cache
+    def translated(argument_types: tuple[Any, ...], math: frozenset[str]) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = True
+        flags.no_cpython_wrapper = True
+        flags.no_cfunc_wrapper = True
+        flags.error_model = "numpy"
+        flags.forceinline = inline
+        flags.nrt = allocates
+        flags.fastmath = FastMathOptions(set(math))
+        target = cpu_target.target_context
+        library = _LinkOnly(target.codegen(), function.__name__)
+        return compiler.compile_extra(
+            cpu_target.typing_context, target, function, argument_types, None, flags, {}, library
+        )
+
+    def for_caller(argument_types: Any) -> Any:
+        inherited = ConfigStack.top_or_none().fastmath
+        math = fastmath or (inherited.flags if inherited else ())
+        return translated(tuple(argument_types), frozenset(math))
+
+    class Template(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, args: Any, kwargs: Any) -> Any:
+            given = parameters.bind(*args, **kwargs).arguments
+            argument_types = [
+                types.unliteral(given[name]) if name in given else types.Omitted(parameter.default)
+                for name, parameter in parameters.parameters.items()
+            ]
+            return for_caller(argument_types).signature.replace(pysig=parameters)
+
+    infer_global(function, types.Function(Template))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = for_caller(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
