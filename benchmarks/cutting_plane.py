@@ -19,7 +19,8 @@ from benchmarks.pairwise import Forest, PairwiseSum, _delta
 from online_tk.compiled import linked
 from online_tk.kernels import SST
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex
-from online_tk.learners import cutting_plane, cutting_plane_cuts
+from online_tk.learners import cutting_plane
+from online_tk.training import planes as cutting_plane_cuts
 
 
 class DagPerPlane(Index):

@@ -57,7 +57,7 @@ def run(model: Any, examples: corpora.Examples) -> dict[str, Any]:
 
 def size(model: Any) -> int:
     if isinstance(model, tk.OnlineSVM):
-        return model.support.nbytes + model._supports.cache.matrix.nbytes
+        return model.support.nbytes + model._machine.supports.cache.lines.matrix.nbytes
     return model._raw_memory_usage
 
 

@@ -81,7 +81,8 @@ def _time_steps(name: str, model: tk.OnlineSVM, examples: corpora.Examples) -> N
         model.learn_one(x, y)
         seconds.append(time.perf_counter() - begun)
     sizes = (
-        f"{n / 1e6:.0f} MB" for n in (model.support.nbytes, model._supports.cache.matrix.nbytes)
+        f"{n / 1e6:.0f} MB"
+        for n in (model.support.nbytes, model._machine.supports.cache.lines.matrix.nbytes)
     )
     row(name, f"{len(seconds):,}", *map(duration, np.percentile(seconds, [50, 99.9])), *sizes)
 

@@ -47,7 +47,7 @@ def ever_new(seed: int = 0, shapes: int = 20_000) -> Iterator[tuple[tk.Tree, str
 def sizes(model: tk.OnlineSVM, path: Path) -> dict[str, float]:
     tk.save(model, path)
     gc.collect()
-    index = model._supports.index
+    index = model._machine.supports.index
     vocabulary = getattr(index, "inner", index).encoder.vocabulary
     values = psutil.Process().memory_info().rss, model.support.n_nodes, len(vocabulary)
     return dict(zip(SIZES, [*values, path.stat().st_size], strict=True))
@@ -57,7 +57,7 @@ def rebuilt_error(model: tk.OnlineSVM, trees: list[tk.Tree]) -> float:
     """The largest difference from a new support set's scores, as a part of that tree's largest."""
     support = model.support
     rebuilt = tk.SupportSet(support.kernel, n_outputs=support.n_outputs)
-    for key, tree in zip(support, model._supports.views, strict=True):
+    for key, tree in zip(support, model._machine.supports.views, strict=True):
         rebuilt.add(tree, support.weights(key))
     worst = 0.0
     for tree in trees:

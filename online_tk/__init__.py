@@ -18,8 +18,8 @@ from online_tk.learners import (
     PassiveAggressive,
     Ranker,
 )
-from online_tk.learners.merge import merge
-from online_tk.machine import SupportSet
+from online_tk.learners.merging import merge
+from online_tk.machine.support_set import SupportSet
 from online_tk.streaming import Answer, Feed, Observer, Run
 from online_tk.trees import Tree
 

@@ -9,9 +9,9 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, require
 from online_tk.kernels.base import Kernel, arguments_of
-from online_tk.learners.base import default_kernel
-from online_tk.learners.corpus import corpus_of
-from online_tk.learners.epochs import learn_pass
+from online_tk.learners.classifier import corpus_of, learn_pass
+from online_tk.learners.kernel_learner import default_kernel
+from online_tk.learners.preparation import listed
 from online_tk.learners.svm import OnlineSVM
 from online_tk.machine.support_set import check_kernel
 
@@ -115,27 +115,22 @@ class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """The calibrated probabilities, with a column for each of `classes_`."""
-        scores, learned = self._scores(X)
-        probabilities = np.zeros(scores.shape)
-        for row, own in zip(probabilities, scores[:, learned].tolist(), strict=True):
-            row[learned] = self.model_._calibration.probabilities(own)
-        return probabilities
+        check_is_fitted(self, "model_")
+        rows = self.model_.predict_proba_many(listed(_examples(X)), threads=self.threads)
+        return self._by_class(rows, [0.0] * len(rows))
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each of `classes_`, or with two classes, the score of the second."""
-        scores, learned = self._scores(X)
-        scores[:, ~learned] = scores[:, learned].min(axis=1, initial=0.0, keepdims=True) - 1.0
+        check_is_fitted(self, "model_")
+        rows = self.model_.decision_many(listed(_examples(X)), threads=self.threads)
+        scores = self._by_class(rows, [min([0.0, *row.values()]) - 1.0 for row in rows])
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
-    def _scores(self, X: Any) -> tuple[Floats, Any]:
-        """The scores in the order of `classes_`, and which of those the model has met."""
-        check_is_fitted(self, "model_")
-        model = self.model_
-        rows = model._decide_many(_examples(X), self.threads)
-        outputs = np.array([model._classes.numbers.get(y, -1) for y in self.classes_.tolist()])
-        if not model.classes:
-            return np.zeros((len(rows), len(outputs))), outputs < 0
-        return np.reshape(rows, (len(rows), len(model.classes)))[:, outputs], outputs >= 0
+    def _by_class(self, rows: list[dict[Any, float]], defaults: list[float]) -> Floats:
+        """A column for each of `classes_`. One that the model has not met gets a default."""
+        labels = self.classes_.tolist()
+        values = [[row.get(y, d) for y in labels] for row, d in zip(rows, defaults, strict=True)]
+        return np.reshape(values, (len(rows), len(labels)))
 
     def _new_model(self) -> OnlineSVM:
         names = "C", "bias", "class_weight", "budget", "prepare"

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from online_tk.dask.tasks import Job, read_corpus
 from online_tk.errors import InputError, check_count
-from online_tk.learners.assembly import blank, fill
-from online_tk.learners.classifier import KernelClassifier
+from online_tk.learners.base import blank, restored, state_of
+from online_tk.learners.classifier import BaseClassifier, learn_pass
 from online_tk.learners.corpus import Corpus
-from online_tk.learners.epochs import learn_pass
-from online_tk.learners.merge import Part, combine, part_of
+from online_tk.learners.linear import FragmentClassifier
+from online_tk.learners.merging import combine
 
-C = TypeVar("C", bound=KernelClassifier)
+C = TypeVar("C", bound=BaseClassifier)
 
 
 def train(client: Any, model: C, partitions: Any, *, rounds: int = 3) -> C:
@@ -23,11 +23,14 @@ def train(client: Any, model: C, partitions: Any, *, rounds: int = 3) -> C:
     are then averaged and brought back to the model's budget. Only the first round adds to an
     example's cost, and only its scores calibrate the probabilities.
     """
-    if not isinstance(model, KernelClassifier):
-        raise InputError(f"train takes a kernel classifier, not a {type(model).__name__}")
+    if not isinstance(model, BaseClassifier) or isinstance(model, FragmentClassifier):
+        raise InputError(
+            f"train takes a classifier that can be merged, not a {type(model).__name__}"
+        )
     rounds = check_count("rounds", rounds)
     with Job(client) as job:
-        parts, template = job.partitions(partitions), job.share(blank(model))
+        parts = job.partitions(partitions)
+        template = job.share(blank(model))
         corpora = [job.submit(read_corpus, template, part) for part in parts]
         totals = job.gather([job.submit(_total, corpus) for corpus in corpora])
         if not any(totals):
@@ -43,36 +46,25 @@ def train(client: Any, model: C, partitions: Any, *, rounds: int = 3) -> C:
         return unpacked(model, state.result())
 
 
-def packed(model: KernelClassifier) -> bytes:
+def packed(model: BaseClassifier) -> bytes:
     """Models travel as bytes, so that no task can change what another one reads."""
-    with model._supports.lock:
-        return pickle.dumps(model._state())
+    return pickle.dumps(state_of(model))
 
 
 def unpacked(template: C, state: bytes) -> C:
-    model = blank(template)
-    model._restore(pickle.loads(state))
-    return model
+    return restored(blank(template), pickle.loads(state))
 
 
 def _total(corpus: Corpus) -> float:
     return float(corpus.weights.sum())
 
 
-def learn(template: KernelClassifier, state: bytes, corpus: Corpus, *, first: bool) -> bytes:
+def learn(template: BaseClassifier, state: bytes, corpus: Corpus, *, first: bool) -> bytes:
     model = unpacked(template, state)
     learn_pass(model, corpus, first=first)
-    return pickle.dumps(part_of(model))
-
-
-def average(template: Any, state: bytes, *learned: bytes, factors: list[float]) -> bytes:
-    parts: list[Part] = [pickle.loads(part) for part in learned]
-    model, before, copies = blank(template), pickle.loads(state), len(parts) - 1
-    table = combine(model, parts, factors)
-    # Every part has counted what the model had seen before the round.
-    model._seen -= copies * before["seen"]
-    table.columns["arrived"] -= copies * before["seen"]
-    for number, count in enumerate(before["classes"]["counts"]):
-        model._classes.counts[number] -= copies * count
-    fill(model, table, 1)
     return packed(model)
+
+
+def average(template: BaseClassifier, state: bytes, *learned: bytes, factors: list[float]) -> bytes:
+    models = [unpacked(template, part) for part in learned]
+    return packed(combine(blank(template), models, factors, unpacked(template, state)))

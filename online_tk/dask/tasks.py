@@ -11,7 +11,8 @@ from typing import Any
 
 from online_tk.errors import InputError, brief, require
 from online_tk.io import read
-from online_tk.learners.corpus import Corpus, corpus_of
+from online_tk.learners.classifier import corpus_of
+from online_tk.learners.corpus import Corpus
 
 Future = Any
 
@@ -27,7 +28,8 @@ class Partition:
             )
         if isinstance(source, str) and source == "-":
             raise InputError("the workers cannot read standard input")
-        self._source, self._number = source, number
+        self._source = source
+        self._number = number
 
     def examples(self) -> tuple[list[Any], list[Any]]:
         source = self._source

@@ -42,7 +42,7 @@ def explain(
         return Explanation(None, {}, {}, [], [])
     scores = scores + bias
     output = int(scores.argmax()) if output is None else output
-    weights = supports["weights"][output] / supports.unit
+    weights = supports.weights[output]
     terms = [
         _term_share(part, term, supports.unit, labels, weights, n)
         for part, term in zip(parts_of(supports), terms_of(supports.kernel, view), strict=True)
@@ -50,9 +50,9 @@ def explain(
     row = supports.index.row(supports.probe(view))
     similar = [
         SimilarSupport(
-            supports["key"].item(slot),
-            next(trees_in(supports.views[slot]), None),
-            labels[owner] if (owner := supports["owner"].item(slot)) >= 0 else None,
+            supports.state.keys.item(slot),
+            next(trees_in(supports.examples[slot].view), None),
+            labels[owner] if (owner := supports.state.owners.item(slot)) >= 0 else None,
             row.item(slot),
             row.item(slot) * weights.item(slot),
         )

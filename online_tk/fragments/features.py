@@ -61,3 +61,7 @@ class FragmentFeatures(base.Transformer):
 
     def __repr__(self) -> str:
         return f"<FragmentFeatures: {self._space.describe()}>"
+
+
+def space_of(features: FragmentFeatures) -> FragmentSpace:
+    return features._space

@@ -16,7 +16,7 @@ from online_tk.kernels.algebra import Sum
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.algebra import SumIndex
 from online_tk.kernels.indexes.base import Index, NormalizedIndex
-from online_tk.machine.store import Store
+from online_tk.machine.supports import Supports
 from online_tk.trees.tree import Tree
 
 # When a list runs on past the last positive weight, this many more negative ones are looked at.
@@ -27,8 +27,8 @@ class Part(NamedTuple):
     """One term of the kernel, in the order of `terms_of`.
 
     It adds `weight` · x's scale · Σ `scales` · the supports' weights · k(x, support) to a score,
-    where k is `kernel` before normalisation. `raw` gives that sum, in the store's units, for as
-    long as the store's lock is held.
+    where k is `kernel` before normalisation. `raw` gives that sum, in the supports' stored units,
+    until they change.
     """
 
     weight: float
@@ -45,11 +45,9 @@ class Part(NamedTuple):
         return [self.views[slot] for slot in slots], coefficients[slots]
 
 
-def parts_of(store: Store) -> list[Part]:
-    """The caller holds the lock."""
-    return list(
-        _parts(Part(1.0, store.kernel, store.index, list(store.views), np.ones(store.size)))
-    )
+def parts_of(supports: Supports) -> list[Part]:
+    whole = Part(1.0, supports.kernel, supports.index, supports.views, np.ones(supports.size))
+    return list(_parts(whole))
 
 
 def _parts(whole: Part) -> Iterator[Part]:
@@ -78,11 +76,11 @@ def chosen_terms(term: Any, n_terms: int) -> range:
     return range(term, term + 1)
 
 
-def top_fragments(store: Store, output: int, n: int, sign: float, term: Any) -> list[Weighted]:
+def top_fragments(
+    parts: list[Part], weights: Floats, n: int, sign: float, term: Any
+) -> list[Weighted]:
     """The n fragments with the greatest weight times `sign`, from one term or from all."""
-    with store.lock:
-        parts = parts_of(store)
-        weights = store["weights"][output : output + 1].T / store.unit
+    weights = weights[:, np.newaxis]
     parts = [parts[position] for position in chosen_terms(term, len(parts))]
     if not any(has_fragments(part.kernel) for part in parts):
         raise InputError(

@@ -16,7 +16,7 @@ from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
 from online_tk.kernels.base import Kernel, new_raw_index, summands_of, terms_of
 from online_tk.kernels.fields import as_tree
-from online_tk.machine.store import view_bytes
+from online_tk.machine.example import Example, size_in_bytes
 from online_tk.trees.tree import Tree
 
 Sparse = tuple[Ints, Floats]  # Some columns, which differ, and their values.
@@ -106,7 +106,7 @@ class FragmentSpace:
 
     @property
     def nbytes(self) -> int:
-        trees = view_bytes(tuple(map(tuple, self.fragments)))
+        trees = size_in_bytes(Example(tuple(map(tuple, self.fragments))))
         return trees + sum(term.matcher.nbytes for term in self.terms if term)
 
 

@@ -1,4 +1,4 @@
-"""The update rules, one a file."""
+"""The River estimators, one a file."""
 
 from online_tk.learners.cutting_plane import CuttingPlaneSVM as CuttingPlaneSVM
 from online_tk.learners.linear import FragmentClassifier as FragmentClassifier

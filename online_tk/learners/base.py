@@ -1,155 +1,307 @@
-"""What every learner shares: its supports, its budget, forgetting, and its saved state."""
+"""What every learner shares: its parameters, its saved state, and the frame of a learning step."""
 
 from __future__ import annotations
 
+import abc
 import copy
+import functools
 import inspect
-from collections.abc import Iterable
-from typing import Any
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from river import base
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_number
-from online_tk.kernels.base import Kernel
+from online_tk.fragments import Explanation
+from online_tk.fragments.parts import check_size
 from online_tk.kernels.indexes.base import View
-from online_tk.kernels.tree import PTK
-from online_tk.learners.explaining import Explaining
-from online_tk.learners.preparation import Preparation
-from online_tk.learners.watch import Watch
-from online_tk.machine.budget import Budget
-from online_tk.machine.support_set import SupportView, check_kernel
-from online_tk.machine.working_set import Arrival, WorkingSet
+from online_tk.learners.journal import Journal
+from online_tk.learners.preparation import Preparation, is_frame, listed
+from online_tk.machine.example import Example
 
-DEFAULT_BUDGET = 2000
 MAX_SAMPLE_WEIGHT = 1e12
-# Under a half-life, a support goes once it has faded to this part of the strongest.
-_FADED = 1e-4
+
+T = TypeVar("T")
 
 
-def default_kernel() -> Kernel:
-    return PTK(leaf_weight=5.0)
+class Scored(Protocol):
+    """An example that a learner has scored, with whatever its update can use again."""
+
+    @property
+    def scores(self) -> Floats: ...
 
 
-class KernelLearner(Explaining, base.Estimator):
-    """A function f(x) = Σ weight · (K(x, support) + bias), learned one example at a time.
+class Learner(base.Estimator):
+    """A model that learns one example at a time. Calls from several threads take turns.
 
-    A subclass's `learn_one` checks its arguments, takes `_supports.lock`, calls `_supports.meet`,
-    and only then changes anything; it ends with `_finish_step`.
+    A subclass stores each constructor argument once, under its own name. Its `learn_one` calls
+    `_step`, which is `_check_target` and `_meet`, then `_count` and `_update`. The first two may
+    refuse the example and change nothing. If anything stops the other two, the step is undone.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel | None,
-        *,
-        bias: float,
-        budget: int | None,
-        budget_unit: str,
-        eviction: str,
-        half_life: float | None,
-        prepare: Any,
-        seed: int | None,
-        drift_detector: Any = None,
+    # The parameters that what was learned depends on. The others can be changed at any time.
+    _FIXED: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, preparation: Preparation) -> None:
+        self._preparation = preparation
+        self._lock = threading.RLock()
+        self._journal: Journal | None = None
+        _LEARNERS.add(self)
+
+    # Learning.
+
+    def _step(self, example: Any, y: Any, w: float, again: bool = False) -> None:
+        """Learn an example. `again` says that an earlier pass over a corpus has counted it."""
+        with self._lock:
+            y = self._check_target(y)
+            arrival = self._meet(example)
+            if not w or self._is_closed():
+                return
+            journal = self._journal
+            if journal is None or len(journal.steps) >= journal.limit:
+                journal = self._journal = Journal(self._state(), [], self._journal_limit())
+            try:
+                self._learn(arrival, y, w, again)
+                journal.steps.append((example, y, w, again))
+            except BaseException:
+                self._undo()
+                raise
+
+    def _learn(self, arrival: Any, y: Any, w: float, again: bool) -> None:
+        self._update(arrival, *self._count(y, w, arrival.scores))
+
+    def _check_target(self, y: Any) -> Any:
+        """The target in a form that later changes to `y` cannot reach."""
+        return y
+
+    @abc.abstractmethod
+    def _meet(self, example: Any) -> Scored:
+        """Score an example that is about to be learned."""
+
+    def _is_closed(self) -> bool:
+        return False
+
+    def _count(self, y: Any, w: float, scores: Floats) -> tuple[Any, float]:
+        """Take note of a target and its scores. Give the truth and the weight for `_update`."""
+        return y, w
+
+    @abc.abstractmethod
+    def _update(self, arrival: Any, truth: Any, weight: float) -> None:
+        """Change the weights."""
+
+    def _examples_seen(self) -> int:
+        """How many examples have been learned."""
+        raise NotImplementedError
+
+    def _journal_limit(self) -> int:
+        """How many steps pay for a copy of the state."""
+        return 1000
+
+    def _undo(self) -> None:
+        def learn(example: Any, y: Any, w: float, again: bool) -> None:
+            self._learn(self._meet(example), y, w, again)
+
+        journal = self._journal or Journal(self._state(), [], 0)
+        journal.replay(self._restore, learn)
+
+    def _rewrite(self, change: Callable[[], T]) -> T:
+        """Make a change that is not a learning step, whole or not at all."""
+        with self._lock:
+            self._journal = self._journal or Journal(self._state(), [], 0)
+            try:
+                result = change()
+                self._journal = None
+            except BaseException:
+                self._undo()
+                raise
+            return result
+
+    def _adopt(self, other: Self) -> None:
+        """Become another learner, which is used up, all at once."""
+        with self._lock:
+            vars(self).update(vars(other), _lock=self._lock, _journal=None)
+
+    # Scoring.
+
+    @abc.abstractmethod
+    def _scores(self, view: View) -> Floats:
+        """A score for each output. The lock is held."""
+
+    def _scores_of_many(self, views: list[View], threads: int | None) -> Iterable[Floats]:
+        return [self._scores(view) for view in views]
+
+    def _answer(self, x: Any, read: Callable[[Floats], T]) -> T:
+        view = self._preparation.example(x).view
+        with self._lock:
+            return read(self._scores(view))
+
+    def _answer_many(
+        self, xs: Any, threads: int | None, read: Callable[[Floats], Any], kind: str
+    ) -> Any:
+        """A list of answers, or a pandas `kind` if the examples came in a DataFrame."""
+        views = [example.view for example in self._preparation.examples(xs)]
+        with self._lock:
+            answers = list(map(read, self._scores_of_many(views, threads)))
+        if not is_frame(xs):
+            return answers
+        import pandas
+
+        return getattr(pandas, kind)(answers, index=xs.index)
+
+    # Explaining.
+
+    def explain_one(self, x: Any, label: Any = None, *, n: int = 5) -> Explanation:
+        """Split each label's score exactly over the kernel's terms and the nodes of `x`.
+
+        The result also has the `n` fragments of `x` that count most for `label`, the `n` that count
+        most against it, and the `n` most similar supports. The label defaults to the one with the
+        highest score. A smoothed kernel has no fragments to list, and only tree kernels and their
+        sums are split over nodes. The model does not change.
+        """
+        example = self._preparation.example(x)
+        with self._lock:
+            output = None if label is None else self._output_of(label)
+            return self._explain(example, output, check_size("n", n))
+
+    def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
+        """`explain_one` as text."""
+        return str(self.explain_one(x, label, n=n))
+
+    def _explain(self, example: Example, output: int | None, n: int) -> Explanation:
+        """Explain one output, or else the highest. The lock is held."""
+        raise InputError(f"{type(self).__name__} cannot explain its scores")
+
+    def _labels(self) -> list[Any]:
+        """The label of each output. Where there is one output and no label, it is None."""
+        return [None]
+
+    def _output_of(self, label: Any) -> int:
+        labels = self._labels()
+        if label in labels:
+            return labels.index(label)
+        if labels == [None]:
+            raise InputError(
+                f"{type(self).__name__} has no labels, so give none: not {brief(label)}"
+            )
+        known = f"its labels are {brief(labels)}" if labels else "it has learned nothing yet"
+        if label is None:
+            raise InputError(f"name one of the model's labels; {known}")
+        raise InputError(f"the model has no label {brief(label)}; {known}")
+
+    # Merging.
+
+    def _combine(
+        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
     ) -> None:
-        self.kernel = kernel
-        self.bias = bias
-        self.budget = budget
-        self.budget_unit = budget_unit
-        self.eviction = eviction
-        self.half_life = half_life
-        self.drift_detector = drift_detector
-        self.prepare = prepare
-        self.seed = seed
-        if half_life is not None:
-            check_number("half_life", half_life, at_least=1)
-        self._kernel = default_kernel() if kernel is None else check_kernel(kernel)
-        self._preparation = Preparation(prepare, self._kernel)
-        self._budget = Budget(budget, budget_unit, eviction, seed)
-        bias = check_number("bias", bias, at_least=0, at_most=1e12)
-        self._supports = WorkingSet(self._kernel, bias, self._budget.cache())
-        self._budget.attach(self._supports)
-        self._watch = None if drift_detector is None else Watch(drift_detector)
-        self._seen = 0
+        """Make this blank learner the weighted sum of some others, whose locks are held.
 
-    @property
-    def support(self) -> SupportView:
-        """The supports and their weights, read-only. Its scores leave out the bias."""
-        return SupportView(self._supports)
+        If they all went on from one model, that is `start`, and what it had counted counts once.
+        """
+        raise InputError(f"a {type(self).__name__} cannot be merged")
 
-    @property
-    def drift_alarms(self) -> int:
-        """How many alarms the `drift_detector` has raised. Without one, 0."""
-        return 0 if self._watch is None else self._watch.alarms
+    def _fixed_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(self._FIXED & _parameters(type(self)))}
 
-    def _decide(self, x: Any) -> Floats:
-        view = self._preparation.view(x)
-        with self._supports.lock:
-            return self._supports.decide(view)
-
-    def _views(self, xs: Any) -> list[View]:
-        """The views of a list of examples, or of a DataFrame's rows."""
-        if is_frame(xs):
-            xs = xs.to_dict("records")
-        if isinstance(xs, (str, dict)) or not isinstance(xs, Iterable):
-            raise InputError(f"expected a list of examples or a DataFrame, found {brief(xs)}")
-        return self._preparation.views(list(xs))
-
-    def _admit(self, arrival: Arrival, owner: int = -1) -> int:
-        return self._budget.admit(self._supports, arrival, owner, self._seen)
-
-    def _finish_step(self) -> None:
-        self._seen += 1
-        self._budget.enforce(self._supports)
-        if self.half_life is not None:
-            self._supports.decay(0.5 ** (1.0 / self.half_life))
-            if self._supports.size and self._seen % max(1, int(self.half_life) // 8) == 0:
-                self._drop_faded()
-
-    def _drop_faded(self) -> None:
-        supports = self._supports
-        sizes = np.max([np.abs(supports[name]).max(axis=0) for name in supports.linear], axis=0)
-        sizes *= np.sqrt(supports["diagonal"])
-        for slot in np.flatnonzero(sizes <= _FADED * sizes.max())[::-1].tolist():
-            supports.drop(slot)
-
-    def _arguments(self) -> dict[str, Any]:
-        names = list(inspect.signature(type(self).__init__).parameters)[1:]
-        return {name: getattr(self, name) for name in names}
+    # The state.
 
     def _state(self) -> dict[str, Any]:
-        """All that was learned, as plain values, arrays and trees. The caller holds the lock."""
-        return {
-            "supports": self._supports.state(),
-            "budget": self._budget.state(),
-            "seen": self._seen,
-            "watch": None if self._watch is None else self._watch.state(),
-        }
+        """A copy of all that was learned, as plain values, arrays and trees. The lock is held."""
+        return {}
+
+    def _check(self, state: dict[str, Any]) -> None:
+        """Raise ValueError if no learner with these parameters could have this state."""
 
     def _restore(self, state: dict[str, Any]) -> None:
-        """Take on a `_state`, in a learner that is newly built with the same arguments."""
-        self._supports.restore(state["supports"])
-        self._budget.restore(state["budget"])
-        self._seen = int(state["seen"])
-        if self._watch is not None:
-            self._watch.restore(state["watch"])
+        """Take on a copy of a valid state, in place of all that is here."""
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._supports.lock:
-            detector = None if self._watch is None else copy.deepcopy(self._watch.detector)
-            return {"arguments": self._arguments(), "state": self._state(), "detector": detector}
+        with self._lock:
+            return {"arguments": arguments_of(self), "state": self._state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["arguments"])
         self._restore(state["state"])
-        if self._watch is not None:  # Unlike a model file, a pickle can hold its window.
-            self._watch.detector = state["detector"]
 
-    @classmethod
-    def _unit_test_params(cls) -> Any:
-        from online_tk.kernels import RBF
+    # Parameters.
 
-        yield {"kernel": RBF(gamma=0.1), "budget": 50}
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A learner with the same parameters, or with some new ones.
+
+        It has learned nothing, unless `include_attributes` asks for a copy of what this one has.
+        """
+        changes = new_params or {}
+        arguments = {
+            name: _cloned(getattr(self, name, None), value)
+            for name, value in (self._get_params() | changes).items()
+        }
+        twin = type(self)(**arguments)
+        if include_attributes:
+            twin = copy.deepcopy(self)
+            for name in changes:
+                setattr(twin, name, arguments[name])
+        return twin
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(_parameters(type(self)) - self._FIXED)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _parameters(type(self)) or name not in vars(self):
+            super().__setattr__(name, value)
+        elif name not in self._FIXED:
+            with self._lock:
+                self._reconfigure(blank(self, **{name: value}), name)
+        elif value != getattr(self, name):
+            raise AttributeError(
+                f"{name} cannot be changed, since all that was learned depends on it: "
+                f"start a new model with clone({{{name!r}: ...}})"
+            )
+
+    def _reconfigure(self, twin: Self, name: str) -> None:
+        """Go on with the parameters of a blank twin, which differs in the one that is named."""
+        twin._restore(self._state())
+        self._adopt(twin)
+
+
+L = TypeVar("L", bound=Learner)
+
+_LEARNERS: weakref.WeakSet[Learner] = weakref.WeakSet()
+
+
+def _recover_after_fork() -> None:
+    """Only the forking thread lives on in a child, so a call that another had begun is undone."""
+    busy = []
+    for learner in list(_LEARNERS):
+        if learner._lock.acquire(blocking=False):
+            learner._lock.release()
+        else:
+            learner._lock = threading.RLock()
+            busy.append(learner)
+    for learner in busy:
+        learner._undo()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recover_after_fork)
+
+
+@functools.cache
+def _parameters(kind: type) -> frozenset[str]:
+    return frozenset(inspect.signature(kind).parameters)
+
+
+def _cloned(old: Any, value: Any) -> Any:
+    match value:
+        case tuple((type() as kind, dict() as parameters)):  # How River writes a part.
+            return old.clone(parameters) if isinstance(old, base.Base) else kind(**parameters)
+    return copy.deepcopy(value)
 
 
 def check_sample_weight(w: Any) -> float:
@@ -158,15 +310,59 @@ def check_sample_weight(w: Any) -> float:
     return check_number("the sample weight w", w, at_least=0, at_most=MAX_SAMPLE_WEIGHT)
 
 
-def shaped_like(xs: Any, kind: str, results: list[Any]) -> Any:
-    """The results as they are, or as a pandas `kind` if the examples came in a DataFrame."""
-    if not is_frame(xs):
-        return results
-    import pandas
-
-    return getattr(pandas, kind)(results, index=xs.index)
+# What the other packages use of a learner. As methods, these would be public for good.
 
 
-def is_frame(xs: object) -> bool:
-    """Whether this is a pandas DataFrame, found without importing pandas."""
-    return any(cls.__name__ == "DataFrame" for cls in type(xs).__mro__) and hasattr(xs, "index")
+def arguments_of(model: Learner) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}
+
+
+def blank(model: L, **changes: Any) -> L:
+    """A learner that has learned nothing, and shares this one's arguments without copying them."""
+    return type(model)(**arguments_of(model) | changes)
+
+
+def lock_of(model: Learner) -> threading.RLock:
+    """Whoever holds this sees the model between two steps."""
+    return model._lock
+
+
+def preparation_of(model: Learner) -> Preparation:
+    return model._preparation
+
+
+def examples_seen(model: Learner) -> int:
+    return model._examples_seen()
+
+
+def labels_of(model: Learner) -> list[Any]:
+    """The label of each output, or None for the only one."""
+    return list(model._labels())
+
+
+def scores_of(model: Learner, xs: Any, threads: int | None) -> list[Floats]:
+    """The scores of each example of a list, one for each output."""
+    return model._answer_many(listed(xs), threads, np.asarray, "")
+
+
+def frozen_copy(model: L) -> L:
+    """A copy of what was learned. It shares the preparation, so a text is parsed only once."""
+    frozen = restored(blank(model), state_of(model))
+    frozen._preparation = model._preparation
+    return frozen
+
+
+def state_of(model: Learner) -> dict[str, Any]:
+    with model._lock:
+        return model._state()
+
+
+def check_state(model: Learner, state: dict[str, Any]) -> None:
+    """Raise ValueError if the model could not have this state, as a file may claim."""
+    model._check(state)
+
+
+def restored(model: L, state: dict[str, Any]) -> L:
+    """A blank model, given a valid state."""
+    model._restore(state)
+    return model

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from online_tk.checks import LARGE, expect, within
 from online_tk.errors import InputError, brief, check_number
 
 MAX_CLASSES = 1000
 
+ClassWeight = Mapping[Any, float] | str | None
+
 
 class Classes:
-    """Labels numbered in order of arrival. A label's number is its output in the support set."""
+    """Labels numbered in order of arrival. A label's number is its output in the model."""
 
-    def __init__(self, class_weight: Any = None) -> None:
+    def __init__(self, class_weight: ClassWeight = None) -> None:
         if isinstance(class_weight, Mapping):
             for label, weight in class_weight.items():
                 check_number(
@@ -59,20 +62,37 @@ class Classes:
         self.labels.append(label)
         self.counts.append(0.0)
 
-    def weight(self, number: int) -> float:
-        """How much an error on this class costs now."""
+    def weigh(self, number: int, w: float) -> float:
+        """What an error costs now, on an example of this class that has the weight `w`."""
         if self._class_weight is None:
-            return 1.0
-        if self._class_weight == "balanced":
-            present = [count for count in self.counts if count]
-            return sum(present) / (len(present) * self.counts[number])
-        return float(self._class_weight.get(self.labels[number], 1.0))
+            return w
+        if isinstance(self._class_weight, Mapping):
+            return w * float(self._class_weight.get(self.labels[number], 1.0))
+        present = [count for count in self.counts if count]
+        # The class's count includes w, so this quotient cannot overflow, however small w is.
+        return min(w / self.counts[number], 1.0) * sum(present) / len(present)
+
+    def combine(self, parts: Sequence[Classes], shared: Classes | None) -> None:
+        """Add the labels and counts of some models, each of which includes the `shared` ones."""
+        for part in parts:
+            for label, count in zip(part.labels, part.counts, strict=True):
+                if self.check(label) not in self.numbers:
+                    self.add(label)
+                self.counts[self.numbers[label]] += count
+        for number, count in enumerate(shared.counts if shared else []):
+            self.counts[number] = max(self.counts[number] - (len(parts) - 1) * count, 0.0)
 
     def state(self) -> dict[str, Any]:
         return {"labels": list(self.labels), "counts": list(self.counts)}
 
+    @staticmethod
+    def check_state(state: dict[str, Any]) -> None:
+        labels = state["labels"]
+        expect(len(set(labels)) == len(labels) <= MAX_CLASSES, "number of labels")
+        expect(np.shape(state["counts"]) == (len(labels),), "number of labels")
+        within(state["counts"], 0, LARGE, "count of a label")
+
     def restore(self, state: dict[str, Any]) -> None:
-        self.labels, self.counts = list(state["labels"]), [float(n) for n in state["counts"]]
+        self.labels = list(state["labels"])
+        self.counts = [float(count) for count in state["counts"]]
         self.numbers = {label: number for number, label in enumerate(self.labels)}
-        if not len(self.numbers) == len(self.labels) == len(self.counts):
-            raise ValueError("the labels and their counts do not fit together")

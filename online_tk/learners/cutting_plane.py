@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from online_tk.arrays import Floats
-from online_tk.errors import check_count
+from online_tk.errors import InputError, check_count
 from online_tk.kernels.base import Kernel
-from online_tk.learners.assembly import Table
-from online_tk.learners.cutting_plane_cuts import Cut, Plane, Planes, Sample
-from online_tk.learners.cutting_plane_solver import solve
-from online_tk.learners.decomposition import Problem
+from online_tk.learners.classes import ClassWeight
+from online_tk.learners.corpus import enrol
 from online_tk.learners.svm import OnlineSVM
+from online_tk.machine.drift import Detector
+from online_tk.machine.snapshot import Snapshot, svm_snapshot
+from online_tk.threads import thread_count
+from online_tk.training.cutting_plane import Sampling, Scorer, solve, widen_costs
+from online_tk.training.planes import Cut, Plane, Planes, Sample
+from online_tk.training.problem import Problem, Setup
 
 
 class CuttingPlaneSVM(OnlineSVM):
@@ -42,6 +44,11 @@ class CuttingPlaneSVM(OnlineSVM):
     seed
         For the samples, where None stands for 0, and for random eviction.
 
+    References
+    ----------
+    Yu and Joachims, 2008. Training structural SVMs with kernels using sampled cuts.
+    Severyn and Moschitti, 2011. Fast support vector machines for structural kernels.
+
     Examples
     --------
     >>> import online_tk as tk
@@ -63,12 +70,12 @@ class CuttingPlaneSVM(OnlineSVM):
         max_planes: int = 200,
         steps: int = 10,
         bias: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         budget: int | None = None,
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
-        drift_detector: Any = None,
+        drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
@@ -90,22 +97,43 @@ class CuttingPlaneSVM(OnlineSVM):
         self.max_planes = check_count("max_planes", max_planes)
 
     def _solve(
-        self, table: Table, problem: Problem, weights: Floats, tolerance: float, threads: int
-    ) -> dict[str, float]:
-        planes = Planes(self._kernel, self._supports.bias, len(self.classes))
+        self, snapshot: Snapshot, problem: Problem, weights: Floats, setup: Setup
+    ) -> Snapshot:
+        planes = Planes(setup.kernel, setup.bias, len(self.classes))
 
         def score(so_far: Sequence[Plane], alphas: Floats, sample: Sample) -> Cut:
             planes.catch_up(so_far)
-            views = [table.views[example] for example in sample.examples.tolist()]
-            return planes.cut(alphas, sample, views, problem.offsets[:, sample.examples], threads)
+            examples = [snapshot.examples[number] for number in sample.numbers.tolist()]
+            offsets = problem.offsets[:, sample.numbers]
+            return planes.cut(alphas, sample, examples, offsets, setup.threads)
 
-        outcome = solve(self, table.columns["owner"], problem.costs, score, tolerance, threads)
-        table.columns["duals"][:, outcome.examples] = outcome.weights
-        widen_costs(table)
-        return outcome.convergence
+        state = snapshot.state
+        found = solve(state.owners, problem.costs, score, self._sampling(), setup)
+        state.duals[:, found.numbers] = found.weights
+        widen_costs(state)
+        self.convergence = found.convergence
+        return snapshot
+
+    def _sampling(self) -> Sampling:
+        return Sampling(len(self.classes), self.sample_size, self.max_planes)
 
 
-def widen_costs(table: Table) -> None:
-    """A sampled example also stands for others, so its variables may exceed its own cost."""
-    costs = table.columns["cost"]
-    np.maximum(costs, np.abs(table.columns["duals"]).max(axis=0), out=costs)
+def fit_remotely(
+    model: CuttingPlaneSVM,
+    labels: list[Any],
+    weights: Floats,
+    score: Scorer,
+    tolerance: float | None,
+) -> None:
+    """Train a blank model on a corpus whose examples only `score` can reach."""
+    setup = model._setup(model._tolerance(tolerance), thread_count(None))
+    if not labels:
+        raise InputError("there is no example to learn from")
+    owners, costs = enrol(model._classes, labels, weights)
+    costs *= model.C
+    found = solve(owners, costs, score, model._sampling(), setup)
+    kept = found.numbers
+    snapshot = svm_snapshot(found.examples, owners[kept], costs[kept], found.weights)
+    widen_costs(snapshot.state)
+    model._machine.replace(snapshot, round(weights.sum()))
+    model.convergence = found.convergence

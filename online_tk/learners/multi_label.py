@@ -2,24 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Set
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, Self
 
 import numpy as np
 from river import base
 
+from online_tk.arrays import Floats
+from online_tk.checks import expect
 from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel
-from online_tk.learners.adaptive import AdaptiveLearner, Mask
-from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
-from online_tk.learners.calibration import Calibration
+from online_tk.learners.base import check_sample_weight
 from online_tk.learners.classes import MAX_CLASSES, Classes
-from online_tk.learners.dual_learner import DualLearner
-from online_tk.learners.watch import Lesson
-from online_tk.machine.working_set import Arrival
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
+from online_tk.machine.calibration import Calibration, mixed
+from online_tk.machine.drift import Detector
+from online_tk.machine.rules.svm import SvmRule
+from online_tk.machine.state import NO_CLASS, Mask, State
+from online_tk.machine.targets import Coding, Outcome, Target
 
 
-class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
+class _LabelCoding(Coding):
+    """The truth is a list of the outputs that apply.
+
+    A prediction is the number of outputs so far and a list of those that it takes to apply. Its
+    claim 2n + 1 is that label n applies, and its claim 2n that it does not.
+    """
+
+    def __init__(self, classes: Classes) -> None:
+        self._classes = classes
+
+    def target(self, truth: list[int], weight: float, n_outputs: int) -> Target:
+        values = np.full(n_outputs, -1.0)
+        values[truth] = 1.0
+        rarest = min(truth, key=self._classes.counts.__getitem__, default=NO_CLASS)
+        return Target(values, rarest, weight)
+
+    def classes(self, truth: list[int]) -> list[int]:
+        return truth
+
+    def judge(self, scores: Floats, truth: list[int], seen: int) -> tuple[Any, float]:
+        applying = np.flatnonzero(scores > 0.0).tolist()
+        loss = len({*applying} ^ {*truth}) / max(len({*applying, *truth}), 1)
+        return (len(scores), applying), loss
+
+    def claims(self, outcome: Outcome) -> dict[int, bool]:
+        known, applying = outcome.predicted
+        predicted = set(applying)
+        wrong = predicted ^ set(outcome.truth)
+        return {2 * n + (n in predicted): n not in wrong for n in range(known)}
+
+    def dispute(self, state: State, claim: int, refuting: list[Outcome]) -> tuple[Mask, list[int]]:
+        output, applies = divmod(claim, 2)
+        return state.targets[output] == (1.0 if applies else -1.0), [output]
+
+    def check_outcome(self, outcome: Outcome, n_outputs: int) -> None:
+        known, applying = outcome.predicted
+        expect(type(outcome.truth) is list, "recent label")
+        numbers = [known - 1, *applying, *outcome.truth]
+        expect(all(type(n) is int and -1 <= n < n_outputs for n in numbers), "recent label")
+
+
+class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
     """An SVM for examples that have any number of labels, all on one support set.
 
     Each label has its own output and hinge loss, and one pass scores them all. `y` is a dict from
@@ -65,15 +109,19 @@ class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
-        drift_detector: Any = None,
+        drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
+        self._classes = Classes()
+        self._calibrations: list[Calibration] = []
+        rule = SvmRule(C, steps)
+        self.C = rule.C
+        self.steps = rule.steps
         super().__init__(
             kernel,
-            C=C,
-            steps=steps,
-            tube=None,
+            rule,
+            _LabelCoding(self._classes),
             bias=bias,
             budget=budget,
             budget_unit=budget_unit,
@@ -83,8 +131,6 @@ class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
             prepare=prepare,
             seed=seed,
         )
-        self._classes = Classes()
-        self._calibrations: list[Calibration] = []
 
     @property
     def classes(self) -> list[Any]:
@@ -93,48 +139,41 @@ class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
-        view, w = self._preparation.view(x), check_sample_weight(w)
-        supports, classes = self._supports, self._classes
-        with supports.lock:
-            flags = self._checked(y)
-            arrival = supports.meet(view)
-            if not w or self._budget.is_closed(supports):
-                return
-            scores = (arrival.margins / supports.unit).tolist()
-            for label, score, fit in zip(classes.labels, scores, self._calibrations, strict=True):
-                fit.learn([0.0, score], int(flags.get(label, False)), w)
-            truth = self._enrol(flags, w)
-            for number in truth:
-                self._budget.attend(number, self._seen)
-            self._update(arrival, truth, w)
-            if self._watch is not None:
-                said = [number for number, score in enumerate(scores) if score > 0.0]
-                loss = len({*said} ^ {*truth}) / max(len({*said, *truth}), 1)
-                self._review(Lesson(view, (len(scores), said), truth, loss, w))
-            self._finish_step()
+        self._step(self._preparation.example(x), y, check_sample_weight(w))
 
-    def _update(self, arrival: Arrival, truth: list[int], w: float) -> None:
-        targets = np.full(self._supports.n_outputs, -1.0)
-        targets[truth] = 1.0
-        if missing := len(targets) - len(arrival.margins):
-            arrival = arrival._replace(margins=np.pad(arrival.margins, (0, missing)))
-        if len(targets):
-            rarest = min(truth, key=self._classes.counts.__getitem__, default=-1)
-            self._fit(arrival, targets, w, rarest)
+    def decision_one(self, x: Any) -> dict[Any, float]:
+        """The score of each label seen so far. Above 0, it applies."""
+        return self._answer(x, self._by_label)
 
-    def _claims(self, lesson: Lesson) -> dict[int, bool]:
-        """Claim 2n + 1 is that label n applies, and claim 2n that it does not."""
-        known, said, truth = lesson.said[0], set(lesson.said[1]), set(lesson.truth)
-        return {2 * n + (n in said): (n in said) == (n in truth) for n in range(known)}
+    def predict_one(self, x: Any, **kwargs: Any) -> dict[Any, bool]:
+        """Whether each label seen so far applies."""
+        return self._answer(x, self._applying)
 
-    def _stake(self, claim: int, refuting: list[Lesson]) -> tuple[Mask, list[int]]:
-        output, applies = divmod(claim, 2)
-        return self._supports["targets"][output] == (1.0 if applies else -1.0), [output]
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
+        """For each label seen so far, the calibrated probabilities of False and True."""
+        return self._answer(x, self._probabilities)
 
-    def _relearn(self, arrival: Arrival, lesson: Lesson) -> None:
-        self._update(arrival, lesson.truth, lesson.weight)
+    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
+        """`predict_one` on every core: a list for a list, a DataFrame for a DataFrame."""
+        return self._answer_many(xs, threads, self._applying, "DataFrame")
 
-    def _checked(self, y: Any) -> dict[Hashable, bool]:
+    def _by_label(self, values: np.ndarray) -> dict[Any, Any]:
+        return dict(zip(self._classes.labels, values.tolist(), strict=True))
+
+    def _applying(self, scores: Floats) -> dict[Any, bool]:
+        return self._by_label(scores > 0.0)
+
+    def _probabilities(self, scores: Floats) -> dict[Any, dict[bool, float]]:
+        found = {}
+        for label, score, fit in zip(self._labels(), scores, self._calibrations, strict=True):
+            no, yes = fit.probabilities(np.array([0.0, score])).tolist()
+            found[label] = {False: no, True: yes}
+        return found
+
+    def _labels(self) -> list[Any]:
+        return self._classes.labels
+
+    def _check_target(self, y: Any) -> dict[Hashable, bool]:
         if isinstance(y, Mapping):
             pairs = list(y.items())
         elif isinstance(y, Set):  # In an order that is the same in every process.
@@ -150,39 +189,32 @@ class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
             raise InputError(f"the example's labels would pass the limit of {MAX_CLASSES:,}")
         return flags
 
-    def _enrol(self, flags: dict[Hashable, bool], w: float) -> list[int]:
-        """Give each new label an output, and list the outputs that apply."""
+    def _count(self, y: dict[Hashable, bool], w: float, scores: Floats) -> tuple[list[int], float]:
         classes = self._classes
-        for label, flag in flags.items():
+        for label, score, fit in zip(classes.labels, scores, self._calibrations, strict=True):
+            fit.learn(np.array([0.0, score]), int(y.get(label, False)), w)
+        for label, applies in y.items():
             if label not in classes.numbers:
-                self._calibrations.append(Calibration())
                 classes.add(label)
-                self._supports.add_output()
-            classes.counts[classes.numbers[label]] += w * flag
-        return sorted(classes.numbers[label] for label, flag in flags.items() if flag)
+                self._calibrations.append(Calibration())
+                self._machine.supports.add_output()
+            classes.counts[classes.numbers[label]] += w * applies
+        return sorted(classes.numbers[label] for label, applies in y.items() if applies), w
 
-    def decision_one(self, x: Any) -> dict[Any, float]:
-        """The score of each label seen so far. Above 0, it applies."""
-        # Another thread may have added a label since the scores were taken.
-        return dict(zip(self._classes.labels, self._decide(x).tolist(), strict=False))
-
-    def predict_one(self, x: Any, **kwargs: Any) -> dict[Any, bool]:
-        """Whether each label seen so far applies."""
-        return {label: score > 0.0 for label, score in self.decision_one(x).items()}
-
-    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
-        """For each label seen so far, the calibrated probabilities of False and True."""
-        scores = self.decision_one(x).items()
-        return {
-            label: dict(zip((False, True), fit.probabilities([0.0, score]), strict=True))
-            for (label, score), fit in zip(scores, self._calibrations, strict=False)
-        }
-
-    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
-        """`predict_one` on every core: a list for a list, a DataFrame for a DataFrame."""
-        rows = (self._decide_many(xs, threads) > 0.0).tolist()
-        labels = self._classes.labels
-        return shaped_like(xs, "DataFrame", [dict(zip(labels, r, strict=False)) for r in rows])
+    def _combine(
+        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
+    ) -> None:
+        shared = None if start is None else start._classes
+        self._classes.combine([model._classes for model in models], shared)
+        self._calibrations = [
+            mixed(
+                (factor, model._calibrations[model._classes.numbers[label]])
+                for factor, model in zip(factors, models, strict=True)
+                if label in model._classes.numbers
+            )
+            for label in self._classes.labels
+        ]
+        super()._combine(models, factors, start)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -190,13 +222,14 @@ class MultiLabelSVM(DualLearner, AdaptiveLearner, base.MultiLabelClassifier):
             "calibrations": [fit.state() for fit in self._calibrations],
         }
 
+    def _check(self, state: dict[str, Any]) -> None:
+        Classes.check_state(state["classes"])
+        super()._check(state)
+        expect(len(state["calibrations"]) == len(state["classes"]["labels"]), "calibration")
+        for fit in state["calibrations"]:
+            Calibration.check(fit)
+
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._classes.restore(state["classes"])
-        for saved in state["calibrations"]:
-            self._calibrations.append(Calibration())
-            self._calibrations[-1].restore(saved)
-        n_labels, owners = len(self._classes.labels), self._supports["owner"]
-        fits = n_labels == self._supports.n_outputs == len(self._calibrations)
-        if not fits or ((owners < -1) | (owners >= n_labels)).any():
-            raise ValueError("the labels do not fit the supports")
+        self._calibrations = list(map(Calibration, state["calibrations"]))

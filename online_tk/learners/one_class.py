@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from river import base
 
+from online_tk.arrays import Floats
 from online_tk.kernels.base import Kernel
-from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
-from online_tk.learners.dual_learner import DualLearner
+from online_tk.learners.base import check_sample_weight
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
+from online_tk.machine.rules.svm import SvmRule
+from online_tk.machine.targets import Coding
 
 
-class OneClassSVM(DualLearner, base.AnomalyDetector):
+class OneClassSVM(KernelLearner, base.AnomalyDetector):
     """A detector of trees unlike any that it has learned.
 
     It finds the smallest function f that reaches 1 on the examples, at a cost of `C` for each unit
@@ -32,6 +34,11 @@ class OneClassSVM(DualLearner, base.AnomalyDetector):
         How many steps on old supports follow each example.
     budget, budget_unit, eviction, half_life, prepare, seed
         As for `OnlineSVM`. With a `half_life`, what has not come for long is new again.
+
+    References
+    ----------
+    Schölkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001. Estimating the support of a
+    high-dimensional distribution.
 
     Examples
     --------
@@ -56,11 +63,13 @@ class OneClassSVM(DualLearner, base.AnomalyDetector):
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
+        rule = SvmRule(C, steps)
+        self.C = rule.C
+        self.steps = rule.steps
         super().__init__(
             kernel,
-            C=C,
-            steps=steps,
-            tube=None,
+            rule,
+            Coding(),
             bias=0.0,  # An intercept alone would reach 1 on everything.
             budget=budget,
             budget_unit=budget_unit,
@@ -69,21 +78,20 @@ class OneClassSVM(DualLearner, base.AnomalyDetector):
             prepare=prepare,
             seed=seed,
         )
-        self._supports.add_output()
+        self._machine.supports.add_output()
 
     def learn_one(self, x: Any, *, w: float = 1.0) -> None:
         """Learn that an example is normal. It counts `w` times; `w=0` changes nothing."""
-        view, w = self._preparation.view(x), check_sample_weight(w)
-        with self._supports.lock:
-            arrival = self._supports.meet(view)
-            if w and not self._budget.is_closed(self._supports):
-                self._fit(arrival, np.ones(1), w)
-                self._finish_step()
+        self._step(self._preparation.example(x), None, check_sample_weight(w))
 
     def score_one(self, x: Any) -> float:
         """How unlike the learned examples this one is: the higher, the stranger."""
-        return 1.0 - float(self._decide(x)[0])
+        return self._answer(x, _shortfall)
 
     def score_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`score_one` on every core: a list for a list, a Series for a DataFrame."""
-        return shaped_like(xs, "Series", (1.0 - self._decide_many(xs, threads)[:, 0]).tolist())
+        return self._answer_many(xs, threads, _shortfall, "Series")
+
+
+def _shortfall(scores: Floats) -> float:
+    return 1.0 - scores.item(0)

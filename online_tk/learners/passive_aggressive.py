@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
-from online_tk.learners.base import DEFAULT_BUDGET
-from online_tk.learners.classifier import KernelClassifier, rival_of
-from online_tk.machine.working_set import Arrival
+from online_tk.learners.classes import ClassWeight
+from online_tk.learners.kernel_classifier import KernelClassifier
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET
+from online_tk.machine.drift import Detector
+from online_tk.machine.rules.passive_aggressive import PassiveAggressiveRule
 
 
 class PassiveAggressive(KernelClassifier):
@@ -31,6 +32,10 @@ class PassiveAggressive(KernelClassifier):
     budget, budget_unit, eviction, half_life, drift_detector, prepare, seed
         As for `OnlineSVM`.
 
+    References
+    ----------
+    Crammer, Dekel, Keshet, Shalev-Shwartz and Singer, 2006. Online passive-aggressive algorithms.
+
     Examples
     --------
     >>> import online_tk as tk
@@ -48,17 +53,20 @@ class PassiveAggressive(KernelClassifier):
         *,
         C: float = 1.0,
         bias: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         budget: int | None = DEFAULT_BUDGET,
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
-        drift_detector: Any = None,
+        drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
+        rule = PassiveAggressiveRule(C)
+        self.C = rule.C
         super().__init__(
             kernel,
+            rule,
             bias=bias,
             class_weight=class_weight,
             budget=budget,
@@ -69,17 +77,3 @@ class PassiveAggressive(KernelClassifier):
             prepare=prepare,
             seed=seed,
         )
-        self.C = check_number("C", C, above=0, at_most=1e12)
-
-    def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
-        supports, diagonal = self._supports, float(arrival.row[-1])
-        rival, lead = rival_of(arrival.margins, truth)
-        loss = supports.unit - lead
-        if loss > 1e-6 * supports.unit and weight and diagonal:
-            moved = 2 if rival >= 0 else 1
-            step = min(self.C * weight * supports.unit, loss / (moved * diagonal))
-            slot = self._support_for(arrival, truth)
-            supports["weights"][truth, slot] += step
-            if rival >= 0:
-                supports["weights"][rival, slot] -= step
-            supports.touch()

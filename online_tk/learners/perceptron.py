@@ -5,14 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from online_tk.kernels.base import Kernel
-from online_tk.learners.base import DEFAULT_BUDGET
-from online_tk.learners.classifier import KernelClassifier, rival_of
-from online_tk.machine.working_set import Arrival
-
-_FADED_LEAD = 1e-3
-# Under a half-life the mean is of the last perceptrons, over about this part of it. A longer mean
-# would let an example in only when it has already faded.
-_AVERAGED_PART = 0.25
+from online_tk.learners.classes import ClassWeight
+from online_tk.learners.kernel_classifier import KernelClassifier
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET
+from online_tk.machine.drift import Detector
+from online_tk.machine.rules.perceptron import PerceptronRule
 
 
 class KernelPerceptron(KernelClassifier):
@@ -36,6 +33,11 @@ class KernelPerceptron(KernelClassifier):
     budget, budget_unit, eviction, half_life, drift_detector, prepare, seed
         As for `OnlineSVM`.
 
+    References
+    ----------
+    Freund and Schapire, 1999. Large margin classification using the perceptron algorithm.
+    Aiolli, Da San Martino, Sperduti and Moschitti, 2006. Fast on-line kernel learning for trees.
+
     Examples
     --------
     >>> import online_tk as tk
@@ -53,17 +55,18 @@ class KernelPerceptron(KernelClassifier):
         *,
         average: bool = True,
         bias: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         budget: int | None = DEFAULT_BUDGET,
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
-        drift_detector: Any = None,
+        drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(
             kernel,
+            PerceptronRule(average, half_life),
             bias=bias,
             class_weight=class_weight,
             budget=budget,
@@ -75,44 +78,3 @@ class KernelPerceptron(KernelClassifier):
             seed=seed,
         )
         self.average = average
-        if average:  # The support set's weights are the mean; the perceptron's own are beside them.
-            self._supports.define("current", per_output=True)
-            self._supports.linear.append("current")
-            self._supports.scaled.append("current")
-        self._averaged = 0.0  # How many perceptrons the mean is of.
-
-    def _update(self, arrival: Arrival, truth: int, weight: float) -> None:
-        supports, own = self._supports, "current" if self.average else "weights"
-        rival, lead = rival_of(supports.weigh(own, arrival.row), truth)
-        # Weights that only ever fade would underflow, so a lead that has faded counts as none.
-        least = 0.0 if self.half_life is None else _FADED_LEAD * weight * float(arrival.row[-1])
-        if lead <= least * supports.unit and weight and arrival.row[-1]:
-            slot = self._support_for(arrival, truth)
-            supports[own][truth, slot] += weight * supports.unit
-            if rival >= 0:
-                supports[own][rival, slot] -= weight * supports.unit
-            supports.touch()
-        if self.average:
-            self._average()
-
-    def _average(self) -> None:
-        supports = self._supports
-        self._averaged += 1.0
-        if self.half_life is not None:
-            self._averaged = min(self._averaged, max(_AVERAGED_PART * self.half_life, 1.0))
-        mean = supports["weights"]
-        mean += (supports["current"] - mean) / self._averaged
-        supports.touch()
-
-    def _repair(self) -> None:
-        """Go on from what is left of the mean, and average only the perceptrons that follow."""
-        if self.average:
-            self._supports["current"][...] = self._supports["weights"]
-            self._averaged = 0.0
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"averaged": self._averaged}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._averaged = float(state["averaged"])

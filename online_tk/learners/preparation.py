@@ -1,43 +1,43 @@
-"""From a learner's raw input to what its kernel sees."""
+"""From a learner's raw input to the example that it learns."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from online_tk.errors import InputError, brief
-from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import View
+from online_tk.machine.example import Example
 from online_tk.trees.tree import Tree
 
 _IMMUTABLE = (str, Tree, float, int, bool, type(None))
 
 
 class Preparation:
-    """Applies `prepare` (a transformer, a function, or a list of them in order), then the kernel.
+    """Applies `prepare` (a transformer, a function, or a list of them in order), then `view`.
 
     Parsing is the dear part of a step, so the last result is kept for the `learn_one` that follows
     a `predict_one`. It is keyed by the input's value, since dicts get changed and rebuilt.
     """
 
-    def __init__(self, prepare: Any, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, prepare: Any, view: Callable[[Any], View]) -> None:
+        self._view = view
         self._steps = steps_of(prepare)
-        self._last: tuple[Any, View] | None = None
+        self._last: tuple[Any, Example] | None = None
 
     def prepared(self, x: Any) -> Any:
         for step in self._steps:
             x = step.transform_one(x) if hasattr(step, "transform_one") else step(x)
         return x
 
-    def view(self, x: Any) -> View:
-        if type(x) is Tree and not self._steps:
-            return self._kernel._view(x)
-        key = _snapshot(x)
-        if key is not None and (last := self._last) is not None and last[0] == key:
+    def example(self, x: Any) -> Example:
+        key = x if type(x) is Tree else _snapshot(x)
+        last = self._last
+        if key is not None and last is not None and (last[0] is key or last[0] == key):
             return last[1]
-        view = self._kernel._view(self.prepared(x))
-        self._last = key, view
-        return view
+        example = Example(self._view(self.prepared(x)))
+        self._last = key, example
+        return example
 
     def prepared_many(self, xs: list[Any]) -> list[Any]:
         for step in self._steps:
@@ -48,8 +48,28 @@ class Preparation:
                 xs = list(map(getattr(step, "transform_one", step), xs))
         return xs
 
-    def views(self, xs: list[Any]) -> list[View]:
-        return self._kernel._views(self.prepared_many(xs))
+    def examples(self, xs: Any) -> list[Example]:
+        """Those of a list, or of a DataFrame's rows."""
+        examples = []
+        for number, x in enumerate(self.prepared_many(listed(xs))):
+            try:
+                examples.append(Example(self._view(x)))
+            except InputError as error:
+                raise InputError(f"example {number}: {error}") from None
+        return examples
+
+
+def listed(xs: Any) -> list[Any]:
+    if is_frame(xs):
+        return xs.to_dict("records")
+    if isinstance(xs, (str, dict)) or not isinstance(xs, Iterable):
+        raise InputError(f"expected a list of examples or a DataFrame, found {brief(xs)}")
+    return list(xs)
+
+
+def is_frame(xs: object) -> bool:
+    """Whether this is a pandas DataFrame, found without importing pandas."""
+    return any(cls.__name__ == "DataFrame" for cls in type(xs).__mro__) and hasattr(xs, "index")
 
 
 def steps_of(prepare: Any) -> list[Any]:

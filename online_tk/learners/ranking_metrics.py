@@ -21,7 +21,9 @@ class RankingMetrics:
     """
 
     def __init__(self, groups: int = 0, precision: float = 0.0, reciprocal: float = 0.0) -> None:
-        self.groups, self.precision, self.reciprocal = groups, precision, reciprocal
+        self.groups = groups
+        self.precision = precision
+        self.reciprocal = reciprocal
 
     def update(self, relevance: Iterable[Any], scores: Sequence[float]) -> None:
         relevant = (check_relevance(relevance, len(scores)) > 0).tolist()
@@ -32,12 +34,14 @@ class RankingMetrics:
         precision = 0.0
         for _, tie in itertools.groupby(ranked, key=lambda item: item[0]):
             flags = [flag for _, flag in tie]
-            size, hits = len(flags), sum(flags)
+            size = len(flags)
+            hits = sum(flags)
             if hits:
                 precision += _precisions(above, found, size, hits)
                 if not found:
                     self.reciprocal += _reciprocal_rank(above, size, hits)
-            above, found = above + size, found + hits
+            above += size
+            found += hits
         self.precision += precision / found
         self.groups += 1
 
@@ -55,7 +59,8 @@ def _precisions(above: int, found: int, size: int, hits: int) -> float:
 
 def _reciprocal_rank(above: int, size: int, hits: int) -> float:
     """The expected reciprocal rank of a tie's first relevant candidate."""
-    expected, none_yet = 0.0, 1.0
+    expected = 0.0
+    none_yet = 1.0
     for j in range(size - hits + 1):
         here = hits / (size - j)
         expected += none_yet * here / (above + j + 1)

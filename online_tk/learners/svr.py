@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from river import base
 
+from online_tk.arrays import Floats
+from online_tk.checks import LARGE, within
 from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
-from online_tk.learners.adaptive import AdaptiveLearner, Mask
-from online_tk.learners.base import DEFAULT_BUDGET, check_sample_weight, shaped_like
-from online_tk.learners.dual_learner import DualLearner
-from online_tk.learners.watch import Lesson
-from online_tk.machine.working_set import Arrival
+from online_tk.learners.base import check_sample_weight
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
+from online_tk.machine.drift import Detector
+from online_tk.machine.rules.svm import SvmRule
+from online_tk.machine.state import NO_CLASS, Mask, State
+from online_tk.machine.targets import Coding, Outcome, Target
 
 MAX_TARGET = 1e15
 # For a drift detector, a mistake is a miss of more than this many usual ones.
@@ -21,7 +24,33 @@ _MISTAKE = 2.0
 _MEMORY = 500  # The number of examples over which the usual miss is taken.
 
 
-class OnlineSVR(DualLearner, AdaptiveLearner, base.Regressor):
+class _Regression(Coding):
+    """The truth is a number. A prediction claims only to be about as good as usual."""
+
+    def __init__(self, epsilon: float) -> None:
+        self._epsilon = epsilon
+        self.usual_miss = 0.0
+
+    def target(self, truth: float, weight: float, n_outputs: int) -> Target:
+        return Target(np.array([truth]), NO_CLASS, weight)
+
+    def judge(self, scores: Floats, truth: float, seen: int) -> tuple[float, float]:
+        miss = abs(truth - scores.item(0))
+        mistake = miss > self._epsilon + _MISTAKE * self.usual_miss
+        self.usual_miss += (miss - self.usual_miss) / min(seen + 1, _MEMORY)
+        return scores.item(0), float(mistake)
+
+    def claims(self, outcome: Outcome) -> dict[int, bool]:
+        return {0: not outcome.loss}
+
+    def dispute(self, state: State, claim: int, refuting: list[Outcome]) -> tuple[Mask, list[int]]:
+        return np.ones(len(state.keys), bool), [0]
+
+    def check_outcome(self, outcome: Outcome, n_outputs: int) -> None:
+        within([outcome.predicted, outcome.truth], -LARGE, LARGE, "recent example")
+
+
+class OnlineSVR(KernelLearner, base.Regressor):
     """Support vector regression in one pass, within a budget.
 
     It minimises the ε-insensitive loss with the steps of `OnlineSVM`. The defaults suit targets
@@ -45,6 +74,10 @@ class OnlineSVR(DualLearner, AdaptiveLearner, base.Regressor):
     budget, budget_unit, eviction, half_life, prepare, seed
         As for `OnlineSVM`.
 
+    References
+    ----------
+    Smola and Schölkopf, 2004. A tutorial on support vector regression.
+
     Examples
     --------
     >>> import online_tk as tk
@@ -67,16 +100,19 @@ class OnlineSVR(DualLearner, AdaptiveLearner, base.Regressor):
         budget_unit: str = "examples",
         eviction: str = "projection",
         half_life: float | None = None,
-        drift_detector: Any = None,
+        drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
     ) -> None:
         self.epsilon = check_number("epsilon", epsilon, at_least=0, at_most=MAX_TARGET)
+        self._coding = _Regression(self.epsilon)
+        rule = SvmRule(C, steps, epsilon=self.epsilon)
+        self.C = rule.C
+        self.steps = rule.steps
         super().__init__(
             kernel,
-            C=C,
-            steps=steps,
-            tube=self.epsilon,
+            rule,
+            self._coding,
             bias=bias,
             budget=budget,
             budget_unit=budget_unit,
@@ -86,49 +122,30 @@ class OnlineSVR(DualLearner, AdaptiveLearner, base.Regressor):
             prepare=prepare,
             seed=seed,
         )
-        self._supports.add_output()
-        self._usual_miss = 0.0
+        self._machine.supports.add_output()
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
-        view, w = self._preparation.view(x), check_sample_weight(w)
-        y = check_number("the target y", y, at_least=-MAX_TARGET, at_most=MAX_TARGET)
-        supports = self._supports
-        with supports.lock:
-            arrival = supports.meet(view)
-            if not w or self._budget.is_closed(supports):
-                return
-            said = float(arrival.margins[0]) / supports.unit
-            self._fit(arrival, np.array([y]), w)
-            if self._watch is not None:
-                self._review(Lesson(view, said, y, self._loss(abs(y - said)), w))
-            self._finish_step()
-
-    def _loss(self, miss: float) -> float:
-        mistake = miss > self.epsilon + _MISTAKE * self._usual_miss
-        self._usual_miss += (miss - self._usual_miss) / min(self._seen + 1, _MEMORY)
-        return float(mistake)
-
-    def _claims(self, lesson: Lesson) -> dict[int, bool]:
-        return {0: not lesson.loss}
-
-    def _stake(self, claim: int, refuting: list[Lesson]) -> tuple[Mask, list[int]]:
-        return np.ones(self._supports.size, bool), [0]
-
-    def _relearn(self, arrival: Arrival, lesson: Lesson) -> None:
-        self._fit(arrival, np.array([lesson.truth]), lesson.weight)
+        self._step(self._preparation.example(x), y, check_sample_weight(w))
 
     def predict_one(self, x: Any) -> float:
         """The predicted number, which is 0 before any learning."""
-        return float(self._decide(x)[0])
+        return self._answer(x, np.ndarray.item)
 
     def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`predict_one` on every core: a list for a list, a Series for a DataFrame."""
-        return shaped_like(xs, "Series", self._decide_many(xs, threads)[:, 0].tolist())
+        return self._answer_many(xs, threads, np.ndarray.item, "Series")
+
+    def _check_target(self, y: Any) -> float:
+        return check_number("the target y", y, at_least=-MAX_TARGET, at_most=MAX_TARGET)
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"usual_miss": self._usual_miss}
+        return super()._state() | {"usual_miss": self._coding.usual_miss}
+
+    def _check(self, state: dict[str, Any]) -> None:
+        super()._check(state)
+        within(state["usual_miss"], 0, LARGE, "usual_miss")
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._usual_miss = float(state["usual_miss"])
+        self._coding.usual_miss = float(state["usual_miss"])

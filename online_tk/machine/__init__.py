@@ -1,3 +1,1 @@
-"""Weighted examples under a kernel, and ways to keep them within a budget."""
-
-from online_tk.machine.support_set import SupportSet as SupportSet
+"""The kernel machine: weighted supports, the learning step, budgets and drift."""

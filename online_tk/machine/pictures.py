@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from online_tk.kernels.indexes.base import View
-from online_tk.machine.store import Store
+from online_tk.machine.supports import Supports
 from online_tk.trees.tree import Tree
 
 
@@ -20,9 +20,11 @@ def trees_in(view: View) -> Iterator[Tree]:
             waiting += reversed(part)
 
 
-def named_trees(store: Store) -> tuple[list[Tree], list[str]]:
+def named_trees(supports: Supports) -> tuple[list[Tree], list[str]]:
     """The first tree of each support that has one, oldest first, and a name with its key."""
-    with store.lock:
-        firsts = [(key, next(trees_in(store.views[i]), None)) for key, i in store.slots.items()]
-    named = sorted((key, tree) for key, tree in firsts if tree is not None)
+    firsts = [
+        (key, next(trees_in(supports.examples[slot].view), None))
+        for key, slot in sorted(supports.slots.items())
+    ]
+    named = [(key, tree) for key, tree in firsts if tree is not None]
     return [tree for _, tree in named], [f"support {key}" for key, _ in named]

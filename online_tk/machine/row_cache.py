@@ -2,95 +2,111 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Ints, resized
-from online_tk.compiled import compiled
+from online_tk.compiled import compiled, lean_helper, lean_routine
 
 Singles = NDArray[np.float32]
-
-Lines = tuple[Singles, Ints, Ints, int]
 
 CACHE_BYTES = 256 << 20
 MIN_LINES = 64  # However long the rows are, a step must be able to hold those that it works on.
 
 
+class Lines(NamedTuple):
+    """A matrix whose lines hold the rows of some slots. Every row held is complete and current."""
+
+    matrix: Singles
+    line_of: Ints  # For each slot, or -1.
+    slot_of: Ints  # For each line, or -1.
+    used: Ints  # When each line was last used, or 0 if it is free. The last number is the time.
+
+
 class RowCache:
-    """A matrix whose lines hold the rows of some slots; the least recently used line is reused.
+    """`Lines` that grow with the supports. The least recently used line is filled next."""
 
-    `line_of[slot]` is a slot's line, or -1. Every line held is complete and current.
-    """
+    def __init__(self) -> None:
+        self.max_bytes = CACHE_BYTES
+        self.width = 0
+        none = np.zeros(0, np.int64)
+        self.lines = Lines(np.zeros((0, 0), np.float32), none, none, np.zeros(1, np.int64))
 
-    def __init__(self, max_bytes: int = CACHE_BYTES, expected: int | None = None) -> None:
-        self.max_bytes, self._expected = max_bytes, expected
-        self.matrix: Singles = np.zeros((0, 0), np.float32)
-        self.line_of: Ints = np.zeros(0, np.int64)
-        self._slot_of: Ints = np.zeros(0, np.int64)
-        self._used: Ints = np.zeros(0, np.int64)  # When each line was last used; 0 if it is free.
-        self._clock = 0
+    def holds_all(self, size: int) -> bool:
+        return 4 * size * size <= self.max_bytes
 
-    def append(self, row: Singles) -> None:
-        """Take in the row of a new last slot, which ends with its own diagonal."""
-        self.reserve(len(row))
-        _write_column(self.matrix, self._slot_of, row)
-        self.put(len(row) - 1, row)
-
-    def put(self, slot: int, row: Singles) -> None:
-        line = int(self._used.argmin())
-        if self._slot_of[line] >= 0:
-            self.line_of[self._slot_of[line]] = -1
-        self.matrix[line, : len(row)] = row
-        self.line_of[slot], self._slot_of[line] = line, slot
-        self.use(line)
-
-    def use(self, lines: int | Ints) -> None:
-        self._clock += 1
-        self._used[lines] = self._clock
-
-    def lines(self) -> Lines:
-        """For compiled code: the matrix, `line_of`, when each line was last used, and the time."""
-        self._clock += 1
-        return self.matrix, self.line_of, self._used, self._clock
-
-    def remove(self, slot: int, last: int) -> None:
-        _move_column(self.matrix, self.line_of, self._slot_of, self._used, slot, last)
-
-    def reserve(self, size: int) -> None:
-        """Make the lines long enough for this many slots."""
-        old_lines, old_width = self.matrix.shape
-        if size <= old_width:
+    def reserve(self, size: int, expected: int | None = None) -> None:
+        """Make the lines long enough for `size` slots, and no longer than is `expected`."""
+        if size <= self.width:
             return
-        width = max(size, 2 * old_width if 4 * size * size < self.max_bytes else size * 5 // 4, 40)
-        if self._expected and size <= self._expected:
-            width = min(width, self._expected)
-        lines = min(width, max(self.max_bytes // (4 * width), MIN_LINES))
-        kept = min(lines, old_lines)
-        self.matrix = resized(self.matrix[:kept], lines, width)
-        self.line_of = resized(self.line_of + 1, width) - 1
-        self.line_of[self.line_of >= kept] = -1
-        self._slot_of = resized(self._slot_of[:kept] + 1, lines) - 1
-        self._used = resized(self._used[:kept], lines)
+        width = max(size, 2 * self.width if self.holds_all(size) else size * 5 // 4, 40)
+        if expected and size <= expected:
+            width = min(width, expected)
+        count = min(width, max(self.max_bytes // (4 * width), MIN_LINES))
+        old = self.lines
+        kept = min(count, len(old.matrix))
+        line_of = resized(old.line_of + 1, width) - 1
+        line_of[line_of >= kept] = -1
+        slot_of = resized(old.slot_of[:kept] + 1, count) - 1
+        used = np.append(resized(old.used[:kept], count), old.used[-1])
+        self.lines = Lines(resized(old.matrix[:kept], count, width), line_of, slot_of, used)
+        self.width = width
+
+
+@lean_helper
+def use(lines: Lines, slot: int) -> bool:
+    """Whether the slot's row is there. If so, it counts as just used."""
+    line = lines.line_of[slot]
+    if line >= 0:
+        lines.used[-1] += 1
+        lines.used[line] = lines.used[-1]
+    return line >= 0
+
+
+@lean_routine
+def fill(lines: Lines, slot: int, row: Singles) -> None:
+    line = 0
+    for other in range(len(lines.slot_of)):
+        if lines.used[other] < lines.used[line]:
+            line = other
+    if lines.slot_of[line] >= 0:
+        lines.line_of[lines.slot_of[line]] = -1
+    lines.line_of[slot] = line
+    lines.slot_of[line] = slot
+    for other in range(len(row)):
+        lines.matrix[line, other] = row[other]
+    use(lines, slot)
+
+
+@lean_helper
+def append(lines: Lines, row: Singles) -> None:
+    """Take in the row of a new last slot, which ends with its own diagonal."""
+    last = len(row) - 1
+    for line in range(len(lines.slot_of)):
+        if lines.slot_of[line] >= 0:
+            lines.matrix[line, last] = row[lines.slot_of[line]]
+    fill(lines, last, row)
 
 
 @compiled
-def _write_column(matrix: Singles, slot_of: Ints, row: Singles) -> None:
-    for line in range(len(slot_of)):
-        if slot_of[line] >= 0:
-            matrix[line, len(row) - 1] = row[slot_of[line]]
+def put(lines: Lines, slot: int, row: Singles) -> None:
+    fill(lines, slot, row)
 
 
 @compiled
-def _move_column(
-    matrix: Singles, line_of: Ints, slot_of: Ints, used: Ints, slot: int, last: int
-) -> None:
+def remove(lines: Lines, slot: int, last: int) -> None:
+    """Free a slot's line, and move the last slot into its place."""
+    matrix, line_of, slot_of, used = lines
     if line_of[slot] >= 0:
-        slot_of[line_of[slot]], used[line_of[slot]] = -1, 0
+        slot_of[line_of[slot]] = -1
+        used[line_of[slot]] = 0
     if slot != last:
         line_of[slot] = line_of[last]
+        if line_of[slot] >= 0:
+            slot_of[line_of[slot]] = slot
         for line in range(len(slot_of)):
-            if slot_of[line] == last:
-                slot_of[line] = slot
             if slot_of[line] >= 0:
                 matrix[line, slot] = matrix[line, last]
     line_of[last] = -1

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_count
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, view_of
+from online_tk.machine import saving
+from online_tk.machine.example import Example
 from online_tk.machine.pictures import named_trees
-from online_tk.machine.store import Store
+from online_tk.machine.supports import Supports
 
 MAX_WEIGHT = 1e30
 
@@ -19,57 +22,58 @@ MAX_WEIGHT = 1e30
 class SupportView:
     """A support set that can be read but not changed, such as a learner's `support`."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, supports: Callable[[], Supports], lock: threading.RLock) -> None:
+        self._supports = supports  # A function, because training may replace them.
+        self._lock = lock
 
     @property
     def kernel(self) -> Kernel:
         """The kernel that compares examples."""
-        return self._store.kernel
+        return self._supports().kernel
 
     @property
     def n_outputs(self) -> int:
         """The number of weights that each support has."""
-        return self._store.n_outputs
+        return self._supports().n_outputs
 
     @property
     def n_nodes(self) -> int:
         """The number of distinct subtrees in the DAG."""
-        with self._store.lock:
-            return self._store.index.n_nodes
+        with self._lock:
+            return self._supports().index.n_nodes
 
     @property
     def nbytes(self) -> int:
         """About the memory held by the examples, their weights and the index."""
-        with self._store.lock:
-            return self._store.nbytes
+        with self._lock:
+            return self._supports().nbytes
 
     def __len__(self) -> int:
-        return self._store.size
+        return self._supports().size
 
     def __iter__(self) -> Iterator[int]:
         """The supports' keys, in the order of `row`."""
-        with self._store.lock:
-            return iter(self._store["key"].tolist())
+        with self._lock:
+            return iter(self._supports().used.keys.tolist())
 
     def weights(self, key: int) -> Floats:
         """A copy of one support's weights."""
-        with self._store.lock:
-            return self._store["weights"][:, self._slot(key)] / self._store.unit
+        with self._lock:
+            supports = self._supports()
+            return supports.state.weights[:, self._slot(key)] / supports.unit
 
     def score(self, x: Any) -> Floats:
         """Σ weight · K(x, support) over all supports, for each output."""
-        store = self._store
-        view = store.kernel._view(x)
-        with store.lock:
-            return store.score(view)
+        view = view_of(self.kernel, x)
+        with self._lock:
+            return self._supports().score(view)
 
     def row(self, x: Any) -> Floats:
         """K(x, support) for each support. After `score(x)` it needs no second pass."""
-        store = self._store
-        view = store.kernel._view(x)
-        with store.lock:
-            return store.index.row(store.probe(view))
+        view = view_of(self.kernel, x)
+        with self._lock:
+            supports = self._supports()
+            return supports.index.row(supports.probe(view))
 
     def draw(self) -> str:
         """The DAG as text, with each shared subtree written once. It shows the 12 oldest supports.
@@ -79,19 +83,21 @@ class SupportView:
         """
         from online_tk.trees.drawing.dag import dag_text
 
-        trees, names = named_trees(self._store)
+        with self._lock:
+            trees, names = named_trees(self._supports())
         return dag_text(trees, names=names).plain
 
     def _repr_svg_(self) -> str | None:
         from online_tk.trees.drawing.dag import MAX_TREES, dag_svg
 
-        trees, names = named_trees(self._store)
+        with self._lock:
+            trees, names = named_trees(self._supports())
         return dag_svg(trees, names=names) if 0 < len(trees) <= MAX_TREES else None
 
     def _slot(self, key: int) -> int:
-        if not isinstance(key, (int, np.integer)) or key not in self._store.slots:
+        if not isinstance(key, (int, np.integer)) or key not in self._supports().slots:
             raise InputError(f"no support has the key {brief(key)}")
-        return self._store.slots[int(key)]
+        return self._supports().slots[int(key)]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} supports, {self.n_nodes:,} DAG nodes>"
@@ -127,29 +133,31 @@ class SupportSet(SupportView):
     """
 
     def __init__(self, kernel: Kernel, *, n_outputs: int = 1) -> None:
-        super().__init__(Store(check_kernel(kernel), check_count("n_outputs", n_outputs)))
+        self._hold(Supports(check_kernel(kernel), check_count("n_outputs", n_outputs)))
+
+    def _hold(self, supports: Supports) -> None:
+        super().__init__(lambda: supports, threading.RLock())
 
     def add(self, x: Any, weights: Iterable[float]) -> int:
         """Add an example with one weight for each output. Give a new key, even for an equal one."""
-        store = self._store
-        view, values = store.kernel._view(x), self._checked(weights)
-        with store.lock:
-            slot = store.append(view)
-            store["weights"][:, slot] = values
-            store.touch()
-            return int(store["key"][slot])
+        view = view_of(self.kernel, x)
+        values = self._checked(weights)
+        with self._lock:
+            supports = self._supports()
+            slot = supports.append(Example(view))
+            supports.add_weights(slot, values)
+            return supports.state.keys.item(slot)
 
     def update(self, key: int, changes: Iterable[float]) -> None:
         """Add to a support's weights."""
         values = self._checked(changes)
-        with self._store.lock:
-            self._store["weights"][:, self._slot(key)] += values
-            self._store.touch()
+        with self._lock:
+            self._supports().add_weights(self._slot(key), values)
 
     def remove(self, key: int) -> None:
         """Take a support out, and free what only it used."""
-        with self._store.lock:
-            self._store.remove(self._slot(key))
+        with self._lock:
+            self._supports().remove(self._slot(key))
 
     def _checked(self, weights: Any) -> Floats:
         try:
@@ -164,12 +172,12 @@ class SupportSet(SupportView):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._store.lock:
-            return {"kernel": self.kernel, "supports": self._store.state()}
+        with self._lock:
+            return {"kernel": self.kernel, "supports": saving.saved(self._supports())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._store = Store(state["kernel"])
-        self._store.restore(state["supports"])
+        self._hold(Supports(state["kernel"]))
+        saving.restore(state["supports"], self._supports())
 
 
 def check_kernel(kernel: object) -> Kernel:

@@ -1,248 +1,314 @@
-"""A learner's supports: a store that also keeps their margins and their rows."""
+"""The supports in the form that updates need: with their rows and their margins."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import reduction
+from online_tk.compiled import lean_helper, linked, reduction
 from online_tk.errors import InputError
-from online_tk.kernels.base import Kernel
-from online_tk.kernels.indexes.base import Probe, View
-from online_tk.machine.row_cache import RowCache, Singles
-from online_tk.machine.store import Store
+from online_tk.kernels.base import Kernel, gram_of
+from online_tk.kernels.indexes.base import View
+from online_tk.machine import row_cache
+from online_tk.machine.budget import Budget
+from online_tk.machine.example import Example
+from online_tk.machine.row_cache import Lines, RowCache, Singles
+from online_tk.machine.state import NO_CLASS, Extras, State
+from online_tk.machine.supports import Supports, check_diagonal
 
-MAX_DIAGONAL = 1e30
 _MAX_UNIT = 2.0**40
 
 
 class Arrival(NamedTuple):
-    """An example compared with the supports: what a learner needs to decide on its update."""
+    """An example compared with the supports: what a rule needs to decide on its update."""
 
-    view: View
+    example: Example
     row: Singles  # K(x, support) + bias for each slot, then for x itself.
-    margins: Floats  # Its score for each output, in the store's units.
+    scores: Floats  # f(x) for each output, from that row.
+
+    @property
+    def diagonal(self) -> float:
+        return self.row.item(-1)
 
 
-class WorkingSet(Store):
-    """The function f(x) = Σ weight · (K(x, support) + bias), in the form that updates need.
+class _Comparison(NamedTuple):
+    view: View
+    diagonal: float
+    row: Singles
+    scores: Floats
+    exact_scores: Floats
+
+
+class WorkingSet(Supports):
+    """Supports that an update rule works on. Every method here keeps their margins current.
 
     Updates see kernel values rounded to single precision. That halves the cache, and it hides the
     last bits, which depend on the DAG's layout and on which of two trees was the probe. So a model
     that is saved and loaded, with an empty cache and a new layout, takes the same steps as the
     original. Predictions use the full values.
-
-    Columns: `diagonal` is K(x, x) + bias; `owner` is the support's class, or -1; `arrived` is when
-    it last came; `margins`, if defined, is f at each support, kept current by every method here.
-    `linear` names the columns of coefficients, which projection moves together, and `scaled` all
-    those that forgetting shrinks.
     """
 
-    def __init__(self, kernel: Kernel, bias: float, cache: RowCache) -> None:
-        super().__init__(kernel)
-        self.bias, self.cache = bias, cache
-        self.define("diagonal")
-        self.define("owner", np.int64, default=-1)
-        self.define("arrived", np.int64)
-        self.linear, self.scaled = ["weights"], ["weights"]
-        self.keeps_rows = False
-        self._equal: dict[Hashable, list[int]] = {}
-        self._row: tuple[object, Floats] | None = None
-        self._scores_since_update = 0
-        self._intercepts: Floats | None = None
+    def __init__(self, kernel: Kernel, bias: float, extras: Extras, budget: Budget) -> None:
+        super().__init__(kernel, 0, bias, extras)
+        self.budget = budget
+        self.cache = RowCache()
+        self.seen = 0  # The number of learning steps so far.
+        self.oversized: list[int] = []  # The keys of new supports that take half of the budget.
+        self._keeps_rows = extras.margins or budget.projects
+        self._keys_of: dict[View, list[int]] = {}
+        self._compared: _Comparison | None = None
+        self._predictions = 0  # Since the last update.
 
-    def keep_margins(self) -> None:
-        self.define("margins", per_output=True)
-        self.scaled.append("margins")
-        self.keeps_rows = True
-
-    def decide(self, view: View) -> Floats:
+    def predict(self, view: View) -> Floats:
         """f(x) for each output."""
-        self._scores_since_update += 1
-        if self._scores_since_update > 2:
-            return self.score(view) + self.intercepts()
+        self._predictions += 1
+        if self._predictions > 2:
+            scores = self.score(view)
+            return scores + self.intercepts() if self.bias else scores
         # An update is likely to follow. It needs the row anyway, and would outdate the index.
-        return _weigh(self.columns["weights"], self.n_outputs, self._exact_row(view)) / self.unit
+        return self._compare(view).exact_scores
 
-    def decide_many(self, views: Sequence[View], threads: int | None) -> Floats:
-        return self.score_many(views, threads) + self.intercepts()
-
-    def intercepts(self) -> Floats:
-        """What the bias adds to each output."""
-        if self._stale or self._intercepts is None:
-            return self["weights"].sum(axis=1) * (self.bias / self.unit)
-        return self._intercepts / self.unit
-
-    def _flush(self) -> None:
-        super()._flush()
-        self._intercepts = self["weights"].sum(axis=1) * self.bias
-
-    def _exact_row(self, view: View) -> Floats:
-        probe = self.probe(view)
-        if self._row is None or self._row[0] is not probe:
-            row = self.index.row(probe)
-            row += self.bias
-            self._row = probe, row
-        return self._row[1]
-
-    def meet(self, view: View) -> Arrival:
+    def meet(self, example: Example) -> Arrival:
         """Compare an example with the supports. This is the last step that can refuse it."""
-        diagonal = check_diagonal(self.probe(view).diagonal)
-        return self._arrival(view, self._exact_row(view), diagonal)
+        compared = self._compare(example.view)
+        check_diagonal(compared.diagonal)
+        self._predictions = 0
+        return Arrival(example, compared.row, compared.scores)
 
-    def meet_again(self, view: View) -> Arrival:
+    def meet_again(self, example: Example) -> Arrival:
         """As `meet`, in the middle of a step, for an example that was accepted once before."""
-        diagonal = self.probe(view).diagonal
-        return self._arrival(view, self._sure_row(self.probe(view), view), diagonal)
+        diagonal = self.probe(example.view).diagonal + self.bias
+        row = np.append(self._row_of_accepted(example.view), diagonal).astype(np.float32)
+        return Arrival(example, row, self.weigh(self.state.weights, row))
 
-    def _sure_row(self, probe: Probe, view: View) -> Floats:
-        """The row of an accepted example, even if the supports have since outgrown one pass."""
-        try:
-            return self.index.row(probe) + self.bias
-        except InputError:
-            return _row_in_pieces(self.kernel, view, self.views) + self.bias
+    def weigh(self, weights: Floats, row: Singles) -> Floats:
+        """The scores that one of the state's arrays of weights gives to a row."""
+        values = row[: self.size].astype(np.float64)
+        return _score_row(weights, values, 0.0, 0.0, self.unit)[1]
 
-    def _arrival(self, view: View, values: Floats, diagonal: float) -> Arrival:
-        row = np.empty(self.size + 1, np.float32)
-        row[:-1] = values
-        row[-1] = diagonal + self.bias
-        self._scores_since_update = 0
-        return Arrival(view, row, self.weigh("weights", row))
-
-    def weigh(self, name: str, row: Singles) -> Floats:
-        """The score for each output that a column of coefficients gives to a row."""
-        return _weigh(self.columns[name], self.n_outputs, row[: self.size])
+    def changed(self) -> None:
+        """Outdate all that was worked out from the weights."""
+        self._stale = True
+        self._compared = None
 
     def equal_to(self, view: View) -> list[int]:
         """The slots of the supports that look the same to the kernel."""
-        return [self.slots[key] for key in self._equal.get(view, ())]
+        return [self.slots[key] for key in self._keys_of.get(view, ())]
 
-    def admit(self, arrival: Arrival, owner: int = -1, now: int = 0) -> int:
+    def find(self, view: View, owner: int) -> int | None:
+        """The slot of an equal support of this class, which now counts as just arrived."""
+        for key in self._keys_of.get(view, ()):
+            slot = self.slots[key]
+            if self.state.owners[slot] == owner:
+                self.state.arrivals[slot] = self.seen
+                return slot
+        return None
+
+    def support_for(self, arrival: Arrival, owner: int) -> int:
+        """The slot of this example: that of an equal one of its class, or else a new one."""
+        slot = self.find(arrival.example.view, owner)
+        return self.admit(arrival, owner) if slot is None else slot
+
+    def admit(self, arrival: Arrival, owner: int = NO_CLASS) -> int:
         """Make the example a support with zero weights. Nothing may have moved since `meet`."""
-        slot = self.append(arrival.view)
-        self._equal.setdefault(arrival.view, []).append(self.next_key - 1)
-        columns = self.columns
-        columns["diagonal"][slot] = arrival.row[-1]
-        columns["owner"][slot], columns["arrived"][slot] = owner, now
-        if "margins" in columns:
-            columns["margins"][: len(arrival.margins), slot] = arrival.margins
-        if self.keeps_rows:
-            self.cache.append(arrival.row)
+        budget = self.budget
+        limit = None if budget.max_size else budget.limit
+        before = budget.usage(self) if limit else 0
+        key = self.next_key
+        slot = self.append(arrival.example)
+        self._compared = None
+        self._keys_of.setdefault(arrival.example.view, []).append(key)
+        if limit and 2 * (budget.usage(self) - before) > limit:
+            self.oversized.append(key)
+        lines = self.lines() if self._keeps_rows else self.cache.lines
+        _admit(
+            self.state,
+            lines,
+            arrival.row,
+            arrival.scores,
+            self.unit,
+            owner,
+            self.seen,
+            budget.projects,
+        )
         return slot
 
+    def lines(self) -> Lines:
+        """The cached rows, with room for every slot."""
+        size = self.size
+        if size > self.cache.width:
+            expected = None
+            if self.budget.max_size:
+                expected = self.budget.max_size + 1
+            elif self.budget.limit:  # The cache is square, and its bytes count against the budget.
+                expected = size + size // 8 + 8
+            self.cache.reserve(size, expected)
+        return self.cache.lines
+
     def row_of(self, slot: int) -> Singles:
-        """A support's row. It is valid until the cache is next used."""
-        self.keeps_rows = True
-        self.cache.reserve(self.size)
-        line = self.cache.line_of[slot]
-        if line < 0:
-            view = self.views[slot]
-            row = self._sure_row(self.index.probe(view), view)
-            self.cache.put(slot, row.astype(np.float32))
-            line = self.cache.line_of[slot]
-        else:
-            self.cache.use(line)
-        return self.cache.matrix[line, : self.size]
+        """A support's row. It is valid until another is asked for."""
+        lines = self.lines()
+        if lines.line_of[slot] < 0:
+            row = self._row_of_accepted(self.examples[slot].view)
+            row_cache.put(lines, slot, row.astype(np.float32))
+        return lines.matrix[lines.line_of[slot], : self.size]
 
     def fetch(self, slots: Ints) -> None:
         """Have the rows of these slots in the cache together: at most its `MIN_LINES`."""
-        self.cache.reserve(self.size)
-        lines = self.cache.line_of[slots]
-        self.cache.use(lines[lines >= 0])
-        for slot in slots[lines < 0].tolist():
+        lines = self.lines()
+        held = lines.line_of[slots]
+        lines.used[-1] += 1
+        lines.used[held[held >= 0]] = lines.used[-1]
+        for slot in slots[held < 0].tolist():
             self.row_of(slot)
 
-    def change(self, slot: int, changes: Floats) -> None:
-        """Add to one support's weights."""
-        if "margins" in self.columns:
-            add_outer(self.columns["margins"], changes, self.row_of(slot))
-        self.columns["weights"][: self.n_outputs, slot] += changes
-        self.touch()
+    def add_weights(self, slot: int, changes: Floats) -> None:
+        self.shift(slot, changes * self.unit)
+
+    def shift(self, slot: int, changes: Floats) -> None:
+        """Add to one support's stored weights."""
+        if self.extras.margins:
+            outputs = np.flatnonzero(changes)
+            row = self.row_of(slot)
+            self.state.margins[outputs, : self.size] += np.outer(changes[outputs], row)
+        self.state.weights[:, slot] += changes
+        self.changed()
 
     def drop(self, slot: int) -> None:
         """Take a support out, along with its part in the function."""
-        weights = self.columns["weights"][: self.n_outputs, slot]
-        if weights.any():
-            self.change(slot, -weights)
+        weights = self.state.weights[:, slot]
+        if self.extras.margins and weights.any():
+            self.shift(slot, -weights)
         self.remove(slot)
 
     def remove(self, slot: int) -> None:
-        """Take a support out, leaving the margins to the caller."""
-        view = self.views[slot]
-        keys = self._equal[view]
-        keys.remove(self.columns["key"].item(slot))
-        if not keys:
-            del self._equal[view]
-        if self.keeps_rows:
-            self.cache.reserve(self.size)
-            self.cache.remove(slot, self.size - 1)
+        """Take out a support that has no part in the margins."""
+        view = self.examples[slot].view
+        keys = self._keys_of.pop(view)
+        if len(keys) > 1:
+            keys.remove(self.state.keys.item(slot))
+            self._keys_of[view] = keys
+        if self._keeps_rows:
+            row_cache.remove(self.lines(), slot, self.size - 1)
+        self._compared = None
         super().remove(slot)
 
     def decay(self, factor: float) -> None:
         """Shrink all weights, by raising the unit; only now and then are they rewritten."""
         self.unit /= factor
+        self._compared = None
         if self.unit > _MAX_UNIT:
-            for name in self.scaled:
-                values = self[name]
+            for values in self.used.decaying():
                 values /= self.unit
                 values[np.abs(values) < 1e-200] = 0.0
             self.unit = 1.0
-            self.touch()
+            self.changed()
 
-    def _restored(self, diagonals: Floats) -> None:
-        check_diagonal(diagonals.max(initial=0.0))
-        # The saved values stand if only rounding differs, so that learning takes the same steps.
-        wrong = ~np.isclose(self["diagonal"], diagonals + self.bias, rtol=1e-5, atol=1e-37)
-        self["diagonal"][wrong] = diagonals[wrong] + self.bias
+    def add_output(self) -> None:
+        super().add_output()
+        self._compared = None
+
+    def load(self, examples: Sequence[Example], state: State) -> Floats:
+        diagonal = super().load(examples, state)
+        check_diagonal(diagonal.max(initial=0.0) - self.bias)
+        # The given values stand if only rounding differs, so that learning takes the same steps.
+        given = self.used.diagonal
+        np.copyto(given, diagonal, where=~np.isclose(given, diagonal, rtol=1e-5, atol=1e-37))
         for key, slot in sorted(self.slots.items()):
-            self._equal.setdefault(self.views[slot], []).append(key)
+            self._keys_of.setdefault(self.examples[slot].view, []).append(key)
+        return diagonal
 
+    def _compare(self, view: View) -> _Comparison:
+        """The pass over the supports, which a prediction shares with the update that follows."""
+        compared = self._compared
+        if compared is None or (compared.view is not view and compared.view != view):
+            probe = self.probe(view)
+            values = self.index.row(probe)
+            diagonal = probe.diagonal
+            found = _score_row(self.state.weights, values, diagonal, self.bias, self.unit)
+            compared = self._compared = _Comparison(view, diagonal, *found)
+        return compared
 
-def check_diagonal(diagonal: float) -> float:
-    """Refuse an example whose kernel values would not fit in single precision."""
-    if not diagonal <= MAX_DIAGONAL:
-        raise InputError(
-            f"the example's kernel with itself is {diagonal:.3g}, and learning needs it under "
-            f"{MAX_DIAGONAL:g}: normalise the kernel, or lower `lam`"
-        )
-    return diagonal
+    def _row_of_accepted(self, view: View) -> Floats:
+        """`row`, even if the supports have since outgrown one pass."""
+        try:
+            return self.row(view)
+        except InputError:
+            return _row_in_pieces(self.kernel, view, self.views) + self.bias
 
 
 def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats:
     """K(x, other) for each of the others, halving them until a pass fits in memory."""
     if len(others) == 1:  # The later of two supports was compared with the earlier when it came.
         try:
-            return kernel._gram([view], others, 1)[0]
+            return gram_of(kernel, [view], others, 1)[0]
         except InputError:
-            return kernel._gram(others, [view], 1)[0]
+            return gram_of(kernel, others, [view], 1)[0]
     rows = []
     for half in (others[: len(others) // 2], others[len(others) // 2 :]):
         try:
-            rows.append(kernel._gram([view], half, 1)[0])
+            rows.append(gram_of(kernel, [view], half, 1)[0])
         except InputError:
             rows.append(_row_in_pieces(kernel, view, half))
     return np.concatenate(rows)
 
 
 @reduction
-def _weigh(weights: Floats, n_outputs: int, row: Floats | Singles) -> Floats:
-    scores = np.empty(n_outputs)
-    for output in range(n_outputs):
-        score = 0.0
-        for slot in range(len(row)):
-            score += weights[output, slot] * row[slot]
-        scores[output] = score
-    return scores
+def _score_row(
+    weights: Floats, values: Floats, diagonal: float, bias: float, unit: float
+) -> tuple[Singles, Floats, Floats]:
+    """An arrival's row from its kernel values, and the scores from that row and from the values."""
+    size = len(values)
+    row = np.empty(size + 1, np.float32)
+    for slot in range(size):
+        values[slot] += bias
+        row[slot] = values[slot]
+    row[size] = diagonal + bias
+    scores = np.empty(len(weights))
+    exact_scores = np.empty(len(weights))
+    for output in range(len(weights)):
+        rounded = 0.0
+        exact = 0.0
+        for slot in range(size):
+            rounded += weights[output, slot] * row[slot]
+            exact += weights[output, slot] * values[slot]
+        scores[output] = rounded / unit
+        exact_scores[output] = exact / unit
+    return row, scores, exact_scores
 
 
-@reduction
-def add_outer(matrix: Floats, factors: Floats, row: Floats | Singles) -> None:
-    """matrix[output, slot] += factors[output] · row[slot]."""
-    for output in range(len(factors)):
-        factor = factors[output]
-        if factor:
-            for slot in range(len(row)):
-                matrix[output, slot] += factor * row[slot]
+@lean_helper
+def novelty_beside(product: float, diagonal: float, other: float) -> float:
+    """The part of either example's squared norm that the other cannot stand in for."""
+    return max(1.0 - product**2 / (diagonal * other), 0.0) if diagonal * other > 0.0 else 1.0
+
+
+@linked
+def _admit(
+    state: State,
+    lines: Lines,
+    row: Singles,
+    scores: Floats,
+    unit: float,
+    owner: int,
+    now: int,
+    projects: bool,
+) -> None:
+    new = len(row) - 1
+    state.diagonal[new] = row[new]
+    state.owners[new] = owner
+    state.arrivals[new] = now
+    for output in range(len(state.margins)):
+        state.margins[output, new] = scores[output] * unit
+    if len(lines.matrix):
+        row_cache.append(lines, row)
+    if projects:
+        least = 1.0
+        for slot in range(new):
+            left = novelty_beside(np.float64(row[slot]), state.diagonal[slot], state.diagonal[new])
+            state.novelty[slot] = min(state.novelty[slot], left)
+            least = min(least, left)
+        state.novelty[new] = least

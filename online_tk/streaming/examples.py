@@ -9,6 +9,9 @@ from online_tk.errors import InputError, brief
 from online_tk.io.labels import is_declined
 from online_tk.io.records import Record
 from online_tk.kernels.fields import names
+from online_tk.learners.base import (
+    preparation_of,
+)
 from online_tk.learners.ranker import MAX_CANDIDATES
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
@@ -67,7 +70,7 @@ def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = Tr
             try:
                 x, group = _without(record.x, field, needed)
                 # One unusable candidate should not take its whole group with it.
-                model._preparation.view(x)
+                preparation_of(model).example(x)
                 record = record._replace(x=x, id=group)
             except InputError as error:
                 record = batch.failed(record, error)

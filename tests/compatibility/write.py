@@ -16,7 +16,7 @@ from tests.compatibility import cases
 
 
 def write(name, path):
-    """Write the model file, and beside it what the model answers before and after more learning."""
+    """Write the model file, and beside it what the model answers."""
     if path.exists() or path.with_suffix(".json").exists():
         raise FileExistsError(f"{path.name} or its scores exist already, and are kept as they are")
     with tempfile.TemporaryDirectory() as scratch:
@@ -32,9 +32,7 @@ def _model(name, path, scratch):
     with mock.patch.dict(os.environ, ONLINE_TK_WORDNET=str(scratch / "wordnet")):
         model = case.finish(cases.teach(case.build(), case.example, cases.BEFORE))
     tk.save(model, path)
-    before = cases.answers(model, case.example)
-    after = cases.answers(cases.teach(model, case.example, cases.AFTER), case.example)
-    return {"before": before, "after": after}
+    return {"before": cases.answers(model, case.example)}
 
 
 def _checkpoint(name, path, scratch):

@@ -7,6 +7,8 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models.file import encode
+from online_tk.learners.classifier import class_counts
+from tests.learners.streams import supports_of
 from tests.learners.test_batch import SST, accuracy, questions, scores
 
 distributed = pytest.importorskip("distributed")
@@ -84,8 +86,8 @@ def test_four_partitions_are_within_a_point_of_one_machine(client, files):
     spread = tk.dask.train(client, model, files, rounds=3)
     assert not model.classes
     assert len(spread.support) <= 600
-    assert sum(spread._classes.counts) == len(XS)
-    assert spread._supports["cost"].max() <= 4.0 * max(map(PAIRS.count, PAIRS[:300]))
+    assert sum([*class_counts(spread).values()]) == len(XS)
+    assert supports_of(spread).used.costs.max() <= 4.0 * max(map(PAIRS.count, PAIRS[:300]))
     assert accuracy(spread, *test) > accuracy(model.fit(XS, YS, epochs=3), *test) - 0.01
 
 
@@ -93,7 +95,7 @@ def test_training_goes_on_from_the_model(client):
     model = tk.OnlineSVM(SST).fit(["(A b)"], ["old"])
     trained = tk.dask.train(client, model, [[("(C d)", "c")], [], [("(E f)", "e")]], rounds=2)
     assert trained.predict_many(["(A b)", "(C d)", "(E f)"]) == ["old", "c", "e"]
-    assert trained._classes.counts == [1.0, 1.0, 1.0]
+    assert [*class_counts(trained).values()] == [1.0, 1.0, 1.0]
 
 
 def test_cutting_planes_equal_the_local_ones(client):
@@ -110,8 +112,10 @@ def test_a_killed_worker_changes_nothing_in_the_rounds(client, files, tmp_path):
     troubled = tk.dask.train(client, model, files[:2], rounds=3)
     assert (tmp_path / "died").exists()
     calm = tk.dask.train(client, tk.OnlineSVM(SST, budget=150), files[:2], rounds=3)
-    assert troubled._supports.views == calm._supports.views
-    np.testing.assert_array_equal(troubled._supports["weights"], calm._supports["weights"])
+    assert supports_of(troubled).views == supports_of(calm).views
+    np.testing.assert_array_equal(
+        supports_of(troubled).used.weights, supports_of(calm).used.weights
+    )
 
 
 def test_a_killed_worker_changes_nothing_in_the_planes(client, files, tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models import file as model_file
+from online_tk.learners.base import examples_seen
+from online_tk.machine.machine import Machine
 from online_tk.streaming import signals, window
 from tests.feeds.helpers import (
     Background,
@@ -195,14 +197,14 @@ def test_after_a_break_the_answer_in_hand_is_given_again(feed, checkpoint):
 
 def during_learning(monkeypatch, step, action):
     """Act in the middle of the given learning step."""
-    finish = tk.OnlineSVM._finish_step
+    finish = Machine.finish_step
 
     def finish_later(self):
-        if self._seen + 1 == step:
+        if self.supports.seen + 1 == step:
             action()
         finish(self)
 
-    monkeypatch.setattr(tk.OnlineSVM, "_finish_step", finish_later)
+    monkeypatch.setattr(Machine, "finish_step", finish_later)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -211,7 +213,7 @@ def test_a_signal_waits_for_the_step_to_end(number, feed, checkpoint, monkeypatc
     during_learning(monkeypatch, 3, lambda: [signal.raise_signal(number) for _ in range(2)])
     run = tk.Run(feed, model=new_model(), checkpoint=checkpoint)
     assert ([answer.id for answer in run], run.stopped) == (names(1, 2, 3), True)
-    assert tk.load(checkpoint)._seen == 3
+    assert examples_seen(tk.load(checkpoint)) == 3
     assert ids(feed, checkpoint) == names(4)
 
 

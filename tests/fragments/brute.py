@@ -8,6 +8,7 @@ from collections import Counter
 import online_tk as tk
 from online_tk import Tree
 from online_tk.kernels import PTK, SST, ST
+from tests.learners.streams import supports_of
 from tests.reference import random_tree
 
 KERNELS = [
@@ -67,7 +68,7 @@ def features(kernel, tree):
 def weights(model, label, kernel=None, part=lambda view: view):
     """A classifier's weight for each fragment, where it is not 0."""
     totals, output = Counter(), model.classes.index(label)
-    for key, view in zip(model.support, model._supports.views, strict=True):
+    for key, view in zip(model.support, supports_of(model).views, strict=True):
         for fragment, value in features(kernel or model.kernel, part(view)).items():
             totals[fragment] += model.support.weights(key)[output] * value
     return {fragment: total for fragment, total in totals.items() if abs(total) > 1e-11}

@@ -120,7 +120,7 @@ def test_copies_share_and_saved_forms_agree(similarity):
     expected = lexicon.among(LABELS)
     for other in (
         pickle.loads(pickle.dumps(similarity)),
-        type(similarity)._loaded(similarity._saved(), given),
+        type(similarity).__loaded__(similarity.__saved__(), given),
     ):
         assert other == similarity and repr(other) == repr(similarity)
         assert (Lexicon(other).among(LABELS) == expected).all()
@@ -214,7 +214,7 @@ def test_a_function_that_fails_or_is_missing():
     with pytest.raises(InputError, match="failed on 'a' and 'b': KeyError"):
         as_similarity(lambda a, b: {}[a])("a", "b")
     with pytest.raises(InputError, match="function 'scrambled'"):
-        FunctionSimilarity._loaded(as_similarity(scrambled)._saved(), None)
+        FunctionSimilarity.__loaded__(as_similarity(scrambled).__saved__(), None)
     for value in (None, "glove.txt", {"a": [1]}, WordNet):
         with pytest.raises(InputError, match="similarity must be"):
             as_similarity(value)

@@ -149,32 +149,32 @@ def test_bad_files(tmp_path, content, message):
 def test_a_small_table_is_saved_whole(tmp_path):
     (tmp_path / "v").write_text(TEXT, "utf-8")
     vectors = WordVectors(tmp_path / "v", center=["cat café"])
-    state = vectors._saved()
+    state = vectors.__saved__()
     (tmp_path / "v").unlink()
-    loaded = WordVectors._loaded(state, None)
+    loaded = WordVectors.__loaded__(state, None)
     assert loaded == vectors and loaded.center == ["café", "cat"]
     with pytest.raises(InputError, match="given differ"):
-        WordVectors._loaded(state, {"cat": [1, 0, 0]})
+        WordVectors.__loaded__(state, {"cat": [1, 0, 0]})
 
 
 def test_a_large_table_is_named_and_fingerprinted(tmp_path, large):
     path = tmp_path / "v"
     path.write_text(TEXT, "utf-8")
     vectors = WordVectors(path, center=True)
-    state = vectors._saved()
-    assert "matrix" not in state and WordVectors._loaded(state, None) == vectors
+    state = vectors.__saved__()
+    assert "matrix" not in state and WordVectors.__loaded__(state, None) == vectors
     for changed in (TEXT.replace("0.5", "0.6"), TEXT.replace("cat", "cot")):
         path.write_text(changed, "utf-8")
         with pytest.raises(InputError, match="have changed"):
-            WordVectors._loaded(state, None)
+            WordVectors.__loaded__(state, None)
     with pytest.raises(InputError, match="given differ"):
-        WordVectors._loaded(state, path)
+        WordVectors.__loaded__(state, path)
     path.unlink()
     with pytest.raises(InputError, match=r"needs the word vectors.*no such file"):
-        WordVectors._loaded(state, None)
-    assert WordVectors._loaded(state, WordVectors(TABLE)) == vectors
+        WordVectors.__loaded__(state, None)
+    assert WordVectors.__loaded__(state, WordVectors(TABLE)) == vectors
     with pytest.raises(InputError, match="too large to save"):
-        WordVectors._loaded(WordVectors(TABLE)._saved(), None)
+        WordVectors.__loaded__(WordVectors(TABLE).__saved__(), None)
 
 
 def test_spacy_by_object_path_and_name(tmp_path, monkeypatch):
@@ -195,14 +195,14 @@ def test_spacy_by_object_path_and_name(tmp_path, monkeypatch):
     assert 0 < expected < 1
     for source in (nlp, nlp.vocab, package, package / "xx_toy-1.0", "xx_toy"):
         vectors = WordVectors(source, center=True)
-        loaded = WordVectors._loaded(vectors._saved(), None)
+        loaded = WordVectors.__loaded__(vectors.__saved__(), None)
         for same in (vectors, loaded, pickle.loads(pickle.dumps(vectors))):
             assert same("Cat::n", "agent::n") == expected and same("cat", "zebra") == 0
     monkeypatch.setattr(
         import_module("online_tk.kernels.similarity.vectors"), "MAX_SAVED_BYTES", 10
     )
-    assert WordVectors._loaded(vectors._saved(), nlp) == vectors
-    assert WordVectors._loaded(vectors._saved(), None) == vectors
+    assert WordVectors.__loaded__(vectors.__saved__(), nlp) == vectors
+    assert WordVectors.__loaded__(vectors.__saved__(), None) == vectors
 
 
 @pytest.mark.parametrize("dense_side", [0, 500])

@@ -173,14 +173,14 @@ def test_information_by_hand(tmp_path):
 
 def test_a_missing_moved_or_different_database(tmp_path):
     similarity = WordNet(path=write_wordnet(tmp_path / "a", ["x", "y"]))
-    state = similarity._saved()
+    state = similarity.__saved__()
     (tmp_path / "a").rename(tmp_path / "b")
     with pytest.raises(InputError, match=r"needs WordNet.*data\.noun is not in"):
-        WordNet._loaded(state, None)
-    assert WordNet._loaded(state, tmp_path / "b") == similarity
+        WordNet.__loaded__(state, None)
+    assert WordNet.__loaded__(state, tmp_path / "b") == similarity
     write_wordnet(tmp_path / "a", ["x", "y"], seed=1)
     with pytest.raises(InputError, match="differs"):
-        WordNet._loaded(state, None)
+        WordNet.__loaded__(state, None)
     (tmp_path / "a" / "index.verb").write_text("x v one\n")
     with pytest.raises(InputError, match=r"damaged: index\.verb, line 1"):
         WordNet(path=tmp_path / "a")

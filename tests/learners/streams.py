@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 import online_tk as tk
 from online_tk.io.models.file import encode
+from online_tk.learners.kernel_learner import machine_of
 
 SST = tk.kernels.SST()
 CLASSIFIERS = [tk.OnlineSVM, tk.PassiveAggressive, tk.KernelPerceptron]
@@ -60,17 +61,24 @@ def best_hinge_duals(gram, costs):
     return minimize(cost, np.zeros(len(gram)), jac=True, bounds=bounds, tol=1e-13).x
 
 
+def supports_of(model):
+    with machine_of(model) as machine:
+        return machine.supports
+
+
 def assert_consistent(model):
     """The scores, the kept margins and the dual variables all fit the supports and weights."""
-    supports = model._supports
-    trees, weights = list(supports.views), supports["weights"]
+    supports = supports_of(model)
+    trees, weights = list(supports.views), supports.used.weights
     gram = model.support.kernel.gram(trees)
     scores = [model.support.score(tree) * supports.unit for tree in trees]
     scale = np.abs(weights).sum()
     np.testing.assert_allclose(np.transpose(scores), weights @ gram, atol=1e-9 * scale)
-    if "duals" in supports.columns:
+    if supports.extras.duals:
         wanted = weights @ (gram + supports.bias)
-        np.testing.assert_allclose(supports["margins"], wanted, atol=1e-6 * scale)
-        assert (np.abs(supports["duals"]) <= supports["cost"] * (1 + 1e-12)).all()
+        np.testing.assert_allclose(supports.used.margins, wanted, atol=1e-6 * scale)
+        assert (np.abs(supports.used.duals) <= supports.used.costs * (1 + 1e-12)).all()
         if not isinstance(model, tk.OnlineSVR):
-            assert (supports["duals"] * supports["targets"] == np.abs(supports["duals"])).all()
+            assert (
+                supports.used.duals * supports.used.targets == np.abs(supports.used.duals)
+            ).all()

@@ -8,10 +8,16 @@ from scipy.optimize import minimize
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from online_tk.learners import decomposition
-from online_tk.learners.epochs import learn_again
+from online_tk.learners.classifier import class_counts, learn_example
+from online_tk.machine.example import Example
+from online_tk.training import decomposition
+from tests.learners.streams import supports_of
 
 SST, PTK = tk.kernels.SST(), tk.kernels.PTK()
+
+
+def learn_again(model, x, y):
+    learn_example(model, Example(x), y, again=True)
 
 
 def questions(n, seed=0, noise=0.05):
@@ -28,9 +34,9 @@ def accuracy(model, xs, ys):
 
 
 def costs(model):
-    supports = model._supports
-    keys = zip(supports.views, supports["owner"].tolist(), strict=True)
-    return dict(zip(keys, supports["cost"] / supports.unit, strict=True))
+    supports = supports_of(model)
+    keys = zip(supports.views, supports.used.owners.tolist(), strict=True)
+    return dict(zip(keys, supports.used.costs / supports.unit, strict=True))
 
 
 def scipy_optimum(gram, ys, costs):
@@ -52,7 +58,7 @@ def scipy_optimum(gram, ys, costs):
 def objective_of(model):
     """Σ |a| − ½ ‖f‖², from nothing but the model's public weights and its supports."""
     weights = np.array([model.support.weights(key) for key in model.support])
-    gram = model.support.kernel.gram(model._supports.views) + model.bias
+    gram = model.support.kernel.gram(supports_of(model).views) + model.bias
     return np.abs(weights).sum() - 0.5 * np.sum(weights * (gram @ weights))
 
 
@@ -102,9 +108,9 @@ def test_it_goes_on_with_learn_one_and_so_does_its_file(budget, tmp_path):
     assert accuracy(model, *test) > before
     for copy in copies:
         np.testing.assert_allclose(scores(copy, xs), scores(model, xs), atol=1e-9)
-    supports = model._supports
-    true = supports.decide_many(supports.views, 1).T
-    np.testing.assert_allclose(supports["margins"], true, atol=1e-4)
+    supports = supports_of(model)
+    true = supports.score_many(supports.views, 1).T
+    np.testing.assert_allclose(supports.used.margins, true, atol=1e-4)
 
 
 @pytest.mark.parametrize("eviction", ["projection", "stop"])
@@ -112,11 +118,11 @@ def test_it_goes_on_with_learn_one_and_so_does_its_file(budget, tmp_path):
     ("budget", "unit"), [(200, "examples"), (2500, "nodes"), (1_500_000, "bytes")]
 )
 def test_the_solution_is_brought_into_the_budget(eviction, budget, unit, monkeypatch):
-    monkeypatch.setattr("online_tk.learners.reduction.MAX_HEIRS", 150)
+    monkeypatch.setattr("online_tk.machine.reduction.MAX_HEIRS", 150)
     (xs, ys), test = questions(500), questions(300, seed=1, noise=0)
     model = tk.OnlineSVM(SST, budget=budget, budget_unit=unit, eviction=eviction).fit(xs, ys)
     exact = tk.OnlineSVM(SST, budget=None).fit(xs, ys)
-    assert 0.9 * budget < model._budget.usage(model._supports) <= budget
+    assert 0.9 * budget < supports_of(model).budget.usage(supports_of(model)) <= budget
     assert len(model.support) < len(exact.support)
     assert accuracy(model, *test) > accuracy(exact, *test) - 0.08
 
@@ -166,7 +172,7 @@ def test_later_epochs_add_nothing_to_a_cost(half_life):
     for (tree, owner), cost in costs(model).items():
         copies = list(zip(xs, ys, strict=True)).count((tree, model.classes[owner]))
         assert cost == pytest.approx(0.5 * copies, rel=0.03 if half_life else 1e-9)
-    assert sum(model._classes.counts) == len(xs)
+    assert sum([*class_counts(model).values()]) == len(xs)
 
 
 def test_epochs_start_as_a_stream_and_approach_the_optimum():

@@ -15,6 +15,7 @@ from tests.learners.streams import (
     each,
     questions,
     reloaded,
+    supports_of,
     teach,
 )
 
@@ -23,7 +24,7 @@ EVICTING = [policy for policy in budget.POLICIES if policy != "stop"]
 
 
 def held(model):
-    return set(map(str, model._supports.views))
+    return set(map(str, supports_of(model).views))
 
 
 def stranger(n):
@@ -127,7 +128,11 @@ def test_a_budget_in_nodes(learner):
 @each([tk.OnlineSVM, tk.PassiveAggressive])
 def test_a_budget_in_bytes_is_near_what_is_held(learner, limit):
     model = teach(learner(SST, budget=limit, budget_unit="bytes"), questions(500))
-    assert 0.7 * limit < model.support.nbytes + model._supports.cache.matrix.nbytes < 1.2 * limit
+    assert (
+        0.7 * limit
+        < model.support.nbytes + supports_of(model).cache.lines.matrix.nbytes
+        < 1.2 * limit
+    )
 
 
 @each_policy
@@ -161,10 +166,10 @@ def test_vanished_classes_give_up_the_budget_but_a_rare_one_does_not(policy):
     for n in range(16):  # One strong support each, in 16 classes that never come again.
         model.learn_one(stranger(-n - 1), f"gone {n}")
     for n in range(600):
-        model._seen += 99  # As if many easy examples had come in between.
+        supports_of(model).seen += 99  # As if many easy examples had come in between.
         rare = n % 200 == 50
         model.learn_one(stranger(n), "rare" if rare else n % 2, w=0.01)
-        labels = [model.classes[owner] for owner in model._supports["owner"]]
+        labels = [model.classes[owner] for owner in supports_of(model).used.owners]
         assert n < 50 or "rare" in labels
     assert sum(str(label).startswith("gone") for label in labels) <= 5
 

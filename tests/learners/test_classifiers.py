@@ -12,6 +12,7 @@ import pytest
 import online_tk as tk
 from online_tk.dag.graph import Dag
 from online_tk.dag.layout import COMPARE
+from tests.learners.streams import supports_of
 
 STREAM = [(x["tree"], y) for x, y in tk.datasets.Questions(seed=1).take(300)]
 TREES = [x for x, _ in STREAM]
@@ -87,12 +88,12 @@ def test_each_rule_equals_its_definition(learner, arguments, rule):
 def test_with_enough_steps_the_svm_is_optimal_for_every_class_even_a_late_one():
     examples = list(dict(STREAM[:40]).items())
     model = trained(tk.OnlineSVM(C=2, steps=500, budget=None), [*examples, (novel(0), "late")])
-    supports = model._supports
+    supports = supports_of(model)
     for slot, x in enumerate(supports.views):
         scores = model.decision_one(x)
         for output, label in enumerate(model.classes):
             sign = 1 if dict(examples).get(x, "late") == label else -1
-            dual, margin = sign * supports["weights"][output, slot], sign * scores[label]
+            dual, margin = sign * supports.used.weights[output, slot], sign * scores[label]
             assert 0 <= dual <= 2
             assert dual == 2 or margin > 0.995
             assert dual == 0 or margin < 1.005
@@ -257,10 +258,10 @@ def test_under_a_budget_everything_levels_off(learner, tmp_path):
         model.learn_one(novel(i), i % 7)
         if i % 1000 == 999:
             tk.save(model, tmp_path / "model")
-            supports = model._supports
+            supports = supports_of(model)
             vocabulary = len(supports.index.inner.encoder.vocabulary)
-            memory = model.support.nbytes + supports.cache.matrix.nbytes
-            sizes.append([model.support.n_nodes, vocabulary, memory, len(supports._equal)])
+            memory = model.support.nbytes + supports.cache.lines.matrix.nbytes
+            sizes.append([model.support.n_nodes, vocabulary, memory])
             sizes[-1].append((tmp_path / "model").stat().st_size)
     assert (np.array(sizes[-1]) <= 1.05 * np.array(sizes[0])).all()
 

@@ -3,8 +3,9 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from online_tk.learners.cutting_plane_cuts import Planes, Sample, joined
-from online_tk.learners.cutting_plane_solver import _Sampler
+from online_tk.machine.example import Example
+from online_tk.training.cutting_plane import _Sampler
+from online_tk.training.planes import Planes, Sample, joined
 from tests.learners.test_batch import SST, accuracy, questions, scipy_optimum, scores
 
 
@@ -21,7 +22,7 @@ def test_a_cut_is_what_the_gram_matrix_gives():
             planes.cut(
                 alphas,
                 Sample(*(v[at] for v in sample)),
-                [xs[i] for i in chosen[at]],
+                [Example(xs[i]) for i in chosen[at]],
                 offsets[:, at],
                 2,
             )
@@ -33,8 +34,8 @@ def test_a_cut_is_what_the_gram_matrix_gives():
         plane = np.zeros((3, 120))
         plane[:, chosen] = sample.shares * targets * (targets * margins < 1.0)
         np.testing.assert_allclose(cut.margins, margins)
-        np.testing.assert_allclose(cut.plane.coefficients, plane[:, cut.plane.examples])
-        assert cut.plane.examples.tolist() == np.flatnonzero(plane.any(axis=0)).tolist()
+        np.testing.assert_allclose(cut.plane.coefficients, plane[:, cut.plane.numbers])
+        assert cut.plane.numbers.tolist() == np.flatnonzero(plane.any(axis=0)).tolist()
         np.testing.assert_allclose(cut.overlaps, np.einsum("csn,cn->cs", dense, plane @ gram))
         so_far.append(cut.plane)
         dense = np.concatenate([dense, plane[:, None]], axis=1)
@@ -47,7 +48,7 @@ def test_samples_are_unbiased():
     sampler, seen = _Sampler(owners, shares, 20, rng), np.zeros(50)
     for _ in range(3000):
         sample = sampler.draw()
-        seen[sample.examples] += sample.shares / 3000
+        seen[sample.numbers] += sample.shares / 3000
     np.testing.assert_allclose(seen, shares, rtol=0.15)
 
 

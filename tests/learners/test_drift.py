@@ -9,7 +9,7 @@ import pytest
 from river import base, drift
 
 import online_tk as tk
-from online_tk.learners import watch
+from online_tk.machine import drift as watch
 from tests.learners.streams import (
     CLASSIFIERS,
     SST,
@@ -20,6 +20,7 @@ from tests.learners.streams import (
     each,
     questions,
     reloaded,
+    supports_of,
     teach,
 )
 
@@ -75,7 +76,7 @@ def test_false_alarms_change_nothing(learner):
     nervous = teach(learner(SST, budget=100, drift_detector=alarm_at(7)), questions(600))
     calm = teach(learner(SST, budget=100), questions(600))
     assert nervous.drift_alarms == 600 // 7
-    assert np.array_equal(nervous._supports["weights"], calm._supports["weights"])
+    assert np.array_equal(supports_of(nervous).used.weights, supports_of(calm).used.weights)
 
 
 def topics(start, n, meanings):
@@ -90,8 +91,8 @@ def test_only_the_contradicted_part_of_a_class_is_shed():
     teach(model, topics(0, 200, old) + topics(200, 59, old | {"dogs": "thing"}))
 
     def old_pets():
-        supports = model._supports
-        backing = (supports["weights"][0] > 0) & (supports["arrived"] < 200)
+        supports = supports_of(model)
+        backing = (supports.used.weights[0] > 0) & (supports.used.arrivals < 200)
         return {supports.views[slot].leaves()[0] for slot in np.flatnonzero(backing)}
 
     assert old_pets() == {"cats", "dogs"}
@@ -103,7 +104,7 @@ def test_only_the_contradicted_part_of_a_class_is_shed():
 def test_with_two_classes_contradicted_supports_go():
     model = tk.OnlineSVM(SST, C=0.1, drift_detector=alarm_at(230))
     teach(model, topics(0, 200, {"cats": 0, "dogs": 1}) + topics(200, 30, {"cats": 1, "dogs": 0}))
-    assert model._supports["arrived"].min() >= 200
+    assert supports_of(model).used.arrivals.min() >= 200
     assert accuracy(model, topics(300, 2, {"cats": 1, "dogs": 0})) == 1
 
 
@@ -147,7 +148,7 @@ def test_the_fall_is_the_likeliest_by_the_definition():
             if hits[:at].mean() > hits[at:].mean()
         }
         at = max(gains, key=gains.get)
-        found = watch._steepest_fall(hits[10:], hits[:10].sum(), 10)
+        found = watch._change_point(hits[10:], hits[:10].sum(), 10)
         assert found == pytest.approx((at - 10, hits[:at].mean(), gains[at]))
 
 
@@ -168,8 +169,8 @@ def test_learners_do_not_share_a_detector():
     detector = drift.ADWIN()
     model = teach(tk.OnlineSVM(SST, drift_detector=detector), STREAM[:50])
     assert model.drift_detector is detector
-    assert detector.width == 0 == model.clone()._watch.detector.width
-    assert copy.deepcopy(model)._watch.detector.width == 50
+    assert detector.width == 0 == model.clone()._machine.drift.detector.width
+    assert copy.deepcopy(model)._machine.drift.detector.width == 50
     with pytest.raises(AttributeError):
         model.drift_alarms = 0
 
@@ -184,14 +185,14 @@ def test_a_binary_detector_gets_booleans():
             self.seen.append(x)
 
     model = teach(tk.MultiLabelSVM(SST, drift_detector=Recorder()), STREAM[:100])
-    assert {repr(value) for value in model._watch.detector.seen} == {"True", "False"}
+    assert {repr(value) for value in model._machine.drift.detector.seen} == {"True", "False"}
 
 
 @each(SUPERVISED)
 def test_the_window_is_bounded_and_a_review_goes_on_after_a_load(learner, tmp_path):
     model = learner(SST, budget=80, half_life=2000, drift_detector=alarm_at(705))
     twin = reloaded(teach(model, STREAM[:710]), tmp_path)
-    assert len(twin._watch.lessons) == watch.WINDOW
+    assert len(twin._machine.drift.window) == watch.WINDOW
     assert contents(teach(twin, STREAM[710:900])) == contents(teach(model, STREAM[710:900]))
     assert_consistent(model)
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.machine.working_set import WorkingSet
 from tests.learners.streams import (
     CLASSIFIERS,
     LEARNERS,
@@ -16,6 +15,7 @@ from tests.learners.streams import (
     each,
     questions,
     reloaded,
+    supports_of,
     teach,
 )
 
@@ -59,7 +59,7 @@ def slow_passive_aggressive(gram, labels, half_life):
 
 @pytest.mark.parametrize("rule", ["plain", "averaged", "passive-aggressive"])
 def test_equal_to_shrinking_every_weight_at_every_step(rule, monkeypatch):
-    monkeypatch.setattr("online_tk.learners.base._FADED", 1e-12)
+    monkeypatch.setattr("online_tk.machine.machine._FADED", 1e-12)
     trees, names = zip(*questions(400), strict=True)  # 50 half-lives: the unit is reset on the way.
     labels = [list(dict.fromkeys(names)).index(name) for name in names]
     gram = SST.gram(trees)
@@ -77,7 +77,7 @@ def test_equal_to_shrinking_every_weight_at_every_step(rule, monkeypatch):
 def test_the_svm_is_the_batch_svm_with_costs_that_fade():
     stream = [(x, y in ("person", "place", "time")) for x, y in questions(80)]
     model = teach(tk.OnlineSVM(SST, C=2, steps=3000, bias=0, half_life=20), stream)
-    kept = model._supports["arrived"]  # Those that it let go are not there to be revisited.
+    kept = supports_of(model).used.arrivals  # Those that it let go are not there to be revisited.
     trees, labels = zip(*(stream[n] for n in kept), strict=True)
     gram, signs = SST.gram(trees), np.where(labels, 1, -1)
     duals = best_hinge_duals(gram * np.outer(signs, signs), 2 * 0.5 ** ((79 - kept) / 20))
@@ -106,14 +106,11 @@ def test_no_underflow_on_a_stream_with_no_mistakes(learner):
     assert 1e-5 < model.decision_one(A)["a"] < 10
 
 
-def test_a_step_rewrites_no_weight(monkeypatch):
-    model = teach(tk.PassiveAggressive(SST, half_life=1000), questions(50))
-    stored, score = model._supports["weights"].copy(), model.support.score(questions(50)[0][0])
-    monkeypatch.setattr(WorkingSet, "touch", None)
-    for _ in range(1000):
-        model._finish_step()
-    assert (model._supports["weights"] == stored).all()
-    assert model.support.score(questions(50)[0][0]) == pytest.approx(score / 2)
+def test_a_score_halves_in_a_half_life():
+    model = teach(tk.KernelPerceptron(SST, average=False, half_life=1000), [(A, "a")])
+    before = model.decision_one(A)["a"]
+    teach(model, [(tk.Tree("leaf"), "a")] * 1000)  # A single leaf, of which SST sees nothing.
+    assert model.decision_one(A)["a"] == pytest.approx(before / 2)
 
 
 @each(CLASSIFIERS)

@@ -3,6 +3,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models.file import encode
+from tests.learners.streams import supports_of
 
 SST = tk.kernels.SST()
 STREAM = [(x["tree"], y) for x, y in tk.datasets.Questions().take(900)]
@@ -44,11 +45,11 @@ def test_scores_are_the_weighted_sum(kind, weights, tmp_path):
         }
         assert merged.decision_one(x) == pytest.approx(expected, abs=1e-9)
         assert loaded.decision_one(x) == pytest.approx(expected, abs=1e-9)
-    supports = trained(merged, STREAM[300:340])._supports
-    if "margins" in supports.columns:
-        true = supports.decide_many(supports.views, 1).T
-        np.testing.assert_allclose(supports["margins"], true, atol=1e-4)
-        assert (np.abs(supports["duals"]) <= supports["cost"] + 1e-12).all()
+    supports = supports_of(trained(merged, STREAM[300:340]))
+    if supports.extras.margins:
+        true = supports.score_many(supports.views, 1).T
+        np.testing.assert_allclose(supports.used.margins, true, atol=1e-4)
+        assert (np.abs(supports.used.duals) <= supports.used.costs + 1e-12).all()
 
 
 def test_regressors_and_novelty_detectors():
@@ -67,7 +68,7 @@ def test_equal_supports_are_stored_once():
     model = trained(tk.OnlineSVM(SST), STREAM[:100])
     merged = tk.merge([model, model])
     assert len(merged.support) == len(model.support)
-    np.testing.assert_allclose(merged._supports["cost"], model._supports["cost"])
+    np.testing.assert_allclose(supports_of(merged).used.costs, supports_of(model).used.costs)
     assert merged.predict_proba_one(PROBES[0]) == pytest.approx(model.predict_proba_one(PROBES[0]))
     scaled = tk.merge([model], [50.0])
     assert scaled.predict_proba_one(PROBES[0]) == pytest.approx(model.predict_proba_one(PROBES[0]))
@@ -99,7 +100,7 @@ def test_models_that_have_learned_nothing():
         ([], {}, "list of models"),
         (tk.OnlineSVM(), {}, "list of models"),
         ([tk.OnlineSVM(), "model.otk"], {}, "model 1 is a str"),
-        ([tk.Ranker()], {}, "Ranker, which cannot"),
+        ([tk.Ranker()], {}, "Ranker cannot be merged"),
         ([tk.OnlineSVM(), tk.OnlineSVR()], {}, "same learner"),
         ([tk.OnlineSVM(), tk.OnlineSVM(SST)], {}, "same kernel"),
         ([tk.OnlineSVM(), tk.OnlineSVM(bias=1)], {}, "same bias"),

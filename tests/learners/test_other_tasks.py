@@ -16,6 +16,7 @@ from tests.learners.streams import (
     each,
     questions,
     reloaded,
+    supports_of,
     teach,
 )
 
@@ -42,7 +43,7 @@ def test_svr_reaches_the_batch_solution_on_what_it_keeps():
     model = tk.OnlineSVR(SST, C=1, epsilon=0.1, steps=5000, bias=1)
     for tree in TREES[:50]:
         model.learn_one(tree, len(tree) / 10)
-    trees = model._supports.views
+    trees = supports_of(model).views
     targets, gram = np.array([len(tree) / 10 for tree in trees]), SST.gram(trees) + 1
     wanted = gram @ best_duals(gram, targets, 1, 0.1)
     assert len(trees) > 30
@@ -96,7 +97,7 @@ def test_each_label_reaches_its_own_batch_solution_on_what_is_kept():
     model = tk.MultiLabelSVM(SST, C=1, steps=500, bias=0)
     for tree, y in classes.items():
         model.learn_one(tree, {label: y in group for label, group in groups.items()})
-    trees = model._supports.views
+    trees = supports_of(model).views
     gram = SST.gram(trees)
     assert len(trees) > 40
     for label, group in groups.items():

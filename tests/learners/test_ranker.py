@@ -11,6 +11,7 @@ from online_tk.datasets import Questions
 from online_tk.kernels import PTK, RBF, SST, CrossPair, Linear, Sequence
 from online_tk.learners.ranker import Ranker
 from online_tk.trees import structures
+from tests.learners.streams import supports_of
 
 POLICIES = ["projection", "weakest", "oldest", "random", "stop"]
 
@@ -136,7 +137,7 @@ def test_one_pair_gets_a_margin_of_one_or_its_whole_cost():
 
 def test_a_candidate_costs_one_pass_even_when_predicted_first(monkeypatch):
     ranker = trained(Ranker(RBF(), budget=None), vector_groups(5))
-    index, passes = ranker._supports.index, []
+    index, passes = supports_of(ranker).index, []
     for name in ("row", "score"):
         method = getattr(index, name)
         monkeypatch.setattr(index, name, lambda p, method=method: passes.append(p) or method(p))
@@ -152,12 +153,12 @@ def test_budgets_hold_and_the_margins_stay_true(eviction, half_life):
     ranker = Ranker(RBF(0.5), budget=10, eviction=eviction, half_life=half_life, seed=0)
     for candidates, relevance in vector_groups(50, size=12):
         ranker.learn_one(candidates, relevance)
-        supports, pairs = ranker._supports, ranker._preferences
+        supports, pairs = supports_of(ranker), ranker._machine.rule.preferences
         assert len(ranker.support) <= 10
         gram = ranker.kernel._gram(supports.views, supports.views, 1)
         np.testing.assert_allclose(
-            supports["margins"] / supports.unit,
-            supports["weights"] @ gram / supports.unit,
+            supports.used.margins / supports.unit,
+            supports.used.weights @ gram / supports.unit,
             atol=1e-5,
         )
         distances = 2 - 2 * gram[pairs.better, pairs.worse]
@@ -202,7 +203,7 @@ def test_repeats_and_contradictions_share_their_supports():
     ranker, (a, b) = Ranker(SST()), ("(S (A a))", "(S (B b))")
     for step in range(60):
         ranker.learn_one([a, b, a], [1, 0, 0] if step % 3 else [0, 1, 0])
-    assert len(ranker.support) == len(ranker._preferences.duals) == 2
+    assert len(ranker.support) == len(ranker._machine.rule.preferences.duals) == 2
     first, second, third = ranker.predict_one([a, b, a])
     assert first == third
     assert abs(first - second) < 1.01

@@ -5,6 +5,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.machine import projection
+from tests.learners.streams import supports_of
 
 STREAM = list(tk.datasets.Questions(seed=3).take(400))
 
@@ -17,35 +18,37 @@ def gram(supports):
 @pytest.mark.parametrize("eviction", ["projection", "weakest"])
 def test_margins_and_rows_stay_current(eviction, cache_bytes):
     model = tk.OnlineSVM(budget=120, eviction=eviction, bias=0.5)
-    supports = model._supports
+    supports = supports_of(model)
     supports.cache.max_bytes = cache_bytes
     for x, y in STREAM:
         model.learn_one(x, y)
     matrix = gram(supports)
-    np.testing.assert_allclose(supports["margins"], supports["weights"] @ matrix, atol=1e-5)
-    held = np.flatnonzero(supports.cache.line_of >= 0)
+    np.testing.assert_allclose(supports.used.margins, supports.used.weights @ matrix, atol=1e-5)
+    held = np.flatnonzero(supports.cache.lines.line_of >= 0)
     assert (len(held) == supports.size) == (cache_bytes > 1)
-    rows = supports.cache.matrix[supports.cache.line_of[held], : supports.size]
+    rows = supports.cache.lines.matrix[supports.cache.lines.line_of[held], : supports.size]
     np.testing.assert_allclose(rows, matrix[held], rtol=1e-6)
-    duals = supports["duals"] * supports["targets"]
-    assert (duals >= 0).all() and (duals <= supports["cost"]).all()
+    duals = supports.used.duals * supports.used.targets
+    assert (duals >= 0).all() and (duals <= supports.used.costs).all()
 
 
 def test_the_cache_changes_no_result():
     roomy, tight = tk.OnlineSVM(budget=None), tk.OnlineSVM(budget=None)
-    tight._supports.cache.max_bytes = 1
+    supports_of(tight).cache.max_bytes = 1
     for x, y in STREAM:
         roomy.learn_one(x, y)
         tight.learn_one(x, y)
-    assert len(tight._supports.cache.matrix) < len(tight.support)
-    np.testing.assert_allclose(tight._supports["weights"], roomy._supports["weights"], atol=1e-6)
+    assert len(supports_of(tight).cache.lines.matrix) < len(tight.support)
+    np.testing.assert_allclose(
+        supports_of(tight).used.weights, supports_of(roomy).used.weights, atol=1e-6
+    )
 
 
 def test_projection_keeps_nine_tenths_of_what_least_squares_would():
     model = tk.OnlineSVM(budget=None)
     for x, y in STREAM[:60]:
         model.learn_one(x, y)
-    supports = model._supports
+    supports = supports_of(model)
     matrix = gram(supports)
     for slot in range(0, supports.size, 7):
         found = projection.project(supports, slot)
@@ -62,7 +65,7 @@ def test_projecting_onto_an_equal_tree_loses_nothing():
     for x, y in [*STREAM[:20], (STREAM[0][0], "another")]:
         model.learn_one(x, y)
     before = model.decision_one(STREAM[30][0])
-    supports = model._supports
+    supports = supports_of(model)
     first, _ = supports.equal_to(STREAM[0][0]["tree"])
     projection.absorb(supports, projection.project(supports, first))
     assert model.decision_one(STREAM[30][0]) == pytest.approx(before, abs=1e-6)

@@ -10,6 +10,7 @@ import online_tk
 ROOT = Path(online_tk.__file__).parent
 BASICS = [
     "errors",
+    "checks",
     "text",
     "arrays",
     "bare",
@@ -21,7 +22,7 @@ BASICS = [
     "compression",
     "lines",
 ]
-PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "learners", "training", "io"]
+PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "training", "learners", "io"]
 PACKAGES += ["streaming", "datasets"]
 LAYERS = [*BASICS, *PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
 

@@ -13,6 +13,7 @@ import online_tk as tk
 from online_tk.kernels import PTK, SST, ST
 from online_tk.machine.budget import POLICIES
 from tests.kernel_list import CASES, examples
+from tests.learners.streams import supports_of
 from tests.stress.learners import LEARNERS, scores, teach
 
 XS = examples(18, seed=3)
@@ -50,7 +51,9 @@ def near(values):
 @pytest.mark.parametrize(("learner", "kernel", "budget"), combinations())
 def test_a_combination(learner, kernel, budget, tmp_path):
     model = teach(LEARNERS[learner](KERNELS[kernel], **BUDGETS[budget]), XS[:12])
-    assert len(model.support) and model._budget.usage(model._supports) <= (model.budget or np.inf)
+    assert len(model.support) and supports_of(model).budget.usage(supports_of(model)) <= (
+        model.budget or np.inf
+    )
     x = XS[-1]
 
     tk.save(model, tmp_path / "model")

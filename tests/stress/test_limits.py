@@ -17,11 +17,13 @@ from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
 from online_tk.learners.classes import MAX_CLASSES
 from online_tk.lines import MAX_LINE
+from online_tk.machine.example import Example
 from online_tk.machine.row_cache import RowCache
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
 from tests import reference
 from tests.io.samples import examples
 from tests.kernel_list import SIMILARITY
+from tests.learners.streams import supports_of
 from tests.learners.test_classifiers import STREAM, trained
 from tests.stress import shapes
 
@@ -127,12 +129,12 @@ def test_a_support_that_has_outgrown_one_pass_still_gets_its_row():
     wide = tk.Tree("R", [tk.Tree("A", [tk.Tree("A", [f"w{i}"])]) for i in range(MAX_CHILDREN)])
     chains = [tk.Tree.parse("(A " * 1000 + f"end{i}" + ")" * 1000) for i in range(25)]
     model = tk.KernelPerceptron(SST(0.01), budget=None, average=False)
-    supports = model._supports
+    supports = supports_of(model)
     supports.add_output()
     for tree in [wide, *chains]:
-        supports.append(tree)
+        supports.append(Example(tree))
     with pytest.raises(tk.InputError, match="1 GiB"):
-        supports.meet(wide)
+        supports.meet(Example(wide))
     expected = [1.0] + [model.kernel(chains[0], wide)] * len(chains)
     np.testing.assert_allclose(supports.row_of(0), expected, rtol=1e-6)
 
@@ -150,6 +152,6 @@ def test_learning_is_the_same_when_rows_come_in_pieces(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(DagIndex, "row", row)
         for x, y in STREAM[:25]:
-            model._supports.cache = RowCache()
+            supports_of(model).cache = RowCache()
             model.learn_one(x := tk.Tree.parse(str(x)), y)
     assert refused and model.decision_one(STREAM[50][0]) == pytest.approx(expected, abs=1e-5)

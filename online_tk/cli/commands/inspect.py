@@ -21,9 +21,17 @@ from online_tk.cli.options.learner import name_of
 from online_tk.errors import InputError
 from online_tk.fragments.display import Block, Shared, Table, blocks_html, number
 from online_tk.fragments.factors import has_fragments
+from online_tk.fragments.features import space_of
 from online_tk.kernels.base import summands_of
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners import FragmentClassifier
+from online_tk.learners.base import (
+    arguments_of,
+    examples_seen,
+    labels_of,
+)
+from online_tk.learners.classifier import class_counts
+from online_tk.learners.kernel_learner import kernel_of, machine_of
 from online_tk.machine.pictures import named_trees, trees_in
 from online_tk.trees.drawing.dag import MAX_TREES
 
@@ -56,9 +64,9 @@ def run(args: argparse.Namespace) -> None:
     with showing.plain_warnings():
         values = {
             "learner": name_of(model),
-            "kernel": kernel_text(model._kernel),
+            "kernel": kernel_text(kernel_of(model)),
             "settings": _settings(model),
-            "examples": model._seen,
+            "examples": examples_seen(model),
             "drift_alarms": getattr(model, "drift_alarms", 0),
             **_sizes(model),
             "file_bytes": os.path.getsize(path),
@@ -77,16 +85,20 @@ def _settings(model: Any) -> dict[str, Any]:
     plain = (type(None), bool, int, float, str, dict)
     return {
         name: value if isinstance(value, plain) else " ".join(repr(value).split())
-        for name, value in model._arguments().items()
+        for name, value in arguments_of(model).items()
         if name not in ("kernel", "fragments")
     }
 
 
 def _sizes(model: Any) -> dict[str, Any]:
     if isinstance(model, FragmentClassifier):
-        return {"fragments": sum(map(len, model._space.fragments)), "memory_bytes": model.nbytes}
+        return {
+            "fragments": sum(map(len, space_of(model.features).fragments)),
+            "memory_bytes": model.nbytes,
+        }
     support = model.support
-    tree_nodes = sum(map(len, trees_in(tuple(model._supports.views))))
+    with machine_of(model) as machine:
+        tree_nodes = sum(map(len, trees_in(tuple(machine.supports.views))))
     return {
         "supports": len(support),
         "tree_nodes": tree_nodes,
@@ -99,20 +111,21 @@ def _sizes(model: Any) -> dict[str, Any]:
 def _classes(model: Any) -> list[dict[str, Any]]:
     rows = []
     for output, label in enumerate(getattr(model, "classes", [])):
-        rows.append({"label": label, "examples": model._classes.counts[output]})
+        rows.append({"label": label, "examples": class_counts(model)[label]})
         if not isinstance(model, FragmentClassifier):
-            rows[-1]["supports"] = int((model._supports["owner"] == output).sum())
+            with machine_of(model) as machine:
+                rows[-1]["supports"] = int((machine.supports.used.owners == output).sum())
     return rows
 
 
 def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None:
     """An entry for each label and each term that has fragments; None if no term has."""
-    summands = summands_of(model._kernel)
+    summands = summands_of(kernel_of(model))
     terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
     if not terms:
         return None
     entries = []
-    for label in model._outputs() if only is None else [only]:
+    for label in labels_of(model) if only is None else [only]:
         for term in terms:
             entry = {"label": label, "term": term, "kernel": kernel_text(summands[term][1])}
             for side, sign in (("for", 1.0), ("against", -1.0)):
@@ -150,7 +163,9 @@ def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
             yield from tables
     if values.get("dag_nodes") and values["supports"] <= MAX_TREES:
         yield "The supports' DAG"
-        yield Shared(*named_trees(model._supports))
+        with machine_of(model) as machine:
+            shared = Shared(*named_trees(machine.supports))
+        yield shared
 
 
 def _size_rows(values: dict[str, Any]) -> Iterator[list[str]]:

@@ -24,6 +24,7 @@ from online_tk.cli.options import values as flags
 from online_tk.cli.options.labels import look_alikes, weighted_but_unseen
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
+from online_tk.learners.classifier import class_counts
 from online_tk.streaming.checkpoint import check_resumable, sole_writer
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Classification, Ranking
@@ -157,7 +158,7 @@ def _warn(setup: Setup, stream: Tally) -> None:
         return
     model = setup.model
     positive = setup.labels.positive
-    seen = [label for label, n in zip(model.classes, model._classes.counts, strict=True) if n]
+    seen = [label for label, n in class_counts(model).items() if n]
     if positive is not None and True not in seen:
         terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
     elif len(seen) == 1:

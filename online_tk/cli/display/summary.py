@@ -9,6 +9,7 @@ from typing import Any
 from online_tk.cli.display.terminal import counted
 from online_tk.cli.options.learner import name_of
 from online_tk.kernels.expression import kernel_text
+from online_tk.learners.kernel_learner import kernel_of
 from online_tk.streaming.tasks.base import Tally
 from online_tk.text import printable
 
@@ -31,7 +32,7 @@ def supports(model: Any) -> int:
 def model_values(model: Any) -> dict[str, Any]:
     return {
         "learner": name_of(model),
-        "kernel": kernel_text(model._kernel),
+        "kernel": kernel_text(kernel_of(model)),
         "supports": supports(model),
         "dag_nodes": model.support.n_nodes if supports(model) else 0,
         "drift_alarms": getattr(model, "drift_alarms", 0),

@@ -15,7 +15,7 @@ from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.names import KERNELS
 from online_tk.kernels.similarity.vectors import fingerprint_of
-from online_tk.learners.base import default_kernel
+from online_tk.learners.kernel_learner import default_kernel
 from online_tk.trees.tree import Tree
 
 

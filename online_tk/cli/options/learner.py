@@ -12,7 +12,7 @@ from online_tk.cli.options import values as flags
 from online_tk.cli.options.labels import class_weights
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
-from online_tk.learners.base import DEFAULT_BUDGET
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET
 from online_tk.machine.budget import POLICIES, UNITS
 from online_tk.streaming.labels import Labels
 

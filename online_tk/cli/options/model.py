@@ -19,7 +19,11 @@ from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
-from online_tk.learners.preparation import Preparation, steps_of
+from online_tk.learners.base import (
+    examples_seen,
+)
+from online_tk.learners.kernel_learner import kernel_of
+from online_tk.learners.preparation import steps_of
 from online_tk.streaming import labels
 from online_tk.streaming.batches import Batch
 from online_tk.streaming.checkpoint import Checkpoint
@@ -95,12 +99,12 @@ class Setup(Observer):
         extra["flags"] = self.flags
         self.labels = labels.Labels(*(self.flags[name] for name in _FIXED))
         # What a new model needs to prepare its input is known only once it has met some.
-        self._is_new = not model._seen and (path is None or not self._viewing())
+        self._is_new = not examples_seen(model) and (path is None or not self._viewing())
         self._saved_steps = steps_of(model.prepare)
         if self._is_new and model.prepare is None:
-            self._prepare_with(preparing.steps_for(args, model._kernel, None))
+            self._prepare_with(preparing.steps_for(args, kernel_of(model), None))
         elif flags.given(args, "parser") is not None:
-            view = preparing.view_for(args, model._kernel)
+            view = preparing.view_for(args, kernel_of(model))
             self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
         self._documents = documents.parser_for(args, documents.parser_among(self._saved_steps))
         self._remember(self._documents)
@@ -125,8 +129,8 @@ class Setup(Observer):
                 self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
         if found := learner_options.contradiction(args, model, self.labels):
             self._refuse(*found)
-        if flag := kernel_options.contradiction(args, model._kernel, parts):
-            self._refuse(flag, f"the kernel {kernel_text(model._kernel)}")
+        if flag := kernel_options.contradiction(args, kernel_of(model), parts):
+            self._refuse(flag, f"the kernel {kernel_text(kernel_of(model))}")
         if not self._is_new and (flag := preparing.contradiction(args, steps_of(model.prepare))):
             self._refuse(flag, "another preparation")
         # A model may answer through any parser, but should go on learning through its own.
@@ -141,7 +145,6 @@ class Setup(Observer):
 
     def _prepare_with(self, steps: list[Any]) -> None:
         self.model.prepare = steps[0] if len(steps) == 1 else steps or None
-        self.model._preparation = Preparation(self.model.prepare, self.model._kernel)
 
     def _remember(self, parser: DocumentParser | None) -> None:
         """Make this how a new model turns documents into trees."""
@@ -158,7 +161,7 @@ class Setup(Observer):
         """Show an example before the model sees it. The first one settles its preparation."""
         if self._is_new:
             steps = steps_of(self.model.prepare)
-            found = preparing.steps_for(self._args, self.model._kernel, x)
+            found = preparing.steps_for(self._args, kernel_of(self.model), x)
             if found and isinstance(found[0], (SpacyParser, View)):
                 self._prepare_with(found[:1] + steps[len(self._viewing()) :])
             if found and isinstance(found[0], SpacyParser):
@@ -179,7 +182,7 @@ class Setup(Observer):
             ):
                 chosen[name] = column
         if not self._is_new and not self._viewing():
-            chosen["view"] = preparing.view_for(self._args, self.model._kernel)
+            chosen["view"] = preparing.view_for(self._args, kernel_of(self.model))
         return inputs.options_of(self._args, documents=self._documents, **chosen)
 
     def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:

@@ -17,8 +17,11 @@ from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, require
 from online_tk.io import folders, sources
 from online_tk.learners import CuttingPlaneSVM
-from online_tk.learners.classifier import KernelClassifier
-from online_tk.learners.epochs import learn_again
+from online_tk.learners.base import (
+    preparation_of,
+)
+from online_tk.learners.classifier import learn_example
+from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.streaming import passes
 from online_tk.streaming.examples import Example
 from online_tk.streaming.rejects import Rejects
@@ -95,9 +98,9 @@ def train(
     learned = _first_pass(setup, stream, tally, rejects, stop, keep=epochs > 1)
     for epoch in range(2, epochs + 1):
         with progress(f"pass {epoch} of {epochs}") as update:
-            for number, (view, y) in enumerate(learned):
+            for number, (prepared, y) in enumerate(learned):
                 with stop:
-                    learn_again(setup.model, view, y)
+                    learn_example(setup.model, prepared, y, again=True)
                 update(number / len(learned), lambda: f"{len(setup.model.support):,} supports")
 
 
@@ -120,7 +123,7 @@ def _first_pass(
     with progress("learning") as update:
         for example in passes.learn(setup.task, stream, tally, rejects, stop):
             if keep:
-                kept.append((model._preparation.view(example.x), example.y))
+                kept.append((preparation_of(model).example(example.x), example.y))
             update(example.done, describe)
     return kept
 
@@ -133,7 +136,7 @@ def _batch(
     with progress("reading") as update:
         for example in stream:
             try:  # Here a fault still has its file and line.
-                setup.model._preparation.view(example.x)
+                preparation_of(setup.model).example(example.x)
                 ys.append(example.y)
                 xs.append(example.x)
             except InputError as error:

@@ -7,7 +7,6 @@ Numbers are little-endian. The checksum covers the version and everything after 
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import os
@@ -15,12 +14,11 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
-from river import base
-
 from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
 from online_tk.io.models.svmlight import is_svmlight_model, load_svmlight_model
-from online_tk.io.models.values import Reader, Writer, is_ours
+from online_tk.io.models.values import Reader, Writer
+from online_tk.learners.base import Learner
 from online_tk.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
@@ -58,14 +56,13 @@ def save_with(model: Any, path: Pathlike, extra: Any) -> None:
 
 def encode(model: Any, extra: Any = None) -> list[bytes]:
     """The bytes of a model file, in pieces."""
-    if not is_ours(type(model)) or not isinstance(model, base.Estimator):
+    if not isinstance(model, Learner):
         raise InputError(
             f"only online_tk's own models can be saved, not {brief(type(model).__name__)}. "
             "Give transformers to the learner's `prepare`, or use pickle for a River pipeline"
         )
     writer = Writer()
-    with getattr(getattr(model, "_supports", None), "lock", contextlib.nullcontext()):
-        content = {"model": writer.write(model), "extra": writer.write(extra)}
+    content = {"model": writer.write(model), "extra": writer.write(extra)}
     return seal([json.dumps(content, separators=(",", ":")).encode(), b"\0", *writer.blocks])
 
 
@@ -121,8 +118,9 @@ def _decode(payload: bytes, parts: Mapping[str, Any]) -> tuple[Any, Any]:
     reader = Reader(memoryview(payload)[end + 1 :], parts)
     try:
         content = json.loads(payload[:end])
-        model, extra = reader.read(content["model"]), reader.read(content["extra"])
-        if not isinstance(model, base.Estimator):
+        model = reader.read(content["model"])
+        extra = reader.read(content["extra"])
+        if not isinstance(model, Learner):
             raise ValueError("it holds no model")
     except (InputError, ImportError, OSError):
         raise

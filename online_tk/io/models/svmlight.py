@@ -16,9 +16,11 @@ from online_tk.io.formats.svmlight import parse_line
 from online_tk.kernels import PTK, RBF, SST, ST, Forest, Linear, Polynomial
 from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.fields import is_tree, tree_field
-from online_tk.learners.assembly import fill, svm_table
-from online_tk.learners.svm import OnlineSVM
+from online_tk.learners.base import preparation_of
+from online_tk.learners.svm import OnlineSVM, import_supports
 from online_tk.lines import Line, Splitter
+from online_tk.machine.example import Example
+from online_tk.machine.snapshot import svm_snapshot
 from online_tk.machine.support_set import MAX_WEIGHT
 
 _START = "SVM-light Version"
@@ -174,21 +176,21 @@ def _model(settings: _Settings, lines: list[Line]) -> OnlineSVM:
     alphas = np.array([alpha for alpha, _ in parsed])
     cost = float(np.abs(alphas).max(initial=0.0)) or 1.0  # The file does not hold -c.
     model = OnlineSVM(kernel, C=min(cost, 1e12), bias=1.0, budget=None, prepare=SvmLightFields())
-    views = model._views([x for _, x in parsed])
+    examples = preparation_of(model).examples([x for _, x in parsed])
 
     # A last support with nothing in it has only the bias, and so carries the threshold.
     owners = np.append((alphas > 0.0).astype(np.int64), -1)
-    costs = np.append(np.full(len(views), cost), 0.0)
+    costs = np.append(np.full(len(examples), cost), 0.0)
     duals = np.outer([-1.0, 1.0], np.append(alphas, 0.0))
-    table = svm_table([*views, view_of(kernel, _ABSENT)], owners, costs, duals)
+    snapshot = svm_snapshot([*examples, Example(view_of(kernel, _ABSENT))], owners, costs, duals)
     if abs(b := settings.number("the threshold b")) > MAX_WEIGHT:
         raise settings.error("the threshold b", f"the threshold b must be within ±{MAX_WEIGHT:g}")
     threshold = b + alphas.sum()
-    table.columns["weights"][:, -1] = threshold, -threshold
-    model._classes.enrol(False)  # It comes first, because it wins a tie there too.
-    model._classes.counts = np.bincount(owners[:-1], minlength=2).astype(float).tolist()
-    model._seen = max(settings.count("the number of training examples"), len(owners))
-    fill(model, table)
+    snapshot.state.weights[:, -1] = threshold, -threshold
+    # False comes first, because it wins a tie in that program too.
+    counts = {False: float((alphas <= 0.0).sum()), True: float((alphas > 0.0).sum())}
+    seen = max(settings.count("the number of training examples"), len(owners))
+    import_supports(model, counts, snapshot, seen)
     return model
 
 

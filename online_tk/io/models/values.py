@@ -1,8 +1,11 @@
 """The values in a model file, to and from JSON and a block of array data.
 
 JSON's own null, booleans, numbers, strings and lists stand for themselves. Everything else is an
-object with one of the keys that `Reader.read` lists. Reading builds only this package's own parts
-and River's drift detectors, from their arguments.
+object with one of the keys that `Reader.read` lists. Reading builds only this package's own parts,
+River's drift detectors, and those learners and kernels that the program has defined itself.
+
+A part is saved as its constructor's arguments, unless it has `__saved__()`, which gives plain
+values, and the class method `__loaded__(values, handed)`.
 """
 
 from __future__ import annotations
@@ -17,33 +20,73 @@ from typing import Any
 import numpy as np
 from river import base
 
+from online_tk.checks import Unsaved, expect
 from online_tk.errors import InputError, brief
-from online_tk.io.models.checks import check_detector, check_state
+from online_tk.kernels.base import Kernel, arguments_of
 from online_tk.kernels.similarity import Similarity
+from online_tk.learners.base import Learner, check_state, restored, state_of
+from online_tk.learners.preparation import steps_of
 from online_tk.trees.tree import Tree
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
 _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
 # Parts that refer twice to parts that refer twice... would take for ever to print or to clone.
 _MAX_PARTS = 100_000
+_MAX_BUCKETS = 10_000
+_PLAIN = (type(None), bool, int, float, str)
 
 
 def is_ours(cls: type) -> bool:
     return issubclass(cls, base.Base) and cls.__module__.startswith("online_tk.")
 
 
+def _is_learner(cls: type) -> bool:
+    return issubclass(cls, Learner)
+
+
+def _is_kernel(cls: type) -> bool:
+    return issubclass(cls, Kernel)
+
+
 def _is_detector(cls: type) -> bool:
     return issubclass(cls, _DETECTORS) and cls.__module__.startswith("river.drift.")
 
 
-def _find(name: str, allowed: Callable[[type], bool]) -> Any:
+def _find(name: str, *kinds: Callable[[type], bool]) -> Any:
+    """The class with this name, of the first kind that has one. Nothing is imported for it."""
+    named = []
     waiting: list[type] = [base.Base, *_DETECTORS]
     while waiting:
         cls = waiting.pop()
-        if cls.__name__ == name and allowed(cls):
-            return cls
+        if cls.__name__ == name:
+            named.append(cls)
         waiting += cls.__subclasses__()
-    raise InputError(f"it needs a part called {brief(name)}, which this version does not have")
+    for is_kind in kinds:
+        for cls in filter(is_kind, named):
+            return cls
+    raise InputError(
+        f"it needs a part called {brief(name)}, which this version does not have; "
+        "if that is a class of your own, define it before loading"
+    )
+
+
+def _check_detector(kind: type, arguments: dict[str, Any]) -> None:
+    """River checks few of a detector's arguments, so one is built and tried."""
+    expect(all(type(value) in _PLAIN for value in arguments.values()), "drift detector")
+    expect(arguments.get("max_buckets", 0) <= _MAX_BUCKETS, "drift detector")
+    detector = kind(**arguments)
+    for i in range(100):
+        detector.update(i % 3 == 0)
+
+
+def _checked_state(model: Learner) -> dict[str, Any]:
+    """The model's state, unless a file with it could not be loaded."""
+    state = state_of(model)
+    try:
+        check_state(model, state)
+    except ValueError as error:
+        raise InputError(f"the model is damaged, and is not saved: {error}") from None
+    return state
 
 
 def _arguments(part: Any) -> dict[str, Any]:
@@ -66,6 +109,8 @@ class Writer:
         if isinstance(value, np.generic):
             value = value.item()
         kind = type(value)
+        if kind is Unsaved:
+            return None
         if value is None or kind in (bool, int, str):
             return value
         if kind is float:
@@ -98,21 +143,24 @@ class Writer:
 
     def _part(self, part: Any, argument: str | None) -> dict[str, Any]:
         name = type(part).__name__
-        if is_ours(type(part)) and hasattr(part, "_saved"):
+        if is_ours(type(part)) and hasattr(part, "__saved__"):
             handed = self._name(argument or "part")
-            return {"made": name, "from": self.write(part._saved()), "handed": handed}
-        if is_ours(type(part)) or _is_detector(type(part)):
+            return {"made": name, "from": self.write(part.__saved__()), "handed": handed}
+        if is_ours(type(part)) or _is_detector(type(part)) or isinstance(part, Learner):
             arguments = {key: self.write(value, key) for key, value in _arguments(part).items()}
-            written = {"part" if is_ours(type(part)) else "detector": name, "with": arguments}
-            if hasattr(part, "_restore"):
-                written["state"] = self.write(part._state())
+            written = {"detector" if _is_detector(type(part)) else "part": name, "with": arguments}
+            if isinstance(part, Learner):
+                written["state"] = self.write(_checked_state(part))
             return written
         if argument is None:
             raise InputError(
                 f"{brief(part)} cannot be saved: a model file holds labels and keys that are "
                 "strings, numbers, booleans or tuples of them"
             )
-        return {"code": self._name(argument), "was": getattr(part, "__name__", name)}
+        code = {"code": self._name(argument), "was": getattr(part, "__name__", name)}
+        if isinstance(part, Kernel) and all(type(v) in _PLAIN for v in arguments_of(part).values()):
+            code["arguments"] = self.write(arguments_of(part))
+        return code
 
     def _name(self, argument: str) -> str:
         self._names[argument] += 1
@@ -122,9 +170,11 @@ class Writer:
 
 class Reader:
     def __init__(self, data: memoryview, handed: Mapping[str, Any]) -> None:
-        self._data, self._handed = data, handed
+        self._data = data
+        self._handed = handed
         self._parts: list[tuple[Any, int]] = []  # Each with the number of parts that it stands for.
-        self._n_parts, self._unread = 0, len(data)
+        self._n_parts = 0
+        self._unread = len(data)
         self.names: list[str] = []  # Those under which a part may be handed in.
 
     def read(self, value: Any) -> Any:
@@ -165,9 +215,11 @@ class Reader:
         match value:
             case {"made": name, "from": state, "handed": handed}:
                 self.names.append(handed)
-                return _find(name, is_ours)._loaded(self.read(state), self._handed.get(handed))
+                return _find(name, is_ours).__loaded__(self.read(state), self._handed.get(handed))
             case {"code": handed, "was": was}:
                 self.names.append(handed)
+                if handed not in self._handed and "arguments" in value:
+                    return _find(was, _is_kernel)(**self.read(value["arguments"]))
                 if handed not in self._handed:
                     raise InputError(
                         f"it was saved with {brief(was)}, which is code that a file cannot hold: "
@@ -178,17 +230,20 @@ class Reader:
                 import river.drift.binary  # noqa: F401
 
                 kind, arguments = _find(name, _is_detector), self._each(arguments)
-                check_detector(kind, arguments)
+                _check_detector(kind, arguments)
                 return kind(**arguments)
             case {"part": name, "with": arguments}:
-                kind = _find(name, is_ours)
-                if hasattr(kind, "_saved"):  # Its constructor would read whatever file is named.
+                kind = _find(name, is_ours, _is_learner)
+                if hasattr(kind, "__saved__"):  # Its constructor would read whatever file is named.
                     raise ValueError(f"{name} is not saved as its arguments")
                 part = kind(**self._each(arguments))
-                if hasattr(part, "_restore"):
-                    check_state(part, state := self.read(value["state"]))
-                    part._restore(state)
-                return part
+                if not isinstance(part, Learner):
+                    return part
+                for step in steps_of(getattr(part, "prepare", None)):
+                    expect(not isinstance(step, (Kernel, Similarity)), "prepare")
+                state = self.read(value["state"])
+                check_state(part, state)
+                return restored(part, state)
         raise ValueError(f"unknown value {brief(value)}")
 
     def _each(self, arguments: dict[str, Any]) -> dict[str, Any]:

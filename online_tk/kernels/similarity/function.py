@@ -90,11 +90,11 @@ class FunctionSimilarity(Similarity):
     def _name(self) -> str:
         return str(getattr(self.function, "__name__", type(self.function).__name__))
 
-    def _saved(self) -> dict[str, Any]:
+    def __saved__(self) -> dict[str, Any]:
         return {"name": self._name, "threshold": self.threshold, "cache_size": self.cache_size}
 
     @classmethod
-    def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
+    def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         if given is None:
             raise InputError(
                 f"the model compares words with the function {brief(state['name'])}, and a file "

@@ -72,7 +72,7 @@ class LSA(Cosine):
             return self._replaced(threshold=threshold)
         return super()._with(changes)
 
-    def _saved(self) -> dict[str, Any]:
+    def __saved__(self) -> dict[str, Any]:
         return {
             "words": list(self._table.rows),
             "matrix": self._table.matrix[list(self._table.rows.values())],
@@ -82,7 +82,7 @@ class LSA(Cosine):
         }
 
     @classmethod
-    def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
+    def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         table = table_of(state["words"], state["matrix"])
         return object.__new__(cls)._replaced(
             corpus=None,

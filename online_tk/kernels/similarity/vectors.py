@@ -118,7 +118,7 @@ class WordVectors(Cosine):
         params = {**self._get_params(), **changes, "source": self._table}
         return type(self)(**params)._replaced(source=self.source)
 
-    def _saved(self) -> dict[str, Any]:
+    def __saved__(self) -> dict[str, Any]:
         table = self._table
         state: dict[str, Any] = {
             "name": table.name,
@@ -136,7 +136,7 @@ class WordVectors(Cosine):
         return state
 
     @classmethod
-    def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
+    def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         name = state["name"]
         what = "a table of word vectors" if name is None else f"the word vectors {name!r}"
         remedy = "hand over the same vectors, as in load(path, similarity=WordVectors(...))"

@@ -142,12 +142,12 @@ class WordNet(Similarity):
         """Whether WordNet knows the word."""
         return isinstance(word, str) and bool(self._taxonomy.senses(word))
 
-    def _saved(self) -> dict[str, Any]:
+    def __saved__(self) -> dict[str, Any]:
         path = None if self.path is None else os.path.abspath(os.path.expanduser(self.path))
         return {**self._get_params(), "path": path, "fingerprint": self._taxonomy.fingerprint}
 
     @classmethod
-    def _loaded(cls, state: dict[str, Any], given: Any) -> Self:
+    def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         params = dict(state)
         fingerprint = params.pop("fingerprint")
         if given is not None:

@@ -9,6 +9,11 @@ from typing import Any, NamedTuple
 import psutil
 from river import base
 
+from online_tk.learners.base import (
+    examples_seen,
+    frozen_copy,
+)
+from online_tk.learners.kernel_learner import machine_of
 from online_tk.machine.pictures import trees_in
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.monitoring import rivals
@@ -96,7 +101,7 @@ class Monitor(Observer):
             self._alarms_seen = self.model.drift_alarms
             self._note_alarm()
         elif self._takes_snapshots and self.labelled % _SNAPSHOT_EVERY == 0:
-            copy = rivals.frozen_copy(self.model)
+            copy = frozen_copy(self.model)
             self._snapshots.append(Snapshot(self.examples, copy, self._lately()))
 
     def _ask_rivals(self, answer: Answer) -> dict[str, Any]:
@@ -124,8 +129,12 @@ class Monitor(Observer):
         return self._features[1]
 
     def _freeze_if_due(self) -> None:
-        if self.is_classifier and self.frozen is None and self.model._seen >= self._freeze_after:
-            self.frozen = rivals.frozen_copy(self.model)
+        if (
+            self.is_classifier
+            and self.frozen is None
+            and examples_seen(self.model) >= self._freeze_after
+        ):
+            self.frozen = frozen_copy(self.model)
             self.frozen_at = self.examples
 
     def _note_alarm(self) -> None:
@@ -154,7 +163,8 @@ class Monitor(Observer):
 
     def sample(self) -> Sample:
         support = self.model.support
-        views = self.model._supports.views
+        with machine_of(self.model) as machine:
+            views = machine.supports.views
         return Sample(
             examples=self.examples,
             seconds=time.perf_counter() - self._start,

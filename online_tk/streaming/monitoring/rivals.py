@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import zlib
 from itertools import pairwise
 from typing import Any
 
 from online_tk.kernels.similarity.words import words_of
+from online_tk.learners.base import (
+    preparation_of,
+)
 from online_tk.machine.pictures import trees_in
 
 BUCKETS = 1 << 16
-
-
-def frozen_copy(model: Any) -> Any:
-    """A copy of what was learned. It shares the preparation, so a text is parsed only once."""
-    frozen = copy.copy(model)
-    frozen._preparation = model._preparation
-    return frozen
 
 
 def linear_model() -> Any:
@@ -35,7 +30,7 @@ def word_features(model: Any, x: Any) -> dict[int, float]:
     if isinstance(source, str):
         words = source.split()
     else:
-        words = words_of(next(trees_in(model._preparation.view(x)), []))
+        words = words_of(next(trees_in(preparation_of(model).example(x).view), []))
     words = [word.lower() for word in words]
     features = [*words, *map(" ".join, pairwise(["<s>", *words]))]
     return {zlib.crc32(feature.encode(errors="replace")) % BUCKETS: 1.0 for feature in features}

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from online_tk.learners.base import (
+    scores_of,
+)
 from online_tk.learners.ranking_metrics import RankingMetrics
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, number_text
 
@@ -25,8 +28,8 @@ class Ranking(Task):
 
     def predict_candidates(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
         """The score of each candidate, which does not depend on its group."""
-        scores = self.model._supports.decide_many(self.model._views(xs), threads)
-        return [Prediction(score, {}) for score in scores[:, 0].tolist()]
+        scores = scores_of(self.model, xs, threads)
+        return [Prediction(score.item(), {}) for score in scores]
 
     def fields(self, prediction: Prediction) -> Fields:
         return {"score": prediction.label}

@@ -4,6 +4,10 @@ A preference says that one example should score at least 1 above another. Its du
 [0, cost], adds a to the better one's weight and takes a from the worse one's. So the preference
 kernel ⟨φ(a₁) − φ(a₂), φ(b₁) − φ(b₂)⟩ is never computed: the supports are single examples, and a
 preference is only two of their numbers.
+
+References
+----------
+Herbrich, Graepel and Obermayer, 2000. Large margin rank boundaries for ordinal regression.
 """
 
 from __future__ import annotations
@@ -13,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
-from online_tk.learners.dual import TOLERANCE
+from online_tk.compiled import helper, linked
+from online_tk.machine.dual import TOLERANCE, dual_step
 from online_tk.machine.row_cache import Singles
 
 _SWEEPS = 30
@@ -48,7 +52,8 @@ def posed(better: Ints, worse: Ints, cost: float, gram: Singles) -> Preferences:
 
 def renumbered(preferences: Preferences, numbers: Ints) -> tuple[Preferences, Ints]:
     """Those whose examples both have a new number (-1 for none), and where they were."""
-    better, worse = numbers[preferences.better], numbers[preferences.worse]
+    better = numbers[preferences.better]
+    worse = numbers[preferences.worse]
     kept = np.flatnonzero((better >= 0) & (worse >= 0))
     return _selected(preferences._replace(better=better, worse=worse), kept), kept
 
@@ -82,13 +87,12 @@ def most_violated(preferences: Preferences, scores: Floats, count: int) -> Ints:
 def _step(p: Preferences, i: int, scores: Floats) -> tuple[float, float]:
     """The best value of one dual variable, and the objective's gain, or 0 if not worth a step."""
     slope = 1.0 - (scores[p.better[i]] - scores[p.worse[i]])
-    new = min(max(p.duals[i] + slope / p.distances[i], 0.0), p.costs[i])
-    change = new - p.duals[i]
+    new, gain = dual_step(p.duals[i], slope, p.distances[i], 0.0, p.costs[i])
     # In a large group each cost is tiny, so the test is on the slope and not on the step's size.
-    return new, change * (slope - 0.5 * p.distances[i] * change) if abs(slope) > TOLERANCE else 0.0
+    return new, gain if abs(slope) > TOLERANCE else 0.0
 
 
-@compiled
+@linked
 def _gains(preferences: Preferences, scores: Floats) -> Floats:
     gains = np.empty(len(preferences.duals))
     for i in range(len(gains)):
@@ -96,7 +100,7 @@ def _gains(preferences: Preferences, scores: Floats) -> Floats:
     return gains
 
 
-@compiled
+@linked
 def ascend(preferences: Preferences, gram: Singles, scores: Floats) -> Floats:
     """Solve for these preferences' duals, updating them and `scores`. Give the weights' changes."""
     changes = np.zeros(len(scores))
@@ -105,8 +109,11 @@ def ascend(preferences: Preferences, gram: Singles, scores: Floats) -> Floats:
         for i in range(len(preferences.duals)):
             new, gain = _step(preferences, i, scores)
             if gain > 0.0:
-                change, preferences.duals[i], moved = new - preferences.duals[i], new, True
-                better, worse = preferences.better[i], preferences.worse[i]
+                change = new - preferences.duals[i]
+                preferences.duals[i] = new
+                moved = True
+                better = preferences.better[i]
+                worse = preferences.worse[i]
                 changes[better] += change
                 changes[worse] -= change
                 for j in range(len(scores)):

@@ -1,11 +1,11 @@
 """Solving the SVM's dual problem for a whole corpus, a block of examples at a time.
 
-For each class, with targets tᵢ = ±1, signed dual variables aᵢ and f = f₀ + Σ aᵢ φ(xᵢ):
+A block's Gram matrix comes from one DAG and serves every class. What the other examples add to its
+margins comes from another.
 
-    maximise  Σ aᵢ (tᵢ − f₀(xᵢ)) − ½ ‖f − f₀‖²,    with 0 ≤ tᵢ aᵢ ≤ costᵢ.
-
-f₀ is a part of the function that stays fixed, usually none. A block's Gram matrix comes from one
-DAG and serves every class. What the other examples add to its margins comes from another.
+References
+----------
+Joachims, 1999. Making large-scale SVM learning practical.
 """
 
 from __future__ import annotations
@@ -17,27 +17,20 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, reduction
-from online_tk.kernels.base import Kernel
-from online_tk.kernels.indexes.base import View
+from online_tk.machine.dual import dual_step
+from online_tk.machine.example import Example
 from online_tk.machine.row_cache import Singles
-from online_tk.machine.store import Store
-from online_tk.machine.working_set import check_diagonal
+from online_tk.machine.supports import Supports, check_diagonal
 from online_tk.threads import map_chunks
+from online_tk.training.problem import Problem, Setup
 
 BLOCK = 8000  # Its Gram matrix takes 256 MB.
 MAX_SWEEPS = 5000  # Over one block.
 MAX_PASSES = 300
 # While several blocks pull against each other, each is made smaller and is solved roughly.
-_SHARED_BLOCK, _SHARED_SWEEPS = 2000, 10
+_SHARED_BLOCK = 2000
+_SHARED_SWEEPS = 10
 _STRIPE = 256
-
-
-class Problem(NamedTuple):
-    """Arrays with two axes have a row for each class and a column for each example."""
-
-    targets: Floats
-    costs: Floats
-    offsets: Floats  # f₀ at each example.
 
 
 class Solution(NamedTuple):
@@ -51,17 +44,11 @@ class Solution(NamedTuple):
 class Decomposition:
     """A solver for problems over one list of examples."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        bias: float,
-        views: list[View],
-        rng: np.random.Generator,
-        threads: int | None,
-    ) -> None:
-        self._kernel, self._bias, self._views = kernel, bias, views
-        self._rng, self._threads = rng, threads
-        self._whole = self._gram(views) if len(views) <= BLOCK else None
+    def __init__(self, examples: list[Example], setup: Setup) -> None:
+        self._examples = examples
+        self._setup = setup
+        self._rng = setup.rng
+        self._whole = self._gram(examples) if len(examples) <= BLOCK else None
 
     def solve(self, problem: Problem, tolerance: float, start: Solution | None = None) -> Solution:
         """Raise the objective until the gap is within the tolerance. `start` must be feasible."""
@@ -77,8 +64,8 @@ class Decomposition:
     def _solve_in_blocks(
         self, problem: Problem, duals: Floats, margins: Floats, tolerance: float
     ) -> int:
-        function = _Function(self._kernel, self._bias, self._views, len(duals))
-        function.put(np.arange(len(self._views)), duals)
+        function = _Function(self._examples, len(duals), self._setup)
+        function.put(np.arange(len(self._examples)), duals)
         for passes in range(MAX_PASSES):
             objective, gap = _measure(problem, duals, margins)
             if gap <= tolerance * objective:
@@ -91,13 +78,13 @@ class Decomposition:
             for block in np.array_split(chosen, count):
                 part = Problem(*(np.ascontiguousarray(values[..., block]) for values in problem))
                 own = np.ascontiguousarray(duals[:, block])
-                scores = np.ascontiguousarray(part.offsets + function.at(block, self._threads))
-                gram = self._gram([self._views[i] for i in block])
+                scores = np.ascontiguousarray(part.offsets + function.at(block))
+                gram = self._gram([self._examples[i] for i in block])
                 sweeps = MAX_SWEEPS if alone else _SHARED_SWEEPS
                 self._ascend(gram, part, own, scores, 0.5 * tolerance * alone, allowed, sweeps)
                 duals[:, block] = own
                 function.put(block, own)
-            margins[...] = problem.offsets + function.at(np.arange(len(self._views)), self._threads)
+            margins[...] = problem.offsets + function.at(np.arange(len(self._examples)))
         return MAX_PASSES
 
     def _ascend(
@@ -120,44 +107,46 @@ class Decomposition:
             _sweep(gram, problem, duals, margins, self._rng.permutation(len(gram)), least)
         return sweeps
 
-    def _gram(self, views: list[View]) -> Singles:
+    def _gram(self, examples: list[Example]) -> Singles:
         """Each row is found against the examples up to its own stripe, which is half the work."""
-        index, gram = self._kernel._index(), np.empty((len(views), len(views)), np.float32)
+        supports = Supports(self._setup.kernel, bias=self._setup.bias)
+        gram = np.empty((len(examples), len(examples)), np.float32)
 
         def fill(rows: Sequence[int]) -> list[None]:
             for i in rows:
-                row = index.row(index.probe(views[i]))
-                np.add(row, self._bias, out=gram[i, : len(row)], casting="same_kind")
+                gram[i, : supports.size] = supports.row(examples[i].view)
             return []
 
-        for start in range(0, len(views), _STRIPE):
-            stop = min(start + _STRIPE, len(views))
-            for view in views[start:stop]:
-                probe = index.probe(view)
-                check_diagonal(probe.diagonal)
-                index.append(probe)
-            map_chunks(fill, range(start, stop), self._threads)
+        for start in range(0, len(examples), _STRIPE):
+            stop = min(start + _STRIPE, len(examples))
+            for example in examples[start:stop]:
+                check_diagonal(supports.probe(example.view).diagonal)
+                supports.append(example)
+            map_chunks(fill, range(start, stop), self._setup.threads)
             _mirror(gram, start, stop)
         return gram
 
 
 class _Function:
-    """Σ aᵢ (K(x, xᵢ) + bias), over the examples that have had a dual variable other than 0."""
+    """f − f₀, over the examples that have had a dual variable other than 0."""
 
-    def __init__(self, kernel: Kernel, bias: float, views: list[View], n_outputs: int) -> None:
-        self._store, self._bias, self._views = Store(kernel, n_outputs), bias, views
-        self._slots = np.full(len(views), -1)
+    def __init__(self, examples: list[Example], n_outputs: int, setup: Setup) -> None:
+        self._examples = examples
+        self._threads = setup.threads
+        self._supports = Supports(setup.kernel, n_outputs, setup.bias)
+        self._slots = np.full(len(examples), -1)
 
-    def put(self, examples: Ints, duals: Floats) -> None:
-        for i in examples[duals.any(axis=0) & (self._slots[examples] < 0)].tolist():
-            self._slots[i] = self._store.append(self._views[i])
-        slots = self._slots[examples]
-        self._store["weights"][:, slots[slots >= 0]] = duals[:, slots >= 0]
-        self._store.touch()
+    def put(self, numbers: Ints, duals: Floats) -> None:
+        for i in numbers[duals.any(axis=0) & (self._slots[numbers] < 0)].tolist():
+            self._slots[i] = self._supports.append(self._examples[i])
+        slots = self._slots[numbers]
+        weights = self._supports.weights
+        weights[:, slots[slots >= 0]] = duals[:, slots >= 0]
+        self._supports.set_weights(weights)
 
-    def at(self, examples: Ints, threads: int | None) -> Floats:
-        scores = self._store.score_many([self._views[i] for i in examples.tolist()], threads)
-        return (scores + self._bias * self._store["weights"].sum(axis=1)).T
+    def at(self, numbers: Ints) -> Floats:
+        views = [self._examples[i].view for i in numbers.tolist()]
+        return self._supports.score_many(views, self._threads).T
 
 
 @reduction
@@ -166,7 +155,9 @@ def _measure(problem: Problem, duals: Floats, margins: Floats) -> tuple[float, f
     objective = gap = 0.0
     for output in range(len(duals)):
         for i in range(len(problem.costs)):
-            target, dual, margin = problem.targets[output, i], duals[output, i], margins[output, i]
+            target = problem.targets[output, i]
+            dual = duals[output, i]
+            margin = margins[output, i]
             slack = 1.0 - target * margin
             objective += dual * (target - 0.5 * (margin + problem.offsets[output, i]))
             gap += problem.costs[i] * max(slack, 0.0) - target * dual * slack
@@ -179,14 +170,19 @@ def _sweep(
 ) -> None:
     """Solve for each dual variable in turn, if its part in the gap is above `least`."""
     for i in order:
-        row, cost = gram[i], problem.costs[i]
+        row = gram[i]
+        cost = problem.costs[i]
         for output in range(len(duals)):
-            target, scores = problem.targets[output, i], margins[output]
-            old, slack = target * duals[output, i], 1.0 - target * scores[i]
+            target = problem.targets[output, i]
+            scores = margins[output]
+            old = target * duals[output, i]
+            slack = 1.0 - target * scores[i]
             if cost * max(slack, 0.0) - old * slack <= least:
                 continue
-            step = slack / row[i] if row[i] > 0.0 else slack * np.inf
-            new = min(max(old + step, 0.0), cost)
+            if row[i] > 0.0:
+                new, _ = dual_step(old, slack, np.float64(row[i]), 0.0, cost)
+            else:  # The objective is linear in this variable, so the gap closes only at a bound.
+                new = cost if slack > 0.0 else 0.0
             duals[output, i] = target * new
             change = target * (new - old)
             for j in range(len(row)):

@@ -8,25 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled
+from online_tk.compiled import compiled, reduction
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.indexes.base import View
-from online_tk.learners.corpus import targets_of
-from online_tk.machine.store import Store
-from online_tk.machine.working_set import add_outer, check_diagonal
+from online_tk.machine.example import Example
+from online_tk.machine.snapshot import targets_of
+from online_tk.machine.supports import Supports, check_diagonal
 from online_tk.threads import map_chunks
 
 
 class Plane(NamedTuple):
     """For each class, g = Σ coefficient · φ(x) over the sampled examples that had a loss."""
 
-    examples: Ints  # Their numbers in the corpus.
-    views: list[View]
+    numbers: Ints  # In the corpus.
+    examples: list[Example]
     coefficients: Floats
 
 
 class Sample(NamedTuple):
-    examples: Ints
+    numbers: Ints
     owners: Ints
     shares: Floats  # The part of the corpus's whole cost that each stands for.
 
@@ -43,59 +42,59 @@ class Planes:
     """The function f = Σ α · g over the planes g. An example in several planes is stored once."""
 
     def __init__(self, kernel: Kernel, bias: float, n_classes: int) -> None:
-        self._store, self._bias = Store(kernel, n_classes), bias
+        self._supports = Supports(kernel, n_classes, bias)
         self._slot_of: dict[int, int] = {}
         self._count = 0
         # An entry for each member of each plane.
-        self._slots, self._planes = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._slots = np.zeros(0, np.int64)
+        self._planes = np.zeros(0, np.int64)
         self._coefficients = np.zeros((n_classes, 0))
 
     def catch_up(self, planes: Sequence[Plane]) -> None:
         """Take in those of the planes so far that are not here yet."""
         for plane in planes[self._count :]:
-            examples = plane.examples.tolist()
-            for example, view in zip(examples, plane.views, strict=True):
-                if example not in self._slot_of:
-                    self._slot_of[example] = self._store.append(view)
-            slots = np.array([self._slot_of[example] for example in examples], np.int64)
+            numbers = plane.numbers.tolist()
+            for number, example in zip(numbers, plane.examples, strict=True):
+                if number not in self._slot_of:
+                    self._slot_of[number] = self._supports.append(example)
+            slots = np.array([self._slot_of[number] for number in numbers], np.int64)
             self._slots = np.concatenate([self._slots, slots])
             self._planes = np.concatenate([self._planes, np.full(len(slots), self._count)])
             self._coefficients = np.concatenate([self._coefficients, plane.coefficients], axis=1)
             self._count += 1
 
     def cut(
-        self, alphas: Floats, sample: Sample, views: list[View], offsets: Floats, threads: int
+        self, alphas: Floats, sample: Sample, examples: list[Example], offsets: Floats, threads: int
     ) -> Cut:
         """Score a sample, adding `offsets`. The same pass gives the rows of those with a loss."""
-        store, index = self._store, self._store.index
-        weights = np.zeros((store.n_outputs, store.size))
+        supports = self._supports
+        index = supports.index
+        weights = np.zeros((supports.n_outputs, supports.size))
         _combine(self._slots, self._planes, self._coefficients, alphas, weights)
-        # Laid down afresh, so that the last bits do not depend on which samples were scored here.
-        index.reset(store.n_outputs)
-        index.reweight(np.arange(store.size), np.ascontiguousarray(weights.T))
-        margins = offsets + self._bias * weights.sum(axis=1, keepdims=True)
-        targets = targets_of(sample.owners, store.n_outputs)
+        supports.set_weights(weights)
+        supports.reindex()  # The last bits must not depend on which samples were scored here.
+        margins = offsets + supports.intercepts()[:, np.newaxis]
+        targets = targets_of(sample.owners, supports.n_outputs)
         coefficients = np.zeros_like(margins)
 
         def score(chunk: Sequence[int]) -> list[Floats]:
             at_supports = np.zeros_like(weights)
             for i in chunk:
-                probe, scores = index.evaluate(views[i])
+                probe, scores = index.evaluate(examples[i].view)
                 check_diagonal(probe.diagonal)
                 margins[:, i] += scores
                 own = sample.shares[i] * targets[:, i] * (targets[:, i] * margins[:, i] < 1.0)
                 if own.any():
                     coefficients[:, i] = own
-                    add_outer(at_supports, own, index.row(probe))
-            at_supports += self._bias * coefficients[:, chunk].sum(axis=1, keepdims=True)
-            overlaps = np.zeros((store.n_outputs, self._count))
+                    _add_outer(at_supports, own, index.row(probe) + supports.bias)
+            overlaps = np.zeros((supports.n_outputs, self._count))
             _overlap(self._slots, self._planes, self._coefficients, at_supports, overlaps)
             return [overlaps]
 
-        overlaps = np.sum(map_chunks(score, range(len(views)), threads), axis=0)
+        overlaps = np.sum(map_chunks(score, range(len(examples)), threads), axis=0)
         members = np.flatnonzero(coefficients.any(axis=0))
         plane = Plane(
-            sample.examples[members], [views[i] for i in members], coefficients.take(members, 1)
+            sample.numbers[members], [examples[i] for i in members], coefficients.take(members, 1)
         )
         return Cut(margins, plane, overlaps)
 
@@ -103,12 +102,21 @@ class Planes:
 def joined(cuts: Sequence[Cut]) -> Cut:
     """The cut of a sample, from those of its consecutive parts."""
     plane = Plane(
-        np.concatenate([cut.plane.examples for cut in cuts]),
-        [view for cut in cuts for view in cut.plane.views],
+        np.concatenate([cut.plane.numbers for cut in cuts]),
+        [example for cut in cuts for example in cut.plane.examples],
         np.concatenate([cut.plane.coefficients for cut in cuts], axis=1),
     )
     margins = np.concatenate([cut.margins for cut in cuts], axis=1)
     return Cut(margins, plane, np.sum([cut.overlaps for cut in cuts], axis=0))
+
+
+@reduction
+def _add_outer(matrix: Floats, factors: Floats, row: Floats) -> None:
+    for output in range(len(factors)):
+        factor = factors[output]
+        if factor:
+            for slot in range(len(row)):
+                matrix[output, slot] += factor * row[slot]
 
 
 @compiled

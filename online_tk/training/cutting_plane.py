@@ -11,17 +11,18 @@ adds the tangent at the current f, and solves the small dual problem over the pl
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled
-from online_tk.kernels.indexes.base import View
-from online_tk.learners.batch import HELD_OUT
-from online_tk.learners.corpus import targets_of
-from online_tk.learners.cutting_plane_cuts import Cut, Plane, Sample
-from online_tk.learners.reduction import weighted_scores
+from online_tk.machine.example import Example
+from online_tk.machine.snapshot import targets_of
+from online_tk.machine.state import State
+from online_tk.machine.supports import weighted_scores
+from online_tk.training.planes import Cut, Plane, Sample
+from online_tk.training.problem import HELD_OUT, Setup
 
 # Scores a sample against the planes so far, under these α: one for each class and plane.
 Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
@@ -30,9 +31,15 @@ _WINDOW = 5  # The rounds over which a sampled gap is averaged.
 _MAX_STEPS = 100_000
 
 
-class Outcome(NamedTuple):
-    examples: Ints  # Those that are in a plane.
-    views: list[View]
+class Sampling(NamedTuple):
+    n_classes: int
+    sample_size: int
+    max_planes: int
+
+
+class Solution(NamedTuple):
+    numbers: Ints  # Those of the examples that are in a plane.
+    examples: list[Example]
     weights: Floats
     convergence: dict[str, float]
 
@@ -43,7 +50,8 @@ class _Bundle:
     def __init__(self, n_classes: int, total: float) -> None:
         self.planes: list[Plane] = []
         self.total = total
-        self.gram, self.heights = np.zeros((n_classes, 1, 1)), np.zeros((n_classes, 1))
+        self.gram = np.zeros((n_classes, 1, 1))
+        self.heights = np.zeros((n_classes, 1))
         self.alphas = np.full((n_classes, 1), total)
         self.average = self.alphas.copy()
 
@@ -77,7 +85,10 @@ class _Sampler:
     """Draws examples by cost, class by class, with small classes drawn more and counted less."""
 
     def __init__(self, owners: Ints, shares: Floats, size: int, rng: np.random.Generator) -> None:
-        self._owners, self._shares, self._size, self._rng = owners, shares, size, rng
+        self._owners = owners
+        self._shares = shares
+        self._size = size
+        self._rng = rng
         order = rng.permutation(np.flatnonzero(shares))
         self._order = order[np.argsort(owners[order], kind="stable")]
         self.is_whole = len(order) <= size
@@ -98,18 +109,18 @@ class _Sampler:
         return Sample(examples, self._owners[examples], shares)
 
 
-def solve(
-    model: Any, owners: Ints, costs: Floats, score: Scorer, tolerance: float, threads: int
-) -> Outcome:
-    """Find the weights, and fit the model's calibration if it has none."""
-    rng, n_classes = np.random.default_rng(model.seed or 0), len(model.classes)
+def solve(owners: Ints, costs: Floats, score: Scorer, sampling: Sampling, setup: Setup) -> Solution:
+    """Find the weights of the examples that have these classes and costs."""
+    rng = setup.rng
+    n_classes = sampling.n_classes
     bundle = _Bundle(n_classes, float(costs.sum()))
     shares = costs / (bundle.total or 1.0)
 
     def advance(shares: Floats, tolerance: float, max_planes: int) -> tuple[Floats, float]:
         if not shares.any():
             return bundle.alphas, 0.0
-        sampler, gaps = _Sampler(owners, shares, model.sample_size, rng), []
+        sampler = _Sampler(owners, shares, sampling.sample_size, rng)
+        gaps = []
         window = 1 if sampler.is_whole else _WINDOW
         while True:
             sample = sampler.draw()
@@ -121,49 +132,60 @@ def solve(
             gap = float(np.mean(gaps[-window:])) / objective if objective > 0.0 else np.inf
             if (gap <= tolerance and len(gaps) >= window) or len(bundle.planes) >= max_planes:
                 return bundle.alphas if sampler.is_whole else bundle.average, gap
-            norms = _norms(model, cut.plane, threads)
+            norms = _norms(cut.plane, setup)
             bundle.add(cut, losses, norms, 0.05 * tolerance)
 
-    if not model._calibration.count and (count := min(len(owners) // 5, HELD_OUT)):
+    if not setup.calibration.is_fitted and (count := min(len(owners) // 5, HELD_OUT)):
         # These examples stay out of the first planes, so that their scores are not training scores.
-        held, rest = np.sort(rng.choice(len(owners), count, replace=False)), shares.copy()
+        held = np.sort(rng.choice(len(owners), count, replace=False))
+        rest = shares.copy()
         rest[held] = 0.0
-        alphas, _ = advance(rest, max(2.0 * tolerance, 0.2), model.max_planes // 2)
+        alphas, _ = advance(rest, max(2.0 * setup.tolerance, 0.2), sampling.max_planes // 2)
         unweighted = Sample(held, owners[held], np.zeros(count))
         margins = score(bundle.planes, alphas[:, 1:].copy(), unweighted).margins
         for i in rng.permutation(count).tolist():
             if (truth := owners.item(held[i])) >= 0:
-                model._calibration.learn(margins[:, i].tolist(), truth, 1.0)
-    alphas, gap = advance(shares, tolerance, model.max_planes)
+                setup.calibration.learn(margins[:, i].copy(), truth, 1.0)
+    alphas, gap = advance(shares, setup.tolerance, sampling.max_planes)
     convergence = {"objective": bundle.objective(alphas), "gap": gap, "planes": len(bundle.planes)}
-    return Outcome(*_supports(bundle.planes, alphas[:, 1:]), convergence)
+    return Solution(*_supports(bundle.planes, alphas[:, 1:]), convergence)
 
 
-def _norms(model: Any, plane: Plane, threads: int) -> Floats:
-    _, views, weights = plane
-    scores = weighted_scores(model._kernel, model._supports.bias, views, weights, views, threads)
+def widen_costs(state: State) -> None:
+    """A sampled example also stands for others, so its variables may exceed its own cost."""
+    np.maximum(state.costs, np.abs(state.duals).max(axis=0), out=state.costs)
+
+
+def _norms(plane: Plane, setup: Setup) -> Floats:
+    views = [example.view for example in plane.examples]
+    weights = plane.coefficients
+    scores = weighted_scores(setup.kernel, setup.bias, views, weights, views, setup.threads)
     return np.sum(scores * weights, axis=1)
 
 
-def _supports(planes: list[Plane], alphas: Floats) -> tuple[Ints, list[View], Floats]:
-    views: dict[int, View] = {}
+def _supports(planes: list[Plane], alphas: Floats) -> tuple[Ints, list[Example], Floats]:
+    examples: dict[int, Example] = {}
     for plane in planes:
-        views.update(zip(plane.examples.tolist(), plane.views, strict=True))
-    examples, weights = np.array(sorted(views), np.int64), np.zeros((len(alphas), len(views)))
+        examples.update(zip(plane.numbers.tolist(), plane.examples, strict=True))
+    numbers = np.array(sorted(examples), np.int64)
+    weights = np.zeros((len(alphas), len(numbers)))
     for plane, alpha in zip(planes, alphas.T, strict=True):
-        weights[:, examples.searchsorted(plane.examples)] += alpha[:, None] * plane.coefficients
-    return examples, [views[example] for example in examples.tolist()], weights
+        weights[:, numbers.searchsorted(plane.numbers)] += alpha[:, None] * plane.coefficients
+    return numbers, [examples[number] for number in numbers.tolist()], weights
 
 
 @compiled
 def _solve(gram: Floats, heights: Floats, alphas: Floats, precision: float) -> None:
     """Maximise α·d − ½ α·Gα with α ≥ 0 and its sum fixed, by moving weight between two planes."""
-    size, total, slopes = len(alphas), alphas.sum(), heights.copy()
+    size = len(alphas)
+    total = alphas.sum()
+    slopes = heights.copy()
     for s in range(size):
         for t in range(size):
             slopes[s] -= gram[s, t] * alphas[t]
     for _ in range(_MAX_STEPS):
-        up, down = int(np.argmax(slopes)), -1
+        up = int(np.argmax(slopes))
+        down = -1
         best = step = mean = height = 0.0
         for s in range(size):
             mean += alphas[s] * slopes[s]
@@ -174,7 +196,9 @@ def _solve(gram: Floats, heights: Floats, alphas: Floats, precision: float) -> N
                 move = min(alphas[s], lead / curvature) if curvature > 0.0 else alphas[s]
                 gain = move * (lead - 0.5 * curvature * move)
                 if gain > best:
-                    down, best, step = s, gain, move
+                    down = s
+                    best = gain
+                    step = move
         if down < 0 or total * slopes[up] - mean <= precision * 0.5 * (height + mean):
             return
         alphas[up] += step

@@ -1,0 +1,1 @@
+"""Training on a whole corpus, and merging what was trained apart."""
