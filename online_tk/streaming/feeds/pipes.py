@@ -16,11 +16,14 @@ from online_tk.text import printable
 
 
 class PipeSource:
-    is_live, can_resume = True, False
+    is_live = True
+    can_resume = False
 
     def __init__(self, source: Any, follow: bool, new_reader: Callable[..., Reader]) -> None:
         self.name = sources.name_of(source)
-        self._source, self._follow, self._new_reader = source, follow, new_reader
+        self._source = source
+        self._follow = follow
+        self._new_reader = new_reader
 
     def records(
         self, positions: Mapping[str, Position], pause: Pause
@@ -54,8 +57,11 @@ class _Patient:
     """A file that pauses, rather than blocks, while it has nothing to give."""
 
     def __init__(self, file: Any, name: str, pause: Pause, can_select: bool) -> None:
-        self.name, self._file, self._pause = name, file, pause
-        self._can_select, self._in_a_line = can_select, False
+        self.name = name
+        self._file = file
+        self._pause = pause
+        self._can_select = can_select
+        self._in_a_line = False
         self._read = getattr(file, "read1", None) or (file.read if can_select else file.readline)
 
     def read1(self, size: int) -> Any:
