@@ -146,9 +146,12 @@ class Run:
         """Totals over the checkpoint's whole life, and the number of examples `waiting` now.
 
         Examples `answered` and `learned`; late labels `joined`, or `unmatched` by any waiting
-        example; examples `expired` from the window; and bad records `rejected`.
+        example; examples `expired` from the window; and bad records `rejected`. If a Redis stream
+        was trimmed of entries that had not been read, there is also the number `lost`.
         """
-        return self._counts | {"waiting": len(self._live.window)}
+        counts = self._counts | {"waiting": len(self._live.window)}
+        lost = sum(position.get("lost", 0) for position in list(self._positions.values()))
+        return counts | {"lost": lost} if lost else counts
 
     @property
     def stopped(self) -> bool:

@@ -22,7 +22,7 @@ class Totals(Observer):
     def counts(self) -> dict[str, int]:
         """What has happened since the start, and how many examples are `waiting` now."""
         now = self._lifetime_counts()
-        return {name: n - self._at_start[name] for name, n in now.items()} | {
+        return {name: n - self._at_start.get(name, 0) for name, n in now.items()} | {
             "waiting": now["waiting"]
         }
 
