@@ -39,6 +39,23 @@ def test_batches_equal_single_texts(model):
     assert len(pickle.dumps(spacy_parser)) < 1000
 
 
+def test_the_tokenizer_gets_no_long_run_of_marks_and_no_large_batch(model):
+    batches = []
+
+    class Watched:
+        def pipe(self, texts, batch_size):
+            batches.append(list(texts))
+            return [parser._pipeline(model)("Fine.")] * len(texts)
+
+    link = "https://example.org/" + "page/" * 40
+    texts = ["wow" + "!" * 4000, "😀" * 4000, "a" + "'s" * 2000, link, "a:" * 2000]
+    assert len(SpacyParser(Watched()).transform_many([*texts, *["word " * 4000] * 9])) == 14
+    assert max(sum(map(len, batch)) for batch in batches) <= parser.MAX_TEXT
+    given = batches[0][:5]
+    assert [text.replace(" ", "") for text in given] == texts
+    assert [max(map(len, text.split())) for text in given] == [23, 20, 21, len(link), 1000]
+
+
 def test_docs_and_spans(model):
     doc = parser._pipeline(model)("She said  that\ndogs barked.")
     assert DependencyParse.from_spacy(doc).words == ("She", "said", "that", "dogs", "barked", ".")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import threading
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -18,6 +19,13 @@ from online_tk.trees.transformer import as_view, is_parse
 from online_tk.trees.tree import Tree
 
 MAX_TEXT = 50_000
+# spaCy's memory grows with the characters of a batch, by about 3.5 kB each.
+_BATCH_TEXT = 40_000
+# Its tokenizer searches all of a word again for each mark that it takes off an end. So a very long
+# word is broken: in its runs of marks, and in any case at 1,000 characters.
+_LONG_WORD = re.compile(r"(?<!\S)\S{100,}")
+_MARKS = re.compile(r"(?:[^\w\s]|_|(?<=['’])[sS]|(?:US|[AC])(?=\$)){20}(?=\S)")
+_TOO_LONG = re.compile(r"(?<!\S)\S{1001,}")
 # A pipeline remembers every word that it sees. On an endless feed it is loaded afresh after these.
 _MAX_NEW_STRINGS = 300_000
 
@@ -43,7 +51,7 @@ class SpacyParser(base.Transformer):
     on
         The field that holds the text.
     batch_size
-        How many texts `transform_many` and `transform_stream` parse together.
+        How many texts `transform_many` and `transform_stream` parse together, if they are short.
 
     Examples
     --------
@@ -128,11 +136,30 @@ class SpacyParser(base.Transformer):
             return []
         with _lock:
             pipeline = _pipeline(self.model) if isinstance(self.model, str) else self.model
-            docs = pipeline.pipe(texts, batch_size=self.batch_size)
+            batches = _batches(map(_with_breaks, texts), self.batch_size)
+            docs = (doc for batch in batches for doc in pipeline.pipe(batch, batch_size=len(batch)))
             return [DependencyParse.from_spacy(doc) for doc in docs]
 
 
 _DONE = object()
+
+
+def _with_breaks(text: str) -> str:
+    text = _LONG_WORD.sub(lambda word: _MARKS.sub(r"\g<0> ", word[0]), text)
+    return _TOO_LONG.sub(lambda word: " ".join(re.findall(".{1,1000}", word[0])), text)
+
+
+def _batches(texts: Iterable[str], most: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if len(batch) == most or (batch and size + len(text) > _BATCH_TEXT):
+            yield batch
+            batch = []
+            size = 0
+        batch.append(text)
+        size += len(text)
+    yield batch
 
 
 def _as_tree(x: Any) -> Tree | None:
