@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import errno
 import importlib
 import os
 import sys
@@ -49,10 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return stop.code if isinstance(stop.code, int) else 0
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        _silence_stdout()
-        return PIPE_CLOSED
     except (InputError, OSError, ImportError, MemoryError) as error:
+        if _is_closed_pipe(error):
+            _silence_stdout()
+            return PIPE_CLOSED
         terminal.say(f"error: {terminal.explain(error)}")
         try:
             sys.stdout.flush()
@@ -107,6 +108,18 @@ class _Version(argparse.Action):
 
         print(f"online-tk {metadata.version('online_tk')}")
         parser.exit()
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """On Windows, writing to a pipe that its reader has closed fails with EINVAL."""
+    if not isinstance(error, OSError) or error.errno != errno.EINVAL or error.filename:
+        return isinstance(error, BrokenPipeError)
+    try:
+        sys.stdout.write("")
+        sys.stdout.flush()
+    except OSError:
+        return True
+    return sys.platform == "win32"  # A failed write may have left nothing to flush.
 
 
 def _silence_stdout() -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from online_tk.errors import InputError, brief
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl, label_lists
-from online_tk.io.formats.base import IMPLIED, Example, Format, Options, is_filler
+from online_tk.io.formats.base import IMPLIED, Example, Format, Header, Options, is_filler
 from online_tk.io.implied import with_implied_label
 from online_tk.io.labels import Labels
 from online_tk.io.sources import split_name
@@ -34,6 +34,7 @@ class Record(NamedTuple):
     line: int  # Where the record starts.
     offset: int  # The byte just after it.
     error: InputError | None = None
+    header: Header | None = None  # Of the table in which it is a row.
 
 
 class Reader:
@@ -203,7 +204,7 @@ class Reader:
                 if len(pieces) > 1:
                     found = self._parse(parser, piece, line, indent) or found
                 raw = piece.rstrip("\n" if len(pieces) == 1 else None)
-                yield _record(found, raw, line, block[-1].offset)
+                yield _record(found, raw, line, block[-1].offset, parser.header())
             line += piece.count("\n")
             indent = len(piece.rpartition("\n")[2]) + (0 if "\n" in piece else indent)
 
@@ -247,10 +248,12 @@ class Reader:
         return f"{self.name if self.name.isprintable() else repr(self.name)}, line {line}"
 
 
-def _record(found: Example | InputError, raw: str, line: int, offset: int) -> Record:
+def _record(
+    found: Example | InputError, raw: str, line: int, offset: int, header: Header | None
+) -> Record:
     if isinstance(found, InputError):
-        return Record(None, None, None, raw, line, offset, found)
-    return Record(*found, raw, line, offset)
+        return Record(None, None, None, raw, line, offset, found, header)
+    return Record(*found, raw, line, offset, None, header)
 
 
 def parse_entry(

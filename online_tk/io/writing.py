@@ -55,7 +55,7 @@ def write(
         raise InputError(f"give the format for {name}: one of {', '.join(detect.FORMATS)}")
     writer = detect.FORMATS[detect.check_format(format)](Options(), {})
     count = 0
-    with _opened(target) as put:
+    with opened(target) as put:
         for count, pair in enumerate(examples, 1):
             try:
                 record = _record(writer, pair)
@@ -93,7 +93,8 @@ def _fields(x: Any) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _opened(target: Any) -> Iterator[Callable[[bytes], object]]:
+def opened(target: Any) -> Iterator[Callable[[bytes], object]]:
+    """A function that writes UTF-8 to the target. A path is replaced only when all is written."""
     if not sources.is_path(target):
         file: Any = sys.stdout if target == "-" else target
         if not hasattr(file, "write"):

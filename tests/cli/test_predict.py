@@ -1,4 +1,8 @@
+import csv
+import errno
+import io
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +19,49 @@ def model(cli):
         model.learn_one(x, y)
     tk.save(model, "m")
     return model
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_the_table_is_written_back_with_the_answers(cli, model, delimiter):
+    trees = [str(x["tree"]) for x, _ in tk.read(NEW)][:3]
+    notes = ["=1+1", 'two\nlines; "é"', "-3"]
+    rows = [["", "Tree", "@Note", "Predicted"]]
+    rows += [["007", tree, note, "NA"] for tree, note in zip(trees, notes, strict=True)]
+    with open("new.txt", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter).writerows([*rows, ["8", "(S"]])
+    words = ["predict", "new.txt", "--model", "m", "--bad-records", "skip"]
+    printed = cli(*words, "--table").out
+    assert cli(*words, "--output", "out").status == 0
+    assert Path("out").read_bytes() == printed.encode("utf-8-sig")
+    assert "exists" in cli(*words, "--output", "out").error
+
+    header, *found, bad = csv.reader(io.StringIO(printed), delimiter=delimiter)
+    assert header == ["", "Tree", "'@Note", "Predicted", "predicted_2", "probability"]
+    assert bad == ["8", "(S", "", "", "", ""]
+    for row, tree, note in zip(found, trees, ["'=1+1", *notes[1:]], strict=True):
+        label = model.predict_one(tree)
+        assert row[:5] == ["007", tree, note, "NA", label]
+        assert float(row[5]) == pytest.approx(model.predict_proba_one(tree)[label], abs=1e-4)
+
+
+def test_a_table_of_other_records_and_of_a_label_that_is_a_formula(cli):
+    (model := tk.OnlineSVM(tk.kernels.SST())).learn_one("(A a)", "=CMD()")
+    tk.save(model, "m")
+    found = cli("predict", "--model", "m", "--table", stdin="(A a)\n").lines
+    assert found == ["id,text,predicted,probability", ",(A a),'=CMD(),1"]
+    words = ["predict", "streams/questions.trees", "-", "--model", "m", "-o", "out.csv"]
+    assert "one file at a time" in cli(*words, stdin="n,tree\n1,(A a)\n").error
+    assert not Path("out.csv").exists()
+
+
+def test_a_pipe_that_closes_as_on_windows(cli, model, monkeypatch):
+    class Closed(io.StringIO):
+        def flush(self):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(sys, "stdout", Closed())
+    result = cli("predict", NEW, "--model", "m")
+    assert (result.status, result.err) == (141, "")
 
 
 def test_one_label_a_line(cli, model):

@@ -103,6 +103,11 @@ def test_what_csv_writer_wrote_reads_back(delimiter, ending, quoting):
         assert [r.x | {"label": r.y} for r in piped(text)] == rows
 
 
+def test_no_header_is_found_inside_a_cell():
+    cell = "Paste:\nid\tlabel\ttext\n1\ta\tb"
+    assert examples(table([("label", "text"), ("a", cell)])) == [({"text": cell}, "a")]
+
+
 def test_a_cell_may_be_larger_than_the_csv_module_allows_at_first():
     assert examples(table([("label", "text"), ("a", "b," * 99_000)]))[0][0]["text"] == "b," * 99_000
 

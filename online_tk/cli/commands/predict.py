@@ -5,6 +5,7 @@ examples:
   online-tk predict new.txt --model questions.otk
   echo 'Who wrote Hamlet?' | online-tk predict --model questions.otk --json
   online-tk predict test.tsv --model questions.otk --evaluate
+  online-tk predict new.csv --model tickets.otk --output answered.csv
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import os
 import sys
 from collections.abc import Generator
 
-from online_tk.cli.display import summary, terminal
+from online_tk.cli.display import summary, table, terminal
 from online_tk.cli.display.progress import progress
 from online_tk.cli.options import inputs, testing
 from online_tk.cli.options import model as models
@@ -41,6 +42,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print JSON Lines, with ids and probabilities")
     add(
+        "--table",
+        action="store_true",
+        help="print the input table with the label and its probability as new columns",
+    )
+    add("-o", "--output", default="-", metavar="FILE", help="write that table to this file")
+    add("--overwrite", action="store_true", help="replace the output if it exists")
+    add(
         "--evaluate",
         action="store_true",
         help="instead of the answers, report how well they match the records' labels",
@@ -62,6 +70,10 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"no file is called {brief(path)}; a text goes on standard input")
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
+    is_table = args.table or args.output != "-"
+    if is_table and (args.json or args.evaluate):
+        raise InputError("--table and --output write a table, which --json and --evaluate do not")
+    inputs.check_output(args, [*paths, args.model] if args.output != "-" else [])
     rejects = inputs.rejects_of(args)
     setup = models.build(args, resume=args.model)
     if args.group is not None and not isinstance(setup.task, Ranking):
@@ -72,6 +84,10 @@ def run(args: argparse.Namespace) -> None:
             print(terminal.json_line(tally.values() | {"skipped": rejects.count}))
         else:
             summary.show({}, {"test": tally})
+    elif is_table:
+        with contextlib.closing(_answered(args, setup, paths)) as batches:
+            answers = batches if args.group is None else passes.ranked(batches)
+            table.write(answers, setup.task, rejects, args.output, ranks=args.group is not None)
     else:
         _predict(args, setup, paths, rejects)
     terminal.say_skipped(rejects)

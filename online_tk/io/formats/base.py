@@ -71,6 +71,14 @@ class Example(NamedTuple):
     id: Any = None
 
 
+class Header(NamedTuple):
+    """What it takes to write a table's rows back."""
+
+    delimiter: str
+    titles: list[str]  # The columns' names as written.
+    point: str | None  # The decimal mark, if that is known.
+
+
 class Fault(InputError):
     """What is wrong with a record, and at which character of its text."""
 
@@ -97,6 +105,9 @@ class Format:
     def warn(self, message: str) -> None:
         """Say what was guessed. A reader logs each message once."""
         self.warnings.append(message)
+
+    def header(self) -> Header | None:
+        return None
 
     def preview(self, texts: Sequence[str]) -> None:
         """See the first lines, as many as have arrived, before any is framed."""

@@ -142,6 +142,12 @@ def _needs_guard(text: str, typed: bool) -> bool:
     return _FORMULA.match(bare) is not None and not re.fullmatch(r"-[0-9.]+", bare)
 
 
+def harmless(cell: str) -> str:
+    """The cell, after an apostrophe if a spreadsheet would run it. A signed number stays one."""
+    is_number = re.fullmatch(r" *+[-+][0-9.,]++(?:[eE][-+]?[0-9]++)?%? *+", cell)
+    return f"'{cell}" if _FORMULA.match(cell) and not is_number else cell
+
+
 def read_cell(cell: str, *, typed: bool) -> Any:
     """None for an empty cell. With `typed`, numbers, booleans and JSON are not text."""
     if cell.startswith("'") and _needs_guard(cell[1:], typed):

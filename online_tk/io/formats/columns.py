@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     skip: int  # The lines above the first row of data.
     header: bool = True
     is_open: bool = False  # Whether the header goes on in lines that have yet to come.
+    titles: Sequence[str] = ()  # The names as written, if they were.
 
 
 def row_of(text: str, delimiter: str) -> list[str]:
@@ -68,10 +69,11 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     """The row that most plainly names columns, of those with nothing but a title above them."""
     best = None
     best_merit = (0, 0)
+    quoted = _inside_cells(texts)
     for delimiter in delimiters:
         widest = 0  # Of the rows above.
         for start, text in enumerate(texts[:_MAX_TITLE]):
-            if len(text) >= 1 << 18:
+            if start in quoted or len(text) >= 1 << 18:
                 continue
             layout = _header_at(texts, start, delimiter)
             width = sum(map(bool, layout.columns))
@@ -86,16 +88,32 @@ def find_header(texts: Sequence[str], delimiters: str, options: Options) -> Layo
     return best
 
 
+def _inside_cells(texts: Sequence[str]) -> set[int]:
+    """The lines that start inside a quoted cell, whatever the delimiter is."""
+    inside: set[int] = set()
+    opened = None
+    for i, text in enumerate(texts):
+        if text.count('"') % 2 == 0:
+            continue
+        if opened is not None:
+            inside.update(range(opened + 1, i + 1))
+            opened = None
+        elif _OPEN.search(text.replace('""', "")):
+            opened = i
+    return inside
+
+
 def _header_at(texts: Sequence[str], start: int, delimiter: str) -> Layout:
     """The layout, were the header to start at this line. A name may hold line breaks."""
     for end in range(start + 1, min(start + _MAX_HEADER, len(texts)) + 1):
         text = "\n".join(texts[start:end])
         if not ends_open(text, delimiter):
             if row := row_of(text, delimiter):
-                return Layout(delimiter, names_of(row), end)
+                return Layout(delimiter, names_of(row), end, titles=row)
             break
     is_open = end == len(texts) < start + _MAX_HEADER and ends_open(text, delimiter)
-    return Layout(delimiter, names_of(row_of(texts[start], delimiter)), start + 1, is_open=is_open)
+    row = row_of(texts[start], delimiter)
+    return Layout(delimiter, names_of(row), start + 1, is_open=is_open, titles=row)
 
 
 def _roles(names: list[str], options: Options) -> int:
@@ -125,7 +143,7 @@ def find_layout(texts: Sequence[str], delimiters: str, options: Options) -> Layo
         names = names_of(options.columns)
         start = next((i for i, text in enumerate(texts) if not is_filler(text)), 0)
         delimiter = min(delimiters, key=lambda d: abs(len(row_of(texts[start], d)) - len(names)))
-        layout = Layout(delimiter, names, start)
+        layout = Layout(delimiter, names, start, titles=options.columns)
     layout = layout or _without_known_names(texts, delimiters)
     at = sum(len(text) + 1 for text in texts[: max(layout.skip - 1, 0)])
     named = [name for name in layout.columns if name]
@@ -158,10 +176,10 @@ def _without_known_names(texts: Sequence[str], delimiters: str) -> Layout:
             names = names_of(first)
             if len(names) == 2:
                 names = ["tree" if _is_tree(cell) else "label" for cell in rows[1]]
-            return Layout(delimiter, names, start + 1)
+            return Layout(delimiter, names, start + 1, titles=first)
     elif len(first) == 1 and all(len(row) <= 1 for row in rows):
         if names_of(first)[0] in TEXTS:
-            return Layout(delimiter, names_of(first), start + 1)
+            return Layout(delimiter, names_of(first), start + 1, titles=first)
         return Layout(delimiter, ["tree" if _is_tree(first[0]) else "text"], start, False)
     elif len(first) == 2 and _is_tree(first[0]) != _is_tree(first[1]):
         return Layout(delimiter, ["tree" if _is_tree(c) else "label" for c in first], start, False)

@@ -9,7 +9,7 @@ from typing import Any
 
 from online_tk.errors import InputError, brief
 from online_tk.io.formats import cells, columns, label_lists
-from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, label_texts
+from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Header, Options, label_texts
 from online_tk.io.formats.jsonl import example_of, other_text_key
 from online_tk.lines import MAX_LINE, Line
 
@@ -30,6 +30,7 @@ class Csv(Format):
     def preview(self, texts: Sequence[str]) -> None:
         layout = columns.find_layout(texts, self.delimiters, self.options)
         self.state["skip"] = layout.skip
+        self.state["titles"] = list(layout.titles or layout.columns)
         self.state.update(delimiter=layout.delimiter, columns=layout.columns, header=layout.header)
         first = texts[layout.skip - layout.header : layout.skip - layout.header + 1]
         self.state["padded"] = any(_is_padded(text, layout.delimiter) for text in first)
@@ -38,6 +39,10 @@ class Csv(Format):
             self.state["point"] = "."
         elif any(cells.has_decimal_comma(cell) for row in rows for cell in row):
             self.state["point"] = ","
+
+    def header(self) -> Header:
+        titles = self.state.get("titles", self.state["columns"])
+        return Header(self.state["delimiter"], titles, self.state.get("point"))
 
     def frame(self, line: Line) -> Iterator[list[Line]]:
         if self.state.get("skip"):
