@@ -7,9 +7,13 @@ import glob
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+# Windows refuses to replace a file that is open, so a save waits this long for its readers.
+PATIENCE = 5.0
 
 
 @contextlib.contextmanager
@@ -31,7 +35,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     except OSError as error:
         if error.filename == str(draft):
             error.filename = os.fspath(path)
@@ -45,6 +49,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            os.replace(draft, target)
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 def remove_drafts(path: str | os.PathLike[str]) -> None:

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import random
 
 import numpy as np
@@ -96,6 +97,24 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(InputError, match="give the format"):
         write([], tmp_path / "out.what")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_that_a_reader_has_open_as_on_windows(tmp_path, monkeypatch):
+    (path := tmp_path / "out.trees").write_text("old")
+    refusals = iter(range(3))
+
+    def replace(draft, target, replace=os.replace):
+        if next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied", str(draft))
+        replace(draft, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    write([("(A a)", None)], path)
+    refusals = iter(range(1000))
+    monkeypatch.setattr("online_tk.atomic.PATIENCE", 0.05)
+    with pytest.raises(PermissionError, match=r"out\.trees'"):
+        write([("(B b)", None)], path)
+    assert path.read_text() == "(A a)\n" and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_column_cannot_appear_late():
