@@ -16,13 +16,15 @@ import numpy as np
 from river import base
 
 from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, check_number
+from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.fragments import Explanation
 from online_tk.fragments.parts import check_size
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.journal import Journal
+from online_tk.learners.neighbors import Neighbor
 from online_tk.learners.preparation import Preparation, is_frame, listed
-from online_tk.machine.example import Example
+from online_tk.machine.example import UNKNOWN, Example, Origin
+from online_tk.machine.pictures import trees_in
 
 MAX_SAMPLE_WEIGHT = 1e12
 
@@ -62,15 +64,35 @@ class Learner(base.Estimator):
             arrival = self._meet(example)
             if not w or self._is_closed():
                 return
-            journal = self._journal
-            if journal is None or len(journal.steps) >= journal.limit:
-                journal = self._journal = Journal(self._state(), [], self._journal_limit())
+            steps = self._open_journal().steps
             try:
                 self._learn(arrival, y, w, again)
-                journal.steps.append((example, y, w, again))
+                steps.append((example, y, w, again))
             except BaseException:
                 self._undo()
                 raise
+
+    def _steps(self, examples: Iterable[tuple[Any, Any, float]]) -> None:
+        """Learn each example in turn. If one is refused, or this is stopped, none is learned."""
+        with self._lock:
+            journal = self._open_journal()
+            before = journal._replace(steps=journal.steps.copy())
+            try:
+                for number, (example, y, w) in enumerate(examples):
+                    try:
+                        self._step(example, y, w)
+                    except InputError as error:
+                        raise InputError(f"example {number}: {error}") from None
+            except BaseException:
+                self._journal = before
+                self._undo()
+                raise
+
+    def _open_journal(self) -> Journal:
+        journal = self._journal
+        if journal is None or len(journal.steps) >= journal.limit:
+            journal = self._journal = Journal(self._state(), [], self._journal_limit())
+        return journal
 
     def _learn(self, arrival: Any, y: Any, w: float, again: bool) -> None:
         self._update(arrival, *self._count(y, w, arrival.scores))
@@ -112,7 +134,7 @@ class Learner(base.Estimator):
     def _rewrite(self, change: Callable[[], T]) -> T:
         """Make a change that is not a learning step, whole or not at all."""
         with self._lock:
-            self._journal = self._journal or Journal(self._state(), [], 0)
+            self._open_journal()
             try:
                 result = change()
                 self._journal = None
@@ -125,6 +147,50 @@ class Learner(base.Estimator):
         """Become another learner, which is used up, all at once."""
         with self._lock:
             vars(self).update(vars(other), _lock=self._lock, _journal=None)
+
+    # The examples that are held.
+
+    def forget(self, x: Any) -> bool:
+        """Take an example out of the model. Say whether anything about it was still held.
+
+        `x` is the example, or a dict with only its "id". No copy of it stays in the model or in the
+        next saved file. What it has passed on stays: the weight that it gave its neighbours if it
+        was evicted, and the steps that other examples took because of it.
+        """
+        example = self._preparation.wanted(x)
+        self._preparation.clear()
+        return self._rewrite(lambda: self._forget(example))
+
+    def neighbors_one(self, x: Any, n: int = 5) -> list[Neighbor]:
+        """The `n` held examples that are most like `x`, the most similar first.
+
+        Each has a `similarity`, which is a cosine, and its `label`, `id`, `text` and `tree`. Those
+        that have nothing in common with `x` are left out.
+        """
+        example = self._preparation.example(x)
+        with self._lock:
+            return self._neighbors(example, check_count("n", n, at_least=0))
+
+    def _correct(self, example: Example, y: Any, w: float) -> None:
+        def replace() -> None:
+            self._forget(example)
+            if w and not self._is_closed():
+                self._learn(self._meet(example), y, w, False)
+
+        with self._lock:
+            y = self._check_target(y)
+            self._meet(example)
+            self._rewrite(replace)
+
+    def _forget(self, example: Example) -> bool:
+        """Take out whatever `example.is_same` as. Its view may be `UNKNOWN`."""
+        return False
+
+    def _neighbors(self, example: Example, n: int) -> list[Neighbor]:
+        return []
+
+    def _held(self) -> Iterable[Example]:
+        return []
 
     # Scoring.
 
@@ -322,11 +388,6 @@ def blank(model: L, **changes: Any) -> L:
     return type(model)(**arguments_of(model) | changes)
 
 
-def lock_of(model: Learner) -> threading.RLock:
-    """Whoever holds this sees the model between two steps."""
-    return model._lock
-
-
 def preparation_of(model: Learner) -> Preparation:
     return model._preparation
 
@@ -343,6 +404,16 @@ def labels_of(model: Learner) -> list[Any]:
 def scores_of(model: Learner, xs: Any, threads: int | None) -> list[Floats]:
     """The scores of each example of a list, one for each output."""
     return model._answer_many(listed(xs), threads, np.asarray, "")
+
+
+def held_example(model: Learner, name: str | int) -> dict[str, Any] | None:
+    """What the model still holds of the example with this id: its text, its tree, or both."""
+    with model._lock:
+        found = next(filter(Example(UNKNOWN, Origin(name)).is_same, model._held()), None)
+    if found is None:
+        return None
+    fields = {"id": name, "text": found.origin.text, "tree": next(trees_in(found.view), None)}
+    return {field: value for field, value in fields.items() if value is not None}
 
 
 def frozen_copy(model: L) -> L:

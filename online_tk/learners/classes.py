@@ -9,6 +9,7 @@ import numpy as np
 
 from online_tk.checks import LARGE, expect, within
 from online_tk.errors import InputError, brief, check_number
+from online_tk.machine.state import NO_CLASS
 
 MAX_CLASSES = 1000
 
@@ -71,6 +72,29 @@ class Classes:
         present = [count for count in self.counts if count]
         # The class's count includes w, so this quotient cannot overflow, however small w is.
         return min(w / self.counts[number], 1.0) * sum(present) / len(present)
+
+    def relabelled(self, changes: Mapping[Any, Any]) -> tuple[dict[str, Any], list[int]]:
+        """The state after renaming, merging and dropping, and each label's new number in it."""
+        if not isinstance(changes, Mapping):
+            raise InputError(f"expected a dict from old labels to new ones, found {brief(changes)}")
+        for label in changes:
+            if label not in self.numbers:
+                raise InputError(
+                    f"the model has no label {brief(label)}; its labels are {brief(self.labels)}"
+                )
+        new = Classes()
+        numbers = []
+        for old, count in zip(self.labels, self.counts, strict=True):
+            label = changes.get(old, old)
+            if label is None:
+                numbers.append(NO_CLASS)
+                continue
+            label = new.check(label)
+            if label not in new.numbers:
+                new.add(label)
+            numbers.append(new.numbers[label])
+            new.counts[numbers[-1]] += count
+        return new.state(), numbers
 
     def combine(self, parts: Sequence[Classes], shared: Classes | None) -> None:
         """Add the labels and counts of some models, each of which includes the `shared` ones."""

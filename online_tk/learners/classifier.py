@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from river import base
@@ -16,7 +16,7 @@ from online_tk.machine.calibration import Calibration, mixed
 from online_tk.machine.example import Example
 
 
-class BaseClassifier(Learner, base.Classifier):
+class BaseClassifier(Learner, base.MiniBatchClassifier):
     """A learner with a score for each class, numbered in order of arrival.
 
     `_update` is given the class's number, which may be one that the scores do not have yet, and the
@@ -37,6 +37,38 @@ class BaseClassifier(Learner, base.Classifier):
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
         self._step(self._preparation.example(x), y, check_sample_weight(w))
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn a list of examples or a DataFrame, with the same result as one at a time.
+
+        Texts are parsed and encoded in batches. `w` is one weight, or one for each example. If an
+        example is refused, none is learned.
+        """
+        examples = self._preparation.examples(X)
+        corpus = checked_corpus(examples, y, w if isinstance(w, Iterable) else [w] * len(examples))
+        self._steps(zip(corpus.examples, corpus.labels, corpus.weights.tolist(), strict=True))
+
+    def correct(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn that `x` is of class `y`, in place of whatever the model still holds about it."""
+        self._correct(self._preparation.example(x), y, check_sample_weight(w))
+
+    def relabel(self, changes: Mapping[Any, Any]) -> None:
+        """Rename classes, from each key to its value. All the changes happen at once.
+
+        Classes that get the same label are merged, and None drops a class. Renaming changes no
+        score.
+        """
+        self._rewrite(lambda: self._relabel(changes))
+
+    def _relabel(self, changes: Mapping[Any, Any]) -> None:
+        state, outputs = self._classes.relabelled(changes)
+        self._classes.restore(state)
+        if outputs != list(range(len(outputs))):
+            self._renumber(outputs)
+
+    def _renumber(self, outputs: list[int]) -> None:
+        """Give each output a new number, or `NO_CLASS` to drop it. Equal numbers merge."""
+        raise NotImplementedError
 
     def decision_one(self, x: Any) -> dict[Any, float]:
         """The score of each label seen so far."""

@@ -39,7 +39,7 @@ class CuttingPlaneSVM(OnlineSVM):
         The most rounds that are made.
     budget
         By default every example of every plane is kept.
-    steps, budget_unit, eviction, half_life, drift_detector, prepare
+    steps, budget_unit, eviction, half_life, drift_detector, prepare, keep_text
         As for `OnlineSVM`.
     seed
         For the samples, where None stands for 0, and for random eviction.
@@ -78,6 +78,7 @@ class CuttingPlaneSVM(OnlineSVM):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         super().__init__(
             kernel,
@@ -92,6 +93,7 @@ class CuttingPlaneSVM(OnlineSVM):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
         self.sample_size = check_count("sample_size", sample_size)
         self.max_planes = check_count("max_planes", max_planes)

@@ -21,6 +21,7 @@ from online_tk.machine.rules.base import Rule
 from online_tk.machine.state import NO_CLASS, Mask, State
 from online_tk.machine.targets import Coding, Outcome, Target
 from online_tk.machine.working_set import Arrival
+from online_tk.training.relabelling import relabel_machine
 
 _SAMPLE = 500  # At most this many supports show how far linearising shrinks the scores.
 
@@ -102,6 +103,9 @@ class KernelClassifier(KernelLearner, BaseClassifier):
 
     def _update_again(self, arrival: Arrival, truth: int, weight: float) -> None:
         self._machine.learn_again(arrival, truth, weight)
+
+    def _renumber(self, outputs: list[int]) -> None:
+        relabel_machine(self._machine, outputs, drop_owned=True)
 
     def _combine(
         self, models: Sequence[Self], factors: Sequence[float], start: Self | None

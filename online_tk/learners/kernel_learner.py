@@ -17,12 +17,15 @@ from online_tk.kernels.indexes.base import View
 from online_tk.kernels.tree import PTK
 from online_tk.learners.base import Learner
 from online_tk.learners.linear import FragmentClassifier
+from online_tk.learners.neighbors import Neighbor, nearest
 from online_tk.learners.preparation import Preparation
 from online_tk.machine.budget import Budget
 from online_tk.machine.drift import Detector
 from online_tk.machine.example import Example
 from online_tk.machine.machine import Machine
+from online_tk.machine.pictures import trees_in
 from online_tk.machine.rules.base import Rule
+from online_tk.machine.state import NO_CLASS
 from online_tk.machine.support_set import SupportView, check_kernel
 from online_tk.machine.targets import Coding
 from online_tk.machine.working_set import Arrival
@@ -54,6 +57,7 @@ class KernelLearner(Learner):
         half_life: float | None = None,
         drift_detector: Detector | None = None,
         prepare: Any = None,
+        keep_text: bool = True,
         seed: int | None = None,
         **others: Any,
     ) -> None:
@@ -65,9 +69,11 @@ class KernelLearner(Learner):
         self.half_life = half_life
         self.drift_detector = drift_detector
         self.prepare = prepare
+        self.keep_text = keep_text
         self.seed = seed
         kernel = default_kernel() if kernel is None else check_kernel(kernel)
-        super().__init__(Preparation(prepare, functools.partial(view_of, kernel)), **others)
+        view = functools.partial(view_of, kernel)
+        super().__init__(Preparation(prepare, view, keep_text), **others)
         self._machine = Machine(
             kernel,
             rule,
@@ -150,6 +156,26 @@ class KernelLearner(Learner):
     def _scores_of_many(self, views: list[View], threads: int | None) -> Floats:
         return self._machine.supports.score_many(views, threads)
 
+    def _forget(self, example: Example) -> bool:
+        return self._machine.forget(example)
+
+    def _held(self) -> list[Example]:
+        return self._machine.held()
+
+    def _neighbors(self, example: Example, n: int) -> list[Neighbor]:
+        supports = self._machine.supports
+        cosines = supports.cosines(example.view)
+        neighbors = []
+        for slot in nearest(cosines, n):
+            view, origin = supports.examples[slot]
+            tree = next(trees_in(view), None)
+            neighbors.append(Neighbor(cosines.item(slot), self._label_at(slot), *origin, tree))
+        return neighbors
+
+    def _label_at(self, slot: int) -> Any:
+        owner = self._machine.supports.state.owners.item(slot)
+        return None if owner == NO_CLASS else self._labels()[owner]
+
     def _explain(self, example: Example, output: int | None, n: int) -> Explanation:
         return attribution.explain(self._machine.supports, example.view, self._labels(), output, n)
 
@@ -171,8 +197,8 @@ class KernelLearner(Learner):
             vars(self)[name] = vars(machine.rule)[name] = getattr(twin, name)
             self._journal = None
             return
-        if name == "prepare":
-            vars(self).update(prepare=twin.prepare, _preparation=twin._preparation)
+        if name in ("prepare", "keep_text"):
+            vars(self).update({name: getattr(twin, name)}, _preparation=twin._preparation)
             return
         state = self._state()
         if name == "drift_detector":

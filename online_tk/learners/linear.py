@@ -205,6 +205,10 @@ class FragmentClassifier(BaseClassifier):
     def _examples_seen(self) -> int:
         return self._seen
 
+    def _renumber(self, outputs: list[int]) -> None:
+        merged = np.array(outputs)[:, np.newaxis] == np.arange(len(self._classes.labels))
+        self._weights = self._weights @ merged
+
     def _inherit(self, views: Sequence[View], weights: Floats, learned: dict[str, Any]) -> None:
         """Start as the function of some supports, with the rest of their learner's state."""
         total = np.zeros((len(self._weights), weights.shape[1]))

@@ -20,6 +20,7 @@ from online_tk.machine.drift import Detector
 from online_tk.machine.rules.svm import SvmRule
 from online_tk.machine.state import NO_CLASS, Mask, State
 from online_tk.machine.targets import Coding, Outcome, Target
+from online_tk.training.relabelling import relabel_machine
 
 
 class _LabelCoding(Coding):
@@ -84,7 +85,7 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
     drift_detector
         As for `OnlineSVM`. It sees the share of wrong labels among those that are true or
         predicted; a binary detector sees whether that is a half or more.
-    budget, budget_unit, eviction, half_life, prepare, seed
+    budget, budget_unit, eviction, half_life, prepare, seed, keep_text
         As for `OnlineSVM`. Under a budget, a support counts as one of its rarest label.
 
     Examples
@@ -112,6 +113,7 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         self._classes = Classes()
         self._calibrations: list[Calibration] = []
@@ -130,6 +132,7 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
 
     @property
@@ -140,6 +143,26 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
         self._step(self._preparation.example(x), y, check_sample_weight(w))
+
+    def correct(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn that `x` has the labels `y`, in place of what the model still holds about it."""
+        self._correct(self._preparation.example(x), y, check_sample_weight(w))
+
+    def relabel(self, changes: Mapping[Any, Any]) -> None:
+        """Rename classes, from each key to its value. All the changes happen at once.
+
+        Classes that get the same label are merged, and None drops a class. Renaming changes no
+        score.
+        """
+        self._rewrite(lambda: self._relabel(changes))
+
+    def _relabel(self, changes: Mapping[Any, Any]) -> None:
+        state, outputs = self._classes.relabelled(changes)
+        self._classes.restore(state)
+        if outputs != list(range(len(outputs))):
+            relabel_machine(self._machine, outputs, drop_owned=False)
+            firsts = map(outputs.index, range(len(self._classes.labels)))
+            self._calibrations = [self._calibrations[output] for output in firsts]
 
     def decision_one(self, x: Any) -> dict[Any, float]:
         """The score of each label seen so far. Above 0, it applies."""
@@ -172,6 +195,10 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
 
     def _labels(self) -> list[Any]:
         return self._classes.labels
+
+    def _label_at(self, slot: int) -> list[Any]:
+        applying = np.flatnonzero(self._machine.supports.state.targets[:, slot] > 0.0)
+        return [self._classes.labels[output] for output in applying]
 
     def _check_target(self, y: Any) -> dict[Hashable, bool]:
         if isinstance(y, Mapping):

@@ -32,7 +32,7 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
         once it has been seen; lower it if the stream itself holds anomalies.
     steps
         How many steps on old supports follow each example.
-    budget, budget_unit, eviction, half_life, prepare, seed
+    budget, budget_unit, eviction, half_life, prepare, seed, keep_text
         As for `OnlineSVM`. With a `half_life`, what has not come for long is new again.
 
     References
@@ -62,6 +62,7 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
         half_life: float | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         rule = SvmRule(C, steps)
         self.C = rule.C
@@ -77,6 +78,7 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
             half_life=half_life,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
         self._machine.supports.add_output()
 

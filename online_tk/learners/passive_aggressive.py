@@ -29,7 +29,7 @@ class PassiveAggressive(KernelClassifier):
     class_weight
         A dict from labels to the cost of an error on them, or "balanced" to weight each class by
         the inverse of its running frequency.
-    budget, budget_unit, eviction, half_life, drift_detector, prepare, seed
+    budget, budget_unit, eviction, half_life, drift_detector, prepare, seed, keep_text
         As for `OnlineSVM`.
 
     References
@@ -61,6 +61,7 @@ class PassiveAggressive(KernelClassifier):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         rule = PassiveAggressiveRule(C)
         self.C = rule.C
@@ -76,4 +77,5 @@ class PassiveAggressive(KernelClassifier):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )

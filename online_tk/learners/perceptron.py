@@ -30,7 +30,7 @@ class KernelPerceptron(KernelClassifier):
     class_weight
         A dict from labels to the cost of an error on them, or "balanced" to weight each class by
         the inverse of its running frequency.
-    budget, budget_unit, eviction, half_life, drift_detector, prepare, seed
+    budget, budget_unit, eviction, half_life, drift_detector, prepare, seed, keep_text
         As for `OnlineSVM`.
 
     References
@@ -63,6 +63,7 @@ class KernelPerceptron(KernelClassifier):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         super().__init__(
             kernel,
@@ -76,5 +77,6 @@ class KernelPerceptron(KernelClassifier):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
         self.average = average

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from online_tk.errors import InputError, brief
+from online_tk.kernels.checks import check_flag
+from online_tk.kernels.fields import is_tree
 from online_tk.kernels.indexes.base import View
-from online_tk.machine.example import Example
+from online_tk.machine.example import NO_ORIGIN, UNKNOWN, Example, Origin
 from online_tk.trees.tree import Tree
+
+MAX_TEXT = 2000  # The characters of an example's text that are kept.
 
 _IMMUTABLE = (str, Tree, float, int, bool, type(None))
 
@@ -20,8 +26,9 @@ class Preparation:
     a `predict_one`. It is keyed by the input's value, since dicts get changed and rebuilt.
     """
 
-    def __init__(self, prepare: Any, view: Callable[[Any], View]) -> None:
+    def __init__(self, prepare: Any, view: Callable[[Any], View], keep_text: bool = True) -> None:
         self._view = view
+        self._keep_text = check_flag("keep_text", keep_text)
         self._steps = steps_of(prepare)
         self._last: tuple[Any, Example] | None = None
 
@@ -35,7 +42,7 @@ class Preparation:
         last = self._last
         if key is not None and last is not None and (last[0] is key or last[0] == key):
             return last[1]
-        example = Example(self._view(self.prepared(x)))
+        example = self._example(x, self.prepared(x) if self._steps else x)
         self._last = key, example
         return example
 
@@ -51,12 +58,40 @@ class Preparation:
     def examples(self, xs: Any) -> list[Example]:
         """Those of a list, or of a DataFrame's rows."""
         examples = []
-        for number, x in enumerate(self.prepared_many(listed(xs))):
+        xs = listed(xs)
+        for number, (x, prepared) in enumerate(zip(xs, self.prepared_many(xs), strict=True)):
             try:
-                examples.append(Example(self._view(x)))
+                examples.append(self._example(x, prepared))
             except InputError as error:
                 raise InputError(f"example {number}: {error}") from None
         return examples
+
+    def wanted(self, x: Any) -> Example:
+        """As `example`, but a dict with nothing but an id stands for the example with that id."""
+        if isinstance(x, Mapping) and x.keys() == {"id"}:
+            return Example(UNKNOWN, self._origin(x))
+        return self.example(x)
+
+    def clear(self) -> None:
+        self._last = None
+
+    def _example(self, x: Any, prepared: Any) -> Example:
+        return Example(self._view(prepared), NO_ORIGIN if type(x) is Tree else self._origin(x))
+
+    def _origin(self, x: Any) -> Origin:
+        name = None
+        text = None
+        if isinstance(x, Mapping):
+            name = x.get("id")
+            text = x.get("text")
+        elif isinstance(x, str) and not (is_tree(x) and x.rstrip().endswith(")")):
+            text = x
+        if isinstance(name, np.integer):
+            name = int(name)
+        return Origin(
+            name if type(name) in (str, int) else None,
+            str(text[:MAX_TEXT]) if self._keep_text and isinstance(text, str) else None,
+        )
 
 
 def listed(xs: Any) -> list[Any]:

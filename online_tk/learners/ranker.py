@@ -39,7 +39,7 @@ class Ranker(KernelLearner):
         The cost of getting a whole group wrong. Its pairs share `C * w` equally.
     steps
         How many old pairs are revisited for each new candidate.
-    budget, budget_unit, eviction, prepare, seed
+    budget, budget_unit, eviction, prepare, seed, keep_text
         As for `OnlineSVM`. An example is one candidate.
     half_life
         After this many groups, what a group taught counts half. None never forgets.
@@ -73,6 +73,7 @@ class Ranker(KernelLearner):
         half_life: float | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         rule = RankingRule(C, steps)
         self.C = rule.C
@@ -88,6 +89,7 @@ class Ranker(KernelLearner):
             half_life=half_life,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
         self._machine.supports.add_output()
         self._metrics = RankingMetrics()
@@ -154,6 +156,10 @@ class Ranker(KernelLearner):
         if met is not None and met.examples == example:
             return met
         return meet_group(self._machine.supports, example)
+
+    def _forget(self, example: Example) -> bool:
+        self._met = None
+        return super()._forget(example)
 
     def _is_closed(self) -> bool:
         return False  # A full budget stops the update, and the metrics go on.

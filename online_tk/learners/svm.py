@@ -62,6 +62,8 @@ class OnlineSVM(KernelClassifier):
         saved with the model, and is not itself trained.
     seed
         For random eviction.
+    keep_text
+        Whether a support keeps its example's text, for `neighbors_one` and explanations.
 
     References
     ----------
@@ -97,6 +99,7 @@ class OnlineSVM(KernelClassifier):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         rule = SvmRule(C, steps, one_class=True)
         self.C = rule.C
@@ -113,6 +116,7 @@ class OnlineSVM(KernelClassifier):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
 
     def fit(

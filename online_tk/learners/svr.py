@@ -71,7 +71,7 @@ class OnlineSVR(KernelLearner, base.Regressor):
         A constant added to the kernel, which gives the function an intercept. 0 for none.
     drift_detector
         As for `OnlineSVM`. A mistake is an error of more than `epsilon` plus twice the usual one.
-    budget, budget_unit, eviction, half_life, prepare, seed
+    budget, budget_unit, eviction, half_life, prepare, seed, keep_text
         As for `OnlineSVM`.
 
     References
@@ -103,6 +103,7 @@ class OnlineSVR(KernelLearner, base.Regressor):
         drift_detector: Detector | None = None,
         prepare: Any = None,
         seed: int | None = None,
+        keep_text: bool = True,
     ) -> None:
         self.epsilon = check_number("epsilon", epsilon, at_least=0, at_most=MAX_TARGET)
         self._coding = _Regression(self.epsilon)
@@ -121,12 +122,17 @@ class OnlineSVR(KernelLearner, base.Regressor):
             drift_detector=drift_detector,
             prepare=prepare,
             seed=seed,
+            keep_text=keep_text,
         )
         self._machine.supports.add_output()
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
         self._step(self._preparation.example(x), y, check_sample_weight(w))
+
+    def correct(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn that `x` has the target `y`, in place of what the model still holds about it."""
+        self._correct(self._preparation.example(x), y, check_sample_weight(w))
 
     def predict_one(self, x: Any) -> float:
         """The predicted number, which is 0 before any learning."""
@@ -135,6 +141,9 @@ class OnlineSVR(KernelLearner, base.Regressor):
     def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
         """`predict_one` on every core: a list for a list, a Series for a DataFrame."""
         return self._answer_many(xs, threads, np.ndarray.item, "Series")
+
+    def _label_at(self, slot: int) -> float:
+        return self._machine.supports.state.targets.item(0, slot)
 
     def _check_target(self, y: Any) -> float:
         return check_number("the target y", y, at_least=-MAX_TARGET, at_most=MAX_TARGET)

@@ -18,7 +18,7 @@ from online_tk.arrays import Floats
 from online_tk.checks import LARGE, MANY, Unsaved, expect, within
 from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel, is_view
-from online_tk.machine.example import Example
+from online_tk.machine.example import Example, saved_origins, with_origins
 from online_tk.machine.targets import Coding, Outcome
 
 Detector = base.DriftDetector | base.BinaryDriftDetector
@@ -76,6 +76,17 @@ class DriftMonitor:
         self._reviewing -= 1
         return self._reviewing % _REVIEW_EVERY == 0
 
+    def forget(self, example: Example) -> bool:
+        """Take an example out of the window. Say whether it was there."""
+        size = len(self.window)
+        self.window = deque(o for o in self.window if not example.is_same(o.example))
+        return len(self.window) < size
+
+    def clear(self) -> None:
+        """Drop all that speaks of outputs by their numbers."""
+        self.window.clear()
+        self._earlier.clear()
+
     def changes(self) -> Iterator[Change]:
         records: dict[int, dict[int, bool]] = defaultdict(dict)
         for place, outcome in enumerate(self.window):
@@ -92,6 +103,7 @@ class DriftMonitor:
             "alarms": self.alarms,
             "vigil": self._reviewing,
             "lessons": [(outcome.example.view, *outcome[1:]) for outcome in self.window],
+            "origins": saved_origins(outcome.example for outcome in self.window),
             "earlier": dict(self._earlier),
             "detector": Unsaved(copy.deepcopy(self.detector)),
         }
@@ -117,7 +129,9 @@ class DriftMonitor:
 
 
 def _outcomes(state: dict[str, Any]) -> list[Outcome]:
-    return [Outcome(Example(view), *rest) for view, *rest in state["lessons"]]
+    saved = state["lessons"]
+    examples = with_origins([values[0] for values in saved], state.get("origins"))
+    return [Outcome(example, *values[1:]) for example, values in zip(examples, saved, strict=True)]
 
 
 def _change_point(hits: Floats, old_hits: float, old_uses: float) -> tuple[int, float, float]:

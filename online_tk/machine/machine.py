@@ -13,6 +13,7 @@ from online_tk.machine import saving
 from online_tk.machine.budget import Budget
 from online_tk.machine.drift import Detector, DriftMonitor
 from online_tk.machine.eviction import Eviction, find_novelty
+from online_tk.machine.example import Example
 from online_tk.machine.reduction import within_budget
 from online_tk.machine.rules.base import Rule
 from online_tk.machine.shedding import shed
@@ -129,6 +130,24 @@ class Machine:
             if not (self.rule.revisits and (supports.state.arrivals[equal] >= start).any()):
                 target = self.coding.target(outcome.truth, outcome.weight, supports.n_outputs)
                 self.rule.update(supports, supports.meet_again(outcome.example), target)
+
+    def held(self) -> list[Example]:
+        """The supports, then the recent examples that the drift monitor keeps."""
+        recent = [] if self.drift is None else [outcome.example for outcome in self.drift.window]
+        return self.supports.examples + recent
+
+    def forget(self, example: Example) -> bool:
+        """Take out every copy of an example, with its weights. Say whether there was one."""
+        supports = self.supports
+        found = [held for held in self.held() if example.is_same(held)]
+        for held in found:
+            for slot in sorted(supports.equal_to(held.view), reverse=True):
+                supports.drop(slot)
+                self.rule.restart()
+            if self.drift is not None:
+                self.drift.forget(held)
+        supports.drop_probes()
+        return bool(found)
 
     def snapshot(self) -> Snapshot:
         """A copy of the supports."""

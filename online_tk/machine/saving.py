@@ -8,7 +8,7 @@ import numpy as np
 
 from online_tk.checks import LARGE, MANY, expect, within
 from online_tk.kernels.base import is_view
-from online_tk.machine.example import Example
+from online_tk.machine.example import saved_origins, with_origins
 from online_tk.machine.state import NO_CLASS, new_state
 from online_tk.machine.supports import Supports
 
@@ -34,6 +34,7 @@ def saved(supports: Supports) -> dict[str, Any]:
     columns = {name: getattr(state, field) for name, (field, _, _) in _COLUMNS.items()}
     return {
         "examples": supports.views,
+        "origins": saved_origins(supports.examples),
         "columns": {
             name: values.copy()
             for name, values in columns.items()
@@ -48,7 +49,8 @@ def check(saved: dict[str, Any], like: Supports, n_outputs: int) -> None:
     """Raise ValueError unless supports with this kernel and these extras could have been saved."""
     columns = saved["columns"]
     expect(len(columns["weights"]) == n_outputs, "number of outputs")
-    expect(all(is_view(like.kernel, view) for view in saved["examples"]), "support")
+    for view, _ in with_origins(saved["examples"], saved.get("origins")):
+        expect(is_view(like.kernel, view), "support")
     shapes = new_state(like.extras, n_outputs, 0)
     for name, values in columns.items():
         field, low, high = _COLUMNS[name]
@@ -63,7 +65,7 @@ def check(saved: dict[str, Any], like: Supports, n_outputs: int) -> None:
 
 def restore(saved: dict[str, Any], empty: Supports) -> None:
     """Columns that were left out keep their defaults."""
-    examples = list(map(Example, saved["examples"]))
+    examples = with_origins(saved["examples"], saved.get("origins"))
     state = new_state(empty.extras, len(saved["columns"]["weights"]), len(examples))
     for name, values in saved["columns"].items():
         getattr(state, _COLUMNS[name][0])[...] = values

@@ -84,6 +84,12 @@ class WorkingSet(Supports):
         row = np.append(self._row_of_accepted(example.view), diagonal).astype(np.float32)
         return Arrival(example, row, self.weigh(self.state.weights, row))
 
+    def cosines(self, view: View) -> Floats:
+        """The normalised kernel between an example and each support, without the bias."""
+        probe, row = self.index.compare(view)
+        norms = np.sqrt(np.maximum(self.used.diagonal - self.bias, 0.0) * probe.diagonal)
+        return np.minimum(np.divide(row, norms, np.zeros(self.size), where=norms > 0.0), 1.0)
+
     def weigh(self, weights: Floats, row: Singles) -> Floats:
         """The scores that one of the state's arrays of weights gives to a row."""
         values = row[: self.size].astype(np.float64)
@@ -92,6 +98,11 @@ class WorkingSet(Supports):
     def changed(self) -> None:
         """Outdate all that was worked out from the weights."""
         self._stale = True
+        self._compared = None
+
+    def drop_probes(self) -> None:
+        """Keep nothing of the examples that were only scored."""
+        self._last = None
         self._compared = None
 
     def equal_to(self, view: View) -> list[int]:

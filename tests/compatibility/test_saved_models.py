@@ -18,7 +18,7 @@ from tests.learners.streams import supports_of
 
 HERE = Path(__file__).parent
 CURRENT = HERE / f"format-{VERSION}"
-FORMATS = [f"format-{version}" for version in range(1, VERSION + 1)]
+FORMATS = sorted(path.name for path in HERE.glob("format-*"))
 MODELS = sorted(path for path in HERE.glob("format-*/*.otk") if path.stem != "checkpoint")
 
 

@@ -192,3 +192,10 @@ def test_the_smallest_budget(learner, unit, policy):
     model = teach(learner(SST, budget=1, budget_unit=unit, eviction=policy), questions(10))
     assert len(model.support) <= 1
     assert np.isfinite(model.support.score(questions(10)[0][0])).all()
+
+
+def test_the_text_of_labels_counts_in_a_budget_of_bytes():
+    model = tk.OnlineSVM(SST, budget=1_000_000, budget_unit="bytes")
+    for n in range(30):
+        model.learn_one(tk.Tree("S", [tk.Tree("W", [f"{n}" + "x" * 200_000])]), n % 2)
+    assert len(model.support) and len(contents(model)) < 1_000_000

@@ -15,11 +15,13 @@ from typing import Any, NamedTuple
 import online_tk
 from online_tk.cli import frame
 from online_tk.fragments.explanation import SimilarSupport, TermShare
+from online_tk.learners.neighbors import Neighbor
 from online_tk.machine.support_set import SupportView
 
 PINNED = Path(__file__).with_name("public.txt")
 # Users are handed these and never name them, so only their members are public.
 RETURNED = {
+    "online_tk.OnlineSVM.neighbors_one()[]": Neighbor,
     "online_tk.OnlineSVM.support": SupportView,
     "online_tk.fragments.Explanation.supports[]": SimilarSupport,
     "online_tk.fragments.Explanation.terms[]": TermShare,

@@ -14,15 +14,18 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
+from river.base import Estimator
+
 from online_tk.atomic import replacing
 from online_tk.errors import InputError, brief
 from online_tk.io.models.svmlight import is_svmlight_model, load_svmlight_model
-from online_tk.io.models.values import Reader, Writer
+from online_tk.io.models.values import Reader, Writer, is_ours
 from online_tk.learners.base import Learner
 from online_tk.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
-VERSION = 1
+# Format 2 adds kinds of part, and the ids and texts of held examples. Format 1 is read as it is.
+VERSION = 2
 _HEADER = struct.Struct("<8sIQ32s")
 
 Pathlike = str | os.PathLike[str]
@@ -56,7 +59,7 @@ def save_with(model: Any, path: Pathlike, extra: Any) -> None:
 
 def encode(model: Any, extra: Any = None) -> list[bytes]:
     """The bytes of a model file, in pieces."""
-    if not isinstance(model, Learner):
+    if not (isinstance(model, Learner) or (is_ours(type(model)) and isinstance(model, Estimator))):
         raise InputError(
             f"only online_tk's own models can be saved, not {brief(type(model).__name__)}. "
             "Give transformers to the learner's `prepare`, or use pickle for a River pipeline"
@@ -120,7 +123,7 @@ def _decode(payload: bytes, parts: Mapping[str, Any]) -> tuple[Any, Any]:
         content = json.loads(payload[:end])
         model = reader.read(content["model"])
         extra = reader.read(content["extra"])
-        if not isinstance(model, Learner):
+        if not isinstance(model, Estimator):
             raise ValueError("it holds no model")
     except (InputError, ImportError, OSError):
         raise

@@ -61,7 +61,7 @@ class Rule(abc.ABC, Generic[A, T]):
         return
 
     def restart(self) -> None:
-        """Drop whatever refers to slots, as the supports have been replaced."""
+        """Drop whatever refers to slots, as supports have been replaced or taken out."""
         return
 
     def scale(self, state: State, factor: float) -> None:

@@ -1,0 +1,26 @@
+"""The held examples that are most like a new one."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_tk.arrays import Floats
+from online_tk.trees.tree import Tree
+
+
+class Neighbor(NamedTuple):
+    """An example that a model holds. What it did not come with, or was not kept, is None."""
+
+    similarity: float  # A cosine: 1 for an example that looks the same to the model.
+    label: Any
+    id: str | int | None
+    text: str | None
+    tree: Tree | None
+
+
+def nearest(similarities: Floats, n: int) -> list[int]:
+    """The places of the `n` highest similarities above 0, highest first."""
+    order = np.argsort(-similarities, kind="stable")[:n]
+    return order[similarities[order] > 0.0].tolist()
