@@ -20,7 +20,7 @@ from online_tk.learners import (
 )
 from online_tk.learners.merging import merge
 from online_tk.machine.support_set import SupportSet
-from online_tk.streaming import Answer, Feed, Observer, Run
+from online_tk.streaming import Answer, Doubt, Feed, Observer, Run, Verdict
 from online_tk.trees import Tree
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "CuttingPlaneSVM",
+    "Doubt",
     "Feed",
     "FragmentClassifier",
     "InputError",
@@ -44,6 +45,7 @@ __all__ = [
     "Run",
     "SupportSet",
     "Tree",
+    "Verdict",
     "dask",
     "datasets",
     "fragments",

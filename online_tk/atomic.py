@@ -43,8 +43,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+    sync_folder(target.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Make the names of a folder's files survive a power cut."""
     with contextlib.suppress(OSError):  # Not every system can open a folder.
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

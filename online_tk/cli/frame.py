@@ -21,6 +21,10 @@ COMMANDS = {
     "learn": "learn from labelled files, report the accuracy, and save the model",
     "predict": "print a saved model's answer for each record",
     "run": "answer a live feed, learn from its labels, and keep a checkpoint",
+    "serve": "answer and learn over HTTP",
+    "correct": "give examples their right labels in a saved model",
+    "forget": "erase examples from a saved model",
+    "relabel": "rename, merge or drop a saved model's classes",
     "explain": "show why a saved model scores each record as it does",
     "inspect": "describe a saved model and list its heaviest fragments",
     "similar": "find similar examples, near-duplicates and the odd ones out",
@@ -71,7 +75,7 @@ def _run(words: list[str]) -> int:
     command = importlib.import_module(f"online_tk.cli.commands.{name}")
     # Intermixed parsing lets files come before, between and after the flags.
     args = parser_of(name).parse_intermixed_args(words[1:])
-    with terminal.compile_notice():
+    with terminal.compile_notice(), terminal.logged_warnings():
         return command.run(args) or 0
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from online_tk.io.reading import records
 from online_tk.io.records import Record
 from online_tk.streaming.batches import placed, with_example
 from online_tk.streaming.examples import NO_LABEL
+from online_tk.streaming.labels import Labels
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks.classification import one_label
 
@@ -27,6 +28,7 @@ class Partition:
     options: Options
     first: int = 0
     step: int = 1
+    labels: Labels = field(default_factory=Labels)
 
     def __call__(self) -> Iterator[tuple[Any, Any]]:
         return ((record.x, record.y) for record in self._records() if record.error is None)
@@ -51,7 +53,10 @@ class Partition:
             try:
                 if record.error is None and record.y is None:
                     raise InputError(NO_LABEL)
-                yield record._replace(y=one_label(record.y))
+                if record.error is not None:
+                    yield record
+                    continue
+                yield record._replace(y=self.labels.check(one_label(record.y)))
             except InputError as error:
                 yield record._replace(x=None, error=placed(self.path, record, error))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -60,6 +61,18 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
                 rejects(record.raw, placed(batch.name, record, error))
             else:
                 yield Example(record.x, y, batch.name, (record,), batch.done)
+
+
+def holding_out(
+    examples: Iterable[Example], share: float, seed: int, held: list[Example]
+) -> Iterator[Example]:
+    """The examples, but for a random `share` of them, which go to `held`."""
+    draws = random.Random(seed)
+    for example in examples:
+        if draws.random() < share:
+            held.append(example)
+        else:
+            yield example
 
 
 def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:

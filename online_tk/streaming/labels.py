@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import difflib
+import functools
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from online_tk.errors import InputError
+from online_tk.errors import InputError, brief
 
 BOOLEANS = {"true": True, "+1": True, "1": True, "false": False, "-1": False}
 
@@ -23,6 +25,7 @@ class Labels:
     label_before: str | None = None
     positive: Sequence[str] | None = None
     literal_labels: bool | None = None
+    allowed: Sequence[Any] | None = None  # The classes of `--labels`.
     are_custom: bool = False  # A caller's own function makes them, so a tuple may be one class.
 
     def __post_init__(self) -> None:
@@ -38,6 +41,21 @@ class Labels:
         if self.positive is None:
             return label
         return _spelling(label) in map(_spelling, self.positive)
+
+    @functools.cached_property
+    def _allowed(self) -> set[str]:
+        return set(map(_spelling, self.allowed or ()))
+
+    def allows(self, label: Any) -> bool:
+        return self.allowed is None or _spelling(label) in self._allowed
+
+    def check(self, label: Any) -> Any:
+        """The label, which has been through the other flags, if it is an allowed class."""
+        if self.allows(label):
+            return label
+        near = difflib.get_close_matches(str(label)[:200], self._allowed, n=1)
+        hint = f"did you mean {brief(near[0])}?" if near else f"they are {brief(self.allowed)}"
+        raise InputError(f"{brief(label)} is not one of the allowed labels: {hint}")
 
     def number(self, label: Any) -> float:
         """The label as a target or a relevance."""
@@ -60,3 +78,9 @@ def _spelling(label: Any) -> str:
     if text.lower() in ("true", "false"):
         return text.lower()
     return text[1:] if text[:1] == "+" and text[1:].isdigit() else text
+
+
+def class_named(classes: Iterable[Any], name: Any) -> Any:
+    """The class that is written so, whatever its type, or None."""
+    matching = [label for label in classes if _spelling(label) == _spelling(name)]
+    return name if name in matching else next(iter(matching), None)

@@ -30,7 +30,13 @@ class Observer:
         """An answer has been given, in `seconds`. If it `waits`, its label may come later."""
 
     def on_label(self, answer: Answer, y: Any, seconds: float) -> None:
-        """The model has learned `y`, in `seconds`. A late label's answer has no probabilities."""
+        """The model has learned `y`, in `seconds`. It is not called for a correction.
+
+        Here `answer` has the model's best guess, even if that was unsure, and no probabilities.
+        """
+
+    def on_forget(self, x: dict[str, Any]) -> None:
+        """An example, or all those with the id that is alone in `x`, must not be kept."""
 
     def on_tick(self) -> None:
         """A record is done, or the feed has been silent for a moment."""

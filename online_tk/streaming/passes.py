@@ -9,6 +9,7 @@ from typing import Any
 from online_tk.errors import InputError
 from online_tk.io.records import Record
 from online_tk.streaming.batches import BATCH, Batch
+from online_tk.streaming.doubt import Doubt, verdict_fields
 from online_tk.streaming.examples import Example
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
@@ -20,7 +21,7 @@ Answered = list[tuple[Record, Fields]]  # A bad record's fields are empty.
 
 def learn(
     task: Task, examples: Iterable[Example], tally: Tally, rejects: Rejects, stop: Stop
-) -> Iterator[Example]:
+) -> Iterator[tuple[Example, Prediction]]:
     """Test, then train. Yields each example that was learned. A signal waits for the step."""
     for example in examples:
         with stop:
@@ -31,7 +32,7 @@ def learn(
                 example.reject(rejects, error)
                 continue
             tally.count(example.y, prediction.label)
-        yield example
+        yield example, prediction
 
 
 def evaluate(
@@ -66,7 +67,7 @@ def _prediction(task: Task, x: Any) -> Prediction | InputError:
         return error
 
 
-def answer(task: Task, batch: Batch, threads: int | None) -> Answered:
+def answer(task: Task, batch: Batch, threads: int | None, doubt: Doubt | None = None) -> Answered:
     """Each record with its answer. A ranker's batch must have been through `candidates`."""
     found: Iterator[Prediction | InputError]
     if isinstance(task, Ranking):
@@ -80,8 +81,16 @@ def answer(task: Task, batch: Batch, threads: int | None) -> Answered:
         elif isinstance(prediction := next(found), InputError):
             pairs.append((batch.failed(record, prediction), {}))
         else:
-            pairs.append((record, task.fields(prediction)))
+            pairs.append((record, _fields(task, prediction, doubt)))
     return pairs
+
+
+def _fields(task: Task, prediction: Prediction, doubt: Doubt | None) -> Fields:
+    if doubt is None:
+        return task.fields(prediction)
+    verdict = doubt.judge(prediction.probabilities)
+    fields = task.fields(Prediction(verdict.label, verdict.probabilities))
+    return fields | verdict_fields(doubt, verdict.unsure, verdict.ask)
 
 
 def ranked(batches: Iterable[Answered]) -> Iterator[Answered]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import errno
+import json
 import math
 import os
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
+from online_tk.atomic import replacing
 from online_tk.errors import InputError
 from online_tk.streaming.feeds.source import log
 
@@ -67,3 +70,52 @@ class Rejects:
             with open(self.path, "a", encoding="utf-8", errors="backslashreplace") as file:
                 # A blank line ends a record of several lines, as CoNLL needs.
                 file.write(raw + ("\n\n" if "\n" in raw else "\n"))
+
+
+def default_path(checkpoint: str) -> str:
+    return f"{checkpoint}.rejects"
+
+
+def purge(path: str, ids: Collection[str], texts: Collection[str]) -> bool:
+    """Remove from a file of rejects the records with any of these ids or texts.
+
+    They could not be read, so they are matched as text. Give True if there were any.
+    """
+    if not os.path.isfile(path) or not (ids or texts):
+        return False
+    with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+        content = file.read()
+    pattern = _pattern(ids, texts)
+    kept = []
+    for block in re.split(r"(?<=\n\n)", content):
+        if not pattern.search(block):
+            kept.append(block)
+        elif not block.endswith("\n\n"):  # Such a block ends in a record of several lines.
+            kept += [line for line in re.split(r"(?<=\n)", block) if not pattern.search(line)]
+    rest = "".join(kept)
+    if rest == content:
+        return False
+    with replacing(path) as replacement:
+        replacement.write(rest.encode(errors="surrogateescape"))
+    return True
+
+
+def _pattern(ids: Collection[str], texts: Collection[str]) -> re.Pattern[str]:
+    """An id under its JSON key, in a first cell or in a CoNLL comment; or a text as a field."""
+    choices = []
+    for id in map(_spellings, ids):
+        choices.append(rf'(?i:"id")\s*:\s*"?{id}(?:"|\s*[,}}]|$)')
+        choices.append(rf'^"?{id}"?[,;\t]|^# sent_id = {id}$')
+    choices += [rf'(?:^|[",;\t ]){text}(?:[",;\t\r]|$)' for text in map(_spellings, texts)]
+    return re.compile("|".join(choices), re.MULTILINE)
+
+
+def _spellings(text: str) -> str:
+    """A pattern for the text as it is, and as JSON or CSV would write it."""
+    written = {
+        text,
+        text.replace('"', '""'),
+        json.dumps(text)[1:-1],
+        json.dumps(text, ensure_ascii=False)[1:-1],
+    }
+    return f"(?:{'|'.join(map(re.escape, written))})"

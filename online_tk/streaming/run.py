@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,14 +13,17 @@ from online_tk.errors import InputError, brief, check_count
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
+from online_tk.streaming import corrections
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.checkpoint import EVERY, SECONDS, Checkpoint, Schedule
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.feed import Feed
-from online_tk.streaming.feeds.source import PATIENCE, Position
+from online_tk.streaming.feeds.source import PATIENCE, Position, log
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.live import Answered, LiveModel
 from online_tk.streaming.observers import Observer
-from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.recovery import recover
+from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import task_of
 from online_tk.streaming.window import WINDOW
@@ -48,6 +52,7 @@ class Run:
         Save after so many records, and so long after an unsaved one. None turns either off.
     window
         How many unlabelled examples with ids are kept, for records that bring an id and a label.
+        As many labelled ones are kept, whose labels a later record can replace.
     bad_records
         "stop" raises `InputError`, the default for a file that is not followed. "skip", the default
         for all other feeds, counts the record and copies it to `rejects`.
@@ -57,6 +62,10 @@ class Run:
         Read the feed from its start, wherever the checkpoint had got to.
     parts
         What `load` needs to be handed again, such as `{"encoder": encode}`.
+    labels
+        The allowed classes. A record with any other label is a bad record.
+    doubt
+        A `Doubt`, which judges each answer. What it has seen is saved in the checkpoint.
     observers
         `Observer`s, which are told of each answer and each label.
 
@@ -88,6 +97,8 @@ class Run:
         rejects: Pathlike | None = None,
         rewind: bool = False,
         parts: Mapping[str, Any] | None = None,
+        labels: Iterable[Any] | None = None,
+        doubt: Doubt | None = None,
         observers: Iterable[Observer] = (),
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(feed)
@@ -99,13 +110,17 @@ class Run:
         self.bad_records = bad_records
         self.rewind = rewind
         self.parts = parts
+        if labels is not None and (isinstance(labels, str) or not isinstance(labels, Iterable)):
+            raise InputError(f"labels must be a list of classes, not {brief(labels)}")
+        self.labels = None if labels is None else list(labels)
+        self.doubt = doubt
         self.observers = list(observers)
         self._schedule = Schedule(checkpoint_every, checkpoint_seconds)
         self._rejects = self._new_rejects(_path_of(rejects))
         self.rejects = self._rejects.path
         self._stop = Stop()
         self._is_whole = True  # False while a record is half dealt with.
-        self._has_started = False
+        self._process: int | None = None  # The one that iterates.
         self._is_closed = False
         with contextlib.ExitStack() as held:
             # A command opens the checkpoint itself, and has loaded its model by its flags.
@@ -114,7 +129,8 @@ class Run:
                 self._file = held.enter_context(Checkpoint(self.checkpoint))
                 if self._file.existed:
                     self.model = self._file.load(parts or {})
-            self._resume(self._file.extra.get("feed", {}) if self._file else {})
+                recover(self._file, self.model)
+            self._resume(self._file.extra if self._file else {})
             self._held = held.pop_all()
 
     def _new_rejects(self, path: str | None) -> Rejects:
@@ -126,30 +142,32 @@ class Run:
         if policy is None:
             policy = "skip" if self.feed._source.is_live or path is not None else "stop"
         if policy == "skip" and path is None and self.checkpoint is not None:
-            path = f"{self.checkpoint}.rejects"
+            path = default_path(self.checkpoint)
         paths = [self.feed.source, self.checkpoint, path]
         files = [os.path.realpath(str(path)) for path in paths if sources.is_path(path)]
         if len(set(files)) < len(files):
             raise InputError("the feed, the checkpoint and the rejects must be different files")
         return Rejects(skips=policy == "skip", path=path)
 
-    def _resume(self, state: dict[str, Any]) -> None:
+    def _resume(self, extra: dict[str, Any]) -> None:
         labels = self.feed._options.label
         if not isinstance(labels, Labels):
             labels = Labels(are_custom=labels is not None)
-        self._live = LiveModel(task_of(self.model, labels), state, self.window, self.observers)
+        task = task_of(self.model, dataclasses.replace(labels, allowed=self.labels))
+        self._live = LiveModel(task, extra, self.window, observers=self.observers, doubt=self.doubt)
         self._counts = self._live.counts
-        self._positions: dict[str, Position] = state.get("positions", {})
+        self._positions: dict[str, Position] = extra.get("feed", {}).get("positions", {})
 
     @property
     def counts(self) -> dict[str, int]:
         """Totals over the checkpoint's whole life, and the number of examples `waiting` now.
 
         Examples `answered` and `learned`; late labels `joined`, or `unmatched` by any waiting
-        example; examples `expired` from the window; and bad records `rejected`. If a Redis stream
-        was trimmed of entries that had not been read, there is also the number `lost`.
+        example; examples `expired` from the window; and bad records `rejected`. Once they have
+        happened, also examples `corrected` and `forgotten`, the times that it was `relabelled`,
+        and the unread entries that a trimmed Redis stream `lost`.
         """
-        counts = self._counts | {"waiting": len(self._live.window)}
+        counts = self._counts | {"waiting": len(self._live.waiting)}
         lost = sum(position.get("lost", 0) for position in list(self._positions.values()))
         return counts | {"lost": lost} if lost else counts
 
@@ -164,7 +182,8 @@ class Run:
 
     def close(self) -> None:
         """Save what is unsaved, and free the checkpoint. The end of the loop does this too."""
-        if not self._is_closed:
+        # A forked child that leaves the loop must not save over its parent's work.
+        if not self._is_closed and self._process in (None, os.getpid()):
             self._is_closed = True
             with self._held:
                 if self._schedule.unsaved and self._is_whole:
@@ -177,9 +196,9 @@ class Run:
         self.close()
 
     def __iter__(self) -> Iterator[Answer]:
-        if self._has_started or self._is_closed:
+        if self._process is not None or self._is_closed:
             raise InputError("a run can be iterated over only once: make a new one to go on")
-        self._has_started = True
+        self._process = os.getpid()
         return self._answers()
 
     def _answers(self) -> Iterator[Answer]:
@@ -204,10 +223,10 @@ class Run:
         with contextlib.closing(records):
             for record, position in records:
                 answered = None
-                if record.x is not None:
+                if record.x is not None and not _is_instruction(record):
                     self._live.meet(record.x)
                     try:
-                        answered = self._live.answer(record)
+                        answered = self._live.answer(record, self._live.predict(record))
                     except InputError as error:
                         record = self._failed(record, error)
                 if answered is not None:
@@ -223,33 +242,58 @@ class Run:
     def _finish(self, record: Record, answered: Answered | None, position: Position | None) -> None:
         """Move the model, the window and the position past a record: all of them, or none."""
         self._is_whole = False
+        is_urgent = False
         try:
             if answered is not None:
-                self._live.take(record, answered)
-            elif record.error is None and not self._live.join(record):
-                self._unmatched(record)
+                self._take(record, answered)
+            elif _is_instruction(record):
+                self._obey(record)
+                is_urgent = True  # What is forgotten should not stay on the disk.
+            elif record.error is None:
+                self._join(record)
         except InputError as error:
             record = self._failed(record, error)
         if record.error is not None:
+            if answered is not None and not self._rejects.skips:
+                self._counts["answered"] -= 1  # The next run answers it again.
             self._is_whole = True
             self._rejects(record.raw, record.error)
             self._is_whole = False
             self._counts["rejected"] += 1
-        self._counts["answered"] += answered is not None
-        is_first = False
         if position is not None:
             name = self.feed._source.name
-            is_first = self._positions.pop(name, None) is None
+            # Without a first position in the checkpoint, a rotated file could not be found.
+            is_urgent |= self._positions.pop(name, None) is None
             self._positions[name] = position  # The latest comes last.
-        # Without a first position in the checkpoint, a rotated file could not be found.
-        self._schedule.count(urgent=is_first)
+        self._schedule.count(urgent=is_urgent)
         self._is_whole = True
 
-    def _unmatched(self, record: Record) -> None:
-        """A label that comes too late is kept with the rejects, but stops no run."""
+    def _take(self, record: Record, answered: Answered) -> None:
+        live = self._live
+        live.given(record, answered)
+        if record.y is not None or not live.task.needs_labels:
+            live.learn(record.id, answered.entry, answered.answer.x, live.task.target(record.y))
+
+    def _join(self, record: Record) -> None:
+        """Learn a label that came on its own, or put it in the place of an earlier one."""
+        live = self._live
+        entry = live.find(record.id)
+        if entry is not None and entry.y != (y := live.task.target(record.y)):
+            live.learn(record.id, entry, entry.x, y)
+            return
+        # A label that comes too late, or twice, is kept with the rejects but stops no run.
         cause = f"no example with the id {brief(record.id)} is waiting for a label"
         self._rejects.keep(record.raw, self._placed(record, cause))
         self._counts["unmatched"] += 1
+
+    def _obey(self, record: Record) -> None:
+        x = dict(record.x or {})
+        if x.pop("forget", None) is not True:
+            corrections.relabel(self._live, x["relabel"])
+        elif not x:
+            raise InputError("forget needs the example, or its id")
+        elif not corrections.forget(self._live, x, self.rejects):
+            log.warning(f"{self._placed(record, 'nothing of this example was still held')}")
 
     def _failed(self, record: Record, error: InputError) -> Record:
         return record._replace(error=self._placed(record, error))
@@ -281,10 +325,24 @@ class Run:
     def _save(self) -> None:
         self._flush()
         if self._file is not None:
-            positions = dict(list(self._positions.items())[-_FEEDS:])
-            self._file.extra["feed"] = {"positions": positions, **self._live.state()}
+            self._live.store(self._file.extra)
+            self._file.extra["feed"]["positions"] = dict(list(self._positions.items())[-_FEEDS:])
             self._file.save(self.model)
         self._schedule.reset()
+
+
+def keep_up(run: Run) -> None:
+    """Save if that is due. For a caller that is held up, and has the run's answer in hand."""
+    run._tick()
+
+
+def _is_instruction(record: Record) -> bool:
+    """Whether a record asks to forget an example or to relabel, and so gets no answer."""
+    if record.x is None or record.error is not None:
+        return False
+    if record.x.get("forget") is True:
+        return True
+    return record.x.keys() - {"id"} == {"relabel"} and isinstance(record.x["relabel"], dict)
 
 
 def _path_of(file: Pathlike | Checkpoint | None) -> str | None:

@@ -133,16 +133,16 @@ def test_a_process_answers_at_once_and_saves_on_sigterm(tmp_path):
 
 
 def test_a_consumer_that_leaves_gets_the_unwritten_answer_next_time(cli, monkeypatch):
-    write = run._write_line
+    write = run.write_line
 
-    def write_two(line):
+    def write_two(line, while_blocked):
         if json.loads(line)["n"] > 2:
             raise BrokenPipeError
-        write(line)
+        return write(line, while_blocked)
 
     Path("feed.jsonl").write_text(lines(1, 2, 3, 4))
     with monkeypatch.context() as patch:
-        patch.setattr(run, "_write_line", write_two)
+        patch.setattr(run, "write_line", write_two)
         patch.setattr(frame, "_silence_stdout", lambda: None)
         assert cli("run", "feed.jsonl", *SST).status == frame.PIPE_CLOSED
     assert [answer["id"] for answer in answers(cli("run", "feed.jsonl", *SST))] == ["r3", "r4"]

@@ -1,3 +1,8 @@
+import itertools
+import math
+import tracemalloc
+from collections import Counter
+
 import pytest
 
 import online_tk as tk
@@ -10,7 +15,7 @@ def test_the_figures_are_those_of_three_separate_models():
     examples = list(tk.datasets.Questions().take(400))
     monitor = Monitor(tk.OnlineSVM(tk.kernels.SST()), freeze_after=50)
     model, frozen = tk.OnlineSVM(tk.kernels.SST()), tk.OnlineSVM(tk.kernels.SST())
-    linear, hits = rivals.linear_model(), {"model": [], "frozen": [], "linear": []}
+    linear, hits = rivals.LinearRival(), {"model": [], "frozen": [], "linear": []}
     for n, (x, y) in enumerate(examples):
         demo.step(monitor, n, x, y)
         hits["model"].append(model.predict_one(x) == y)
@@ -50,11 +55,45 @@ def test_tree_nodes_count_what_the_dag_shares():
 @pytest.mark.parametrize("x", ["(S (D A) (N cat))", {"text": "a Cat", "tree": "(S other)"}])
 def test_features_are_words_and_pairs_in_a_fixed_range(x):
     model = tk.OnlineSVM(tk.kernels.SST())
-    features = rivals.word_features(model, x)
-    assert features == rivals.word_features(model, "(X a cat)")
+    features = set(rivals.word_features(model, x))
+    assert features == set(rivals.word_features(model, "(X a cat)"))
     assert len(features) == 4
-    assert len(features.keys() & rivals.word_features(model, "(X cat a)")) == 2
-    assert all(0 <= feature < rivals.BUCKETS for feature in features)
+    assert len(features & set(rivals.word_features(model, "(X cat a)"))) == 2
+    assert all(0 <= feature < rivals.WEIGHTS for feature in features)
+
+
+def test_the_linear_rival_is_softmax_regression_with_adagrad():
+    model, rival = tk.OnlineSVM(), rivals.LinearRival()
+    weights, squares, labels = Counter(), Counter(), []
+    for n, (x, y) in enumerate(tk.datasets.Questions().take(200)):
+        features = rivals.word_features(model, x)
+        labels += [y] * (y not in labels)
+        scores = {label: sum(weights[f + c] for f in features) for c, label in enumerate(labels)}
+        if n >= 100:  # By now it has met every class.
+            assert scores[rival.predict_one(features)] > max(scores.values()) - 1e-3
+        rival.learn_one(features, y)
+        odds = {label: math.exp(scores[label]) for label in labels}
+        for (c, label), f in itertools.product(enumerate(labels), features):
+            gradient = odds[label] / sum(odds.values()) - (label == y)
+            squares[f + c] += gradient**2
+            weights[f + c] -= 0.3 * gradient / math.sqrt(squares[f + c] + 1e-8)
+
+
+def test_watching_100_classes_of_new_words_takes_fixed_memory():
+    monitor = Monitor(tk.OnlineSVM(tk.kernels.SST()), sparing=True)
+
+    def watch(numbers):
+        for n in numbers:
+            answer = tk.Answer(n, n, 0, {}, {"text": " ".join(f"w{n}-{i}" for i in range(12))})
+            monitor.on_answer(answer, False, 0.0)
+            monitor.on_label(answer, n % 100, 0.0)
+
+    watch(range(500))
+    tracemalloc.start()
+    watch(range(500, 2500))
+    grown, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert grown < 100_000
 
 
 def test_the_history_thins_out_evenly():

@@ -149,7 +149,7 @@ def _summary(monitor: Monitor, drift_every: int | None) -> str:
     notes = {
         "model": "tree kernel SVM",
         "frozen": f"the same, stopped after {monitor.frozen_at or 0:,} and scored from then on",
-        "linear": "River's softmax regression on words and pairs",
+        "linear": "softmax regression on words and pairs",
     }
     for name in filter(now.accuracy.__contains__, CONTENDERS):
         scores = f"{percent(monitor.accuracy(name)):>8}{percent(now.accuracy[name]):>10}"

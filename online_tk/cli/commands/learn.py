@@ -25,7 +25,10 @@ from online_tk.cli.options.labels import look_alikes, weighted_but_unseen
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
 from online_tk.learners.classifier import class_counts
-from online_tk.streaming.checkpoint import check_resumable, sole_writer
+from online_tk.streaming.checkpoint import Checkpoint, sole_writer
+from online_tk.streaming.doubt import Doubt, state_of
+from online_tk.streaming.examples import Example
+from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
@@ -62,30 +65,39 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
+    if args.resume:
+        os.stat(args.model)
+        with Checkpoint(args.model) as checkpoint:
+            return _run(args, checkpoint)
     replaces = args.model is not None and os.path.exists(args.model)
     with sole_writer(args.model) if replaces else contextlib.nullcontext():
-        return _run(args)
+        return _run(args, None)
 
 
-def _run(args: argparse.Namespace) -> int:
+def _run(args: argparse.Namespace, resumed: Checkpoint | None) -> int:
     rejects = inputs.rejects_of(args)
-    setup = models.build(args, resume=args.model if args.resume else None)
+    setup = models.build(args) if resumed is None else models.build_at(args, resumed)
     training.check_flags(args, setup)
     if args.model is not None:
         setup.try_save(args.model)
 
     stream = setup.task.tally()
     stop = Stop(interrupts=True)
+    held_out: list[Example] = []
+    holdout = None
     started = time.perf_counter()
     with stop.on_signals():
         with contextlib.suppress(Stopped):
-            training.train(args, setup, stream, rejects, stop)
+            training.train(args, setup, stream, rejects, stop, held_out)
         seconds = time.perf_counter() - started
         if not stream.examples:
             terminal.say_skipped(rejects)
             if stop.is_asked:
                 return stop.status
             raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
+        with contextlib.suppress(Stopped):
+            if args.holdout and not stop.is_asked:
+                holdout = _judge_holdout(args, setup, held_out, rejects)
         with contextlib.suppress(Stopped), stop:
             _save(args, setup)
 
@@ -93,9 +105,8 @@ def _run(args: argparse.Namespace) -> int:
     test = None
     try:
         if args.test and not status:
-            test = testing.evaluate(
-                setup.task, setup.examples(args.test, rejects), rejects, args.threads
-            )
+            examples = setup.examples(args.test, rejects)
+            test = testing.evaluate(setup.task, examples, rejects, args.threads).tally
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except (InputError, OSError) as error:
@@ -107,8 +118,19 @@ def _run(args: argparse.Namespace) -> int:
     else:
         _warn(setup, stream)
         _warn_of_order(args, stream)
-    _report(args, setup, stream, test, {"seconds": seconds, "skipped": rejects.count}, bool(status))
+    more = {"seconds": seconds, "skipped": rejects.count}
+    _report(args, setup, stream, test, holdout, more, bool(status))
     return status
+
+
+def _judge_holdout(
+    args: argparse.Namespace, setup: Setup, held_out: list[Example], rejects: Rejects
+) -> testing.Results:
+    doubt = setup.resumed(Doubt()) if isinstance(setup.task, Classification) else None
+    results = testing.evaluate(setup.task, held_out, rejects, args.threads, doubt, tells_doubt=True)
+    if doubt is not None:
+        setup.extra["doubt"] = state_of(doubt)
+    return results
 
 
 def _check_paths(args: argparse.Namespace) -> None:
@@ -126,8 +148,6 @@ def _check_paths(args: argparse.Namespace) -> None:
         raise InputError(
             f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"
         )
-    if args.resume:
-        check_resumable(args.model)
 
 
 def _is_in_the_way(args: argparse.Namespace) -> bool:
@@ -150,6 +170,7 @@ def _save(args: argparse.Namespace, setup: Setup) -> None:
 
 def _warn(setup: Setup, stream: Tally) -> None:
     """Point out what is allowed, but is more likely a slip."""
+    summary.warn_if_blind(setup.model)
     if isinstance(setup.task, Ranking) and not stream.figures()["groups"]:
         terminal.say(
             "no group has both relevant and other candidates; a group's must be neighbours"
@@ -187,6 +208,7 @@ def _report(
     setup: Setup,
     stream: Tally,
     test: Tally | None,
+    holdout: testing.Results | None,
     more: dict[str, Any],
     stopped: bool,
 ) -> None:
@@ -194,6 +216,10 @@ def _report(
     solved = getattr(setup.model, "convergence", None) if args.batch else None
     if args.json:
         tested = (test or setup.task.tally()).values("test_")
+        if holdout is not None:
+            tested |= holdout.tally.values("holdout_")
+            tested["holdout_coverage"] = holdout.coverage.curve()
+            tested["holdout_confusions"] = holdout.coverage.confusions()
         values |= tested | {"convergence": solved, "model": args.model, "stopped": stopped}
         print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
         return
@@ -212,4 +238,7 @@ def _report(
     if solved and "gap" in solved:
         lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
     title = "stream" if stream.by_class() or not isinstance(setup.task, Classification) else "train"
-    summary.show(lines, {title: stream} | ({} if test is None else {"test": test}))
+    tallies = {title: stream, "holdout": holdout and holdout.tally, "test": test}
+    summary.show(lines, {name: tally for name, tally in tallies.items() if tally})
+    if holdout is not None:
+        summary.show_coverage(holdout.coverage)

@@ -18,6 +18,7 @@ from collections.abc import Generator
 
 from online_tk.cli.display import summary, table, terminal
 from online_tk.cli.display.progress import progress
+from online_tk.cli.options import doubt as doubt_options
 from online_tk.cli.options import inputs, testing
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
@@ -25,8 +26,10 @@ from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, brief
 from online_tk.io import folders
 from online_tk.streaming import examples, passes
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Ranking
+from online_tk.streaming.tasks import Ranking, Task
+from online_tk.streaming.tasks.base import Fields
 from online_tk.text import printable
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
@@ -59,6 +62,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="for a ranker: give each record's rank among the neighbours that share this field",
     )
     add("--threads", type=flags.count, metavar="N", help="(default: every core)")
+    doubt_options.add_options(parser)
     models.add_loading_options(parser)
     inputs.add_options(parser)
 
@@ -78,27 +82,40 @@ def run(args: argparse.Namespace) -> None:
     setup = models.build(args, resume=args.model)
     if args.group is not None and not isinstance(setup.task, Ranking):
         raise InputError(f"--group is for a ranker, which {args.model} is not")
+    doubt = setup.resumed(doubt_options.build(args))
     if args.evaluate:
-        tally = testing.evaluate(setup.task, setup.examples(paths, rejects), rejects, args.threads)
-        if args.json:
-            print(terminal.json_line(tally.values() | {"skipped": rejects.count}))
-        else:
-            summary.show({}, {"test": tally})
+        _evaluate(args, setup, paths, rejects, doubt)
     elif is_table:
-        with contextlib.closing(_answered(args, setup, paths)) as batches:
+        with contextlib.closing(_answered(args, setup, paths, doubt)) as batches:
             answers = batches if args.group is None else passes.ranked(batches)
-            table.write(answers, setup.task, rejects, args.output, ranks=args.group is not None)
+            ranks = args.group is not None
+            top = args.top and min(args.top, len(setup.model.classes))
+            table.write(answers, setup.task, rejects, args.output, ranks=ranks, top=top)
     else:
-        _predict(args, setup, paths, rejects)
+        _predict(args, setup, paths, rejects, doubt)
     terminal.say_skipped(rejects)
 
 
-def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects) -> None:
+def _evaluate(
+    args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects, doubt: Doubt | None
+) -> None:
+    labelled = setup.examples(paths, rejects)
+    tally, coverage = testing.evaluate(setup.task, labelled, rejects, args.threads, doubt)
+    if args.json:
+        sure = coverage.sure_figures() if doubt else {}
+        print(terminal.json_line(tally.values() | sure | {"skipped": rejects.count}))
+    else:
+        summary.show({"sure": summary.sure_line(coverage)} if doubt else {}, {"test": tally})
+
+
+def _predict(
+    args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects, doubt: Doubt | None
+) -> None:
     task = setup.task
     id_name = "group" if isinstance(task, Ranking) else "id"
     # The user has not seen the order of a folder's files, or of a file's functions.
     has_ids = any(map(folders.stands_for_many, paths)) or setup.splits_files
-    batches = _answered(args, setup, paths)
+    batches = _answered(args, setup, paths, doubt)
     with contextlib.closing(batches):
         for pairs in batches if args.group is None else passes.ranked(batches):
             for record, fields in pairs:
@@ -109,14 +126,22 @@ def _predict(args: argparse.Namespace, setup: Setup, paths: list[str], rejects: 
                 if args.json:
                     print(terminal.json_line(head | fields))
                 elif has_ids and record.id is not None:
-                    print(f"{task.line(fields)}\t{printable(str(record.id))}")
+                    print(f"{_line(args, task, fields)}\t{printable(str(record.id))}")
                 else:
-                    print(task.line(fields))
+                    print(_line(args, task, fields))
             sys.stdout.flush()
 
 
+def _line(args: argparse.Namespace, task: Task, fields: Fields) -> str:
+    """With --top, the labels in order, after the word unsure if the answer is."""
+    if args.top is None:
+        return task.line(fields)
+    labels = list(map(printable, fields["probabilities"]))
+    return "\t".join([task.line(fields), *labels] if fields.get("unsure") else labels)
+
+
 def _answered(
-    args: argparse.Namespace, setup: Setup, paths: list[str]
+    args: argparse.Namespace, setup: Setup, paths: list[str], doubt: Doubt | None
 ) -> Generator[passes.Answered]:
     task = setup.task
     group = setup.flags.get("group")
@@ -130,6 +155,6 @@ def _answered(
         for batch in setup.batches(paths, labelled=False):
             if isinstance(task, Ranking):
                 batch = examples.candidates(task.model, batch, group, needed=args.group is not None)
-            yield passes.answer(task, batch, args.threads)
+            yield passes.answer(task, batch, args.threads, doubt)
             count += len(batch.records)
             update(batch.done, describe)

@@ -2,34 +2,34 @@
 
 FEED is a file, - for standard input, or a Redis or Valkey stream: redis://HOST:PORT/STREAM.
 Each record is answered at once, as a JSON line on standard output. One with an id and no
-label waits for a later record that has only that id and a label. If the model file exists,
-the run goes on from where it had got to. SIGINT and SIGTERM save and exit.
+label waits for a later record that has only that id and a label; another label for the id
+then corrects it. {"id": ID, "forget": true} erases an example. If the model file exists, the
+run goes on from where it had got to. SIGINT and SIGTERM save and exit.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import os
 import sys
 from typing import Any
 
 from rich.console import Console
 
-from online_tk.cli.display import report, terminal
+from online_tk.cli.display import report, summary, terminal
 from online_tk.cli.display.dashboard import Dashboard
-from online_tk.cli.options import documents, inputs, live, watching
+from online_tk.cli.display.output import write_line
+from online_tk.cli.options import documents, doubt, inputs, live, watching
 from online_tk.cli.options import model as models
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError
-from online_tk.io import sources
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.feeds.feed import name_of, read_with
 from online_tk.streaming.monitoring.monitor import Monitor
 from online_tk.streaming.monitoring.totals import Totals
+from online_tk.streaming.run import keep_up
 from online_tk.streaming.tasks import Task
-from online_tk.streaming.tasks.base import Prediction
 
 USAGE = "%(prog)s FEED --model FILE [options]"
 
@@ -45,6 +45,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--rewind", action="store_true", help="read the feed from its start again")
     add("--json", action="store_true", help="give the summary, on standard error, as JSON")
     live.add_options(parser)
+    doubt.add_options(parser, ask=True)
     watching.add_options(parser)
     inputs.add_options(parser, bad="a file stops; a live feed skips, to the model's FILE.rejects")
     models.add_options(parser)
@@ -58,11 +59,11 @@ def run(args: argparse.Namespace) -> None:
         report.check_writable(args.report)
     format = documents.record_format(args)
     feed = Feed(args.feed, follow=args.follow, format=format, encoding=args.encoding)
-    with terminal.feed_warnings(), Checkpoint(args.model) as checkpoint:
+    with Checkpoint(args.model) as checkpoint:
         setup = models.build_at(args, checkpoint)
         if args.report is not None and not hasattr(setup.model, "support"):
             raise InputError(f"--report follows a model's supports, and {args.model} has none")
-        read_with(feed, setup.options(_start_of(args.feed)))
+        read_with(feed, setup.options(inputs.start_of(args.feed)))
         with Run(
             feed,
             model=setup.model,
@@ -73,14 +74,11 @@ def run(args: argparse.Namespace) -> None:
             bad_records=args.bad_records,
             rejects=args.rejects,
             rewind=args.rewind,
+            labels=setup.labels.allowed,
+            doubt=doubt.build(args),
             observers=[setup],
         ) as live_run:
             _watch(args, setup, live_run)
-
-
-def _start_of(path: str) -> bytes | None:
-    """The first bytes of a feed, if it is a file that has any."""
-    return next(sources.chunks(path), None) or None if os.path.isfile(path) else None
 
 
 def _watch(args: argparse.Namespace, setup: Setup, run: Run) -> None:
@@ -115,25 +113,29 @@ def _monitor(args: argparse.Namespace, model: Any) -> Monitor | None:
         freeze_after=args.freeze_after,
         waiting=args.window,
         snapshots=args.report is not None,
+        sparing=True,
     )
 
 
 def _write_answers(run: Run, task: Task, dashboard: Dashboard | None) -> None:
-    write = _write_line
-    if dashboard and dashboard.is_live and sys.stdout.isatty():
-        write = dashboard.print_above
-    for answer in run:
-        fields = task.fields(Prediction(answer.label, answer.probabilities))
-        write(terminal.json_line({"id": answer.id, **fields, "n": answer.n}))
+    def while_blocked() -> bool:
+        keep_up(run)
+        return not run.stopped
 
-
-def _write_line(line: str) -> None:
-    sys.stdout.write(line + "\n")  # In one piece, so that a kill leaves no half line.
-    sys.stdout.flush()
+    answers: Any = iter(run)
+    with contextlib.closing(answers):
+        for answer in answers:
+            line = terminal.json_line(task.answer_fields(answer, run.doubt))
+            if dashboard and dashboard.shares_screen:
+                dashboard.print_above(line)
+            elif not write_line(line, while_blocked):
+                break  # The next run gives this answer again.
 
 
 def _summarize(args: argparse.Namespace, setup: Setup, run: Run, totals: Totals) -> None:
     counts = totals.counts()
+    if counts["learned"] and not args.json:
+        summary.warn_if_blind(run.model)
     figures = totals.tally.figures()
     has_rejects = counts["rejected"] or counts["unmatched"]
     if args.json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from online_tk.cli.display.chart import ALARM, COLOURS, accuracy_chart
+from online_tk.cli.display.output import has_room
 from online_tk.streaming.monitoring.history import Sample, speeds
 from online_tk.streaming.monitoring.monitor import CONTENDERS, Monitor
 from online_tk.streaming.observers import Observer
@@ -21,6 +23,7 @@ from online_tk.text import printable
 
 _FRAME = 0.25
 _IDLE_FRAME = 2.0
+_DRAWING_SHARE = 0.02  # Of the time, at most.
 _LINE_SECONDS = 10.0
 _MAX_WIDTH = 110
 
@@ -50,9 +53,11 @@ class Dashboard(Observer):
         self._line_every = line_every
         self._footer = footer
         self.is_live = not plain and is_screen(console)
+        self.shares_screen = self.is_live and sys.stdout.isatty()
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
         self._shown = deque([monitor.sample()], maxlen=8)  # Speeds are over these frames.
         self._drawn = time.monotonic()
+        self._frame = _FRAME
         self._progress = (0, 0)
         self._lines: list[str] = []
 
@@ -82,7 +87,7 @@ class Dashboard(Observer):
         waited = time.monotonic() - self._drawn
         has_news = (monitor.examples, monitor.labelled) != self._progress
         if self.is_live:
-            if waited >= (_FRAME if has_news else _IDLE_FRAME):
+            if waited >= (self._frame if has_news else _IDLE_FRAME):
                 self._draw()
         elif has_news and self._is_line_due(waited):
             self._print_line()
@@ -95,6 +100,8 @@ class Dashboard(Observer):
     def _print_line(self) -> None:
         earlier = self._shown[-1]
         now = self._take(self._monitor.sample())
+        if self._console.stderr and not has_room(self._console.file):
+            return  # Nobody is reading the log, and waiting would hold up the checkpoints.
         try:
             print(plain_line(earlier, now), file=self._console.file, flush=True)
         except OSError:
@@ -109,7 +116,9 @@ class Dashboard(Observer):
 
     def _draw(self) -> None:
         self.on_flush()
+        started = time.thread_time()
         self._live.update(self.panel(), refresh=True)
+        self._frame = max(_FRAME, (time.thread_time() - started) / _DRAWING_SHARE)
 
     def panel(self) -> RenderableType:
         monitor = self._monitor

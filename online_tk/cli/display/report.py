@@ -79,7 +79,7 @@ def _about_accuracy(monitor: Monitor) -> str:
     text = f"Over the last {ROLLING} labels. Each example is answered before it is learned. "
     if monitor.frozen_at is not None:
         text += f"The frozen copy stopped learning after {monitor.frozen_at:,} examples. "
-    return text + "The linear model is River's softmax regression on words and word pairs."
+    return text + "The linear model is softmax regression on hashed words and word pairs."
 
 
 def _confusion(monitor: Monitor) -> str:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from online_tk.cli.display.terminal import counted
+from online_tk.cli.display.terminal import counted, say
 from online_tk.cli.options.learner import name_of
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.kernel_learner import kernel_of
+from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.tasks.base import Tally
 from online_tk.text import printable
 
-_SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr")
+_SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr", "coverage", "precision")
 _NAMES = {
     "macro_f1": "macro F1",
     "micro_f1": "micro F1",
@@ -27,6 +29,15 @@ _MOST_CLASSES = 60
 
 def supports(model: Any) -> int:
     return len(getattr(model, "support", ()))  # A linearized model has none.
+
+
+def warn_if_blind(model: Any) -> None:
+    """For a model that has had examples. One that its kernel can see would have been kept."""
+    if hasattr(model, "support") and not supports(model):
+        say(
+            f"warning: the model has no supports: the kernel {kernel_text(kernel_of(model))} "
+            "may see nothing in these examples. For raw text, leave out --kernel"
+        )
 
 
 def model_values(model: Any) -> dict[str, Any]:
@@ -65,6 +76,24 @@ def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
             console.print(_table(title, rows))
             if len(rows) > _MOST_CLASSES:
                 console.print(Text(f"and {len(rows) - _MOST_CLASSES:,} more; --json has them all"))
+
+
+def sure_line(coverage: Coverage) -> str:
+    return ", ".join(_figure(name, value) for name, value in coverage.sure_figures().items())
+
+
+def show_coverage(coverage: Coverage) -> None:
+    """Print accuracy against coverage, and the commonest confusions."""
+    if curve := coverage.curve():
+        print(f"\n{'coverage':>8}  {'accuracy':>8}  {'--confidence':>12}")
+        for row in curve:
+            threshold = math.floor(row["confidence"] * 1e4) / 1e4
+            print(f"{row['coverage']:>8.1%}  {row['accuracy']:>8.1%}  {threshold:>12.4f}")
+    if confusions := coverage.confusions():
+        print(f"\n{'examples':>8}  commonest confusions")
+        for row in confusions:
+            answer = "nothing" if row["answer"] is None else printable(row["answer"])
+            print(f"{row['examples']:>8,}  {printable(row['label'])} taken for {answer}")
 
 
 def _figures(tally: Tally) -> str:

@@ -20,7 +20,13 @@ _DIGITS = 4
 
 
 def write(
-    answers: Iterable[Answered], task: Task, rejects: Rejects, target: str, *, ranks: bool
+    answers: Iterable[Answered],
+    task: Task,
+    rejects: Rejects,
+    target: str,
+    *,
+    ranks: bool,
+    top: int | None,
 ) -> None:
     """A record that is skipped keeps its row, with empty cells for the answer."""
     ending = sources.split_name(target)[1]
@@ -36,6 +42,7 @@ def write(
                 if record.error is not None:
                     rejects(record.raw, record.error)
                 added = _columns(task, fields) | ({"rank": fields.get("rank")} if ranks else {})
+                added |= _runners_up(fields, top or 1)
                 for row in table.rows(record, added):
                     line = table.line(list(map(printable, row)) if on_screen else row)
                     put(line.encode(errors="backslashreplace"))
@@ -50,6 +57,19 @@ def _columns(task: Task, fields: Fields) -> dict[str, object]:
         return {"predicted": ",".join(map(str, labels)), "probability": " ".join(chances)}
     if "label" in task.blank:
         label = fields.get("label")
-        chance = fields.get("probabilities", {}).get(label)
+        chance = max(fields.get("probabilities", {}).values(), default=None)
+        if fields.get("unsure"):
+            label = "unsure"
         return {"predicted": label, "probability": chance and round(float(chance), _DIGITS)}
     return {name: fields.get(name) for name in task.blank}
+
+
+def _runners_up(fields: Fields, top: int) -> dict[str, object]:
+    """The labels after the first, which are in order, each with its probability."""
+    pairs = list(fields.get("probabilities", {}).items())[:top]
+    columns: dict[str, object] = {}
+    for rank in range(2, top + 1):
+        label, chance = pairs[rank - 1] if rank <= len(pairs) else (None, None)
+        columns[f"predicted_{rank}"] = label
+        columns[f"probability_{rank}"] = chance and round(float(chance), _DIGITS)
+    return columns

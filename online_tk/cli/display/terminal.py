@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import json
 import logging
 import re
 import sys
@@ -14,7 +13,7 @@ from typing import Any
 from numba.core import event
 
 from online_tk.errors import InputError
-from online_tk.streaming.feeds.source import log
+from online_tk.streaming.answers import json_line as json_line
 from online_tk.streaming.rejects import Rejects
 from online_tk.text import printable
 
@@ -64,20 +63,6 @@ def _with_remedy(match: re.Match[str]) -> str:
     return f"{match[1]} (for raw text {remedy}){match[2]}"
 
 
-def json_line(value: Any) -> str:
-    """JSON on one line, in ASCII, so that it is as safe in a terminal as in a pipe."""
-    return json.dumps(_with_plain_keys(value), default=str)
-
-
-def _with_plain_keys(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {
-        key if isinstance(key, (str, int, float)) else str(key): _with_plain_keys(item)
-        for key, item in value.items()
-    }
-
-
 def tolerate_any_text() -> None:
     """Write as an escape a character that the output's encoding lacks, instead of failing."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -86,13 +71,15 @@ def tolerate_any_text() -> None:
 
 class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(explain(InputError(record.getMessage())))
+        text = explain(InputError(record.getMessage()))
+        say(text if record.name == "online_tk.feeds" else f"warning: {text}")
 
 
 @contextlib.contextmanager
-def feed_warnings() -> Iterator[None]:
-    """Meanwhile, what a feed logs is said."""
+def logged_warnings() -> Iterator[None]:
+    """Meanwhile, what the library logs is said."""
     handler = _WarningHandler()
+    log = logging.getLogger("online_tk")
     log.addHandler(handler)
     try:
         yield

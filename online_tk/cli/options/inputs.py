@@ -13,7 +13,7 @@ from online_tk.cli.display import terminal
 from online_tk.cli.options import documents
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
-from online_tk.io import folders
+from online_tk.io import folders, sources
 from online_tk.io.formats.base import Options
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.labels import FLAGS, Labels
@@ -22,8 +22,17 @@ from online_tk.streaming.rejects import Rejects
 _REPORTED = 5  # Bad records that get a line of their own.
 
 
-def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: str = "stop") -> None:
-    """`labels` adds the flags that change labels; `bad` says what bad records do by default."""
+def add_options(
+    parser: argparse.ArgumentParser,
+    *,
+    labels: bool = True,
+    bad: str | None = "stop",
+    parsers: bool = True,
+) -> None:
+    """`labels` adds the flags that change labels. `bad` is what bad records do by default.
+
+    `parsers` adds the flags for documents, without which a saved model's own parser reads them.
+    """
     add = parser.add_argument_group("reading").add_argument
     add(
         "--format",
@@ -38,6 +47,21 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
         metavar="A,B",
         help="the names of the columns of a table that has no header",
     )
+    if bad is not None:
+        add(
+            "--bad-records",
+            choices=["stop", "skip"],
+            help=f"stop at a record that cannot be used, or skip and count it (default: {bad})",
+        )
+        add("--rejects", metavar="FILE", help="skip bad records, and append them to this file")
+    add_record_options(parser, labels=labels)
+    if parsers:
+        documents.add_options(parser)
+
+
+def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
+    """The flags that say what a record means, wherever it comes from."""
+    add = parser.add_argument_group("records").add_argument
     add("--text-from", metavar="NAME", help="the column or JSON key that holds the raw text")
     add(
         "--label-from",
@@ -68,13 +92,6 @@ def add_options(parser: argparse.ArgumentParser, *, labels: bool = True, bad: st
             default=None,
             help="keep SVM-light's 1, +1 and -1 as text, as for classes 1, 2, 3",
         )
-    add(
-        "--bad-records",
-        choices=["stop", "skip"],
-        help=f"stop at a record that cannot be used, or skip and count it (default: {bad})",
-    )
-    add("--rejects", metavar="FILE", help="skip bad records, and append them to this file")
-    documents.add_options(parser)
 
 
 def labels_of(args: argparse.Namespace) -> Labels:
@@ -88,7 +105,7 @@ def options_of(args: argparse.Namespace, **changes: Any) -> Options:
         "label_from": args.label_from,
         "label_separator": flags.given(args, "label_separator"),
         "text_from": args.text_from,
-        "columns": args.columns,
+        "columns": flags.given(args, "columns"),
         "view": None,
     }
     if "documents" not in changes:
@@ -105,6 +122,13 @@ def check_files(paths: Sequence[str]) -> None:
             os.stat(path)
             if not os.access(path, os.R_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+
+
+def start_of(path: str) -> bytes | None:
+    """The first bytes of a file, if it is one that has any."""
+    if not os.path.isfile(path):
+        return None
+    return next(sources.chunks(path), None) or None
 
 
 def check_apart(flag: str, path: str | None, others: Sequence[str | None]) -> None:

@@ -67,7 +67,9 @@ def _similarity(args: argparse.Namespace) -> Any:
         return None if args.wordnet is None else WordNet(args.wordnet)
     if args.center in (None, "all"):
         return WordVectors(args.vectors, center=args.center == "all")
-    examples = read(args.center, encoding=args.encoding, view="lct", on_error=lambda *_: None)
+    examples = read(
+        args.center, encoding=flags.given(args, "encoding"), view="lct", on_error=lambda *_: None
+    )
     return WordVectors(
         args.vectors,
         center=(

@@ -14,7 +14,7 @@ from online_tk.cli.options import documents, inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import learner as learner_options
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
+from online_tk.errors import InputError, brief
 from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
@@ -27,10 +27,12 @@ from online_tk.learners.preparation import steps_of
 from online_tk.streaming import labels
 from online_tk.streaming.batches import Batch
 from online_tk.streaming.checkpoint import Checkpoint
+from online_tk.streaming.doubt import Doubt, restore
 from online_tk.streaming.examples import Example, labelled
 from online_tk.streaming.observers import Observer
+from online_tk.streaming.recovery import recover
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Task, task_of
+from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View
 
 # These flags say what the labels mean, so they hold for the model's whole life.
@@ -44,6 +46,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     kernel_options.add_options(parser)
     learner_options.add_options(parser)
     preparing.add_options(parser)
+    parser.add_argument_group("classes").add_argument(
+        "--labels",
+        type=flags.names,
+        metavar="A,B",
+        help="the allowed classes, which the model remembers; any other label is a bad record. "
+        "'any' lifts the limit",
+    )
 
 
 def add_loading_options(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +85,7 @@ def build_at(args: argparse.Namespace, checkpoint: Checkpoint) -> Setup:
     """The checkpoint's model if it exists, or else a new one, with its flags to be saved there."""
     setup = build(args, resume=checkpoint.path if checkpoint.existed else None)
     checkpoint.extra = setup.extra
+    recover(checkpoint, setup.model)
     return setup
 
 
@@ -93,11 +103,17 @@ class Setup(Observer):
         self._args = args
         self._path = path
         self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
-        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group")}
+        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group", "labels")}
         given = {name: value for name, value in chosen.items() if value is not None}
         self.flags = chosen | self._saved_flags | given
         extra["flags"] = self.flags
-        self.labels = labels.Labels(*(self.flags[name] for name in _FIXED))
+        if self.flags["labels"] == ["any"]:
+            self.flags["labels"] = None
+        self.labels = labels.Labels(
+            **{name: self.flags[name] for name in _FIXED}, allowed=self.flags["labels"]
+        )
+        if "labels" in given:
+            self._check_allowed()
         # What a new model needs to prepare its input is known only once it has met some.
         self._is_new = not examples_seen(model) and (path is None or not self._viewing())
         self._saved_steps = steps_of(model.prepare)
@@ -117,6 +133,15 @@ class Setup(Observer):
     def splits_files(self) -> bool:
         """Whether a source file gives an example for each function."""
         return self._documents is not None and self._documents.functions
+
+    def _check_allowed(self) -> None:
+        if not isinstance(self.task, Classification | MultiLabel):
+            raise InputError("--labels is for a model that has classes")
+        if others := [label for label in self.model.classes if not self.labels.allows(label)]:
+            raise InputError(
+                f"--labels leaves out the model's class {brief(others[0])}: "
+                "add it, or remove it with online-tk relabel"
+            )
 
     def _check_flags(self, parts: dict[str, Any]) -> None:
         args = self._args
@@ -210,6 +235,10 @@ class Setup(Observer):
         if not classes or not all(isinstance(label, str) for label in classes):
             return True
         return any(self.labels(part) in classes for part in (word, *word.split(",")))
+
+    def resumed(self, doubt: Doubt | None) -> Doubt | None:
+        """The doubt, with all that was saved about the model's earlier answers."""
+        return doubt and restore(self.task.check_doubt(doubt), self.extra.get("doubt"))
 
     def try_save(self, path: str) -> None:
         """Fail now if saving would fail later. The file is not touched."""

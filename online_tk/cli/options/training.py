@@ -17,16 +17,15 @@ from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, require
 from online_tk.io import folders, sources
 from online_tk.learners import CuttingPlaneSVM
-from online_tk.learners.base import (
-    preparation_of,
-)
+from online_tk.learners.base import preparation_of
 from online_tk.learners.classifier import learn_example
 from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.streaming import passes
-from online_tk.streaming.examples import Example
+from online_tk.streaming.doubt import Doubt, state_of
+from online_tk.streaming.examples import Example, holding_out
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
-from online_tk.streaming.tasks import Ranking
+from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
 
 
@@ -35,6 +34,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--group", metavar="FIELD", help="learn to rank neighbouring records that share this field")
     add("--shuffle", action="store_true", help="read everything first, and learn in a random order")
+    add(
+        "--holdout",
+        type=flags.share,
+        metavar="SHARE",
+        help="keep a random share of the examples out of training, and report on those",
+    )
     either = group.add_mutually_exclusive_group().add_argument
     either(
         "--epochs", type=flags.count, metavar="N", help="make N passes (default: 1; 3 on a cluster)"
@@ -67,14 +72,23 @@ def check_flags(args: argparse.Namespace, setup: Setup) -> None:
         raise InputError(f"{flag} does not apply to the learner {learner}")
     if args.batch and not hasattr(setup.model, "fit"):
         raise InputError(f"--batch does not apply to the learner {learner}")
+    if args.holdout is not None and (args.scheduler or not 0 < args.holdout < 1):
+        raise InputError("--holdout needs a share between 0 and 1, and no --scheduler")
     if args.tolerance is not None and not args.batch:
         raise InputError("--tolerance needs --batch")
 
 
 def train(
-    args: argparse.Namespace, setup: Setup, tally: Tally, rejects: Rejects, stop: Stop
+    args: argparse.Namespace,
+    setup: Setup,
+    tally: Tally,
+    rejects: Rejects,
+    stop: Stop,
+    held_out: list[Example],
 ) -> None:
     """If this is stopped, the model is whole, and `tally.examples` says how many it has learned."""
+    if args.scheduler or args.batch or (args.epochs or 1) > 1:
+        setup.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
     if args.scheduler:
         tally.examples = _on_cluster(args, setup, rejects)
         return
@@ -87,6 +101,8 @@ def train(
     if args.shuffle and by_file:
         shuffle(files)
     stream: Iterable[Example] = setup.examples(files, rejects)
+    if args.holdout:
+        stream = holding_out(stream, args.holdout, flags.given(args, "seed") or 0, held_out)
     if args.shuffle and not by_file:
         held = list(stream)
         shuffle(held)
@@ -116,15 +132,24 @@ def _first_pass(
     """Test, then train. With `keep`, give the kernel's view and the label of each example."""
     model = setup.model
     kept = []
+    # How the answers fared is saved, for a later --precision.
+    is_classifier = isinstance(setup.task, Classification)
+    doubt = setup.resumed(Doubt()) if is_classifier and not keep else None
 
     def describe() -> str:
         return f"{summary.so_far(tally)}, {summary.supports(model):,} supports"
 
     with progress("learning") as update:
-        for example in passes.learn(setup.task, stream, tally, rejects, stop):
-            if keep:
-                kept.append((preparation_of(model).example(example.x), example.y))
-            update(example.done, describe)
+        try:
+            for example, prediction in passes.learn(setup.task, stream, tally, rejects, stop):
+                if keep:
+                    kept.append((preparation_of(model).example(example.x), example.y))
+                if doubt is not None:
+                    doubt.update(doubt.judge(prediction.probabilities), example.y)
+                update(example.done, describe)
+        finally:
+            if doubt is not None:
+                setup.extra["doubt"] = state_of(doubt)
     return kept
 
 
@@ -184,7 +209,9 @@ def _on_cluster(args: argparse.Namespace, setup: Setup, rejects: Rejects) -> int
         for path in map(os.path.abspath, args.files):
             options = setup.options(next(sources.chunks(path), b""))
             for first in range(step):
-                parts.append(Partition(path, args.format, args.encoding, options, first, step))
+                parts.append(
+                    Partition(path, args.format, args.encoding, options, first, step, setup.labels)
+                )
         update(None, lambda: f"{len(parts):,} partitions on {workers:,} workers")
         counts = survey(client, parts, rejects)
         parts = [part for part, count in zip(parts, counts, strict=True) if count]

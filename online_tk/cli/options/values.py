@@ -35,6 +35,14 @@ def number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number, not {brief(text)}")
 
 
+def share(text: str) -> float:
+    """A number from 0 to 1, or a percentage."""
+    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"expected a share such as 0.3 or 30%, not {brief(text)}")
+    return value
+
+
 def count_or_none(text: str) -> int | None:
     return None if text.lower() == "none" else count(text)
 

@@ -35,9 +35,9 @@ def speeds(earlier: Sample, later: Sample) -> tuple[float, float]:
 class History:
     """Evenly spaced samples. When there are too many, every other one goes."""
 
-    def __init__(self) -> None:
+    def __init__(self, stride: int = FIRST_STRIDE) -> None:
         self.samples: list[Sample] = []
-        self.stride = FIRST_STRIDE
+        self.stride = stride
 
     def is_due(self, examples: int) -> bool:
         return examples % self.stride == 0

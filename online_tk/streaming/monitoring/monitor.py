@@ -6,13 +6,12 @@ import time
 from collections import Counter, OrderedDict, deque
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 from river import base
 
-from online_tk.learners.base import (
-    examples_seen,
-    frozen_copy,
-)
+from online_tk.arrays import Ints
+from online_tk.learners.base import examples_seen, frozen_copy
 from online_tk.learners.kernel_learner import machine_of
 from online_tk.machine.pictures import trees_in
 from online_tk.streaming.answers import Answer
@@ -26,6 +25,8 @@ CONTENDERS = {"model": "online_tk", "frozen": "frozen copy", "linear": "linear m
 _SNAPSHOT_EVERY = 500
 _LATELY = 100
 _ALARMS_KEPT = 100
+_SPARING_FROZEN = 10  # The frozen copy of a sparing monitor answers one example in so many.
+_SPARING_STRIDE = 100
 
 
 class Snapshot(NamedTuple):
@@ -39,6 +40,7 @@ class Monitor(Observer):
 
     The rivals answer when the model does, so a late label judges all three alike. `waiting` is the
     most answers to remember for that. With `snapshots`, `before_drift` is kept for the report.
+    A `sparing` one keeps its own cost low, by asking the frozen copy and taking samples less often.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Monitor(Observer):
         freeze_after: int = FREEZE_AFTER,
         waiting: int = 0,
         snapshots: bool = False,
+        sparing: bool = False,
     ) -> None:
         self.model = model
-        self.history = History()
+        self.history = History(_SPARING_STRIDE) if sparing else History()
         self.is_classifier = isinstance(model, base.Classifier)
         self.examples = 0
         self.labelled = 0
@@ -60,11 +63,12 @@ class Monitor(Observer):
         self.frozen_at: int | None = None
         self.before_drift: Snapshot | None = None
         self._freeze_after = freeze_after
+        self._frozen_every = _SPARING_FROZEN if sparing else 1
         self._most_waiting = waiting
-        self._linear: Any = rivals.linear_model() if self.is_classifier else None
+        self._linear = rivals.LinearRival()
         self._waiting: OrderedDict[int, dict[str, Any]] = OrderedDict()  # The rivals' answers.
         self._latest: int | None = None  # The number of the last answer, unless it waits.
-        self._features: tuple[int | None, dict[int, float]] = None, {}
+        self._features: tuple[int | None, Ints] = None, np.zeros(0, np.int64)
         self._recent = {name: deque[bool](maxlen=ROLLING) for name in CONTENDERS}
         self._right: Counter[str] = Counter()
         self._judged: Counter[str] = Counter()
@@ -94,7 +98,7 @@ class Monitor(Observer):
         self._busy += seconds
         if self.is_classifier:
             self._judge(answer, y)
-            if features := self._features_of(answer.n, answer.x):
+            if len(features := self._features_of(answer.n, answer.x)):
                 self._linear.learn_one(features, y)
             self._freeze_if_due()
         if self.model.drift_alarms != self._alarms_seen:
@@ -104,11 +108,17 @@ class Monitor(Observer):
             copy = frozen_copy(self.model)
             self._snapshots.append(Snapshot(self.examples, copy, self._lately()))
 
+    def on_forget(self, x: dict[str, Any]) -> None:
+        snapshots = [*self._snapshots, *filter(None, [self.before_drift])]
+        for copy in [self.frozen, *(snapshot.model for snapshot in snapshots)]:
+            if copy is not None:
+                copy.forget(x)
+
     def _ask_rivals(self, answer: Answer) -> dict[str, Any]:
         labels = {}
-        if features := self._features_of(answer.n, answer.x):
+        if len(features := self._features_of(answer.n, answer.x)):
             labels["linear"] = self._linear.predict_one(features)
-        if self.frozen is not None:
+        if self.frozen is not None and answer.n % self._frozen_every == 0:
             labels["frozen"] = self.frozen.predict_one(answer.x)
         return labels
 
@@ -123,7 +133,7 @@ class Monitor(Observer):
             self._right[name] += label == y
             self._judged[name] += 1
 
-    def _features_of(self, n: int, x: Any) -> dict[int, float]:
+    def _features_of(self, n: int, x: Any) -> Ints:
         if self._features[0] != n:
             self._features = n, rivals.word_features(self.model, x)
         return self._features[1]

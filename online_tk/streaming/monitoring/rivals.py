@@ -1,28 +1,89 @@
-"""What a model is measured against: a copy that has stopped learning, and a linear model."""
+"""The linear model that a watched model is measured against."""
 
 from __future__ import annotations
 
+import math
 import zlib
-from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
+from online_tk.arrays import Floats, Ints
+from online_tk.compiled import reduction
 from online_tk.kernels.similarity.words import words_of
-from online_tk.learners.base import (
-    preparation_of,
-)
+from online_tk.learners.base import preparation_of
+from online_tk.learners.classes import MAX_CLASSES
 from online_tk.machine.pictures import trees_in
 
-BUCKETS = 1 << 16
+WEIGHTS = 1 << 20
+_RATE = 0.3
 
 
-def linear_model() -> Any:
-    from river import linear_model, optim
+class LinearRival:
+    """Softmax regression with AdaGrad, in one table of fixed size that all the classes share.
 
-    return linear_model.SoftmaxRegression(optimizer=optim.AdaGrad(0.3))
+    A feature's weight for class c is c places after the feature's hash.
+
+    References
+    ----------
+    Duchi, Hazan and Singer, 2011. Adaptive subgradient methods for online learning.
+
+    Weinberger and others, 2009. Feature hashing for large scale multitask learning.
+    """
+
+    def __init__(self) -> None:
+        self._labels: list[Any] = []
+        self._numbers: dict[Any, int] = {}
+        self._weights = np.zeros(WEIGHTS + MAX_CLASSES, np.float32)
+        self._squares = np.zeros(WEIGHTS + MAX_CLASSES, np.float32)
+
+    def predict_one(self, features: Ints) -> Any:
+        if not self._labels:
+            return None
+        return self._labels[_scores(self._weights, features, len(self._labels)).argmax()]
+
+    def learn_one(self, features: Ints, y: Any) -> None:
+        if y not in self._numbers:
+            if len(self._labels) == MAX_CLASSES:
+                return
+            self._numbers[y] = len(self._labels)
+            self._labels.append(y)
+        _step(self._weights, self._squares, features, len(self._labels), self._numbers[y])
 
 
-def word_features(model: Any, x: Any) -> dict[int, float]:
-    """Words and adjacent pairs, hashed so that new words cannot make a model grow for ever.
+@reduction
+def _scores(weights: Any, features: Ints, n_classes: int) -> Floats:
+    scores = np.zeros(n_classes)
+    for feature in features:
+        row = weights[feature : feature + n_classes]
+        for c in range(n_classes):
+            scores[c] += row[c]
+    return scores
+
+
+@reduction
+def _step(weights: Any, squares: Any, features: Ints, n_classes: int, truth: int) -> None:
+    scores = _scores(weights, features, n_classes)
+    top = scores[0]
+    for c in range(n_classes):
+        top = max(top, scores[c])
+    total = 0.0
+    for c in range(n_classes):
+        scores[c] = math.exp(scores[c] - top)
+        total += scores[c]
+    gradient = np.empty(n_classes, np.float32)
+    for c in range(n_classes):
+        gradient[c] = scores[c] / total - (c == truth)
+    for feature in features:
+        row = weights[feature : feature + n_classes]
+        sums = squares[feature : feature + n_classes]
+        for c in range(n_classes):
+            sums[c] += gradient[c] * gradient[c]
+            row[c] -= np.float32(_RATE) * gradient[c] / np.sqrt(sums[c] + np.float32(1e-8))
+
+
+def word_features(model: Any, x: Any) -> Ints:
+    """The hashes of the distinct words and adjacent pairs.
 
     The words are those of the raw text, or else of the first tree that the model's kernel sees.
     """
@@ -31,6 +92,8 @@ def word_features(model: Any, x: Any) -> dict[int, float]:
         words = source.split()
     else:
         words = words_of(next(trees_in(preparation_of(model).example(x).view), []))
-    words = [word.lower() for word in words]
-    features = [*words, *map(" ".join, pairwise(["<s>", *words]))]
-    return {zlib.crc32(feature.encode(errors="replace")) % BUCKETS: 1.0 for feature in features}
+    encoded = "\n".join(words).lower().encode(errors="replace").splitlines()
+    hashes = [zlib.crc32(word) for word in encoded]
+    # A pair's hash is that of its second word, continued from the first's.
+    pairs = map(zlib.crc32, encoded, [1, *hashes])
+    return np.fromiter({*hashes, *pairs}, np.int64) % WEIGHTS

@@ -22,9 +22,8 @@ class Totals(Observer):
     def counts(self) -> dict[str, int]:
         """What has happened since the start, and how many examples are `waiting` now."""
         now = self._lifetime_counts()
-        return {name: n - self._at_start.get(name, 0) for name, n in now.items()} | {
-            "waiting": now["waiting"]
-        }
+        own = {name: n - self._at_start.get(name, 0) for name, n in now.items()}
+        return own | {"waiting": now["waiting"]}
 
     def is_unchanged(self) -> bool:
         return self._lifetime_counts() == self._at_start

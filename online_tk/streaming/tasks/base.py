@@ -6,6 +6,9 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from online_tk.errors import InputError
+from online_tk.streaming.answers import Answer
+from online_tk.streaming.doubt import Doubt, verdict_fields
 from online_tk.streaming.labels import Labels
 
 Fields = dict[str, Any]  # An answer in values that JSON can hold.
@@ -67,9 +70,52 @@ class Task(abc.ABC):
         """A record's label as it is learned and judged. Raises `InputError` if it cannot be."""
         return y
 
+    def check_room(self, ys: Sequence[Any]) -> None:
+        """Raise `InputError` if the model could not learn all these targets, one after another."""
+        return None
+
+    def check_doubt(self, doubt: Doubt | None) -> Doubt:
+        """The doubt, or for None one that changes no answer."""
+        if doubt is not None:
+            raise InputError(f"doubt is for classifiers with one label, not for {self._name}")
+        return Doubt()
+
+    @property
+    def can_correct(self) -> bool:
+        return hasattr(self.model, "correct")
+
+    def correct(self, x: Any, y: Any) -> None:
+        self.require("correct")(x, y)
+
+    def forget(self, x: Any) -> bool:
+        return bool(self.require("forget")(x))
+
+    def relabel(self, changes: Mapping[Any, Any]) -> None:
+        self.require("relabel")(changes)
+
+    def held_example(self, id: Any) -> dict[str, Any] | None:
+        return None
+
+    def require(self, name: str) -> Any:
+        """The model's method of this name."""
+        if not hasattr(self.model, name):
+            raise InputError(f"this needs the method {name}, which {self._name} does not have")
+        return getattr(self.model, name)
+
+    @property
+    def _name(self) -> str:
+        return type(self.model).__name__
+
     @abc.abstractmethod
     def fields(self, prediction: Prediction) -> Fields:
         """The prediction as it is written in JSON."""
+
+    def answer_fields(self, answer: Answer, doubt: Doubt | None) -> Fields:
+        """The answer as `run` and the server write it."""
+        fields = self.fields(Prediction(answer.label, answer.probabilities))
+        if doubt is not None:
+            fields |= verdict_fields(doubt, answer.unsure, answer.ask)
+        return {"id": answer.id, **fields, "n": answer.n}
 
     @abc.abstractmethod
     def line(self, fields: Fields) -> str:

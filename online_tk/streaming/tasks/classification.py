@@ -3,32 +3,44 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from online_tk.errors import InputError, brief
+from online_tk.learners.classes import MAX_CLASSES
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
 from online_tk.text import printable
+from online_tk.trees.tree import Tree
 
 
 class Classification(Task):
     blank: ClassVar[Mapping[str, Any]] = {"label": None, "probabilities": {}}
 
     def predict(self, x: Any) -> Prediction:
-        return _most_probable(self.model.predict_proba_one(x))
+        return _most_probable(x, self.model.predict_proba_one(x))
 
     def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
-        return list(map(_most_probable, self.model.predict_proba_many(xs, threads=threads)))
+        return list(map(_most_probable, xs, self.model.predict_proba_many(xs, threads=threads)))
 
     def target(self, y: Any) -> Any:
-        if isinstance(y, tuple) and len(y) > 1 and self.labels.are_custom:
-            return y
-        return one_label(y)
+        is_one_class = isinstance(y, tuple) and len(y) > 1 and self.labels.are_custom
+        return self.labels.check(y if is_one_class else one_label(y))
+
+    def check_room(self, ys: Sequence[Any]) -> None:
+        check_class_limit(self.model, ys)
+
+    def check_doubt(self, doubt: Doubt | None) -> Doubt:
+        if not isinstance(doubt, Doubt | None):
+            raise InputError(f"doubt must be a tk.Doubt, not {brief(doubt)}")
+        return doubt or Doubt()
 
     def fields(self, prediction: Prediction) -> Fields:
         return {"label": prediction.label, "probabilities": prediction.probabilities}
 
     def line(self, fields: Fields) -> str:
+        if fields.get("unsure"):
+            return "unsure"
         return "" if fields["label"] is None else printable(fields["label"])
 
     def tally(self) -> Tally:
@@ -44,7 +56,22 @@ def one_label(y: Any) -> Any:
     return y[0]
 
 
-def _most_probable(probabilities: dict[Any, float]) -> Prediction:
+def check_class_limit(model: Any, labels: Iterable[Any]) -> None:
+    if len({*model.classes, *labels}) > MAX_CLASSES:
+        raise InputError(f"the labels would pass the limit of {MAX_CLASSES:,} classes")
+
+
+def is_empty_text(x: Any) -> bool:
+    """Whether an example is only a blank text, and perhaps the bare root that a parser makes."""
+    if not isinstance(x, dict) or not isinstance(x.get("text"), str) or x["text"].strip():
+        return False
+    others = [value for name, value in x.items() if name not in ("id", "text")]
+    return all(value is None or (isinstance(value, Tree) and len(value) == 1) for value in others)
+
+
+def _most_probable(x: Any, probabilities: dict[Any, float]) -> Prediction:
+    if is_empty_text(x):  # The model would give its bias, as if the text had said something.
+        return Prediction(None, {})
     label = max(probabilities, key=probabilities.__getitem__, default=None)
     return Prediction(label, probabilities)
 

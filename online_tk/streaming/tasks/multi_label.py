@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from online_tk.errors import InputError
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
-from online_tk.streaming.tasks.classification import ClassTally
+from online_tk.streaming.tasks.classification import ClassTally, check_class_limit, is_empty_text
 from online_tk.text import printable
 
 
@@ -20,7 +20,20 @@ class MultiLabel(Task):
         return {"label": self.labels or None, "multilabel": True}
 
     def predict(self, x: Any) -> Prediction:
-        return Prediction(self.model.predict_one(x), self.model.predict_proba_one(x))
+        prediction = Prediction(self.model.predict_one(x), self.model.predict_proba_one(x))
+        return Prediction({}, {}) if is_empty_text(x) else prediction
+
+    def target(self, y: Any) -> Any:
+        for label in y if isinstance(y, Mapping) else ():
+            self.labels.check(label)
+        return y
+
+    def check_room(self, ys: Sequence[Any]) -> None:
+        check_class_limit(self.model, (label for y in ys for label in y))
+
+    @property
+    def can_correct(self) -> bool:
+        return False
 
     def fields(self, prediction: Prediction) -> Fields:
         return {

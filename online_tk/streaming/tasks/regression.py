@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from online_tk.errors import check_number
+from online_tk.learners.svr import MAX_TARGET
 from online_tk.streaming.tasks.base import (
     Fields,
     Figures,
@@ -28,6 +30,10 @@ class Regression(Task):
 
     def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
         return [Prediction(value, {}) for value in self.model.predict_many(xs, threads=threads)]
+
+    def check_room(self, ys: Sequence[Any]) -> None:
+        for y in ys:
+            check_number("the target y", y, at_least=-MAX_TARGET, at_most=MAX_TARGET)
 
     def fields(self, prediction: Prediction) -> Fields:
         return {"value": prediction.label}

@@ -1,0 +1,91 @@
+"""Give examples their right labels, in place of whatever a saved model learned about them.
+
+A record has a label, and either its example or only the id under which it was learned.
+
+examples:
+  online-tk correct mended.csv --model tickets.otk
+  online-tk correct --model tickets.otk --id t17 --label card_arrival
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+
+from online_tk.cli.display import terminal
+from online_tk.cli.options import inputs
+from online_tk.cli.options import model as models
+from online_tk.cli.options.editing import editing
+from online_tk.cli.options.model import Setup
+from online_tk.errors import InputError, brief
+from online_tk.io import reading, sources
+from online_tk.io.records import Record
+from online_tk.streaming import corrections
+from online_tk.streaming.batches import placed
+from online_tk.streaming.examples import NO_LABEL
+from online_tk.streaming.labels import class_named
+from online_tk.streaming.live import LiveModel
+
+USAGE = "%(prog)s [FILE...] --model FILE [--id ID | --text TEXT] [--label LABEL] [options]"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="records with their right labels")
+    one = parser.add_mutually_exclusive_group().add_argument
+    one("--id", metavar="ID", help="correct the one example that has this id")
+    one("--text", dest="one_text", metavar="TEXT", help="correct this one text")
+    add("--label", metavar="LABEL", help="the right label for --id or --text")
+    models.add_loading_options(parser)
+    inputs.add_options(parser, parsers=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    names_one = args.id is not None or args.one_text is not None
+    if names_one != bool(args.label) or not (names_one or args.files):
+        raise InputError("give files of labelled records, or --label with --id or --text")
+    inputs.check_files(args.files)
+    inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
+    rejects = inputs.rejects_of(args)
+    count = 0
+    with editing(args) as (setup, live):
+        live.task.require("correct")
+        before = list(setup.model.classes)
+        if names_one:
+            x = None if args.one_text is None else {"text": args.one_text}
+            known = class_named(before, args.label)
+            y = setup.labels(args.label) if known is None else known
+            _correct(live, Record(x, y, args.id, "", 0, 0))
+            count += 1
+        for name, record in _records(args, setup):
+            try:
+                if record.error is None:
+                    _correct(live, record)
+                    count += 1
+            except InputError as error:
+                record = record._replace(error=placed(name, record, error))
+            if record.error is not None:
+                rejects(record.raw, record.error)
+        new = [label for label in setup.model.classes if label not in before]
+    terminal.say_skipped(rejects)
+    for label in new:
+        terminal.say(f"{brief(label)} is a new class")
+    terminal.say(f"corrected {terminal.counted(count, 'example')}; saved {args.model}")
+
+
+def _records(args: argparse.Namespace, setup: Setup) -> Iterator[tuple[str, Record]]:
+    for path in args.files:
+        options = setup.options(inputs.start_of(path))
+        for record in reading.records(
+            path, format=args.format, encoding=args.encoding, options=options
+        ):
+            yield sources.name_of(path), record
+
+
+def _correct(live: LiveModel, record: Record) -> None:
+    if record.y is None:
+        raise InputError(NO_LABEL)
+    x = record.x or corrections.example_with(live, record.id)
+    if x is None:
+        raise InputError(f"no example with the id {brief(record.id)} is held: give its text")
+    corrections.correct(live, x, live.task.target(record.y))

@@ -1,0 +1,59 @@
+"""Erase examples from a saved model, from its recent examples and from its file of rejects.
+
+examples:
+  online-tk forget --model tickets.otk --id t17 --id t18
+  online-tk forget --model tickets.otk --text 'My name is Ada Quill'
+  online-tk forget erasures.csv --model tickets.otk
+"""
+
+from __future__ import annotations
+
+import argparse
+import unicodedata
+from typing import Any
+
+from online_tk.cli.display import terminal
+from online_tk.cli.options import inputs
+from online_tk.cli.options import model as models
+from online_tk.cli.options.editing import editing
+from online_tk.errors import InputError
+from online_tk.streaming import corrections
+from online_tk.streaming.rejects import default_path
+
+USAGE = "%(prog)s [FILE...] --model FILE [--id ID] [--text TEXT] [options]"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="the records to forget; labels are ignored")
+    add("--id", action="append", default=[], metavar="ID", help="an example's id; may be repeated")
+    add(
+        "--text",
+        dest="texts",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a text; may be repeated",
+    )
+    add("--rejects", metavar="FILE", help="a run's rejects, if not in the model's FILE.rejects")
+    models.add_loading_options(parser)
+    inputs.add_options(parser, labels=False, bad=None, parsers=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    if not (args.files or args.id or args.texts):
+        raise InputError("name what to forget: files of records, --id or --text")
+    inputs.check_files(args.files)
+    inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
+    xs: list[dict[str, Any]] = [{"id": id} for id in args.id]
+    xs += [{"text": unicodedata.normalize("NFC", text)} for text in args.texts]
+    with editing(args) as (setup, live):
+        for batch in setup.batches(args.files, labelled=False):
+            for record in batch.records:
+                if record.error is not None:
+                    raise record.error
+            xs += batch.examples()
+        rejects = args.rejects or default_path(args.model)
+        held = sum(corrections.forget(live, x, rejects) for x in xs)
+    rest = f", and held nothing of {len(xs) - held:,}" if held < len(xs) else ""
+    terminal.say(f"forgot {terminal.counted(held, 'example')}{rest}; saved {args.model}")

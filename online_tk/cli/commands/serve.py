@@ -1,0 +1,111 @@
+"""Serve a model over HTTP: it answers, learns from labels, takes corrections and forgets.
+
+POST /predict, /learn, /forget and /explain take a JSON record or a list of them. GET /health,
+/metrics and /openapi.json describe the server. If the model file does not exist, a new model is
+made from the flags. SIGINT and SIGTERM save and exit.
+
+examples:
+  online-tk serve --model tickets.otk --port 8000
+  online-tk serve --model tickets.otk --top 3 --precision 0.95
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+from online_tk.cli.display import terminal
+from online_tk.cli.options import documents, doubt, inputs, live
+from online_tk.cli.options import kernel as kernel_options
+from online_tk.cli.options import model as models
+from online_tk.cli.options import values as flags
+from online_tk.errors import InputError, require
+from online_tk.learners.kernel_learner import kernel_of
+from online_tk.streaming.checkpoint import Checkpoint, Schedule
+from online_tk.streaming.server.service import Service
+from online_tk.streaming.server.warming import warm_up
+from online_tk.streaming.signals import Stop
+
+USAGE = "%(prog)s --model FILE [--port N] [options]"
+
+MAX_PENDING = 128
+_TOKEN = re.compile(r"[!-~]{8,}")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("server").add_argument
+    add(
+        "--host",
+        default="127.0.0.1",
+        metavar="ADDRESS",
+        help="where to listen; any but loopback needs a token (default: 127.0.0.1)",
+    )
+    add("--port", type=_port, default=8000, metavar="N", help="0 for a free one (default: 8000)")
+    add(
+        "--token-file",
+        metavar="FILE",
+        help="holds the bearer token that requests must send (default: $ONLINE_TK_TOKEN)",
+    )
+    add(
+        "--max-pending",
+        type=flags.count,
+        default=MAX_PENDING,
+        metavar="N",
+        help=f"refuse a request when N of its kind are in hand (default: {MAX_PENDING})",
+    )
+    live.add_options(parser)
+    doubt.add_options(parser, ask=True)
+    inputs.add_record_options(parser)
+    documents.add_options(parser)
+    models.add_options(parser)
+
+
+def _port(text: str) -> int:
+    if (port := flags.count_from_zero(text)) > 65535:
+        raise argparse.ArgumentTypeError(f"a port is at most 65535, not {port}")
+    return port
+
+
+def run(args: argparse.Namespace) -> None:
+    for module in ("fastapi", "uvicorn", "prometheus_client"):
+        require(module, "serve")
+    from online_tk.streaming.server import app, listening
+
+    token = _token(args)
+    schedule = Schedule(args.checkpoint_every, args.checkpoint_seconds)
+    with (
+        listening.bound_socket(args.host, args.port, has_token=token is not None) as listener,
+        Checkpoint(args.model) as checkpoint,
+    ):
+        setup = models.build_at(args, checkpoint)
+        service = Service(
+            setup.task,
+            checkpoint,
+            schedule,
+            window=args.window,
+            doubt=doubt.build(args),
+            observers=[setup],
+        )
+        routes = app.create_app(service, setup.options(), token, args.max_pending)
+        warm_up(setup.task, kernel_options.fields(kernel_of(setup.model)))
+        what = args.model if checkpoint.existed else f"a new model, {args.model},"
+        # uvicorn passes on the signal that stopped it, which must not cut the last save short.
+        with Stop().on_signals(), service:
+            listening.serve(routes, listener, lambda url: terminal.say(f"serving {what} at {url}"))
+    counts = service.totals.counts()
+    terminal.say(
+        f"answered {counts['answered']:,}, learned {counts['learned']:,}; saved {args.model}"
+    )
+
+
+def _token(args: argparse.Namespace) -> str | None:
+    """It is no flag's value, since other users can read a command line."""
+    if args.token_file is None:
+        token = os.environ.get("ONLINE_TK_TOKEN") or None
+    else:
+        token = Path(args.token_file).read_text("utf-8-sig", "replace")
+    if token is not None and not _TOKEN.fullmatch(token := token.strip()):
+        raise InputError("the token must be at least 8 ASCII characters, with no spaces")
+    return token

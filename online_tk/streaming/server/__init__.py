@@ -1,0 +1,1 @@
+"""The HTTP server. Only `app` and `listening` need the extra `serve`."""

@@ -1,0 +1,68 @@
+"""The socket, and uvicorn on it."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+
+from online_tk.errors import InputError, brief
+from online_tk.streaming.server.guard import is_loopback
+
+MAX_CONNECTIONS = 1000
+_SHUTDOWN_SECONDS = 15
+
+
+def bound_socket(host: str, port: int, *, has_token: bool) -> socket.socket:
+    """A socket that refuses connections until `serve`, so that nobody meets a cold model."""
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError):
+        raise InputError(f"there is no host called {brief(host)}") from None
+    if not has_token and not is_loopback(str(address[0])):
+        raise InputError(
+            f"other machines could reach {host}, so the server needs a token: "
+            "set ONLINE_TK_TOKEN, or give --token-file"
+        )
+    # asyncio turns off Nagle's delay only for a socket that is known to be TCP.
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        # On Windows, SO_REUSEADDR would let another program take the port.
+        option = getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR)
+        listener.setsockopt(socket.SOL_SOCKET, option, 1)
+        listener.bind(address)
+    except OSError as error:
+        listener.close()
+        raise OSError(error.errno, error.strerror, f"{host}, port {port}") from None
+    return listener
+
+
+def serve(app: Any, listener: socket.socket, on_ready: Callable[[str], None]) -> None:
+    """Answer until SIGINT or SIGTERM, and finish the requests in hand. `on_ready` gets the URL."""
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    host, port, *_ = listener.getsockname()
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    _Server(config, lambda: on_ready(url)).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()

@@ -1,0 +1,138 @@
+import io
+import json
+import signal
+
+import pytest
+
+import online_tk as tk
+from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
+from tests.feeds.helpers import record
+
+
+def unlabelled(number):
+    return record(number, None)
+
+
+def statuses(reply):
+    return [result["status"] for result in reply.json]
+
+
+def test_it_answers_and_learns_as_a_run_does(server):
+    records = [
+        {"id": number, "tree": str(x["tree"]), "label": y}
+        for number, (x, y) in enumerate(tk.datasets.Questions().take(40))
+    ]
+    feed = io.StringIO("".join(json.dumps(r) + "\n" for r in records))
+    run = tk.Run(feed, model=tk.OnlineSVM(tk.kernels.SST()))
+    server.start()
+    for sent, expected in zip(records, run, strict=True):
+        answer = server.request("/predict", sent).json
+        assert list(answer) == ["id", "label", "probabilities", "n"]
+        assert (answer["id"], answer["label"], answer["n"]) == (
+            sent["id"],
+            expected.label,
+            expected.n,
+        )
+        assert answer["probabilities"] == pytest.approx(expected.probabilities, abs=1e-6)
+        late = {"id": sent["id"], "label": sent["label"]}
+        assert server.request("/learn", late).json == {"id": sent["id"], "status": "learned"}
+    assert server.request("/health").json["joined"] == 40
+    assert server.end() == 0
+    assert "answered 40, learned 40" in server.log
+    assert tk.load(server.model).classes == run.model.classes
+    assert not list(server.model.parent.glob("*journal*"))
+
+
+def test_a_run_joins_the_servers_examples_even_after_a_kill(server):
+    server.start().request("/predict", [unlabelled(1), unlabelled(2)])
+    server.request("/learn", {"id": "r1", "label": "a"})
+    server.end(signal.SIGKILL)
+    run = tk.Run(io.StringIO('{"id": "r2", "label": "b"}'), checkpoint=server.model)
+    list(run)
+    assert (run.model.classes, run.counts["joined"]) == (["a", "b"], 2)
+    assert not list(server.model.parent.glob("*journal*"))
+
+
+BAD = [
+    ("/learn", b'{"tree": ', 400, "not valid JSON"),
+    ("/learn", b"\xff\xfe", 400, "UTF-8"),
+    ("/learn", b'{"f": NaN}', 400, "finite"),
+    ("/learn", b"[" * 100_000, 400, "nested"),
+    ("/learn", "text", 422, "expected an object"),
+    ("/learn", {}, 422, "no fields"),
+    ("/learn", unlabelled(5), 422, "no label"),
+    ("/learn", [record(5), {"tree": "(S", "label": "a"}], 422, "record 2: field 'tree'"),
+    ("/learn", [record(5), {"size": 3, "label": "a"}], 422, "record 2: no field holds a Tree"),
+    ("/learn", [record(5), record(6, "cardd")], 422, "did you mean 'card'"),
+    ("/learn", record(5, ["a", "card"]), 422, "one label"),
+    ("/learn", [record(5), {"id": "gone", "label": "a"}], 404, "record 2: no recent example"),
+    ("/learn", [record(5)] * (MAX_BATCH + 1), 413, "limit is 1,000"),
+    ("/predict", [unlabelled(5), {"id": 6}], 422, "record 2"),
+    ("/predict", {"id": [1]}, 422, "an id must be"),
+    ("/explain", {"id": "gone"}, 404, "gone"),
+    ("/learn", None, 405, "method"),
+    ("/teach", {}, 404, "/openapi.json"),
+]
+
+
+def test_a_bad_request_names_its_cause_and_changes_nothing(server):
+    server.start("--labels", "a,card").request("/learn", record(1))
+    before = server.request("/health").json
+    for path, body, status, cause in BAD:
+        found, message = server.request(path, body).refusal
+        assert (found, cause in message) == (status, True), message
+    assert server.request("/health").json == before
+    server.end(signal.SIGKILL)
+    assert server.start().request("/health").json == before
+
+
+def test_a_large_body_is_refused_whether_or_not_it_says_its_length(server):
+    headers = {"Content-Length": str(MAX_BODY + 1)}
+    assert server.start().request("/predict", b"", headers).refusal[0] == 413
+    connection = server.connect()
+    pieces = [b" " * MAX_BODY, b" "]
+    connection.request("POST", "/predict", pieces, {"Content-Type": "application/json"})
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_overload_is_refused_at_once_and_holds_up_nothing_else(server):
+    slow = server.start("--max-pending", 1).connect()
+    body = json.dumps(record(1)).encode()
+    headers = {"Content-Type": "application/json", "Content-Length": len(body)}
+    slow.request("POST", "/learn", body[:5], headers)
+    assert server.request("/predict", unlabelled(2)).status == 200
+    refused = server.request("/learn", record(2))
+    assert (refused.status, refused.headers["retry-after"]) == (503, "1")
+    slow.send(body[5:])
+    assert slow.getresponse().status == server.request("/learn", record(2)).status == 200
+    slow.close()
+
+
+def test_doubt_metrics_and_description(server):
+    server.start("--top", 1, "--confidence", 1, "--ask", 0.5)
+    server.request("/learn", [record(n, "ab"[n % 2]) for n in range(6)])
+    answers = server.request("/predict", [{"tree": "(S new)"}] * 10).json
+    assert {(a["label"], a["unsure"], len(a["probabilities"])) for a in answers} == {
+        (None, True, 1)
+    }
+    assert 0 < sum(answer["ask"] for answer in answers) <= 5
+
+    from prometheus_client.parser import text_string_to_metric_families
+
+    families = text_string_to_metric_families(server.request("/metrics").text)
+    samples = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+    assert samples["online_tk_records_total", "learned"] == 6
+    assert samples["online_tk_requests_total", "/predict", "200"] == 1
+    paths = server.request("/openapi.json").json["paths"]
+    assert set(paths) == {"/predict", "/learn", "/forget", "/explain", "/health", "/metrics"}
+    assert {"200", "413", "422"} <= paths["/learn"]["post"]["responses"].keys()
+
+
+def test_a_regressor_learns_once_and_refuses_a_second_target(server):
+    server.start("--learner", "svr")
+    assert statuses(server.request("/learn", [record(1, 2.5)] * 2)) == ["learned", "repeated"]
+    assert server.request("/learn", record(1, 3)).status == 409
+    assert server.request("/learn", [record(2, 1), record(3, 1e300)]).status == 422
+    assert server.request("/predict", unlabelled(1)).json["value"] > 0
+    assert server.request("/health").json["learned"] == 1
