@@ -130,11 +130,11 @@ class SentenceEncoder(base.Base):
                 return _optional(source, name, None)
         return found
 
-    def _saved(self) -> dict[str, Any]:
+    def __saved__(self) -> dict[str, Any]:
         return {**self._arguments(), "fingerprint": self.fingerprint}
 
     @classmethod
-    def _loaded(cls, state: dict[str, Any], handed: Any) -> SentenceEncoder:
+    def __loaded__(cls, state: dict[str, Any], handed: Any) -> SentenceEncoder:
         arguments = dict(state)
         fingerprint = arguments.pop("fingerprint")
         if handed is not None:
@@ -152,7 +152,7 @@ class SentenceEncoder(base.Base):
         return {name: getattr(self, name) for name in names}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._loaded, (self._saved(), None)
+        return self.__loaded__, (self.__saved__(), None)
 
     def __deepcopy__(self, memo: object) -> SentenceEncoder:
         return self
