@@ -8,6 +8,8 @@ from online_tk.errors import InputError
 from online_tk.io import read, write
 from online_tk.io.models.file import load, save
 from online_tk.learners import (
+    Blend,
+    Classifier,
     CuttingPlaneSVM,
     FragmentClassifier,
     KernelPerceptron,
@@ -17,6 +19,7 @@ from online_tk.learners import (
     OnlineSVR,
     PassiveAggressive,
     Ranker,
+    TableSVM,
 )
 from online_tk.learners.merging import merge
 from online_tk.machine.support_set import SupportSet
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Blend",
+    "Classifier",
     "CuttingPlaneSVM",
     "Doubt",
     "Feed",
@@ -44,6 +49,7 @@ __all__ = [
     "Ranker",
     "Run",
     "SupportSet",
+    "TableSVM",
     "Tree",
     "Verdict",
     "dask",

@@ -27,13 +27,15 @@ def with_room(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
     return resized(array, *shape)
 
 
-def sparse(array: NDArray[Any]) -> dict[str, object]:
+def sparse(array: NDArray[Any], dtype: type | None = None) -> dict[str, object]:
     """An array that is mostly zeros, for a model file: its other values, and where they are."""
     flat = array.ravel()
     present = flat != 0
-    if 32 * np.count_nonzero(present) < len(flat):
-        return {"places": np.flatnonzero(present).astype(np.int32), "values": flat[present]}
-    return {"bits": np.packbits(present), "values": flat[present]}
+    places = np.flatnonzero(present)
+    values = flat[places].astype(dtype or flat.dtype, copy=False)
+    if 32 * len(places) < len(flat):
+        return {"places": places.astype(np.int32), "values": values}
+    return {"bits": np.packbits(present), "values": values}
 
 
 def dense(saved: dict[str, Any], size: int, dtype: type) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """The River estimators, one a file."""
 
+from online_tk.learners.blend import Blend as Blend
 from online_tk.learners.cutting_plane import CuttingPlaneSVM as CuttingPlaneSVM
 from online_tk.learners.linear import FragmentClassifier as FragmentClassifier
 from online_tk.learners.multi_label import MultiLabelSVM as MultiLabelSVM
@@ -7,5 +8,7 @@ from online_tk.learners.one_class import OneClassSVM as OneClassSVM
 from online_tk.learners.passive_aggressive import PassiveAggressive as PassiveAggressive
 from online_tk.learners.perceptron import KernelPerceptron as KernelPerceptron
 from online_tk.learners.ranker import Ranker as Ranker
+from online_tk.learners.recommended import Classifier as Classifier
 from online_tk.learners.svm import OnlineSVM as OnlineSVM
 from online_tk.learners.svr import OnlineSVR as OnlineSVR
+from online_tk.learners.table_svm import TableSVM as TableSVM

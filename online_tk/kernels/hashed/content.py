@@ -6,7 +6,8 @@ import hashlib
 import unicodedata
 import zlib
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ MAX_CHARACTERS = 1_000_000
 _NOTHING = np.zeros((0, 3), np.int32)
 
 
-class Content(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Content:
     """An example, checked. Nothing in it depends on what a model has learned."""
 
     text: str | None  # In Unicode form NFC.
@@ -46,7 +48,7 @@ class Content(NamedTuple):
     def vector(self, rarity: Rarity) -> Vector:
         """Its features, weighted by their rarity so far. Nothing is counted."""
         if self.numbers is not None:
-            return self.numbers
+            return Vector(*self.numbers)  # A new object each time, as caches expect.
         return rarity.weigh(self.found, SHARES_WITHOUT_TEXT if self.text is None else SHARES)
 
     def fingerprint(self) -> bytes:
@@ -154,6 +156,11 @@ def _numbers(x: Any) -> Content:
     values = values[present] / (np.linalg.norm(values) or 1.0)
     vector = Vector(keys[present] | (NUMBER << HASH_BITS), values.astype(np.float32))
     return Content(None, None, "", _NOTHING[:, :2], _NOTHING, vector.heaviest(MAX_FEATURES))
+
+
+def is_flat(tree: Tree | None) -> bool:
+    """Whether this has the form that `flat_tree` gives."""
+    return tree is not None and tree.label == "TEXT" and len(tree) == len(tree.leaves()) + 1
 
 
 def flat_tree(content: Content, max_words: int) -> Tree | None:

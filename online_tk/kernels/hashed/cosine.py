@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,7 +12,9 @@ from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.fields import field
 from online_tk.kernels.hashed.index import HashedIndex
-from online_tk.kernels.hashed.rarity import MAX_FEATURES, Vector, unpacked
+from online_tk.kernels.hashed.rarity import MAX_FEATURES, Keys, Vector, unpacked
+
+_NO_VALUES = np.zeros(2, np.float32)
 
 
 class HashedCosine(Kernel):
@@ -36,6 +39,21 @@ class HashedCosine(Kernel):
 
     def normalized(self) -> HashedCosine:
         return self
+
+
+def tagged(vector: Vector, tag: bytes) -> Vector:
+    """The vector after two features of value 0 whose keys hold a tag, by which it can be found."""
+    keys = np.concatenate([_tag_keys(tag), vector.keys])
+    return Vector(keys, np.concatenate([_NO_VALUES, vector.values])) if len(vector.keys) else vector
+
+
+def has_tag(view: bytes, tag: bytes) -> bool:
+    return view[:8] == _tag_keys(tag).tobytes()
+
+
+@functools.lru_cache(maxsize=1)
+def _tag_keys(tag: bytes) -> Keys:
+    return np.frombuffer(tag, "<i4") & 0x7FFFFFFF
 
 
 def is_packed_vector(value: object) -> bool:

@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, dense, sparse
+from online_tk.checks import within
 from online_tk.compiled import compiled
 from online_tk.kernels.hashed.occurrences import HASH_BITS, Found
 
@@ -104,13 +105,11 @@ class Rarity:
         self.counts = np.minimum(counts, counts[-1]).astype(np.uint16)
 
     def state(self) -> dict[str, object]:
-        return sparse(self.counts.astype(np.int32))
+        return sparse(self.counts, np.int32)
 
     def restore(self, state: dict[str, Any]) -> None:
-        counts = dense(state, _CELLS + 1, np.int32)
-        if counts.min() < 0 or counts.max() > np.iinfo(np.uint16).max:
-            raise ValueError("impossible count of a feature")
-        self.counts = counts.astype(np.uint16)
+        within(state["values"], 0, np.iinfo(np.uint16).max, "count of a feature")
+        self.counts = dense(state, _CELLS + 1, np.uint16)
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""Linear models over hashed features, in a table of fixed size."""
