@@ -42,6 +42,8 @@ def test_entities_stay_names_and_nothing_is_fetched(tmp_path):
         '<a b="&inner;">&inner; &outer; &file; &nbsp; x&amp;y</a>'
     )
     assert str(Tree.from_xml(document)) == "(a (@b inner) inner outer file nbsp x y)"
+    tricky = '<!DOCTYPE a [<!ENTITY e "hidden"><!ENTITY f "<!--">]><a b="&e;"/>'
+    assert str(Tree.from_xml(tricky)) == "(a (@b e))"
     assert str(Tree.from_xml(laughs(3))) == "(a (@b e3) e3)"
 
 
@@ -159,6 +161,12 @@ BAD = {
     "laughs": ("xml", laughs(9), "entity bomb"),
     "deep xml": ("xml", "<a>" * 10**6, "2,000 deep"),
     "deep html": ("html", "<div>" * 10**6, "2,000 deep"),
+    "deep templates": ("html", "<template>" * 10**5, "2,000 deep"),
+    "deep drawing": ("html", "<svg>" + "<td>" * 10**5, "2,000 deep"),
+    "hidden ends": ("html", "<div><title></div></title>" * 10**5, "2,000 deep"),
+    "names": ("html", "".join(f"<t{i}></t{i}>" for i in range(20_000)), "kinds of tag"),
+    "bodies": ("html", "".join(f"<body a{i}>" for i in range(20_000)), "5,000 attributes"),
+    "defaults": ("xml", "<!DOCTYPE a [" + "<!ATTLIST a b CDATA 'c'>" * 1001 + "]><a/>", "DTD"),
     "deep lists": ("html", "<dd><li>" * 10**5, "2,000 deep"),
     "copies": ("html", "<p>" + "".join(f"<b id={i}>" for i in range(500)) + "<p>x" * 10**5, "<b>"),
     "attributes": ("html", "<a " + " ".join(f"a{i}" for i in range(10**5)), "5,000 attributes"),
@@ -192,6 +200,10 @@ def test_the_limits_are_exact(monkeypatch):
     assert len(Tree.from_xml("<a>" + "w " * 9 + "</a>")) == 10
     with pytest.raises(InputError, match="nodes"):
         Tree.from_xml("<a>" + "w " * 10 + "</a>")
+    with pytest.raises(InputError, match="nodes"):
+        Tree.from_json([1] * 10)
+    with pytest.raises(InputError, match="tokens"):
+        Tree.from_python("1," * 6)
 
 
 def test_the_parser_finds_its_field_and_passes_trees_on():

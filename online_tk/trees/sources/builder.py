@@ -6,6 +6,7 @@ import codecs
 import json
 import re
 import sys
+from itertools import islice
 
 from online_tk.errors import InputError, brief
 from online_tk.trees import syntax
@@ -22,6 +23,7 @@ _LONGEST_WORD = 64
 _HAN = "\u3400-\u9fff"
 _BETWEEN = r"\s\x00-/:-@\[-^`{-\xbf\u2000-\u206f\u3000-\u3004\u3008-\u3020\ud800-\udfff\ufeff"
 _WORD = re.compile(rf"[{_HAN}]|[^{_BETWEEN}{_HAN}]++")
+_TOKEN = re.compile(r"\w++|\S")
 
 
 class DocumentError(InputError):
@@ -84,6 +86,15 @@ def check_source(source: object, what: str, limit: int = MAX_BYTES) -> None:
         raise InputError(f"expected {what} as text or bytes, found {brief(source)}")
     if len(source) > limit:
         raise InputError(f"the document is larger than {limit >> 20} MiB, the limit for {what}")
+
+
+def check_code(source: object) -> None:
+    """A parser takes hundreds of bytes for each token, before any limit on nodes applies."""
+    check_source(source, "source code", MAX_CODE_BYTES)
+    if isinstance(source, (str, bytes)) and len(source) > syntax.MAX_TREE:
+        text = source if isinstance(source, str) else source.decode("latin-1")
+        if next(islice(_TOKEN.finditer(text), syntax.MAX_TREE, None), None):
+            raise InputError(f"the code has more than {syntax.MAX_TREE:,} tokens, the limit")
 
 
 def marked_encoding(data: bytes) -> str | None:

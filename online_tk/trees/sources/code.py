@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from online_tk.errors import InputError, brief, require
-from online_tk.trees.sources.builder import MAX_CODE_BYTES, Builder, Nodes, check_source, decoded
+from online_tk.trees.sources.builder import Builder, Nodes, check_code, decoded
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -75,7 +75,7 @@ def _grammar(language: str) -> Language:
 
 def load(source: str | bytes, language: str) -> Node:
     """The root of the syntax tree. What the grammar cannot parse is under nodes labelled ERROR."""
-    check_source(source, "source code", MAX_CODE_BYTES)
+    check_code(source)
     grammar = _grammar(check_language(language))
     data = decoded(source).encode(errors="replace")
     if b"\0" in data:

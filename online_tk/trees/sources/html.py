@@ -2,45 +2,28 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-from online_tk.errors import InputError
-from online_tk.trees import syntax
 from online_tk.trees.sources.builder import (
-    MAX_DEPTH,
-    TOO_DEEP,
     Builder,
     Nodes,
     check_source,
     decoded,
     marked_encoding,
 )
+from online_tk.trees.sources.html_cost import check_cost
 from online_tk.trees.sources.markup import add_attributes
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-MAX_ATTRIBUTES = 5_000
-MAX_REOPENED = 1_000_000
-
 _NOT_PROSE = {"script", "style"}
-_TAG = re.compile(
-    r"""(?is)<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1|\Z)"""
-    r"""|<(/?)([a-z][^\s/>]*+)((?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+)"""
-)
-_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""")
-_FORMATTING = set("a b big code em font i nobr s small strike strong tt u".split())  # noqa: SIM905
-# These are empty, or end at the next of their kind, so leaving them open adds no depth.
-_FLAT = set("area base br col embed hr img input link meta option p td th tr wbr".split())  # noqa: SIM905
-_ELEMENT_BYTES = 400
 
 
 def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) -> Nodes:
     check_source(source, "HTML")
     page = decoded(source) if isinstance(source, str) else _text_of(source)
-    _check_cost(page)
+    check_cost(page, _depth_at_end)
     tree = Builder()
     node = _parsed(page).root
     above: list[LexborNode] = []
@@ -85,59 +68,10 @@ def _parsed(page: str) -> LexborHTMLParser:
     return LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS)
 
 
-def _check_cost(page: str) -> None:
-    """Refuse a page that would cost quadratic time or memory, as the parser cannot be stopped.
-
-    The standard has a parser search the open elements at each tag, compare a tag's attributes with
-    each other, and copy every unclosed formatting element, such as `<b>`, into each later block.
-    """
-    if page.count("<") > 2 * syntax.MAX_TREE:
-        raise InputError(syntax.TREE_TOO_LARGE)
-    unclosed: Counter[str] = Counter()
-    formatting: defaultdict[str, list[str]] = defaultdict(list)
-    depth = 0  # At most this many elements have opened, and stayed open, since the last look.
-    pending = 0  # The bytes that one copy of the unclosed formatting elements takes.
-    copied = 0
-    for match in _TAG.finditer(page):
-        _, is_end, name, rest = match.groups()
-        if name is None:
-            continue
-        name = name.lower()
-        if len(rest) > 2 * MAX_ATTRIBUTES and len(_ATTRIBUTE.findall(rest)) > MAX_ATTRIBUTES:
-            raise InputError(f"a tag has more than {MAX_ATTRIBUTES:,} attributes, the limit")
-
-        if name in _FORMATTING:
-            same = formatting[name]
-            if same and (is_end or name == "a"):
-                pending -= _ELEMENT_BYTES + len(same.pop())
-            if not is_end and same.count(rest) < 3:  # The standard keeps three that are alike.
-                same.append(rest)
-                pending += _ELEMENT_BYTES + len(rest)
-        else:
-            copied += pending
-        if copied > MAX_REOPENED * _ELEMENT_BYTES:
-            raise InputError(
-                "formatting tags such as <b> are left open, and could be copied more than "
-                f"{MAX_REOPENED:,} times, which is the limit"
-            )
-
-        if is_end and unclosed[name]:
-            unclosed[name] -= 1
-            depth -= 1
-        elif not is_end and name not in _FLAT:
-            unclosed[name] += 1
-            depth += 1
-        if depth > 4 * MAX_DEPTH:
-            _check_depth(page[: match.start()])
-            unclosed.clear()
-            depth = 0
-
-
-def _check_depth(start: str) -> None:
-    """Many tags are unclosed, but the parser may have closed them: see how deep it is by now."""
-    elements = _parsed(start).css("*")
-    node = elements[-1]
-    for _ in range(MAX_DEPTH + 1):
-        if (node := node.parent) is None:
-            return
-    raise InputError(TOO_DEEP)
+def _depth_at_end(page: str) -> int:
+    node: LexborNode | None = _parsed(page).css("*")[-1]
+    depth = 0
+    while node is not None and node.is_element_node:
+        node = node.parent
+        depth += 1
+    return depth

@@ -87,8 +87,7 @@ def _add_value(tree: Builder, kind: str, value: Any) -> bool:
     if kind == "boolean":
         tree.leaf("true" if value else "false")
     elif kind == "number":
-        try:
-            tree.leaf(str(value).removesuffix(".0"))
-        except ValueError:
-            raise InputError("a number in the JSON has too many digits") from None
+        if isinstance(value, int) and value.bit_length() > 200:  # Python may refuse to write it.
+            return False
+        tree.leaf(str(value).removesuffix(".0"))
     return kind in ("boolean", "number")

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from online_tk.errors import InputError
 from online_tk.trees.sources.builder import Builder
 
+MAX_ATTRIBUTES = 5_000
 # Longer values are data, such as a drawing's path or an image in a URL.
 _VALUE_WORDS = 20
+
+
+def check_attributes(count: int) -> None:
+    if count > MAX_ATTRIBUTES:
+        raise InputError(f"an element has more than {MAX_ATTRIBUTES:,} attributes, the limit")
 
 
 def add_attributes(tree: Builder, attributes: Mapping[str, str | None], values: bool) -> None:

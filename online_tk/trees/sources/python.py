@@ -9,11 +9,10 @@ from collections.abc import Iterator
 
 from online_tk.errors import InputError
 from online_tk.trees.sources.builder import (
-    MAX_CODE_BYTES,
     Builder,
     DocumentError,
     Nodes,
-    check_source,
+    check_code,
     decoded,
     marked_encoding,
 )
@@ -23,7 +22,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 def load(source: str | bytes) -> ast.Module:
     """The syntax tree of a module, or of an indented piece of one. None of it is run."""
-    check_source(source, "source code", MAX_CODE_BYTES)
+    check_code(source)
     if isinstance(source, str) or marked_encoding(source):
         source = decoded(source)
     try:

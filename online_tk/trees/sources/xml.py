@@ -7,18 +7,16 @@ from xml.parsers import expat
 
 from online_tk.errors import InputError, brief
 from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
-from online_tk.trees.sources.markup import add_attributes
+from online_tk.trees.sources.markup import add_attributes, check_attributes
 
 MAX_ENTITY = 1_000_000
+MAX_DECLARED_ATTRIBUTES = 1_000
 
 _DECLARED = re.compile(rb"""\s*+<\?xml\s[^>]{0,200}?encoding\s*+=\s*+["']([-\w.]++)""")
-# A reference to any entity but the five that XML predefines, or a stretch that holds none.
-_REFERENCE = re.compile(
-    r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
-    r"|(&)(?!(?:lt|gt|amp|quot|apos);|#)(?=[^\s&;<]++;)"
-)
-_ANY_REFERENCE = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);|#)")
-_NAME = re.compile(r"&([^\s&;<]++);")
+# Expat has no switch for the references in attributes. So before it sees them, those to any entity
+# but the five of XML itself become plain text of the same length: `&name;` becomes `$name;`.
+_REFERENCE = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);|#)(?=[^\s&;<]++;)")
+_DISARMED = re.compile(r"\$([^\s$;<]++);")
 
 
 def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) -> Nodes:
@@ -30,7 +28,7 @@ def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) ->
     body = document.lstrip()
     reader = _Reader(attributes, values, text)
     try:
-        reader.parser.Parse(_without_references(body), True)
+        reader.parser.Parse(_REFERENCE.sub("$", body), True)
     except expat.ExpatError as error:
         cause = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
         skipped = document.count("\n", 0, len(document) - len(body))
@@ -38,13 +36,6 @@ def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) ->
     except UnicodeEncodeError:
         raise InputError("the XML holds a lone surrogate: it was decoded wrongly") from None
     return reader.tree.nodes()
-
-
-def _without_references(document: str) -> str:
-    """Make `&name;` plain text. Expat has no switch for the references in attributes."""
-    if not _ANY_REFERENCE.search(document):
-        return document
-    return _REFERENCE.sub(lambda match: "&amp;" if match[1] else match[0], document)
 
 
 class _Reader:
@@ -56,12 +47,14 @@ class _Reader:
         self._values = values
         self._pieces: list[str] = []
         self._entity_sizes: dict[str, int] = {}
+        self._n_declared = 0
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.specified_attributes = True
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
         self.parser.EntityDeclHandler = self._declare
+        self.parser.AttlistDeclHandler = self._declare_attribute
         if text:
             self.parser.CharacterDataHandler = self._pieces.append
 
@@ -69,6 +62,7 @@ class _Reader:
         self._flush()
         self.tree.open(_local(name))
         if self._attributes and attributes:
+            check_attributes(len(attributes))
             own = {_local(k): v for k, v in attributes.items() if k.partition(":")[0] != "xmlns"}
             add_attributes(self.tree, own, self._values)
 
@@ -83,7 +77,7 @@ class _Reader:
 
     def _declare(self, name: str, is_parameter: bool, value: str | None, *_: object) -> None:
         """Refuse a bomb. It would be harmless here, but it is nobody's document."""
-        inner = _NAME.findall((value or "").replace("&amp;", "&"))
+        inner = _DISARMED.findall(value or "")
         size = len(value or "") + sum(self._entity_sizes.get(other, 0) for other in inner)
         if size > MAX_ENTITY:
             raise DocumentError(
@@ -93,6 +87,14 @@ class _Reader:
                 self.parser.CurrentColumnNumber + 1,
             )
         self._entity_sizes[name] = size
+
+    def _declare_attribute(self, *_: object) -> None:
+        """Expat goes through an element's declared attributes each time that it occurs."""
+        self._n_declared += 1
+        if self._n_declared > MAX_DECLARED_ATTRIBUTES:
+            raise InputError(
+                f"the DTD declares more than {MAX_DECLARED_ATTRIBUTES:,} attributes, the limit"
+            )
 
 
 def _local(name: str) -> str:
