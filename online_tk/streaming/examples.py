@@ -55,7 +55,7 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
                 continue  # The reader has said so.
             try:
                 if record.y is None and task.needs_labels:
-                    raise InputError(NO_LABEL)
+                    raise InputError(NO_LABEL + _array_hint(batch.name, record))
                 y = task.target(record.y)
             except InputError as error:
                 rejects(record.raw, placed(batch.name, record, error))
@@ -73,6 +73,13 @@ def holding_out(
             held.append(example)
         else:
             yield example
+
+
+def _array_hint(name: str, record: Record) -> str:
+    tree = (record.x or {}).get("tree")
+    if record.id != name or getattr(tree, "label", None) != "array":
+        return ""
+    return ". The file is one JSON document; if its items are records, jq -c '.[]' converts it"
 
 
 def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:

@@ -40,6 +40,11 @@ def test_a_bad_file_stops_the_command_or_is_skipped(cli):
     assert "bad.html" in Path("bad.txt").read_text()
 
 
+def test_an_array_of_records_is_told_from_a_document(cli):
+    Path("train.json").write_text('[{"label": "a", "text": "b"}]')
+    assert "jq -c" in cli("learn", "train.json").error
+
+
 def test_functions_are_examples(cli):
     for name, body in {"add": "a + b", "call": "g(a)(b)"}.items():
         Path("code", name).mkdir(parents=True)

@@ -18,13 +18,14 @@ import traceback
 import warnings
 from pathlib import Path
 
-from tests.stress import mutated_models, mutated_text
+from tests.stress import mutated_documents, mutated_models, mutated_text
 
 PARSERS = {
     "brackets": mutated_text.brackets,
     "kelp": mutated_text.kelp,
     "svmlight": mutated_text.svmlight,
     "conllu": mutated_text.conllu,
+    "documents": mutated_documents.documents,
     "expression": mutated_text.expression,
     "model": mutated_models.model,
 }

@@ -109,7 +109,7 @@ def targets():
     from online_tk.io.records import Reader
     from online_tk.kernels.similarity.vector_files import read_vectors
     from tests.io.samples import SAMPLES
-    from tests.stress import fuzz, mutated_text
+    from tests.stress import fuzz, mutated_documents, mutated_text
 
     def resumed_alike(data, format):
         reader = Reader("feed", format=format)
@@ -147,6 +147,7 @@ def targets():
     families |= {"csv": ["csv", "tsv"], "text": ["labelled", "fasttext", "text"]}
     found = {k: (functools.partial(reading, v), seeds(*v)) for k, v in families.items()}
     found["detect"] = functools.partial(reading, [None]), seeds(*SAMPLES)
+    found["documents"] = mutated_documents.guided, mutated_documents.GUIDED_SEEDS
     found["vectors"] = vectors, VECTORS
     for name in ("expression", "model"):
         draws = [random.Random(seed).randbytes(64) for seed in range(30)]

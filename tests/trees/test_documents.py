@@ -138,7 +138,7 @@ PROGRAMS = {
 def test_each_grammar_gives_functions_and_obeys_the_options(language):
     pytest.importorskip("tree_sitter_" + language.replace("tsx", "typescript"))
     source = PROGRAMS[language]
-    found = functions_of(DocumentParser("code", language=language), source)
+    found = functions_of(DocumentParser("code", language=language), source.replace("\n", "\r"))
     assert [(f.name, f.line) for f in found] == [("first", 2), ("second", 3)]
     words = {"identifiers": "first", "values": "42", "text": "note"}
     for option, word in words.items():

@@ -77,7 +77,7 @@ def load(source: str | bytes, language: str) -> Node:
     """The root of the syntax tree. What the grammar cannot parse is under nodes labelled ERROR."""
     check_code(source)
     grammar = _grammar(check_language(language))
-    data = decoded(source).encode(errors="replace")
+    data = re.sub(r"\r\n?", "\n", decoded(source)).encode(errors="replace")
     if b"\0" in data:
         raise InputError(
             "a NUL character: if this is code, give the encoding option, such as utf-16"
