@@ -24,3 +24,10 @@ def nearest(similarities: Floats, n: int) -> list[int]:
     """The places of the `n` highest similarities above 0, highest first."""
     order = np.argsort(-similarities, kind="stable")[:n]
     return order[similarities[order] > 0.0].tolist()
+
+
+def distance(similarities: Floats, n: int) -> float:
+    """1 minus the mean of the n highest similarities, or of all if there are fewer."""
+    if len(similarities) > n:
+        similarities = np.partition(similarities, -n)[-n:]
+    return max(1.0 - float(similarities.mean()), 0.0) if len(similarities) else 1.0

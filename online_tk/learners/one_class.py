@@ -15,7 +15,7 @@ from online_tk.machine.targets import Coding
 
 
 class OneClassSVM(KernelLearner, base.AnomalyDetector):
-    """A detector of trees unlike any that it has learned.
+    """A detector of trees unlike any that it has learned. `NoveltyDetector` is more accurate.
 
     It finds the smallest function f that reaches 1 on the examples, at a cost of `C` for each unit
     that one falls short. This is the machine of Schölkopf and others with its offset fixed at 1, so

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
+from online_tk.arrays import Floats
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel, new_index, view_of
 from online_tk.kernels.hashed.content import content_of
 from online_tk.kernels.hashed.index import HashedIndex
 from online_tk.kernels.hashed.rarity import Rarity
 from online_tk.kernels.indexes.base import Index
+from online_tk.learners.neighbors import distance
 
 ODD_NEIGHBORS = 3
 
@@ -80,17 +81,3 @@ class Collection:
         if self._kernel is not None:
             return view_of(self._kernel, x)
         return content_of(x).vector(self._rarity).packed()
-
-
-def nearest(similarities: Floats, n: int) -> Ints:
-    """The places of the n highest similarities above 0, best first, and the earlier of equals."""
-    least = np.partition(similarities, -n)[-n] if len(similarities) > n else 0.0
-    places = np.flatnonzero((similarities >= least) & (similarities > 0.0))
-    return places[np.argsort(-similarities[places], kind="stable")[:n]]
-
-
-def distance(similarities: Floats, n: int) -> float:
-    """1 minus the mean of the n highest similarities, or of all if there are fewer."""
-    if len(similarities) > n:
-        similarities = np.partition(similarities, -n)[-n:]
-    return max(1.0 - float(similarities.mean()), 0.0) if len(similarities) else 1.0

@@ -45,6 +45,11 @@ def record(i):
     }
 
 
+def document(i):
+    subject, verb, thing = words(i)
+    return {"id": i, "body": f'<event kind="{verb}"><by>{subject}</by>{thing} {i}</event>'}
+
+
 def encode(text):
     return [text.count("o") + 1, text.count("a"), len(set(text))]
 
@@ -66,7 +71,7 @@ def teach(model, example, numbers):
     for i in numbers:
         if isinstance(model, tk.Ranker):
             model.learn_one([example(i), example(i + 20)], [i % 2, 1 - i % 2])
-        elif isinstance(model, tk.OneClassSVM):
+        elif isinstance(model, (tk.OneClassSVM, tk.NoveltyDetector)):
             model.learn_one(example(i))
         elif isinstance(model, tk.OnlineSVR):
             model.learn_one(example(i), i % 3 - i / 10)
@@ -84,7 +89,7 @@ def answers(model, example):
         x = example(i)
         if isinstance(model, tk.Ranker):
             (found[f"{i}"],) = model.predict_one([x])
-        elif isinstance(model, tk.OneClassSVM):
+        elif isinstance(model, (tk.OneClassSVM, tk.NoveltyDetector)):
             found[f"{i}"] = model.score_one(x)
         elif isinstance(model, tk.OnlineSVR):
             found[f"{i}"] = model.predict_one(x)
@@ -150,6 +155,16 @@ CASES = {
         record,
         lambda: tk.OneClassSVM(
             (k.Lexical(k.FunctionSimilarity(alike), on="text") + k.Linear(on="bow")).normalized()
+        ),
+    ),
+    "NoveltyDetector": Case(
+        document,
+        lambda: tk.NoveltyDetector(
+            budget=5,
+            prepare=[
+                tk.trees.DocumentParser("xml", on="body"),
+                tk.trees.Clean(max_nodes=6, blank_inner=True),
+            ],
         ),
     ),
     "MultiLabelSVM": Case(

@@ -29,7 +29,7 @@ def questions(n, seed=3, noise=0.05):
 def teach(model, examples):
     """Learn examples that have a class, with the class made into what this learner takes."""
     for x, y in examples:
-        if isinstance(model, tk.OneClassSVM):
+        if isinstance(model, (tk.OneClassSVM, tk.NoveltyDetector)):
             model.learn_one(x)
         elif isinstance(model, tk.OnlineSVR):
             model.learn_one(x, float(CLASSES.index(y)))

@@ -27,6 +27,7 @@ MODELS = {
     "OnlineSVR": lambda: tk.OnlineSVR(SST, budget=5),
     "MultiLabelSVM": lambda: tk.MultiLabelSVM(SST, budget=5),
     "OneClassSVM": lambda: tk.OneClassSVM(SST, budget=5),
+    "NoveltyDetector": lambda: tk.NoveltyDetector(budget=5),
     "Ranker": lambda: tk.Ranker(SST, budget=3),
     "FragmentClassifier": lambda: teach(tk.OnlineSVM(SST), STREAM).linearize(10),
 }

@@ -28,7 +28,8 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
-from online_tk.learners.similar import Collection, nearest
+from online_tk.learners.neighbors import nearest
+from online_tk.learners.similar import Collection
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.text import printable

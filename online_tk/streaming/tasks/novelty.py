@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from online_tk.learners.novelty import NoveltyDetector
 from online_tk.streaming.tasks.base import (
     Fields,
     Figures,
@@ -38,10 +39,12 @@ class Novelty(Task):
             self.model.learn_one(x)
 
     def fields(self, prediction: Prediction) -> Fields:
-        return {"score": prediction.label}
+        if not isinstance(self.model, NoveltyDetector):
+            return {"score": prediction.label}
+        return {"score": prediction.label, "flagged": prediction.label > self.model.threshold}
 
     def line(self, fields: Fields) -> str:
-        return number_text(fields["score"])
+        return number_text(fields["score"]) + ("\tflagged" if fields.get("flagged") else "")
 
     def tally(self) -> Tally:
         return NoveltyTally()
