@@ -106,8 +106,7 @@ class BaseClassifier(Learner, base.MiniBatchClassifier):
     def _most_probable(self, scores: Floats) -> Any:
         if not len(scores):
             return None
-        # Scores that differ may round to equal odds, and the two answers must agree.
-        return self._classes.labels[self._calibration.probabilities(scores).argmax()]
+        return self._classes.labels[self._calibration.most_probable(scores)]
 
     @property
     def _multiclass(self) -> bool:

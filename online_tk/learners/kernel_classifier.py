@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
@@ -26,14 +27,17 @@ from online_tk.training.relabelling import relabel_machine
 _SAMPLE = 500  # At most this many supports show how far linearising shrinks the scores.
 
 
+@functools.lru_cache(256)
+def _one_against_the_rest(truth: int, n_outputs: int) -> Floats:
+    """The array is shared, so no rule may write to it."""
+    return np.where(np.arange(n_outputs) == truth, 1.0, -1.0)
+
+
 class ClassCoding(Coding):
     """The truth is a class's number. A prediction claims that the example is of some class."""
 
     def target(self, truth: int, weight: float, n_outputs: int) -> Target:
-        values = np.empty(n_outputs)
-        values.fill(-1.0)
-        values[truth] = 1.0
-        return Target(values, truth, weight)
+        return Target(_one_against_the_rest(truth, n_outputs), truth, weight)
 
     def classes(self, truth: int) -> list[int]:
         return [truth]

@@ -139,7 +139,7 @@ class KernelLearner(Learner):
         return self._machine.supports.meet(example)
 
     def _is_closed(self) -> bool:
-        return self._machine.is_closed
+        return self.eviction == "stop" and self._machine.is_closed
 
     def _update(self, arrival: Arrival, truth: Any, weight: float) -> None:
         self._machine.learn(arrival, truth, weight)

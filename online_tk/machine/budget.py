@@ -38,6 +38,8 @@ class Budget:
         return nodes + rows + 2 * supports.example_bytes + supports.size * (100 + 12 * numbers)
 
     def is_exceeded(self, supports: Supports) -> bool:
+        if self.max_size:
+            return supports.size > self.max_size
         return self.limit is not None and supports.size > 0 and self.usage(supports) > self.limit
 
 

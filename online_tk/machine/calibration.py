@@ -8,8 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from online_tk.arrays import Floats
+from online_tk.bare import bare
 from online_tk.checks import LARGE, MANY, within
-from online_tk.compiled import compiled, lean_helper
+from online_tk.compiled import lean_helper, linked
 
 # How much of the past each new example leaves: the fit follows about the last 300. A longer memory
 # lags behind a model that is still improving, and makes it too modest.
@@ -59,7 +60,13 @@ class Calibration:
 
     def probabilities(self, scores: Floats) -> Floats:
         """`scores` is a contiguous array, with at least one."""
-        return _probabilities(self._fit, scores)
+        probabilities = np.empty(len(scores))
+        _find_probabilities(self._fit, scores, probabilities)
+        return probabilities
+
+    def most_probable(self, scores: Floats) -> int:
+        """The highest score, or the first of those that are so near it as to get equal odds."""
+        return _find_probabilities(self._fit, scores, np.empty(len(scores)))
 
     def learn(self, scores: Floats, truth: int, w: float) -> None:
         _learn(self._fit, scores, truth, w)
@@ -93,32 +100,39 @@ def mixed(shares: Iterable[tuple[float, Calibration]]) -> Calibration:
 @lean_helper
 def _highest(scores: Floats) -> float:
     top = scores[0]
-    for score in scores:
-        top = max(top, score)
+    for i in range(len(scores)):
+        top = max(top, scores[i])
     return top
 
 
-@compiled
-def _probabilities(fit: Floats, scores: Floats) -> Floats:
+@linked
+def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floats) -> int:
+    """Fill in the probabilities, and give the place of the highest."""
+    fit = bare(own_fit)
+    scores = bare(own_scores)
+    odds = bare(probabilities)
     top = _highest(scores)
     bend = math.exp(fit[_BEND])
     exponent = -math.exp(fit[_SHARPNESS]) / math.log1p(bend)
-    odds = np.empty(len(scores))
     total = 0.0
     for i in range(len(scores)):
         odds[i] = (1.0 + bend / fit[_SPREAD] * (top - scores[i])) ** exponent
         total += odds[i]
+    best = 0
     for i in range(len(scores)):
         odds[i] /= total
-    return odds
+        best = i if odds[i] > odds[best] else best
+    return best
 
 
-@compiled
-def _learn(fit: Floats, scores: Floats, truth: int, w: float) -> None:
+@linked
+def _learn(own_fit: Floats, own_scores: Floats, truth: int, w: float) -> None:
+    fit = bare(own_fit)
+    scores = bare(own_scores)
     top = _highest(scores)
     total = 0.0
-    for score in scores:
-        total += score
+    for i in range(len(scores)):
+        total += scores[i]
     spread = top - total / len(scores)
     if spread < _LEAST_SPREAD:
         return

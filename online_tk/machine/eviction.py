@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from online_tk.arrays import Floats, Ints, resized
+from online_tk.bare import bare, keep
 from online_tk.checks import MANY, expect, within
-from online_tk.compiled import compiled, lean_helper, linked, reduction
+from online_tk.compiled import lean_helper, lean_reduction, linked
 from online_tk.errors import check_count
 from online_tk.machine import projection
-from online_tk.machine.row_cache import Lines, Singles, use
-from online_tk.machine.working_set import WorkingSet, novelty_beside
+from online_tk.machine.row_cache import Lines, bare_lines, use
+from online_tk.machine.state import State, bare_state, section
+from online_tk.machine.working_set import WorkingSet, novelty_beside, ordered, unordered
 
 # A class keeps at least this part of an equal share of the supports, and at least one.
 _PROTECTED_SHARE = 0.25
@@ -24,6 +26,8 @@ _PATIENCE_IN_GAPS = 20
 _VANISHED_SHARE = 0.25
 # How many supports, at most, have their novelty brought up to date for one eviction.
 _RECHECKS = 8
+_RECHECKS_PAST_CACHE = 2  # There each is likely to cost a Δ pass.
+_STRENGTHS = np.zeros(0)  # In place of losses, this asks for the supports' strengths.
 
 # The rows of `Eviction.visits`.
 _LAST, _COUNT = range(2)
@@ -73,26 +77,30 @@ class Eviction:
         supports.oversized.clear()
 
     def _choose(self, supports: WorkingSet) -> int:
-        state = supports.state
-        losses = self._losses(supports)
-        protection = _protection(state.owners[: supports.size], self.visits)
-        rechecks = _RECHECKS if supports.budget.projects else 0
-        lines = supports.lines() if rechecks else supports.cache.lines
+        policy = supports.budget.policy
+        size = supports.size
+        losses = _STRENGTHS
+        rechecks = 0
+        if policy == "oldest":
+            losses = supports.state.arrivals[:size].astype(float)
+        elif policy == "random":
+            losses = self._rng.random(size)
+        elif policy == "projection":
+            rechecks = _RECHECKS if supports.cache.holds_all(size) else _RECHECKS_PAST_CACHE
         while True:
-            slot, rechecks = _least_missed(
-                losses, protection, state.novelty, state.diagonal, lines, rechecks
+            choice = _least_missed(
+                supports.arrays,
+                supports.cache.arrays,
+                size,
+                supports.seen,
+                self.visits,
+                losses,
+                rechecks,
             )
+            slot, rechecks = choice
             if not rechecks:
                 return slot
             supports.row_of(slot)
-
-    def _losses(self, supports: WorkingSet) -> Floats:
-        state = supports.state
-        if supports.budget.policy == "oldest":
-            return state.arrivals[: supports.size].astype(float)
-        if supports.budget.policy == "random":
-            return self._rng.random(supports.size)
-        return _strengths(state.weights, state.current, state.diagonal, supports.size)
 
     def state(self, supports: WorkingSet) -> dict[str, Any]:
         random = self._rng.bit_generator.state if supports.budget.policy == "random" else None
@@ -112,86 +120,106 @@ class Eviction:
 
 def _evict(supports: WorkingSet, slot: int) -> None:
     if supports.budget.projects:
-        projection.absorb(supports, projection.project(supports, slot))
+        projection.project_out(supports, slot)
     else:
         supports.drop(slot)
 
 
 def find_novelty(supports: WorkingSet) -> None:
     """Work out every support's novelty anew."""
-    state = supports.used
     for slot in range(supports.size):
-        state.novelty[slot] = _novelty_of(state.diagonal, supports.row_of(slot), slot)
-
-
-@reduction
-def _strengths(weights: Floats, current: Floats, diagonal: Floats, size: int) -> Floats:
-    """‖weight · φ(x)‖² for each support.
-
-    A new support has next to no weight yet in an average, so its current weights count too.
-    """
-    strengths = np.zeros(size)
-    for values in (weights, current):
-        for output in range(len(values)):
-            for slot in range(size):
-                strengths[slot] += values[output, slot] ** 2
-    for slot in range(size):
-        strengths[slot] *= diagonal[slot]
-    return strengths
-
-
-@compiled
-def _protection(owners: Ints, visits: Ints) -> Ints:
-    """For each support, how strongly it is kept from eviction: 0, 1 or, in a small class, 2."""
-    n_classes = visits.shape[1]
-    now = 0
-    for owner in range(n_classes):
-        now = max(now, visits[_LAST, owner])
-    members = np.zeros(n_classes + 1, np.int64)  # The last counts those of no class.
-    for owner in owners:
-        members[min(owner, n_classes)] += 1
-    vanished = np.zeros(n_classes, np.int64)
-    left_behind = 0
-    present = 0
-    for owner in range(n_classes):
-        last = visits[_LAST, owner]
-        usual_gaps = _PATIENCE_IN_GAPS * last // max(visits[_COUNT, owner], 1)
-        vanished[owner] = now - last > max(_PATIENCE, usual_gaps)
-        left_behind += members[owner] * vanished[owner]
-        present += members[owner] > 0 and not vanished[owner]
-    protected = max(1.0, _PROTECTED_SHARE * len(owners) / max(present, 1))
-    levels = np.zeros(n_classes + 1, np.int64)
-    levels[n_classes] = 1
-    for owner in range(n_classes):
-        if vanished[owner]:
-            levels[owner] = left_behind <= _VANISHED_SHARE * len(owners)
-        else:
-            levels[owner] = 2 if members[owner] <= protected else 1
-    protection = np.zeros(len(owners), np.int64)
-    for slot in range(len(owners)):
-        protection[slot] = levels[min(owners[slot], n_classes)]
-    return protection
-
-
-@lean_helper
-def _novelty(diagonal: Floats, row: Singles, slot: int) -> float:
-    """What is left of a support beside its nearest neighbour."""
-    least = 1.0
-    for other in range(len(row)):
-        if other != slot:
-            left = novelty_beside(np.float64(row[other]), diagonal[slot], diagonal[other])
-            least = min(least, left)
-    return least
+        supports.row_of(slot)
+        _renew_novelty(supports.arrays, supports.cache.arrays, supports.size, slot)
 
 
 @linked
-def _novelty_of(diagonal: Floats, row: Singles, slot: int) -> float:
-    return _novelty(diagonal, row, slot)
+def _renew_novelty(
+    arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], size: int, slot: int
+) -> None:
+    state = bare_state(arrays)
+    state.novelty[slot] = _novelty(state.diagonal, bare_lines(cache), size, slot)
+
+
+@lean_helper
+def _novelty(diagonal: Floats, lines: Lines, size: int, slot: int) -> float:
+    """What is left of a support beside its nearest neighbour."""
+    line = lines.line_of[slot]
+    least = ordered(1.0)
+    for other in range(size):
+        left = novelty_beside(lines.matrix[line, other], diagonal[slot], diagonal[other])
+        least = min(least, ordered(1.0 if other == slot else left))
+    return unordered(least)
+
+
+@lean_reduction
+def _add_squares(strengths: Floats, weights: Floats, start: int, stop: int) -> None:
+    for output in range(len(weights)):
+        for i in range(stop - start):
+            strengths[start + i] += weights[output, start + i] * weights[output, start + i]
+
+
+@lean_helper
+def _find_strengths(state: State, turn: int, strengths: Floats) -> None:
+    """‖weight · φ(x)‖² for the supports of this turn's section, and infinity for the others.
+
+    A new support has next to no weight yet in an average, so its current weights count too.
+    """
+    start, stop = section(len(strengths), len(state.weights), turn)
+    for slot in range(len(strengths)):
+        strengths[slot] = 0.0
+    _add_squares(strengths, state.weights, start, stop)
+    _add_squares(strengths, state.current, start, stop)
+    for slot in range(len(strengths)):
+        strengths[slot] = strengths[slot] * state.diagonal[slot] if start <= slot < stop else np.inf
+
+
+@lean_helper
+def _has_vanished(visits: Ints, owner: int, now: int) -> bool:
+    last = visits[_LAST, owner]
+    return now - last > max(_PATIENCE, _PATIENCE_IN_GAPS * last // max(visits[_COUNT, owner], 1))
+
+
+@lean_helper
+def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> None:
+    """How strongly each class is kept from eviction: 0, 1 or, if it is small, 2.
+
+    A class's level is at its number + 1, after that of the supports with no class.
+    """
+    n_classes = visits.shape[1]
+    members = levels
+    for place in range(len(members)):
+        members[place] = 0.0
+    for slot in range(size):
+        members[owners[slot] + 1] += 1.0
+    now = 0
+    for owner in range(n_classes):
+        now = max(now, visits[_LAST, owner])
+    left_behind = 0.0
+    present = 0
+    for owner in range(n_classes):
+        if _has_vanished(visits, owner, now):
+            left_behind += members[owner + 1]
+        elif members[owner + 1]:
+            present += 1
+    protected = max(1.0, _PROTECTED_SHARE * size / max(present, 1))
+    for place in range(len(levels)):
+        if not 0 < place <= n_classes:
+            levels[place] = 1.0
+        elif _has_vanished(visits, place - 1, now):
+            levels[place] = 0.0 if left_behind > _VANISHED_SHARE * size else 1.0
+        else:
+            levels[place] = 2.0 if members[place] <= protected else 1.0
 
 
 @linked
 def _least_missed(
-    losses: Floats, protection: Ints, novelty: Floats, diagonal: Floats, lines: Lines, rechecks: int
+    arrays: tuple[np.ndarray, ...],
+    cache: tuple[np.ndarray, ...],
+    size: int,
+    turn: int,
+    visits: Ints,
+    given_losses: Floats,
+    rechecks: int,
 ) -> tuple[int, int]:
     """The slot with the least loss among the least protected, and the rechecks that are left.
 
@@ -199,20 +227,33 @@ def _least_missed(
     neighbour, which may have gone since, so it is checked before the support is evicted. Rechecks
     are left only if the slot's row is missing: call again once it is there.
     """
+    state = bare_state(arrays)
+    lines = bare_lines(cache)
+    own_levels = np.empty(max(len(state.weights), visits.shape[1]) + 1, np.float64)
+    levels = bare(own_levels)
+    _find_protection(state.owners, size, bare(visits), levels)
+    own_losses = given_losses if len(given_losses) else np.empty(size, np.float64)
+    losses = bare(own_losses)
+    if not len(given_losses):
+        _find_strengths(state, turn, losses)
     while True:
         best = 0
-        level = protection[0]
+        lowest = np.inf
         least = np.inf
-        for slot in range(len(losses)):
-            loss = losses[slot] * novelty[slot] if rechecks else losses[slot]
-            if protection[slot] < level or (protection[slot] == level and loss < least):
+        for slot in range(size):
+            level = levels[state.owners[slot] + 1]
+            loss = losses[slot] * state.novelty[slot] if rechecks else losses[slot]
+            if level < lowest or (level == lowest and loss < least):
                 best = slot
-                level = protection[slot]
-                least = loss
+                lowest = level
+                least = loss if loss == loss else np.inf  # Infinity times no novelty.
         if not rechecks or not use(lines, best):
-            return best, rechecks
-        believed = novelty[best]
-        novelty[best] = _novelty(diagonal, lines.matrix[lines.line_of[best], : len(losses)], best)
-        rechecks -= 1
-        if not rechecks or novelty[best] <= believed + 1e-6:
-            return best, 0
+            break
+        believed = state.novelty[best]
+        state.novelty[best] = _novelty(state.diagonal, lines, size, best)
+        rechecks = 0 if state.novelty[best] <= believed + 1e-6 else rechecks - 1
+        if not rechecks:
+            break
+    keep(own_levels)
+    keep(own_losses)
+    return best, rechecks

@@ -13,115 +13,102 @@ descent for large-scale SVM training.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import helper, reduction
-from online_tk.machine.row_cache import Singles
-from online_tk.machine.working_set import WorkingSet
+from online_tk.arrays import Floats
+from online_tk.bare import bare
+from online_tk.compiled import lean_helper, lean_reduction, linked
+from online_tk.machine.row_cache import Lines, bare_lines, use
+from online_tk.machine.state import State, bare_state
+from online_tk.machine.working_set import WorkingSet, ordered
 
 STEPS = 64
 # Once the rows no longer all fit in the cache, each step is likely to cost a Δ pass.
-STEPS_PAST_CACHE = 6
+STEPS_PAST_CACHE = 3
 _NEGLIGIBLE = 1e-7
+_SLOT_BITS = 0xFFFFFF
+# The rows of the working space: β, ⟨r, φ(xⱼ)⟩ for the residual r, and 1 / ‖φ(xⱼ)‖.
+_BETA, _OVERLAP, _SCALE = range(3)
 
 
-class Projection(NamedTuple):
-    """φ(x) = Σ βⱼ φ(xⱼ) + r, for the support x in `slot`."""
-
-    slot: int
-    beta: Floats
-    overlap: Floats  # ⟨r, φ(xⱼ)⟩ for each slot.
-    residual: float  # ‖r‖².
-
-
-def project(supports: WorkingSet, slot: int) -> Projection:
-    diagonal = supports.state.diagonal
+def project_out(supports: WorkingSet, slot: int) -> Floats:
+    """Remove a support. The function loses only its weight times the residual. Give β."""
     steps = STEPS if supports.cache.holds_all(supports.size) else STEPS_PAST_CACHE
-    overlap = supports.row_of(slot).astype(np.float64)
-    beta = np.zeros(supports.size)
-    residual = diagonal.item(slot)
-    lines = supports.lines()
-    while True:
-        missing, steps, residual = _pursue(
-            lines.matrix, lines.line_of, diagonal, slot, steps, residual, beta, overlap
-        )
-        if missing < 0:
-            return Projection(slot, beta, overlap, residual)
+    work = np.empty((3, supports.size))
+    while (missing := _project(supports.arrays, supports.cache.arrays, slot, steps, work)) >= 0:
         supports.row_of(missing)
-
-
-def absorb(supports: WorkingSet, projection: Projection) -> None:
-    """Remove the support. The function loses only its weight times the residual."""
-    slot, beta, overlap, _ = projection
-    state = supports.state
-    _absorb(state.weights, state.current, state.margins, slot, beta, overlap)
     supports.remove(slot)
+    return work[_BETA]
 
 
-@reduction
-def _absorb(
-    weights: Floats, current: Floats, margins: Floats, slot: int, beta: Floats, overlap: Floats
-) -> None:
-    for output in range(len(margins)):
-        weight = weights[output, slot]
-        if weight:
-            for j in range(len(overlap)):
-                margins[output, j] -= weight * overlap[j]
-    for j in range(len(beta)):
-        if beta[j]:
-            for output in range(len(weights)):
-                if weights[output, slot]:
-                    weights[output, j] += weights[output, slot] * beta[j]
-            for output in range(len(current)):
-                current[output, j] += current[output, slot] * beta[j]
-
-
-@helper
-def _best(overlap: Floats, scales: Floats) -> int:
-    """The slot with the largest |overlap| · scale.
-
-    Its number rides in the value's last bits, so that the search is a maximum of integers, which
-    runs in vector lanes.
-    """
-    best = 0
-    for j in range(len(overlap)):
-        bits = int(np.float64(abs(overlap[j]) * scales[j]).view(np.int64))
-        best = max(best, bits & ~0xFFFFFF | j)
-    return best & 0xFFFFFF
-
-
-@reduction
-def _pursue(
-    rows: Singles,
-    line_of: Ints,
-    diagonal: Floats,
+@linked
+def _project(
+    arrays: tuple[np.ndarray, ...],
+    cache: tuple[np.ndarray, ...],
     slot: int,
     steps: int,
-    residual: float,
-    beta: Floats,
-    overlap: Floats,
-) -> tuple[int, int, float]:
-    """Take steps until done or a row is missing. Give that slot or -1, the steps left, and ‖r‖²."""
-    scales = np.empty(len(overlap))
-    for j in range(len(overlap)):
-        scales[j] = 1.0 / np.sqrt(diagonal[j]) if diagonal[j] > 0.0 else 0.0
-    scales[slot] = 0.0
-    while steps:
-        best = _best(overlap, scales)
-        gain = (overlap[best] * scales[best]) ** 2
-        if min(gain, residual) <= _NEGLIGIBLE * diagonal[slot]:
+    work: Floats,
+) -> int:
+    """Give -1 when done, or else change nothing and give a slot whose row is missing."""
+    state = bare_state(arrays)
+    missing = _pursue(state.diagonal, bare_lines(cache), slot, steps, bare(work))
+    if missing < 0:
+        _absorb(state, slot, bare(work))
+    return missing
+
+
+@lean_helper
+def _ranked(overlap: float, scale: float, slot: int) -> int:
+    """|overlap| · scale as an integer, with the slot in its last bits, so a maximum finds both."""
+    return ordered(abs(overlap) * scale) & ~_SLOT_BITS | slot
+
+
+@lean_reduction
+def _pursue(diagonal: Floats, lines: Lines, slot: int, steps: int, work: Floats) -> int:
+    size = work.shape[1]
+    for j in range(size):
+        work[_BETA, j] = 0.0
+        work[_OVERLAP, j] = 0.0
+        work[_SCALE, j] = 1.0 / np.sqrt(diagonal[j]) if diagonal[j] > 0.0 else 0.0
+    work[_SCALE, slot] = 0.0
+    residual = diagonal[slot]
+    # The residual starts as the support itself, as if after a step of -1 along it.
+    best = slot
+    step = -1.0
+    for taken in range(steps + 1):
+        if not use(lines, best):
+            return best
+        line = lines.line_of[best]
+        top = 0
+        for j in range(size):
+            overlap = work[_OVERLAP, j] - step * lines.matrix[line, j]
+            work[_OVERLAP, j] = overlap
+            top = max(top, _ranked(overlap, work[_SCALE, j], j))
+        best = top & _SLOT_BITS
+        cosine = work[_OVERLAP, best] * work[_SCALE, best]
+        gain = cosine * cosine
+        if taken == steps or min(gain, residual) <= _NEGLIGIBLE * diagonal[slot]:
             break
-        line = line_of[best]
-        if line < 0:
-            return best, steps, residual
         # Only an indefinite kernel can promise more than is left; then the step is cut short.
-        step = overlap[best] / diagonal[best] * min(1.0, np.sqrt(residual / gain))
-        beta[best] += step
-        for j in range(len(overlap)):
-            overlap[j] -= step * rows[line, j]
+        step = work[_OVERLAP, best] / diagonal[best] * min(1.0, np.sqrt(residual / gain))
+        work[_BETA, best] += step
         residual = max(residual - gain, 0.0)
-        steps -= 1
-    return -1, 0, residual
+    return -1
+
+
+@lean_helper
+def _absorb(state: State, slot: int, work: Floats) -> None:
+    for output in range(len(state.weights)):
+        weight = state.weights[output, slot]
+        if weight:
+            _add_row(state.weights, output, weight, work, _BETA)
+            if len(state.margins):
+                _add_row(state.margins, output, -weight, work, _OVERLAP)
+    for output in range(len(state.current)):
+        _add_row(state.current, output, state.current[output, slot], work, _BETA)
+
+
+@lean_reduction
+def _add_row(values: Floats, output: int, factor: float, work: Floats, row: int) -> None:
+    for j in range(work.shape[1]):
+        values[output, j] += factor * work[row, j]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Ints, resized
-from online_tk.compiled import compiled, lean_helper, lean_routine
+from online_tk.bare import bare
+from online_tk.compiled import lean_helper, lean_routine, linked
 
 Singles = NDArray[np.float32]
 
@@ -33,6 +34,7 @@ class RowCache:
         self.width = 0
         none = np.zeros(0, np.int64)
         self.lines = Lines(np.zeros((0, 0), np.float32), none, none, np.zeros(1, np.int64))
+        self.arrays = tuple(self.lines)  # For `bare_lines`.
 
     def holds_all(self, size: int) -> bool:
         return 4 * size * size <= self.max_bytes
@@ -52,25 +54,34 @@ class RowCache:
         slot_of = resized(old.slot_of[:kept] + 1, count) - 1
         used = np.append(resized(old.used[:kept], count), old.used[-1])
         self.lines = Lines(resized(old.matrix[:kept], count, width), line_of, slot_of, used)
+        self.arrays = tuple(self.lines)
         self.width = width
+
+
+@lean_helper
+def bare_lines(a: tuple[np.ndarray, ...]) -> Lines:
+    return Lines(bare(a[0]), bare(a[1]), bare(a[2]), bare(a[3]))
 
 
 @lean_helper
 def use(lines: Lines, slot: int) -> bool:
     """Whether the slot's row is there. If so, it counts as just used."""
     line = lines.line_of[slot]
+    clock = len(lines.slot_of)
     if line >= 0:
-        lines.used[-1] += 1
-        lines.used[line] = lines.used[-1]
+        lines.used[clock] += 1
+        lines.used[line] = lines.used[clock]
     return line >= 0
 
 
 @lean_routine
 def fill(lines: Lines, slot: int, row: Singles) -> None:
-    line = 0
+    oldest = lines.used[0]
     for other in range(len(lines.slot_of)):
-        if lines.used[other] < lines.used[line]:
-            line = other
+        oldest = min(oldest, lines.used[other])
+    line = 0
+    while lines.used[line] != oldest:
+        line += 1
     if lines.slot_of[line] >= 0:
         lines.line_of[lines.slot_of[line]] = -1
     lines.line_of[slot] = line
@@ -90,12 +101,7 @@ def append(lines: Lines, row: Singles) -> None:
     fill(lines, last, row)
 
 
-@compiled
-def put(lines: Lines, slot: int, row: Singles) -> None:
-    fill(lines, slot, row)
-
-
-@compiled
+@lean_helper
 def remove(lines: Lines, slot: int, last: int) -> None:
     """Free a slot's line, and move the last slot into its place."""
     matrix, line_of, slot_of, used = lines
@@ -110,3 +116,8 @@ def remove(lines: Lines, slot: int, last: int) -> None:
             if slot_of[line] >= 0:
                 matrix[line, slot] = matrix[line, last]
     line_of[last] = -1
+
+
+@linked
+def put(cache: tuple[np.ndarray, ...], slot: int, row: Singles) -> None:
+    fill(bare_lines(cache), slot, bare(row))

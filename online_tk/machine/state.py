@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled
+from online_tk.bare import bare
+from online_tk.compiled import lean_helper
 
 Mask = NDArray[np.bool_]
 
 NO_CLASS = -1
+_SEARCH_CELLS = 25_000
+_LEAST_SECTION = 250
 
 
 class Extras(NamedTuple):
@@ -83,7 +86,25 @@ def new_state(extras: Extras, n_outputs: int, size: int) -> State:
     )
 
 
-@compiled
+@lean_helper
+def bare_state(a: tuple[np.ndarray, ...]) -> State:
+    """In compiled code, the state from a plain tuple of it, which is quicker to pass in."""
+    return State(
+        bare(a[0]),
+        bare(a[1]),
+        bare(a[2]),
+        bare(a[3]),
+        bare(a[4]),
+        bare(a[5]),
+        bare(a[6]),
+        bare(a[7]),
+        bare(a[8]),
+        bare(a[9]),
+        bare(a[10]),
+    )
+
+
+@lean_helper
 def move_last(state: State, slot: int, last: int) -> None:
     """Put the last support in a slot, and leave its own as `new_state` makes it."""
     state.keys[slot] = state.keys[last]
@@ -94,10 +115,26 @@ def move_last(state: State, slot: int, last: int) -> None:
     state.costs[slot] = state.costs[last]
     state.novelty[last] = 1.0
     state.costs[last] = 0.0
-    for values in (state.weights, state.current, state.duals, state.margins):
-        for output in range(len(values)):
-            values[output, slot] = values[output, last]
-            values[output, last] = 0.0
-    for output in range(len(state.targets)):
-        state.targets[output, slot] = state.targets[output, last]
-        state.targets[output, last] = -1.0
+    _move_column(state.weights, slot, last, 0.0)
+    _move_column(state.current, slot, last, 0.0)
+    _move_column(state.duals, slot, last, 0.0)
+    _move_column(state.targets, slot, last, -1.0)
+    _move_column(state.margins, slot, last, 0.0)
+
+
+@lean_helper
+def _move_column(values: Floats, slot: int, last: int, blank: float) -> None:
+    for output in range(len(values)):
+        values[output, slot] = values[output, last]
+        values[output, last] = blank
+
+
+@lean_helper
+def section(size: int, n_outputs: int, turn: int) -> tuple[int, int]:
+    """The slots that a search looks at in this turn, as a start and a stop.
+
+    Up to `_SEARCH_CELLS` numbers, that is all of them. Past that, the sections take turns, so the
+    search costs no more with many classes or supports, and soon reaches whatever it passed over.
+    """
+    count = max(min(-(-size * n_outputs // _SEARCH_CELLS), size // _LEAST_SECTION), 1)
+    return size * (turn % count) // count, size * (turn % count + 1) // count

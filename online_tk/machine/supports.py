@@ -8,11 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from online_tk.arrays import Floats, with_room
+from online_tk.compiled import linked
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel, new_index
 from online_tk.kernels.indexes.base import Probe, View
+from online_tk.machine import row_cache
 from online_tk.machine.example import Example, size_in_bytes
-from online_tk.machine.state import NO_EXTRAS, Extras, State, move_last, new_state
+from online_tk.machine.state import NO_EXTRAS, Extras, State, bare_state, move_last, new_state
 from online_tk.threads import map_chunks
 
 MAX_DIAGONAL = 1e30
@@ -45,6 +47,8 @@ class Supports:
         self.next_key = 0
         self.unit = 1.0
         self.state = new_state(extras, n_outputs, 0)
+        self.arrays = tuple(self.state)  # For `bare_state`.
+        self.cache = row_cache.RowCache()  # Only a working set fills it.
         self._room = self.state  # The same arrays, with spare outputs too.
         self._sizes: list[int] = []  # In bytes, of the first examples.
         self._total_size = 0
@@ -108,7 +112,7 @@ class Supports:
         keys = self.state.keys
         self.slots[keys.item(last)] = slot
         del self.slots[keys.item(slot)]
-        move_last(self.state, slot, last)
+        _move_last(self.arrays, self.cache.arrays, slot, last)
         self.examples[slot] = self.examples[last]
         self.examples.pop()
         self.size = last
@@ -134,7 +138,8 @@ class Supports:
 
     def row(self, view: View) -> Floats:
         """K(x, support) + bias for each slot. Threads may call this together."""
-        return self.index.row(self.index.probe(view)) + self.bias
+        row = self.index.compare(view)[1]
+        return row + self.bias if self.bias else row
 
     def score(self, view: View) -> Floats:
         """f(x) without the bias's part, and without a kernel row if the kernel allows."""
@@ -196,6 +201,7 @@ class Supports:
             self._room.assign(self.state)
         rows = self.n_outputs
         self.state = State._make(a[:rows] if a.ndim == 2 else a for a in self._room)
+        self.arrays = tuple(self.state)
 
     def _unweigh(self, slot: int, last: int) -> None:
         """Take a support's weights out of the index."""
@@ -226,6 +232,16 @@ class Supports:
         self._churn = churn
         self._totals = weights.sum(axis=0)
         self._stale = False
+
+
+@linked
+def _move_last(
+    arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], slot: int, last: int
+) -> None:
+    move_last(bare_state(arrays), slot, last)
+    lines = row_cache.bare_lines(cache)
+    if len(lines.line_of) > last:
+        row_cache.remove(lines, slot, last)
 
 
 def weighted_scores(

@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import lean_helper, linked, reduction
+from online_tk.bare import bare
+from online_tk.compiled import lean_helper, lean_reduction, linked
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel, gram_of
 from online_tk.kernels.indexes.base import View
 from online_tk.machine import row_cache
 from online_tk.machine.budget import Budget
 from online_tk.machine.example import Example
-from online_tk.machine.row_cache import Lines, RowCache, Singles
-from online_tk.machine.state import NO_CLASS, Extras, State
+from online_tk.machine.row_cache import Singles
+from online_tk.machine.state import NO_CLASS, Extras, State, bare_state
 from online_tk.machine.supports import Supports, check_diagonal
 
 _MAX_UNIT = 2.0**40
@@ -34,12 +35,9 @@ class Arrival(NamedTuple):
         return self.row.item(-1)
 
 
-class _Comparison(NamedTuple):
-    view: View
-    diagonal: float
-    row: Singles
-    scores: Floats
-    exact_scores: Floats
+# A view, its K(x, x), its row, and its scores from that row and from the exact kernel values.
+_Comparison = tuple[View, float, Singles, Floats]
+_ROUNDED, _EXACT = range(2)
 
 
 class WorkingSet(Supports):
@@ -54,7 +52,6 @@ class WorkingSet(Supports):
     def __init__(self, kernel: Kernel, bias: float, extras: Extras, budget: Budget) -> None:
         super().__init__(kernel, 0, bias, extras)
         self.budget = budget
-        self.cache = RowCache()
         self.seen = 0  # The number of learning steps so far.
         self.oversized: list[int] = []  # The keys of new supports that take half of the budget.
         self._keeps_rows = extras.margins or budget.projects
@@ -69,14 +66,14 @@ class WorkingSet(Supports):
             scores = self.score(view)
             return scores + self.intercepts() if self.bias else scores
         # An update is likely to follow. It needs the row anyway, and would outdate the index.
-        return self._compare(view).exact_scores
+        return self._compare(view)[3][_EXACT]
 
     def meet(self, example: Example) -> Arrival:
         """Compare an example with the supports. This is the last step that can refuse it."""
-        compared = self._compare(example.view)
-        check_diagonal(compared.diagonal)
+        _, diagonal, row, scores = self._compare(example.view)
+        check_diagonal(diagonal)
         self._predictions = 0
-        return Arrival(example, compared.row, compared.scores)
+        return Arrival(example, row, scores[_ROUNDED])
 
     def meet_again(self, example: Example) -> Arrival:
         """As `meet`, in the middle of a step, for an example that was accepted once before."""
@@ -93,7 +90,11 @@ class WorkingSet(Supports):
     def weigh(self, weights: Floats, row: Singles) -> Floats:
         """The scores that one of the state's arrays of weights gives to a row."""
         values = row[: self.size].astype(np.float64)
-        return _score_row(weights, values, 0.0, 0.0, self.unit)[1]
+        scores = np.empty((2, len(weights)))
+        _score_row(
+            weights, values, 0.0, 0.0, self.unit, np.empty(self.size + 1, np.float32), scores
+        )
+        return scores[_ROUNDED]
 
     def changed(self) -> None:
         """Outdate all that was worked out from the weights."""
@@ -134,10 +135,11 @@ class WorkingSet(Supports):
         self._keys_of.setdefault(arrival.example.view, []).append(key)
         if limit and 2 * (budget.usage(self) - before) > limit:
             self.oversized.append(key)
-        lines = self.lines() if self._keeps_rows else self.cache.lines
+        if self._keeps_rows and slot >= self.cache.width:
+            self.reserve_rows()
         _admit(
-            self.state,
-            lines,
+            self.arrays,
+            self.cache.arrays,
             arrival.row,
             arrival.scores,
             self.unit,
@@ -147,8 +149,8 @@ class WorkingSet(Supports):
         )
         return slot
 
-    def lines(self) -> Lines:
-        """The cached rows, with room for every slot."""
+    def reserve_rows(self) -> None:
+        """Give the cache room for every slot."""
         size = self.size
         if size > self.cache.width:
             expected = None
@@ -157,19 +159,19 @@ class WorkingSet(Supports):
             elif self.budget.limit:  # The cache is square, and its bytes count against the budget.
                 expected = size + size // 8 + 8
             self.cache.reserve(size, expected)
-        return self.cache.lines
 
     def row_of(self, slot: int) -> Singles:
         """A support's row. It is valid until another is asked for."""
-        lines = self.lines()
+        self.reserve_rows()
+        lines = self.cache.lines
         if lines.line_of[slot] < 0:
             row = self._row_of_accepted(self.examples[slot].view)
-            row_cache.put(lines, slot, row.astype(np.float32))
+            row_cache.put(self.cache.arrays, slot, row.astype(np.float32))
         return lines.matrix[lines.line_of[slot], : self.size]
 
     def fetch(self, slots: Ints) -> None:
         """Have the rows of these slots in the cache together: at most its `MIN_LINES`."""
-        lines = self.lines()
+        lines = self.cache.lines
         held = lines.line_of[slots]
         lines.used[-1] += 1
         lines.used[held[held >= 0]] = lines.used[-1]
@@ -202,8 +204,6 @@ class WorkingSet(Supports):
         if len(keys) > 1:
             keys.remove(self.state.keys.item(slot))
             self._keys_of[view] = keys
-        if self._keeps_rows:
-            row_cache.remove(self.lines(), slot, self.size - 1)
         self._compared = None
         super().remove(slot)
 
@@ -230,17 +230,25 @@ class WorkingSet(Supports):
         np.copyto(given, diagonal, where=~np.isclose(given, diagonal, rtol=1e-5, atol=1e-37))
         for key, slot in sorted(self.slots.items()):
             self._keys_of.setdefault(self.examples[slot].view, []).append(key)
+        if self._keeps_rows:
+            self.reserve_rows()
         return diagonal
 
     def _compare(self, view: View) -> _Comparison:
         """The pass over the supports, which a prediction shares with the update that follows."""
         compared = self._compared
-        if compared is None or (compared.view is not view and compared.view != view):
-            probe = self.probe(view)
-            values = self.index.row(probe)
+        if compared is None or (compared[0] is not view and compared[0] != view):
+            if self._last is not None and self._last[0] is view:
+                probe = self._last[1]
+                values = self.index.row(probe)
+            else:
+                probe, values = self.index.compare(view)
+                self._last = view, probe
+            row = np.empty(self.size + 1, np.float32)
+            scores = np.empty((2, self.n_outputs))
             diagonal = probe.diagonal
-            found = _score_row(self.state.weights, values, diagonal, self.bias, self.unit)
-            compared = self._compared = _Comparison(view, diagonal, *found)
+            _score_row(self.state.weights, values, diagonal, self.bias, self.unit, row, scores)
+            compared = self._compared = view, diagonal, row, scores
         return compared
 
     def _row_of_accepted(self, view: View) -> Floats:
@@ -267,59 +275,83 @@ def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats
     return np.concatenate(rows)
 
 
-@reduction
+@linked
 def _score_row(
-    weights: Floats, values: Floats, diagonal: float, bias: float, unit: float
-) -> tuple[Singles, Floats, Floats]:
-    """An arrival's row from its kernel values, and the scores from that row and from the values."""
+    weights: Floats,
+    values: Floats,
+    diagonal: float,
+    bias: float,
+    unit: float,
+    row: Singles,
+    scores: Floats,
+) -> None:
+    """From an example's kernel values, fill in its row, and the scores from that and from them."""
     size = len(values)
-    row = np.empty(size + 1, np.float32)
+    exact = bare(values)
+    rounded = bare(row)
     for slot in range(size):
-        values[slot] += bias
-        row[slot] = values[slot]
-    row[size] = diagonal + bias
-    scores = np.empty(len(weights))
-    exact_scores = np.empty(len(weights))
+        exact[slot] += bias
+        rounded[slot] = exact[slot]
+    rounded[size] = diagonal + bias
+    _weigh(bare(weights), exact, rounded, unit, bare(scores))
+
+
+@lean_reduction
+def _weigh(weights: Floats, exact: Floats, rounded: Singles, unit: float, scores: Floats) -> None:
     for output in range(len(weights)):
-        rounded = 0.0
-        exact = 0.0
-        for slot in range(size):
-            rounded += weights[output, slot] * row[slot]
-            exact += weights[output, slot] * values[slot]
-        scores[output] = rounded / unit
-        exact_scores[output] = exact / unit
-    return row, scores, exact_scores
+        from_rounded = 0.0
+        from_exact = 0.0
+        for slot in range(len(exact)):
+            from_rounded += weights[output, slot] * rounded[slot]
+            from_exact += weights[output, slot] * exact[slot]
+        scores[_ROUNDED, output] = from_rounded / unit
+        scores[_EXACT, output] = from_exact / unit
 
 
 @lean_helper
 def novelty_beside(product: float, diagonal: float, other: float) -> float:
     """The part of either example's squared norm that the other cannot stand in for."""
-    return max(1.0 - product**2 / (diagonal * other), 0.0) if diagonal * other > 0.0 else 1.0
+    left = 1.0 - product * product / (diagonal * other) if diagonal * other > 0.0 else 1.0
+    return max(left, 0.0)
+
+
+@lean_helper
+def ordered(value: float) -> int:
+    """An integer that sorts as a float of at least 0 does. Their extremes run in vector lanes."""
+    return int(np.float64(value).view(np.int64))
+
+
+@lean_helper
+def unordered(number: int) -> float:
+    return float(np.int64(number).view(np.float64))
 
 
 @linked
 def _admit(
-    state: State,
-    lines: Lines,
-    row: Singles,
+    arrays: tuple[np.ndarray, ...],
+    cache: tuple[np.ndarray, ...],
+    arrival_row: Singles,
     scores: Floats,
     unit: float,
     owner: int,
     now: int,
     projects: bool,
 ) -> None:
+    state = bare_state(arrays)
+    lines = row_cache.bare_lines(cache)
+    row = bare(arrival_row)
     new = len(row) - 1
     state.diagonal[new] = row[new]
     state.owners[new] = owner
     state.arrivals[new] = now
     for output in range(len(state.margins)):
-        state.margins[output, new] = scores[output] * unit
+        state.margins[output, new] = bare(scores)[output] * unit
     if len(lines.matrix):
         row_cache.append(lines, row)
     if projects:
-        least = 1.0
+        least = ordered(1.0)
         for slot in range(new):
-            left = novelty_beside(np.float64(row[slot]), state.diagonal[slot], state.diagonal[new])
+            left = novelty_beside(row[slot], state.diagonal[slot], row[new])
             state.novelty[slot] = min(state.novelty[slot], left)
-            least = min(least, left)
-        state.novelty[new] = least
+            least = min(least, ordered(left))
+        state.novelty[new] = unordered(least)

@@ -119,7 +119,8 @@ def test_a_linear_model_and_a_multi_label_one_merge_and_drop():
         model.relabel({"person": "place", "time": None})
         assert not {"person", "time"} & model.predict_proba_one(PROBES[0]).keys()
         people = [x for x, y in questions(100) if y == "person"]
-        assert np.mean([model.decision_one(x)["place"] for x in people]) > -0.2
+        best = [max(model.classes, key=model.decision_one(x).get) for x in people]
+        assert best.count("place") > 0.7 * len(people)
 
 
 def test_dropping_every_class_leaves_a_model_that_learns():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.machine import projection
+from online_tk.machine import dual, projection
 from tests.learners.streams import supports_of
 
 STREAM = list(tk.datasets.Questions(seed=3).take(400))
@@ -44,20 +44,38 @@ def test_the_cache_changes_no_result():
     )
 
 
-def test_projection_keeps_nine_tenths_of_what_least_squares_would():
+@pytest.mark.parametrize("slot", range(0, 40, 7))
+def test_projection_keeps_nine_tenths_of_what_least_squares_would(slot):
     model = tk.OnlineSVM(budget=None)
     for x, y in STREAM[:60]:
         model.learn_one(x, y)
     supports = supports_of(model)
     matrix = gram(supports)
-    for slot in range(0, supports.size, 7):
-        found = projection.project(supports, slot)
-        left = np.eye(supports.size)[slot] - found.beta
-        assert found.beta[slot] == 0
-        assert found.residual == pytest.approx(left @ matrix @ left, abs=1e-6)
-        np.testing.assert_allclose(found.overlap, matrix @ left, atol=1e-6)
-        least = 1 / np.linalg.inv(matrix)[slot, slot]
-        assert least - 1e-6 <= found.residual <= least + 0.1 * (1 - least)
+    beta = projection.project_out(supports, slot)
+    left = np.eye(len(matrix))[slot] - beta
+    least = 1 / np.linalg.inv(matrix)[slot, slot]
+    assert beta[slot] == 0
+    assert least - 1e-6 <= left @ matrix @ left <= least + 0.1 * (1 - least)
+    np.testing.assert_allclose(supports.used.margins, supports.weights @ gram(supports), atol=1e-5)
+
+
+def test_with_many_classes_the_sections_reach_every_support():
+    """100 classes and 600 supports are searched a section at a time."""
+    rng = np.random.default_rng(0)
+    model = tk.OnlineSVM(tk.kernels.RBF(0.2), budget=600)
+    centres = rng.normal(size=(100, 10))
+    for y in rng.integers(100, size=700).tolist():
+        model.learn_one(centres[y] + 0.3 * rng.normal(size=10), y)
+    supports = supports_of(model)
+    exact = supports.score_many(supports.views, 1).T
+    np.testing.assert_allclose(supports.used.margins, exact, atol=1e-4)
+    for _ in range(300):
+        supports.seen += 1
+        dual.improve(supports, dual.HINGE, None, 60)
+    state = supports.used
+    free = (state.duals != 0) & (np.abs(state.duals) < state.costs)
+    assert (state.targets * state.margins)[state.duals == 0].min() > 0.99
+    np.testing.assert_allclose((state.targets * state.margins)[free], 1, atol=0.01)
 
 
 def test_projecting_onto_an_equal_tree_loses_nothing():
@@ -67,5 +85,5 @@ def test_projecting_onto_an_equal_tree_loses_nothing():
     before = model.decision_one(STREAM[30][0])
     supports = supports_of(model)
     first, _ = supports.equal_to(STREAM[0][0]["tree"])
-    projection.absorb(supports, projection.project(supports, first))
+    projection.project_out(supports, first)
     assert model.decision_one(STREAM[30][0]) == pytest.approx(before, abs=1e-6)

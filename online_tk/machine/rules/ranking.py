@@ -125,7 +125,7 @@ class RankingRule(Rule[Group, Pairs]):
             steps -= MIN_LINES // 2
             slots = np.union1d(held.better[worst], held.worse[worst])
             supports.fetch(slots)
-            lines = supports.lines()
+            lines = supports.cache.lines
             gram = lines.matrix[np.ix_(lines.line_of[slots], slots)]
             numbers = np.full(supports.size, -1)
             numbers[slots] = np.arange(len(slots))

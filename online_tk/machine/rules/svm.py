@@ -27,7 +27,7 @@ class SvmRule(Rule[Arrival, Target]):
     revisits = True
 
     def __init__(
-        self, C: float, steps: int, *, epsilon: float | None = None, one_class: bool = False
+        self, C: float, steps: int, *, epsilon: float = dual.HINGE, one_class: bool = False
     ) -> None:
         self.C = check_number("C", C, above=0, at_most=1e12)
         self.steps = check_count("steps", steps, at_least=0)
@@ -36,7 +36,12 @@ class SvmRule(Rule[Arrival, Target]):
 
     def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         slot = self._equal_support(supports, arrival, target)
-        if slot is None and target.weight and self._has_loss(arrival, target):
+        if (
+            slot is None
+            and target.weight
+            and arrival.row[-1]
+            and dual.has_loss(target.values, arrival.scores, self.epsilon)
+        ):
             slot = supports.admit(arrival, target.owner)
         if slot is not None:
             supports.state.targets[:, slot] = target.values
@@ -59,13 +64,6 @@ class SvmRule(Rule[Arrival, Target]):
                 supports.state.arrivals[slot] = supports.seen
                 return slot
         return None
-
-    def _has_loss(self, arrival: Arrival, target: Target) -> bool:
-        if not (arrival.diagonal and len(target.values)):
-            return False
-        if self.epsilon is None:
-            return min((target.values * arrival.scores).tolist()) < 1.0 - dual.TOLERANCE
-        return np.abs(target.values - arrival.scores).max() > self.epsilon + dual.TOLERANCE
 
     def shed(
         self, supports: WorkingSet, outputs: list[int], stale: Mask, old: Mask, share: float
