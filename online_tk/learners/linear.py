@@ -206,8 +206,15 @@ class FragmentClassifier(BaseClassifier):
         return self._seen
 
     def _renumber(self, outputs: list[int]) -> None:
-        merged = np.array(outputs)[:, np.newaxis] == np.arange(len(self._classes.labels))
-        self._weights = self._weights @ merged
+        """A merged class's score should be the sum of its parts' scores, plus 1 for each merge.
+
+        There are no examples to refit on, and no constant to add. But the scores of all k classes
+        add up to about 2 - k, so their sum stands in for one.
+        """
+        mixing = 1.0 * (np.array(outputs)[:, np.newaxis] == np.arange(len(self._classes.labels)))
+        if len(outputs) > 2:
+            mixing -= (mixing.sum(axis=0) - 1.0) / (len(outputs) - 2)
+        self._weights = self._weights @ mixing
 
     def _inherit(self, views: Sequence[View], weights: Floats, learned: dict[str, Any]) -> None:
         """Start as the function of some supports, with the rest of their learner's state."""

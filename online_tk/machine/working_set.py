@@ -238,7 +238,7 @@ class WorkingSet(Supports):
         """The pass over the supports, which a prediction shares with the update that follows."""
         compared = self._compared
         if compared is None or (compared[0] is not view and compared[0] != view):
-            if self._last is not None and self._last[0] is view:
+            if self._last is not None and self._last[0] == view:
                 probe = self._last[1]
                 values = self.index.row(probe)
             else:

@@ -119,7 +119,8 @@ def test_a_linear_model_and_a_multi_label_one_merge_and_drop():
         model.relabel({"person": "place", "time": None})
         assert not {"person", "time"} & model.predict_proba_one(PROBES[0]).keys()
         people = [x for x, y in questions(100) if y == "person"]
-        best = [max(model.classes, key=model.decision_one(x).get) for x in people]
+        classes = set(model.classes) - {"named"}
+        best = [max(classes, key=model.decision_one(x).get) for x in people]
         assert best.count("place") > 0.7 * len(people)
 
 

@@ -13,6 +13,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.compression import FREE_BYTES, MAX_EXPANSION
+from online_tk.dag.layout import COMPARE
 from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
 from online_tk.learners.classes import MAX_CLASSES
@@ -141,17 +142,20 @@ def test_a_support_that_has_outgrown_one_pass_still_gets_its_row():
 
 def test_learning_is_the_same_when_rows_come_in_pieces(monkeypatch):
     expected = trained(tk.OnlineSVM(budget=12), STREAM[:25]).decision_one(STREAM[50][0])
-    model, whole, refused = tk.OnlineSVM(budget=12), DagIndex.row, []
+    model = tk.OnlineSVM(budget=12)
+    whole = DagIndex.run
+    refused = []
 
-    def row(index, probe):
-        if index.dag.size > 3 and probe.data is not x:
-            refused.append(probe)
+    def run(index, view, tasks, *arrays):
+        if index.dag.size > 3 and view is not x and tasks & COMPARE:
+            refused.append(view)
             raise tk.InputError("too large")
-        return whole(index, probe)
+        return whole(index, view, tasks, *arrays)
 
     with monkeypatch.context() as patch:
-        patch.setattr(DagIndex, "row", row)
+        patch.setattr(DagIndex, "run", run)
         for x, y in STREAM[:25]:
             supports_of(model).cache = RowCache()
+            supports_of(model).reserve_rows()
             model.learn_one(x := tk.Tree.parse(str(x)), y)
     assert refused and model.decision_one(STREAM[50][0]) == pytest.approx(expected, abs=1e-5)
