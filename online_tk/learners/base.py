@@ -22,7 +22,7 @@ from online_tk.fragments.parts import check_size
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.journal import Journal
 from online_tk.learners.neighbors import Neighbor
-from online_tk.learners.preparation import Preparation, is_frame, listed
+from online_tk.learners.preparation import MAX_TEXT, Preparation, is_frame, listed
 from online_tk.machine.example import UNKNOWN, Example, Origin
 from online_tk.machine.pictures import trees_in
 
@@ -410,9 +410,17 @@ def held_example(model: Learner, name: str | int) -> dict[str, Any] | None:
     """What the model still holds of the example with this id: its text, its tree, or both."""
     with model._lock:
         found = next(filter(Example(UNKNOWN, Origin(name)).is_same, model._held()), None)
-    if found is None:
-        return None
-    fields = {"id": name, "text": found.origin.text, "tree": next(trees_in(found.view), None)}
+    return None if found is None else _fields_of(found) | {"id": name}
+
+
+def held_with_text(model: Learner, text: str) -> list[dict[str, Any]]:
+    """What the model still holds of each example that came with this text."""
+    with model._lock:
+        return [_fields_of(held) for held in model._held() if held.origin.text == text[:MAX_TEXT]]
+
+
+def _fields_of(example: Example) -> dict[str, Any]:
+    fields = example.origin._asdict() | {"tree": next(trees_in(example.view), None)}
     return {field: value for field, value in fields.items() if value is not None}
 
 

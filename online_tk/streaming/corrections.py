@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 from online_tk.errors import InputError, brief
+from online_tk.learners.base import Learner, held_example, held_with_text
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel
 from online_tk.streaming.rejects import purge
@@ -16,7 +18,7 @@ from online_tk.streaming.window import contents_of
 def example_with(live: LiveModel, id: Any) -> dict[str, Any] | None:
     """The example with this id, from a window or else from the model."""
     entry = live.find(id)
-    return live.task.held_example(id) if entry is None else entry.x
+    return held_example(live.task.model, id) if entry is None else entry.x
 
 
 def correct(live: LiveModel, x: dict[str, Any], y: Any) -> None:
@@ -35,25 +37,16 @@ def forget(live: LiveModel, x: dict[str, Any], rejects: str | None) -> bool:
 
     It goes from the model, from both windows and from the file of `rejects`, under any id.
     """
-    id = x.get("id")
-    copies = [x]
-    if id is not None:
-        if x.keys() != {"id"}:
-            copies.append({"id": id})
-        copies += [entry.x for entry in (live.waiting.get(id), live.labelled.get(id)) if entry]
-        copies += filter(None, [live.task.held_example(id)])
+    check_forgettable(live, x)
+    copies = _copies(live, x)
+    ids = {str(copy["id"]) for copy in copies if "id" in copy}
+    copies += [{"id": id} for id in ids]
     was_held = False
-    # The model goes first, since it may refuse the example.
     for copy in copies:
-        was_held |= live.task.forget(copy)
-    ids = set() if id is None else {id}
-    for window in (live.waiting, live.labelled):
-        for other in ids | {other for copy in copies for other in window.holding(copy)}:
-            if entry := window.get(other):
-                was_held = True
-                ids.add(other)
-                live.task.forget(entry.x)
-                window.discard(other)
+        with contextlib.suppress(InputError):  # A part of an example may be too little to read.
+            was_held |= live.task.forget(copy)
+    for id in ids:
+        was_held |= live.waiting.discard(id) | live.labelled.discard(id)
     if rejects is not None:
         was_held |= purge(rejects, ids, {text for copy in copies for text in contents_of(copy)})
     for observer in live.observers:
@@ -62,6 +55,31 @@ def forget(live: LiveModel, x: dict[str, Any], rejects: str | None) -> bool:
     if was_held:
         live.count("forgotten")
     return was_held
+
+
+def check_forgettable(live: LiveModel, x: dict[str, Any]) -> None:
+    """An id or a text can always be looked for. Any other example must suit the model."""
+    live.task.require("forget")
+    if not x.keys() <= {"id", "text"}:
+        live.task.predict(x)
+
+
+def _copies(live: LiveModel, x: dict[str, Any]) -> list[dict[str, Any]]:
+    """`x`, what is kept under its id, and whatever else has the same text or trees as those."""
+    windows = (live.waiting, live.labelled)
+    model = live.task.model
+    id = x.get("id")
+    named = [x, *(entry.x for window in windows if (entry := window.get(id)))]
+    if id is not None and isinstance(model, Learner) and (held := held_example(model, id)):
+        named.append(held)
+    copies = list(named)
+    for copy in named:
+        for window in windows:
+            copies += [window[other].x | {"id": other} for other in window.holding(copy)]
+        if isinstance(model, Learner) and isinstance(copy.get("text"), str) and copy["text"]:
+            copies += held_with_text(model, copy["text"])
+    distinct = {(str(copy.get("id")), *copy, *contents_of(copy)): copy for copy in copies}
+    return list(distinct.values())
 
 
 def relabel(live: LiveModel, names: Mapping[str, Any]) -> dict[Any, Any]:

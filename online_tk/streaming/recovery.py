@@ -40,8 +40,8 @@ def recover(checkpoint: Checkpoint, model: Any) -> None:
 def _replay(live: LiveModel, change: Sequence[Any]) -> None:
     kind, id, fields, *label = change
     entry = Entry(*fields)
-    live.counts["answered"] = max(live.counts["answered"], entry.n)
     if kind == "wait":
+        live.counts["answered"] = max(live.counts["answered"], entry.n)
         live.wait(id, entry)
         return
     x = entry.x

@@ -13,12 +13,24 @@ from tests.feeds.helpers import PATIENCE, mixed_records, new_model
 KILLS, ANSWERS, WINDOW, EVERY = 20, 400, 12, 7
 
 
+def with_corrections(records):
+    """Every tenth label is replaced by the next record, and every fortieth example forgotten."""
+    found = []
+    for number, record in enumerate(records):
+        found.append(record)
+        if "label" in record and number % 10 == 0:
+            found.append({"id": record["id"], "label": "other"})
+        if number % 40 == 5:
+            found.append({"id": record["id"], "forget": True})
+    return found
+
+
 @pytest.mark.parametrize("kind", ["file", "redis"])
 def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, checkpoint, tmp_path):
-    records = mixed_records(ANSWERS)
+    records = with_corrections(mixed_records(ANSWERS))
     if kind == "redis":
         stream = request.getfixturevalue("stream")
-        stream.add(*records)
+        stream.add(*({name: str(value) for name, value in r.items()} for r in records))
         feed = stream.url
     else:
         feed.write_text("".join(json.dumps(record) + "\n" for record in records))
@@ -41,7 +53,7 @@ def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, ch
 
     with tk.Run(feed, checkpoint=checkpoint) as survivor:
         assert survivor.counts == calm.counts
-        assert all(calm.counts.values())
+        assert all(calm.counts.values()) and calm.counts.keys() >= {"corrected", "forgotten"}
         for x, _ in tk.datasets.Questions(seed=9).take(50):
             scores = calm.model.decision_one(x)
             assert survivor.model.decision_one(x) == pytest.approx(scores, abs=1e-6)

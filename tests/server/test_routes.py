@@ -8,6 +8,8 @@ import online_tk as tk
 from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
 from tests.feeds.helpers import record
 
+SECRET = {"id": "s", "text": "I am Zyxwell Quorrin", "tree": "(S (N Zyxwell) (N Quorrin))"}
+
 
 def unlabelled(number):
     return record(number, None)
@@ -53,6 +55,38 @@ def test_a_run_joins_the_servers_examples_even_after_a_kill(server):
     assert not list(server.model.parent.glob("*journal*"))
 
 
+def test_a_retry_is_learned_once_and_another_label_corrects(server):
+    batch = [
+        record(1, "a"),
+        record(2, "b"),
+        unlabelled(3) | {"label": "a"},
+        {"id": "r3", "label": "b"},
+    ]
+    assert statuses(server.start().request("/learn", batch)) == [*["learned"] * 3, "repeated"]
+    assert statuses(server.request("/learn", batch)) == ["repeated"] * 4
+    assert server.request("/predict", unlabelled(1)).json["label"] == "a"
+    for status in ("corrected", "repeated"):
+        assert server.request("/learn", {"id": "r1", "label": "b"}).json["status"] == status
+    server.end(signal.SIGKILL)
+    assert server.start().request("/predict", unlabelled(1)).json["label"] == "b"
+    health = server.request("/health").json
+    assert (health["learned"], health["corrected"]) == (3, 1)
+
+
+def test_what_is_forgotten_has_left_the_disk_when_the_answer_comes(server):
+    def holders():
+        return [f.name for f in server.model.parent.iterdir() if b"Zyxwell" in f.read_bytes()]
+
+    server.start().request("/learn", [record(1, "a"), SECRET | {"label": "b"}])
+    server.request("/predict", SECRET | {"id": "again"})
+    assert server.request("/explain", {"id": "s"}).json["label"] == "b"
+    assert holders()
+    assert server.request("/forget", {"id": "s"}).json == {"id": "s", "forgotten": True}
+    assert holders() == []
+    assert server.request("/forget", [SECRET]).json == [{"id": "s", "forgotten": False}]
+    assert server.request("/explain", {"id": "s"}).status == 404
+
+
 BAD = [
     ("/learn", b'{"tree": ', 400, "not valid JSON"),
     ("/learn", b"\xff\xfe", 400, "UTF-8"),
@@ -69,6 +103,7 @@ BAD = [
     ("/learn", [record(5)] * (MAX_BATCH + 1), 413, "limit is 1,000"),
     ("/predict", [unlabelled(5), {"id": 6}], 422, "record 2"),
     ("/predict", {"id": [1]}, 422, "an id must be"),
+    ("/forget", [{"id": "r1"}, {"size": 3}], 422, "record 2"),
     ("/explain", {"id": "gone"}, 404, "gone"),
     ("/learn", None, 405, "method"),
     ("/teach", {}, 404, "/openapi.json"),

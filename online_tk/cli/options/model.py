@@ -20,6 +20,7 @@ from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.base import (
+    Learner,
     examples_seen,
 )
 from online_tk.learners.kernel_learner import kernel_of
@@ -74,7 +75,7 @@ def build(args: argparse.Namespace, *, resume: str | None = None) -> Setup:
         return Setup(args, learner_options.build(args, kernel, inputs.labels_of(args)), {})
     parts = kernel_options.parts_to_load(args)
     model, extra = model_file.load_with(resume, parts)
-    if not hasattr(model, "_preparation"):
+    if not isinstance(model, Learner):
         raise InputError(f"{resume} holds a {type(model).__name__}, which is not a learner")
     setup = Setup(args, model, dict(extra) if isinstance(extra, dict) else {}, resume)
     setup._check_flags(parts)

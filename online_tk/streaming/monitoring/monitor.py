@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import Counter, OrderedDict, deque
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import psutil
 from river import base
 
 from online_tk.arrays import Ints
+from online_tk.errors import InputError
 from online_tk.learners.base import examples_seen, frozen_copy
 from online_tk.learners.kernel_learner import machine_of
 from online_tk.machine.pictures import trees_in
@@ -25,7 +27,7 @@ CONTENDERS = {"model": "online_tk", "frozen": "frozen copy", "linear": "linear m
 _SNAPSHOT_EVERY = 500
 _LATELY = 100
 _ALARMS_KEPT = 100
-_SPARING_FROZEN = 10  # The frozen copy of a sparing monitor answers one example in so many.
+_SPARING_FROZEN = 20  # The frozen copy of a sparing monitor answers one example in so many.
 _SPARING_STRIDE = 100
 
 
@@ -112,7 +114,8 @@ class Monitor(Observer):
         snapshots = [*self._snapshots, *filter(None, [self.before_drift])]
         for copy in [self.frozen, *(snapshot.model for snapshot in snapshots)]:
             if copy is not None:
-                copy.forget(x)
+                with contextlib.suppress(InputError):  # It is told of every form of the example.
+                    copy.forget(x)
 
     def _ask_rivals(self, answer: Answer) -> dict[str, Any]:
         labels = {}

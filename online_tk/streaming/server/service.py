@@ -176,9 +176,7 @@ class Service:
         with self._changing:
             for position, record in enumerate(body.records):
                 with _blaming(body, position), self._stepping:
-                    live.task.require("forget")
-                    if record.x is not None:
-                        live.task.predict(record.x)
+                    corrections.check_forgettable(live, record.x or {})
             results = []
             for record in body.records:
                 with self._stepping:

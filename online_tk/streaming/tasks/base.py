@@ -93,9 +93,6 @@ class Task(abc.ABC):
     def relabel(self, changes: Mapping[Any, Any]) -> None:
         self.require("relabel")(changes)
 
-    def held_example(self, id: Any) -> dict[str, Any] | None:
-        return None
-
     def require(self, name: str) -> Any:
         """The model's method of this name."""
         if not hasattr(self.model, name):
