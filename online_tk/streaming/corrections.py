@@ -47,13 +47,13 @@ def forget(live: LiveModel, x: dict[str, Any], rejects: str | None) -> bool:
             was_held |= live.task.forget(copy)
     for id in ids:
         was_held |= live.waiting.discard(id) | live.labelled.discard(id)
+    if was_held:
+        live.count("forgotten")
     if rejects is not None:
         was_held |= purge(rejects, ids, {text for copy in copies for text in contents_of(copy)})
     for observer in live.observers:
         for copy in copies:
             observer.on_forget(copy)
-    if was_held:
-        live.count("forgotten")
     return was_held
 
 
