@@ -21,6 +21,7 @@ from online_tk.learners.base import Learner
 from online_tk.learners.neighbors import Neighbor, distance, nearest
 from online_tk.learners.preparation import Preparation
 from online_tk.machine.example import UNKNOWN, Example, saved_origins, with_origins
+from online_tk.text import printable
 from online_tk.trees.tree import Tree
 
 # Whatever the budget, the held vectors have at most this many features, which is about 200 MB.
@@ -121,6 +122,14 @@ class NoveltyDetector(Learner, base.AnomalyDetector):
     def flag_one(self, x: Any) -> bool:
         """Whether the example's score is above the `threshold`."""
         return self._answer(x, lambda scores: scores.item() > self.threshold)
+
+    def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
+        """The score, the threshold and the `n` nearest examples, as text."""
+        lines = [f"score {self.score_one(x):.3f}, threshold {self.threshold:.3f}"]
+        for found in self.neighbors_one(x, n):
+            known_by = next((k for k in (found.id, found.text, found.tree) if k is not None), "")
+            lines.append(f"{found.similarity:.3f}  {printable(known_by)[:200]}")
+        return "\n".join(lines)
 
     @property
     def threshold(self) -> float:

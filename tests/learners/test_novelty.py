@@ -72,6 +72,7 @@ def test_neighbours_forgetting_and_a_smaller_budget():
     model = trained(trees)
     (found,) = model.neighbors_one(trees[7], 1)
     assert (found.id, found.tree) == (7, trees[7])
+    assert model.debug_one(trees[7]).splitlines()[1] == f"{found.similarity:.3f}  7"
     assert model.forget({"id": 7}) and model.forget(trees[19]) and not model.forget(trees[7])
     model.budget = 2
     assert sorted(found.id for found in model.neighbors_one(trees[0])) == [17, 18]
