@@ -1,54 +1,100 @@
-"""Splitting an example's scores over the terms of the kernel, its nodes and its fragments."""
+"""Splitting an example's scores over the terms of a kernel, its nodes, fragments and words."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError
-from online_tk.fragments.explanation import Explanation, SimilarSupport, TermShare
+from online_tk.fragments import hashed
+from online_tk.fragments.explainer import Explainer, Query
+from online_tk.fragments.explanation import SimilarSupport, TermShare
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.forest import flatten
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.mining import Miner, Weighted
-from online_tk.fragments.parts import Part, parts_of
+from online_tk.fragments.parts import Part, parts_of, summands
 from online_tk.fragments.space import FragmentSpace
-from online_tk.kernels.base import Term, terms_of
-from online_tk.kernels.indexes.base import View
+from online_tk.kernels.algebra import Constant, Power, Product, Sum
+from online_tk.kernels.base import Kernel, Term, subkernels_of, terms_of
+from online_tk.kernels.hashed.cosine import HashedCosine
+from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
 from online_tk.machine.pictures import trees_in
-from online_tk.machine.working_set import WorkingSet
-from online_tk.trees.tree import Tree, subtree_at
+from online_tk.machine.supports import Supports
+from online_tk.trees.tree import Tree, preorder, subtree_at
 
 # The split scores every distinct subtree. These limit their nodes, and their pairs of nodes with
 # one label.
 MAX_VISITS = 20_000_000
 MAX_PAIRS = 2_000_000_000
 _ROUNDING = 1e-13
+# The search for fragments also finds lone labels, which are not shown. It goes on past this many.
+_MAX_LONE_LABELS = 200
 
 
-def explain(
-    supports: WorkingSet, view: View, labels: list[Any], output: int | None, n: int
-) -> Explanation:
-    """Explain one output, or else the highest. The caller holds the lock."""
-    scores, bias = supports.score(view), supports.intercepts()
-    if not labels:
-        return Explanation(None, {}, {}, [], [])
-    scores = scores + bias
-    output = int(scores.argmax()) if output is None else output
-    weights = supports.weights[output]
-    terms = [
-        _term_share(part, term, supports.unit, labels, weights, n)
-        for part, term in zip(parts_of(supports), terms_of(supports.kernel, view), strict=True)
-    ]
-    row = supports.index.row(supports.probe(view))
-    similar = [
+def explain_supports(why: Explainer, query: Query, supports: Supports, labels: list[Any]) -> None:
+    """Add what a kernel machine gives. Nothing may change it meanwhile."""
+    why.add_bias(labels, query.weight * supports.intercepts())
+    own = query.weight * why.own(labels) @ supports.weights
+    contrast = query.weight * why.contrast(labels) @ supports.weights
+    terms = terms_of(supports.kernel, query.view)
+    for position, (part, term) in enumerate(zip(parts_of(supports), terms, strict=True)):
+        scale = _scale(part, term)
+        factor = query.weight * part.weight * scale / supports.unit
+        scores = why.by_label(labels, factor * _raw_score(part, term.view))
+        share = TermShare(part.kernel, query.weight * part.weight, scores, None, {}, [], [])
+        if isinstance(part.kernel, TreeKernel) and isinstance(tree := term.view, Tree):
+            shares = factor * node_shares(tree, partial(_raw_score, part))
+            share = share._replace(tree=tree, shares=why.by_label(labels, shares))
+            why.sentence.add_to_nodes(tree, why.contrast(labels) @ shares)
+            if why.n and has_fragments(part.kernel):
+                positive, negative = _contributions(part, own, tree, scale, why.n)
+                share = share._replace(fragments_for=positive, fragments_against=negative)
+                n = why.n + min(len(set(preorder(tree)[0])), _MAX_LONE_LABELS)
+                for pairs in _contributions(part, contrast, tree, scale, n):
+                    why.add_fragments(pairs)
+        elif _is_split(part.kernel, query):
+            _add_to_words(why, query, part, term, contrast)
+        elif not isinstance(part.kernel, Constant):
+            others = [terms_of(supports.kernel, view)[position] for view in query.shortened()]
+            _add_by_leaving_out(why, part, term, others, contrast)
+        why.add_term(_name(query, part.kernel, part.weight, len(terms)), share)
+    why.supports = why.supports or _similar(supports, query, labels, own, why.n)
+
+
+def _scale(part: Part, term: Term) -> float:
+    """What the example's norms make of a term's unnormalised value."""
+    diagonal = part.raw.probe(term.view).diagonal if part.kernel.normalize else 1.0
+    return term.scale / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
+
+
+def _raw_score(part: Part, view: Any) -> Floats:
+    return part.raw.score(part.raw.probe(view))
+
+
+def _raw_row(part: Part, view: Any) -> Floats:
+    return part.raw.row(part.raw.probe(view))
+
+
+def _name(query: Query, kernel: Kernel, weight: float, n_terms: int) -> str:
+    name = f"the constant {weight:g}" if isinstance(kernel, Constant) else repr(kernel)
+    if not query.name:
+        return name
+    return query.name if n_terms == 1 else f"{query.name}: {name}"
+
+
+def _similar(
+    supports: Supports, query: Query, labels: list[Any], weights: Floats, n: int
+) -> list[SimilarSupport]:
+    row = supports.index.row(supports.probe(query.view))
+    return [
         SimilarSupport(
             supports.state.keys.item(slot),
             next(trees_in(supports.examples[slot].view), None),
@@ -59,38 +105,60 @@ def explain(
         for slot in np.argsort(-row, kind="stable")[:n].tolist()
         if row[slot] > 0.0
     ]
-    return Explanation(
-        labels[output], by_label(labels, scores), by_label(labels, bias), terms, similar
-    )
 
 
-def _term_share(
-    part: Part, term: Term, unit: float, labels: list[Any], weights: Floats, n: int
-) -> TermShare:
-    raw, scale = part.raw, term.scale
-    probe = raw.probe(term.view)
-    if part.kernel.normalize:
-        scale *= 1.0 / math.sqrt(probe.diagonal) if probe.diagonal > 0.0 else 0.0
-    factor = part.weight * scale / unit
-    share = TermShare(
-        part.kernel, part.weight, by_label(labels, factor * raw.score(probe)), None, {}, [], []
-    )
-    tree = term.view
-    if not (isinstance(part.kernel, TreeKernel) and isinstance(tree, Tree)):
-        return share
-    shares = factor * node_shares(tree, lambda subtree: raw.score(raw.probe(subtree)))
-    share = share._replace(tree=tree, shares=by_label(labels, shares))
-    if not (n and has_fragments(part.kernel)):
-        return share
-    positive, negative = _contributions(part, part.weight * weights, tree, scale, n)
-    return share._replace(fragments_for=positive, fragments_against=negative)
+def _is_split(kernel: Kernel, query: Query) -> bool:
+    """Whether the kernel, or some part of it, is a sum over the example's nodes or features."""
+    if isinstance(kernel, HashedCosine):
+        return query.content is not None
+    if isinstance(kernel, (Sum, Product, Power)):
+        return any(_is_split(part, query) for part in subkernels_of(kernel))
+    return isinstance(kernel, TreeKernel)
+
+
+def _add_to_words(why: Explainer, query: Query, part: Part, term: Term, weights: Floats) -> None:
+    """Split Σ weight · K(x, support) over the words, where K is a term that `_is_split`.
+
+    A product is split by its first such factor, with the other factors taken into the weights.
+    """
+    weights = weights * part.scales * (part.weight * _scale(part, term))
+    view: Any = term.view
+    if isinstance(part.raw, ProductIndex):
+        factors = subkernels_of(part.kernel)
+        chosen = next(i for i, factor in enumerate(factors) if _is_split(factor, query))
+        exponent = part.kernel.exponent if isinstance(part.kernel, Power) else 1
+        for i, index in enumerate(part.raw.parts):
+            weights = weights * index.row(index.probe(view[i])) ** (exponent - (i == chosen))
+        views = [seen[chosen] for seen in part.views]
+        whole = Part(1.0, factors[chosen], part.raw.parts[chosen], views, np.ones(len(views)))
+        for inner, own in zip(summands(whole), terms_of(whole.kernel, view[chosen]), strict=True):
+            if _is_split(inner.kernel, query):
+                _add_to_words(why, query, inner, own, weights)
+    elif isinstance(part.kernel, HashedCosine) and query.content is not None:
+        hashed.explain_cosines(why, query.content, view, part.views, weights)
+    elif isinstance(view, Tree):
+        with contextlib.suppress(InputError):  # The product's score stands even for a deep tree.
+            shares = node_shares(view, lambda subtree: _raw_row(part, subtree) @ weights[:, None])
+            why.sentence.add_to_nodes(view, shares[0])
+
+
+def _add_by_leaving_out(
+    why: Explainer, part: Part, term: Term, others: list[Term], weights: Floats
+) -> None:
+    """Give each word what a term's Σ weight · K(x, support) loses when that word is left out."""
+    weights = weights * part.scales * part.weight
+    values = [_scale(part, own) * _raw_row(part, own.view) @ weights for own in (term, *others)]
+    if others:
+        why.sentence.shares += values[0] - np.array(values[1:])
+    elif not why.sentence.spans and (tree := next(trees_in(term.view), None)) is not None:
+        why.sentence.add_to_nodes(tree, np.zeros(len(tree)))
 
 
 def _contributions(
     part: Part, weights: Floats, tree: Tree, scale: float, n: int
 ) -> tuple[list[Weighted], list[Weighted]]:
     """The highest and lowest w_f · φ_f(tree) · scale. The tree is mined as a second column."""
-    trees, coefficients = part.weighted_trees(weights[:, np.newaxis])
+    trees, coefficients = part.weighted_trees(part.weight * weights[:, np.newaxis])
     columns = np.pad(coefficients, (0, 1))
     columns[-1, 1] = scale
     miner = Miner(part.kernel, [*trees, tree], columns)
@@ -98,40 +166,32 @@ def _contributions(
 
 
 def explain_linear(
+    why: Explainer,
+    query: Query,
     space: FragmentSpace,
     weights: Floats,
     bias: Floats,
-    view: View,
     labels: list[Any],
-    output: int | None,
-    n: int,
-) -> Explanation:
+) -> None:
     """The same for a model that has a row of weights for each column of a space."""
-    columns, values = space.coordinates(view)
-    if not labels:
-        return Explanation(None, {}, {}, [], [])
-    added = values[:, np.newaxis] * weights[columns]
-    scores = added.sum(axis=0) + bias
-    output = int(scores.argmax()) if output is None else output
-    terms = []
-    for position, term in enumerate(terms_of(space.kernel, view)):
+    why.add_bias(labels, query.weight * bias)
+    columns, values = space.coordinates(query.view)
+    added = query.weight * values[:, np.newaxis] * weights[columns]
+    terms = terms_of(space.kernel, query.view)
+    for position, term in enumerate(terms):
         start, stop = space.starts[position : position + 2]
         own = (start <= columns) & (columns < stop)
-        total = by_label(labels, added[own].sum(axis=0))
-        terms.append(TermShare(term.kernel, term.weight, total, None, {}, [], []))
-        if (part := space.terms[position]) is None or not isinstance(tree := term.view, Tree):
-            continue
-        factor = math.sqrt(term.weight) * term.scale * part.scale(tree)
-        shares = factor * node_shares(tree, partial(_matched_score, part.matcher, weights[start:]))
-        fragments = map(space.fragments[position].__getitem__, (columns[own] - start).tolist())
-        pairs = sorted(zip(fragments, added[own, output].tolist(), strict=True), key=itemgetter(1))
-        terms[-1] = terms[-1]._replace(
-            tree=tree,
-            shares=by_label(labels, shares),
-            fragments_for=[pair for pair in pairs[::-1][:n] if pair[1] > 0.0],
-            fragments_against=[pair for pair in pairs[:n] if pair[1] < 0.0],
-        )
-    return Explanation(labels[output], by_label(labels, scores), by_label(labels, bias), terms, [])
+        scores = why.by_label(labels, added[own].sum(axis=0))
+        share = TermShare(term.kernel, query.weight * term.weight, scores, None, {}, [], [])
+        if (part := space.terms[position]) is not None and isinstance(tree := term.view, Tree):
+            factor = query.weight * math.sqrt(term.weight) * term.scale * part.scale(tree)
+            score = partial(_matched_score, part.matcher, weights[start:])
+            fragments = [space.fragments[position][i] for i in (columns[own] - start).tolist()]
+            shares = factor * node_shares(tree, score)
+            why.sentence.add_to_nodes(tree, why.contrast(labels) @ shares)
+            share = share._replace(tree=tree, shares=why.by_label(labels, shares))
+            share = why.listed(share, labels, fragments, added[own])
+        why.add_term(_name(query, term.kernel, term.weight, len(terms)), share)
 
 
 def _matched_score(matcher: Matcher, weights: Floats, tree: Tree) -> Floats:
@@ -160,7 +220,3 @@ def node_shares(tree: Tree, score: Callable[[Tree], Floats]) -> Floats:
     np.subtract.at(shares, forest.parent[1:], totals[1:])
     shares[np.abs(shares) <= _ROUNDING * np.abs(totals)] = 0.0
     return shares.T
-
-
-def by_label(labels: list[Any], values: Floats) -> dict[Any, Any]:
-    return dict(zip(labels, values.tolist(), strict=True))

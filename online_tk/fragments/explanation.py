@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from rich.text import Text
 
 from online_tk.errors import InputError
-from online_tk.fragments.display import Block, Shaded, Table, blocks_html, blocks_text, number
-from online_tk.kernels.algebra import Constant
+from online_tk.fragments import display
+from online_tk.fragments.display import Block, Heading, Note, Rows, number, percent
+from online_tk.fragments.sentence import written
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree
 
-MAX_LABELS = 10
+_LISTED_WORDS = 3  # On each side.
+_LISTED_LABELS = 5
 _FAINT = 0.005  # A share under this part of the largest is not written out.
 
 
@@ -40,18 +44,39 @@ class SimilarSupport(NamedTuple):
     contribution: float  # That times its weight for the label that is explained.
 
 
+class Word(NamedTuple):
+    """A word of the example, which is `text[start:stop]` of the explanation."""
+
+    text: str
+    start: int
+    stop: int
+    share: float  # What it adds to the lead.
+
+
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """An example's scores, taken apart. A learner's `explain_one` makes it.
+    """Why a model prefers one label to another. A learner's `explain_one` makes it.
 
-    It prints as text, and shows as shaded trees in a notebook. For each label,
-    `scores` = `bias` + the terms' `scores`, and a term's score is the sum of its `shares`.
+    It prints as text, and shows in colour in a notebook or through `rich.print`. The numbers add
+    up: `lead` = the shares of the `words` + `rest`, and for each label `scores` = `bias` + the
+    terms' `scores`, where a term that has a tree is the sum of its `shares`.
 
     Attributes
     ----------
-    label
-        The label that the fragments and the supports' contributions are about. In a model with one
-        output and no labels it is None, which is then the one key of the dicts.
+    label, rival
+        The label that is explained, and the best of the others. A model whose labels do not
+        compete has no rival. One with no labels has the label None, which is the key of the dicts.
+    text, words
+        The example's text, or else its tree's words in a row; and for each word its `text`,
+        `start`, `stop` and `share` in the lead.
+    probabilities
+        As from `predict_proba_one`, if the model has them.
+    neighbors
+        The most similar past examples, as from `neighbors_one`, if the model has that.
+    fragments
+        The fragments that add most to the lead and take most from it, each with that amount.
+    parts
+        What each part of the model adds to the lead, by a name for people to read.
     scores, bias
         Each label's decision value, and the part of it that does not depend on the example.
     terms
@@ -67,8 +92,10 @@ class Explanation:
     >>> model.learn_one("(S (WH who) (V wrote))", "person")
     >>> model.learn_one("(S (WH where) (V lies))", "place")
     >>> why = model.explain_one("(S (WH who) (V lies))")
-    >>> [round(share, 2) for share in why.shares["person"]]
-    [0.02, 0.33, 0.0, -0.32, 0.0]
+    >>> why.label, why.rival
+    ('person', 'place')
+    >>> [(word.text, round(word.share, 1)) for word in why.words]
+    [('who', 0.7), ('lies', -0.5)]
     """
 
     label: Any
@@ -76,6 +103,23 @@ class Explanation:
     bias: dict[Any, float]
     terms: list[TermShare]
     supports: list[SimilarSupport]
+    rival: Any = None
+    text: str = ""
+    words: Sequence[Word] = ()
+    probabilities: dict[Any, float] = field(default_factory=dict)
+    neighbors: Sequence[Any] = ()
+    fragments: Sequence[tuple[Tree, float]] = ()
+    parts: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def lead(self) -> float:
+        """The label's score less the rival's, if there is one."""
+        return _lead(self, self.scores) if self.scores else 0.0
+
+    @property
+    def rest(self) -> float:
+        """The part of the lead that belongs to no word, such as the bias."""
+        return self.lead - math.fsum(word.share for word in self.words)
 
     @property
     def tree(self) -> Tree | None:
@@ -110,63 +154,133 @@ class Explanation:
         return sorted(pairs, key=lambda pair: pair[1])
 
     def __rich__(self) -> Text:
-        return blocks_text(explanation_blocks(self), 100)
+        return display.blocks_text(explanation_blocks(self), 100)
 
     def __repr__(self) -> str:
         return self.__rich__().plain
 
     def _repr_html_(self) -> str:
-        return blocks_html(explanation_blocks(self))
+        return display.blocks_html(explanation_blocks(self))
+
+
+def _lead(why: Explanation, by_label: dict[Any, Any]) -> Any:
+    """The label's number, or array of them, less the rival's."""
+    return by_label[why.label] - (0.0 if why.rival is None else by_label[why.rival])
 
 
 def explanation_blocks(why: Explanation) -> list[Block]:
-    return list(_blocks(why))
-
-
-def _blocks(why: Explanation) -> Iterator[Block]:
+    """What is shown, with what anyone can read first and the model's workings last."""
     if not why.scores:
-        yield "The model has learned nothing yet."
+        return [Heading("The model has learned nothing yet, or the example is empty.")]
+    sections = _answer, _labels, _past_examples, _trees, _fragments, _parts
+    return [block for section in sections for block in section(why)]
+
+
+def _sides(why: Explanation) -> tuple[str, str]:
+    """What a positive share is, and a negative one."""
+    if why.label is None:
+        return "raising the score", "lowering it"
+    return f"for {why.label}", f"against {why.label}" if why.rival is None else f"for {why.rival}"
+
+
+def _answer(why: Explanation) -> Iterator[Block]:
+    if why.words:
+        yield display.ShadedWords(why.text, [word[1:] for word in why.words])
+    yield Heading(_verdict(why))
+    if not any(word.share for word in why.words):
         return
-    label = why.label
-    about = "" if label is None else f" of {label}"
-    yield f"Score{about}: {number(why.scores[label])}"
-    if len(why.scores) > 1:
-        ranked = sorted(why.scores.items(), key=lambda pair: -pair[1])
-        rows = [[number(score), str(name)] for name, score in ranked[:MAX_LABELS]]
-        if len(ranked) > MAX_LABELS:
-            rows.append(["", f"and {len(ranked) - MAX_LABELS:,} more"])
-        yield Table(["score", "label"], rows)
-    if len(why.terms) > 1 or why.bias[label]:
-        rows = [[number(term.scores[label]), _name(term)] for term in why.terms]
-        rows += [[number(why.bias[label]), "bias"]] * bool(why.bias[label])
-        yield Table(["adds", "term"], rows)
+    if why.label is None:
+        total = "the score"
+    else:
+        total = f"the score of {why.label}" if why.rival is None else f"the lead of {why.label}"
+    line = f"The words add {number(why.lead - why.rest)} to {total}"
+    if abs(why.rest) > 1e-4 * sum(abs(word.share) for word in why.words):
+        line += f", and the rest of the model {number(why.rest)}"
+    yield Note(f"{line}.")
+    yield from _both_sides(
+        why, "words", [(word.text, word.share) for word in why.words], _LISTED_WORDS
+    )
+
+
+def _verdict(why: Explanation) -> str:
+    def named(label: Any) -> str:
+        chance = why.probabilities.get(label)
+        return str(label) if chance is None else f"{label} ({percent(chance)})"
+
+    if why.label is None:
+        return f"Score: {number(why.lead)}"
+    if why.rival is None:
+        return named(why.label)
+    if why.lead < 0:
+        return f"Not {named(why.label)} but {named(why.rival)}"
+    return f"{named(why.label)} rather than {named(why.rival)}"
+
+
+def _both_sides(
+    why: Explanation, what: str, pairs: Sequence[tuple[Any, float]], n: int | None = None
+) -> Iterator[Block]:
+    faint = _FAINT * max((abs(share) for _, share in pairs), default=0.0)
+    for sign, side in zip((1, -1), _sides(why), strict=True):
+        chosen = [pair for pair in pairs if sign * pair[1] > faint]
+        chosen.sort(key=lambda pair: -abs(pair[1]))
+        if chosen:
+            rows = [[number(share), str(item)] for item, share in chosen[:n]]
+            yield Rows(["adds", f"{what} {side}"], rows)
+
+
+def _labels(why: Explanation) -> Iterator[Block]:
+    if len(why.probabilities) < 2:
+        return
+    ranked = sorted(why.scores, key=lambda label: -why.scores[label])
+    shown = ranked[:_LISTED_LABELS] + [why.label] * (why.label in ranked[_LISTED_LABELS:])
+    sides = {why.label: 1, why.rival: -1}
+    yield Heading("Probabilities")
+    yield display.Bars([(str(y), why.probabilities[y], sides.get(y, 0)) for y in shown])
+
+
+def _past_examples(why: Explanation) -> Iterator[Block]:
+    """A model without `neighbors_one` shows its supports. Empty columns are left out."""
+    rows = [(n.similarity, n.label, n.id, n.text or _words(n.tree)) for n in why.neighbors]
+    rows = rows or [(s.similarity, s.label, None, _words(s.tree)) for s in why.supports]
+    columns = [i for i in range(4) if any(row[i] is not None for row in rows)]
+    if rows:
+        cells = [[f"{row[0]:.2f}", *("" if c is None else str(c) for c in row[1:])] for row in rows]
+        header = "similarity", "label", "id", "text"
+        yield Heading("Most similar past examples")
+        yield Rows([header[i] for i in columns], [[row[i] for i in columns] for row in cells])
+
+
+def _words(tree: Tree | None) -> str | None:
+    return None if tree is None else written(tree)
+
+
+def _trees(why: Explanation) -> Iterator[Block]:
+    """Each distinct tree once, with the shares of all the terms that see it."""
+    totals: dict[Tree, Any] = {}
     for term in why.terms:
         if term.tree is not None:
-            yield f"Shares in the score{about}" + f", under {_name(term)}" * (len(why.terms) > 1)
-            shares = term.shares[label]
-            faint = _FAINT * max(map(abs, shares))
-            yield Shaded(term.tree, [share if abs(share) > faint else 0.0 for share in shares])
-        for side, pairs in (("for", term.fragments_for), ("against", term.fragments_against)):
-            if pairs:
-                rows = [[number(value), str(fragment)] for fragment, value in pairs]
-                yield Table(["adds", f"fragment {side}"], rows)
-    if why.supports:
-        yield "Most similar supports"
-        yield Table(
-            ["similarity", "adds", "label", "support"],
-            [
-                [
-                    f"{support.similarity:.3g}",
-                    number(support.contribution),
-                    "" if support.label is None else str(support.label),
-                    f"key {support.key}" if support.tree is None else str(support.tree),
-                ]
-                for support in why.supports
-            ],
-        )
+            rows = {y: np.array(term.shares[y]) for y in (why.label, why.rival) if y in term.shares}
+            totals[term.tree] = totals.get(term.tree, 0.0) + _lead(why, rows)
+    for tree, shares in totals.items():
+        yield Heading("The tree")
+        yield Note("Each node is shaded by what its fragments add.")
+        shares[np.abs(shares) <= _FAINT * np.abs(shares).max()] = 0.0
+        yield display.ShadedTree(tree, shares.tolist())
 
 
-def _name(term: TermShare) -> str:
-    if isinstance(term.kernel, Constant):
-        return f"the constant {term.weight:g}"
-    return repr(term.kernel) if term.weight == 1.0 else f"{term.weight:g} * {term.kernel!r}"
+def _fragments(why: Explanation) -> Iterator[Block]:
+    pairs = [(_spelled(fragment), share) for fragment, share in why.fragments]
+    return _both_sides(why, "fragments", pairs)
+
+
+def _spelled(fragment: Tree) -> str:
+    """Neighbouring words of a text lie under `TEXT`, and are shown as a quotation."""
+    if fragment.label == "TEXT" and len(fragment) == len(fragment.children) + 1:
+        return f'"{" ".join(fragment.leaves())}"'
+    return str(fragment)
+
+
+def _parts(why: Explanation) -> Iterator[Block]:
+    if len(why.parts) > 1:
+        yield Heading("The parts of the model")
+        yield Rows(["adds", "part"], [[number(lead), name] for name, lead in why.parts.items()])

@@ -47,10 +47,11 @@ class Part(NamedTuple):
 
 def parts_of(supports: Supports) -> list[Part]:
     whole = Part(1.0, supports.kernel, supports.index, supports.views, np.ones(supports.size))
-    return list(_parts(whole))
+    return list(summands(whole))
 
 
-def _parts(whole: Part) -> Iterator[Part]:
+def summands(whole: Part) -> Iterator[Part]:
+    """The terms of a kernel and its index, with every sum opened."""
     weight, kernel, index, views, scales = whole
     if isinstance(index, NormalizedIndex):
         scales, index = scales * index.scales, index.inner
@@ -59,7 +60,9 @@ def _parts(whole: Part) -> Iterator[Part]:
         return
     for i, inner in enumerate(index.parts):
         seen = [view[i] for view in views]
-        yield from _parts(Part(weight * kernel.weights[i], kernel.kernels[i], inner, seen, scales))
+        yield from summands(
+            Part(weight * kernel.weights[i], kernel.kernels[i], inner, seen, scales)
+        )
 
 
 def check_size(name: str, n: Any, at_least: int = 0) -> int:

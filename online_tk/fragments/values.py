@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from online_tk.fragments.explanation import Explanation, TermShare
@@ -14,6 +15,15 @@ def explanation_values(why: Explanation) -> dict[str, Any]:
     """The fields of an explanation, with trees as bracketed text."""
     return {
         "label": why.label,
+        "rival": why.rival,
+        "text": why.text,
+        "words": [word._asdict() for word in why.words],
+        "lead": why.lead,
+        "rest": why.rest,
+        "probabilities": _by_name(why.probabilities),
+        "neighbors": [n._asdict() | {"tree": _bracketed(n.tree)} for n in why.neighbors],
+        "fragments": _fragment_values(why.fragments),
+        "parts": why.parts,
         "scores": _by_name(why.scores),
         "bias": _by_name(why.bias),
         "terms": [_term_values(term) for term in why.terms],
@@ -33,7 +43,7 @@ def _term_values(term: TermShare) -> dict[str, Any]:
     }
 
 
-def _fragment_values(pairs: list[tuple[Tree, float]]) -> list[dict[str, Any]]:
+def _fragment_values(pairs: Sequence[tuple[Tree, float]]) -> list[dict[str, Any]]:
     return [{"fragment": str(fragment), "contribution": value} for fragment, value in pairs]
 
 

@@ -18,6 +18,7 @@ from river import base
 from online_tk.arrays import Floats
 from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.fragments import Explanation
+from online_tk.fragments.explainer import Explainer, Query, sentence_of, without_each_word
 from online_tk.fragments.parts import check_size
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.journal import Journal
@@ -48,6 +49,7 @@ class Learner(base.Estimator):
 
     # The parameters that what was learned depends on. The others can be changed at any time.
     _FIXED: ClassVar[frozenset[str]] = frozenset()
+    _LABELS_COMPETE: ClassVar[bool] = False
 
     def __init__(self, preparation: Preparation) -> None:
         self._preparation = preparation
@@ -222,25 +224,45 @@ class Learner(base.Estimator):
     # Explaining.
 
     def explain_one(self, x: Any, label: Any = None, *, n: int = 5) -> Explanation:
-        """Split each label's score exactly over the kernel's terms and the nodes of `x`.
+        """Say why `x` gets its label, or the one given, rather than the best other one.
 
-        The result also has the `n` fragments of `x` that count most for `label`, the `n` that count
-        most against it, and the `n` most similar supports. The label defaults to the one with the
-        highest score. A smoothed kernel has no fragments to list, and only tree kernels and their
-        sums are split over nodes. The model does not change.
+        The label's lead is split exactly over the words of `x`, and each label's score over the
+        kernel's terms and the tree's nodes. The result also has the probabilities, the `n` most
+        similar past examples, and the `n` fragments that count most on each side. It prints as
+        text. The model does not change.
         """
+        n = check_size("n", n)
         example = self._preparation.example(x)
+
+        @functools.cache
+        def shortened() -> list[View]:
+            try:
+                return [own.view for own in self._preparation.examples(without_each_word(x))]
+            except InputError:
+                return []
+
         with self._lock:
-            output = None if label is None else self._output_of(label)
-            return self._explain(example, output, check_size("n", n))
+            if label is not None:
+                self._output_of(label)
+            scores = self._scores(example.view)
+            by_label = dict(zip(self._labels(), scores.tolist(), strict=False))
+            if not by_label:
+                return Explanation(None, {}, {}, [], [])
+            why = Explainer(by_label, label, sentence_of(x), n, compete=self._LABELS_COMPETE)
+            self._explain(why, Query(example.view, shortened))
+            return why.explanation(self._chances(scores), self._neighbors(example, n))
 
     def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
         """`explain_one` as text."""
         return str(self.explain_one(x, label, n=n))
 
-    def _explain(self, example: Example, output: int | None, n: int) -> Explanation:
-        """Explain one output, or else the highest. The lock is held."""
+    def _explain(self, why: Explainer, query: Query) -> None:
+        """Add this model's terms and shares to an explanation. The lock is held."""
         raise InputError(f"{type(self).__name__} cannot explain its scores")
+
+    def _chances(self, scores: Floats) -> dict[Any, float]:
+        """The probability of each label, if the model has labels."""
+        return {}
 
     def _labels(self) -> list[Any]:
         """The label of each output. Where there is one output and no label, it is None."""

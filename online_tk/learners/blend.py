@@ -11,6 +11,8 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.checks import expect
 from online_tk.errors import InputError, brief
+from online_tk.fragments.explainer import Explainer, Query
+from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import Learner, Scored, blank
 from online_tk.learners.classes import Classes, ClassWeight
 from online_tk.learners.classifier import BaseClassifier
@@ -89,6 +91,27 @@ class BaseBlend(BaseClassifier):
         ]
         rows = [self._rows(view, scores) for view, *scores in zip(views, *columns, strict=True)]
         return [self._mixture.weights @ own for own in rows]
+
+    def _explain(self, why: Explainer, query: Query) -> None:
+        for number, model in enumerate(self._models):
+            own = self._query_for(number, query)
+            scores = model._scores(own.view)
+            if len(scores):
+                model._explain(why, own)
+                lacking = [label for label in self.classes if label not in model._classes.numbers]
+                why.add_bias(lacking, np.full(len(lacking), own.weight * scores.min()))
+
+    def _query_for(self, number: int, query: Query) -> Query:
+        def own(view: View) -> View:
+            return self._examples(Example(view))[number].view
+
+        name = f"{type(self._models[number]).__name__} {number + 1}"
+        return Query(
+            own(query.view),
+            lambda: list(map(own, query.shortened())),
+            query.weight * self.weights[number],
+            f"{query.name}, {name}" if query.name else name,
+        )
 
     def _meet(self, example: Example) -> Met:
         pairs = zip(self._models, self._examples(example), strict=True)

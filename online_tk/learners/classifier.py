@@ -23,6 +23,8 @@ class BaseClassifier(Learner, base.MiniBatchClassifier):
     example's weight times its class's.
     """
 
+    _LABELS_COMPETE = True
+
     def __init__(self, preparation: Preparation, class_weight: ClassWeight = None) -> None:
         super().__init__(preparation)
         self.class_weight = class_weight
@@ -102,6 +104,9 @@ class BaseClassifier(Learner, base.MiniBatchClassifier):
 
     def _probabilities(self, scores: Floats) -> dict[Any, float]:
         return self._by_label(self._calibration.probabilities(scores)) if len(scores) else {}
+
+    def _chances(self, scores: Floats) -> dict[Any, float]:
+        return self._probabilities(scores)
 
     def _most_probable(self, scores: Floats) -> Any:
         if not len(scores):

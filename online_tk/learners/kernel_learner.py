@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from online_tk.arrays import Floats
 from online_tk.errors import InputError
-from online_tk.fragments import Explanation, attribution, parts
+from online_tk.fragments import attribution, parts
+from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.features import space_of
 from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.checks import check_flag
@@ -176,8 +177,8 @@ class KernelLearner(Learner):
         owner = self._machine.supports.state.owners.item(slot)
         return None if owner == NO_CLASS else self._labels()[owner]
 
-    def _explain(self, example: Example, output: int | None, n: int) -> Explanation:
-        return attribution.explain(self._machine.supports, example.view, self._labels(), output, n)
+    def _explain(self, why: Explainer, query: Query) -> None:
+        attribution.explain_supports(why, query, self._machine.supports, self._labels())
 
     def _combine(
         self, models: Sequence[Self], factors: Sequence[float], start: Self | None

@@ -12,7 +12,8 @@ import numpy as np
 from online_tk.arrays import Floats, Ints, resized
 from online_tk.checks import LARGE, MANY, expect, within
 from online_tk.errors import InputError, brief, check_number
-from online_tk.fragments import Explanation, FragmentFeatures, attribution
+from online_tk.fragments import FragmentFeatures, attribution
+from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.features import space_of
 from online_tk.fragments.parts import check_size
 from online_tk.fragments.space import Sparse
@@ -238,11 +239,9 @@ class FragmentClassifier(BaseClassifier):
         if min(after, before) > _TINY * np.abs(weights).sum():
             self._calibration.rescale(float(after / before))
 
-    def _explain(self, example: Example, output: int | None, n: int) -> Explanation:
+    def _explain(self, why: Explainer, query: Query) -> None:
         bias = self._weights[-1] * math.sqrt(self.bias)
-        return attribution.explain_linear(
-            self._space, self._weights[:-1], bias, example.view, self.classes, output, n
-        )
+        attribution.explain_linear(why, query, self._space, self._weights[:-1], bias, self.classes)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {

@@ -193,6 +193,9 @@ class MultiLabelSVM(KernelLearner, base.MultiLabelClassifier):
             found[label] = {False: no, True: yes}
         return found
 
+    def _chances(self, scores: Floats) -> dict[Any, float]:
+        return {label: both[True] for label, both in self._probabilities(scores).items()}
+
     def _labels(self) -> list[Any]:
         return self._classes.labels
 

@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.arrays import Floats
+from online_tk.fragments.explainer import Explainer, Query
+from online_tk.fragments.hashed import explain_table
 from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.encoder import SentenceEncoder
 from online_tk.kernels.hashed.content import Content, content_of, flat_tree, is_flat
@@ -38,6 +40,8 @@ from online_tk.trees.tree import Tree
 MAX_NODES = 500
 MAX_WORDS = 40
 MAX_FEATURES = 1024
+
+_MEMBERS = "the table", "the tree kernel", "the sentence vectors"
 
 
 def tree_kernel() -> Kernel:
@@ -205,6 +209,20 @@ class Classifier(BaseBlend):
     def _stacked(self, reading: Reading, scores: list[Floats]) -> Floats:
         """Every member learns every example, so all have the same classes."""
         return np.zeros((len(scores), 0)) if reading.content.is_empty else np.array(scores)
+
+    def _explain(self, why: Explainer, query: Query) -> None:
+        super()._explain(why, query)
+        reading: Any = query.view
+        vector, _ = self._table._weighed(reading.content)
+        added = self._table._table.bayes_contributions(vector)
+        own = query._replace(weight=query.weight * self.weights[-1], name="naive Bayes")
+        scores = self._views(reading)[1]
+        explain_table(why, own, reading.content, vector.keys, added, scores, self.classes)
+
+    def _query_for(self, number: int, query: Query) -> Query:
+        reading: Any = query.view
+        own = super()._query_for(number, query)
+        return own._replace(name=_MEMBERS[number], content=reading.content)
 
     def _scores_of_many(self, views: list[Any], threads: int | None) -> list[Floats]:
         seen = [(*self._views(view), self._table._scores(view.content)) for view in views]

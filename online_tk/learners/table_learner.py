@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from online_tk.arrays import Floats
+from online_tk.fragments.explainer import Explainer, Query
+from online_tk.fragments.hashed import explain_table
 from online_tk.fragments.parts import check_size
 from online_tk.kernels.checks import check_flag
 from online_tk.kernels.hashed.content import Content, content_of
@@ -124,6 +126,12 @@ class TableLearner(Learner):
 
     def _scores(self, view: Any) -> Floats:
         return self._weighed(view)[1]
+
+    def _explain(self, why: Explainer, query: Query) -> None:
+        content: Any = query.view
+        vector, scores = self._weighed(content)
+        added = self._table.contributions(vector)
+        explain_table(why, query, content, vector.keys, added, scores, self._labels())
 
     def _meet(self, example: Example) -> Weighed:
         content: Any = example.view

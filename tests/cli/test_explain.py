@@ -33,8 +33,9 @@ def test_json_adds_up_to_the_models_decision(cli):
 def test_the_terminal_shows_what_debug_one_does(cli):
     model = saved()
     lines = cli("explain", "--model", "m.otk", "--label", "time", stdin=TREE).lines
-    assert lines[0].endswith("line 1")
-    assert lines[1:] == model.debug_one(TREE, "time").splitlines()
+    assert lines[0] == "who wrote"
+    assert lines[-1] == "From standard input, line 1."
+    assert lines[:-2] == model.debug_one(TREE, "time").splitlines()
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,8 @@ def test_every_kernel_is_split_by_term(case):
         why = model.explain_one(x, 1, n=2)
         parts = [t.scores[1] if t.tree is None else sum(t.shares[1]) for t in why.terms]
         assert sum(parts) + why.bias[1] == exactly(model.decision_one(x)[1])
-        assert str(why).startswith("Score of 1: ") and why._repr_html_()
+        assert why.label == 1 and sum(why.parts.values()) == exactly(why.lead)
+        assert "Probabilities" in str(why) and "Probabilities" in why._repr_html_()
 
 
 def test_a_smoothed_share_is_the_sum_of_the_nodes_deltas():
@@ -128,11 +129,11 @@ def test_terms_on_different_fields():
 
 def test_debug_one_before_learning_and_with_a_vector_kernel():
     model = tk.PassiveAggressive(RBF())
-    assert model.debug_one({"a": 1}) == "The model has learned nothing yet."
+    assert model.debug_one({"a": 1}).startswith("The model has learned nothing yet")
     model.learn_one({"a": 1}, True)
     why = model.explain_one({"a": 2})
     assert (why.tree, why.shares, why.supports[0].tree) == (None, {}, None)
-    assert "key 0" in model.debug_one({"a": 2})
+    assert "Most similar past examples" in model.debug_one({"a": 2})
 
 
 def test_learners_of_other_kinds():

@@ -118,7 +118,6 @@ def test_rivers_checks(kind, monkeypatch):
     monkeypatch.setattr(grid, "_MAX_ROWS", 1 << 10)
     streams = [list(dataset)[:8] for dataset in checks._yield_datasets(tk.TableSVM())][:1]
     monkeypatch.setattr(checks, "_yield_datasets", lambda model, scale=1: streams)
-    monkeypatch.setattr(kind, "_unit_test_skips", lambda self: {"check_debug_one"})
     checks.check_estimator(kind(**next(iter(kind._unit_test_params()))))
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import online_tk
 from online_tk.cli import frame
-from online_tk.fragments.explanation import SimilarSupport, TermShare
+from online_tk.fragments.explanation import SimilarSupport, TermShare, Word
 from online_tk.learners.neighbors import Neighbor
 from online_tk.machine.support_set import SupportView
 
@@ -25,6 +25,7 @@ RETURNED = {
     "online_tk.OnlineSVM.support": SupportView,
     "online_tk.fragments.Explanation.supports[]": SimilarSupport,
     "online_tk.fragments.Explanation.terms[]": TermShare,
+    "online_tk.fragments.Explanation.words[]": Word,
 }
 PROTOCOLS = re.compile(r"__(call|len|iter|contains|enter|exit|r?add|r?mul|truediv|pow)__")
 

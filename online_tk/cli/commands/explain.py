@@ -1,5 +1,5 @@
-"""Show why a saved model scores each record as it does: the share of each node of its tree,
-the fragments that count most for and against, and the most similar supports.
+"""Show why a saved model answers each record as it does: its words, shaded by how they favour
+the answer over the runner-up; the probabilities; similar past examples; and its tree's fragments.
 
 examples:
   echo 'Who wrote Hamlet?' | online-tk explain --model questions.otk
@@ -10,22 +10,22 @@ examples:
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from online_tk.cli.display import page, showing, terminal
+from online_tk.cli.display import showing, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError
 from online_tk.fragments import Explanation
-from online_tk.fragments.display import blocks_html
+from online_tk.fragments.display import Note, blocks_html
 from online_tk.fragments.explanation import explanation_blocks
+from online_tk.fragments.values import explanation_values
 from online_tk.io.records import Record
-from online_tk.kernels.algebra import Constant
-from online_tk.kernels.expression import kernel_text
 from online_tk.streaming import examples
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking
@@ -33,6 +33,7 @@ from online_tk.streaming.tasks import Ranking
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 
 PAGE_RECORDS = 100
+_RULE = "-" * 40
 
 _Explained = tuple[str, Record, Explanation | None]  # The file's name first; None if skipped.
 
@@ -46,7 +47,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=flags.count_from_zero,
         default=5,
         metavar="N",
-        help="how many fragments for, fragments against and supports to list (default: 5)",
+        help="how many past examples to list, and fragments on each side (default: 5)",
     )
     add(
         "--first",
@@ -75,18 +76,16 @@ def run(args: argparse.Namespace) -> None:
             if args.json:
                 print(terminal.json_line(_values(record, why)), flush=True)
             elif why is not None:
-                title = f"{name}, line {record.line}"
-                title += "" if record.id is None else f" ({record.id})"
-                blocks = explanation_blocks(why)
+                blocks = [*explanation_blocks(why), Note(_place(name, record))]
                 if args.html:
-                    sections.append(f"<h2>{page.text(title)}</h2>{blocks_html(blocks)}")
+                    sections.append(f"<section>{blocks_html(blocks)}</section>")
                 else:
-                    print(end="\n" * bool(count))
-                    showing.show([title, *blocks])
+                    print(end=f"\n{_RULE}\n\n" * bool(count))
+                    showing.show(blocks)
             if count + 1 == limit and args.first is None:
                 terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
     if args.html:
-        showing.write_page(args.html, f"Explanations from {args.model}", sections)
+        showing.write_page(args.html, f"The answers of {os.path.basename(args.model)}", sections)
     terminal.say_skipped(rejects)
 
 
@@ -108,34 +107,13 @@ def _explained(
             yield batch.name, record, why
 
 
+def _place(name: str, record: Record) -> str:
+    place = f"From {name}, line {record.line}"
+    return f"{place}." if record.id is None else f"{place}, id {record.id}."
+
+
 def _values(record: Record, why: Explanation | None) -> dict[str, Any]:
     head = {} if record.id is None else {"id": record.id}
     if why is None:
         return head | {"error": record.error and terminal.explain(record.error)}
-    terms = [
-        {
-            "kernel": "1" if isinstance(term.kernel, Constant) else kernel_text(term.kernel),
-            "weight": term.weight,
-            "scores": _named(term.scores),
-            "tree": term.tree and str(term.tree),
-            "shares": _named(term.shares),
-            "fragments_for": showing.fragment_values(term.fragments_for, "contribution"),
-            "fragments_against": showing.fragment_values(term.fragments_against, "contribution"),
-        }
-        for term in why.terms
-    ]
-    return head | {
-        "label": why.label,
-        "scores": _named(why.scores),
-        "bias": _named(why.bias),
-        "terms": terms,
-        "supports": [s._asdict() | {"tree": s.tree and str(s.tree)} for s in why.supports],
-    }
-
-
-def _named(by_label: dict[Any, Any]) -> dict[Any, Any]:
-    """With keys that JSON can hold. The one output of a model without labels is `score`."""
-    return {
-        "score" if label is None else str(label) if isinstance(label, tuple) else label: value
-        for label, value in by_label.items()
-    }
+    return head | explanation_values(why)

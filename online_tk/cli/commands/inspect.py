@@ -19,7 +19,7 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
 from online_tk.errors import InputError
-from online_tk.fragments.display import Block, Shared, Table, blocks_html, number
+from online_tk.fragments.display import Block, Dag, Heading, Note, Rows, blocks_html, number
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.features import space_of
 from online_tk.kernels.base import summands_of
@@ -76,9 +76,9 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(terminal.json_line(values))
     elif args.html:
-        showing.write_page(args.html, path, [blocks_html(list(_blocks(model, values)), "h2")])
+        showing.write_page(args.html, path, [blocks_html(list(_blocks(model, values)))])
     else:
-        showing.show([path, *_blocks(model, values)])
+        showing.show([Heading(path), *_blocks(model, values)])
 
 
 def _settings(model: Any) -> dict[str, Any]:
@@ -140,17 +140,17 @@ def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None
 def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
     settings = {"learner": values["learner"], "kernel": values["kernel"], **values["settings"]}
     rows = [[name, "none" if value is None else str(value)] for name, value in settings.items()]
-    yield Table(["setting", "value"], rows)
-    yield Table(["size", "value"], list(_size_rows(values)))
+    yield Rows(["setting", "value"], rows)
+    yield Rows(["size", "value"], list(_size_rows(values)))
     if classes := values["classes"]:
         counts = [name for name in ("examples", "supports") if name in classes[0]]
         rows = [[*(f"{row[name]:,.0f}" for name in counts), str(row["label"])] for row in classes]
-        yield Table([*counts, "class"], rows)
+        yield Rows([*counts, "class"], rows, len(counts))
     if values["top_fragments"] is None:
-        yield "This kernel has no fragments to list; online-tk explain works with it."
+        yield Note("This kernel has no fragments to list; online-tk explain works with it.")
     for entry in values["top_fragments"] or ():
         tables = [
-            Table(
+            Rows(
                 ["weight", f"fragment {side}"],
                 [[number(pair["weight"]), pair["fragment"]] for pair in entry[side]],
             )
@@ -159,12 +159,13 @@ def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
         ]
         if tables:
             title = "Fragments" if entry["label"] is None else f"Fragments of {entry['label']}"
-            yield title + f", under {entry['kernel']}" * (entry["kernel"] != values["kernel"])
+            title += f", under {entry['kernel']}" * (entry["kernel"] != values["kernel"])
+            yield Heading(title)
             yield from tables
     if values.get("dag_nodes") and values["supports"] <= MAX_TREES:
-        yield "The supports' DAG"
+        yield Heading("The supports' DAG")
         with machine_of(model) as machine:
-            shared = Shared(*named_trees(machine.supports))
+            shared = Dag(*named_trees(machine.supports))
         yield shared
 
 

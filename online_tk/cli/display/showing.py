@@ -20,7 +20,12 @@ from online_tk.errors import InputError, brief
 from online_tk.fragments.display import Block, blocks_text
 
 _PIPE_WIDTH = 120
-_STYLE = "h3 { font-size: 1rem; margin: 1.2rem 0 .3rem } .wide svg, div > svg { max-width: none }"
+_STYLE = """
+h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
+.wide svg, div > svg { max-width: none }
+h1:has(+ section) { font-size: 1rem; font-weight: normal; color: var(--faint) }
+section + section { border-top: 3px solid var(--rule); margin-top: 2.5rem; padding-top: 1.5rem }
+"""
 
 
 def add_options(parser: argparse.ArgumentParser, json_help: str) -> None:

@@ -116,13 +116,14 @@ def fills(nodes: Sequence[Node]) -> list[str]:
     """Each node's colour. The largest share, for or against, has the full colour."""
     largest = max(abs(node.share) for node in nodes)
     return [
-        _mix(FOR if node.share > 0 else AGAINST, abs(node.share) / largest)
-        if node.share
-        else (HIGHLIGHT if node.highlighted else PLAIN)
+        shade(node.share / largest) if node.share else (HIGHLIGHT if node.highlighted else PLAIN)
         for node in nodes
     ]
 
 
-def _mix(colour: str, strength: float) -> str:
+def shade(strength: float) -> str:
+    """The colour for a strength from -1, fully against, to 1, fully in favour."""
+    colour = FOR if strength > 0 else AGAINST
     channels = zip(bytes.fromhex(PLAIN[1:]), bytes.fromhex(colour[1:]), strict=True)
-    return "#" + bytes(round(pale + strength * (full - pale)) for pale, full in channels).hex()
+    mixed = (round(pale + abs(strength) * (full - pale)) for pale, full in channels)
+    return "#" + bytes(mixed).hex()
