@@ -98,7 +98,7 @@ class Rows(NamedTuple):
     def text(self, width: int) -> Text:
         rows = [[_cell(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        lines = []
+        lines: list[Text] = []
         for row in rows:
             line = ""
             for column, cell in enumerate(row):

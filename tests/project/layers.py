@@ -1,0 +1,181 @@
+"""The rules of the package's layout, read from its source. Each check lists its offenders."""
+
+import ast
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+BASICS = ["errors", "text", "arrays", "checks", "bare", "helpers", "compiled", "threads"]
+BASICS += ["atomic", "lines", "compression"]
+PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "training", "learners", "io"]
+PACKAGES += ["streaming", "datasets"]
+LAYERS = [*BASICS, *PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
+# River's own hooks, which any estimator may override or call.
+RIVER = {"_get_params", "_mutable_attributes", "_multiclass", "_supervised", "_more_tags"}
+RIVER |= {"_unit_test_params", "_unit_test_skips", "_raw_memory_usage", "_repr_html_"}
+NAMED_TUPLE = {"_replace", "_asdict", "_fields", "_make"}
+
+
+def read(root):
+    """The syntax tree of each file under a package's folder, by its module's name."""
+    sources = {}
+    for path in sorted(Path(root).rglob("*.py")):
+        parts = path.relative_to(Path(root).parent).with_suffix("").parts
+        sources[".".join(parts).removesuffix(".__init__")] = ast.parse(path.read_bytes())
+    return sources
+
+
+def package(module):
+    return [*module.split("."), "__init__"][1]
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__") and name not in RIVER | NAMED_TUPLE
+
+
+def called(node):
+    """The name of the function that a node calls, if it is a call."""
+    return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else None
+
+
+@cache
+def imports(tree):
+    """The (local name, full name) of all that a file imports of ours, at any depth."""
+    found = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            found += [(alias.asname or alias.name, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"a relative import: {ast.unparse(node)}"
+            found += [(a.asname or a.name, f"{node.module}.{a.name}") for a in node.names]
+        elif called(node) == "import_module" and isinstance(node.args[0], ast.Constant):
+            found.append((None, node.args[0].value))
+    return [(local, name) for local, name in found if name.partition(".")[0] == "online_tk"]
+
+
+def module_of(name, sources):
+    while name not in sources and "." in name:
+        name = name.rpartition(".")[0]
+    return name
+
+
+def imported_modules(sources):
+    return {
+        module: sorted({module_of(name, sources) for _, name in imports(tree)} - {module})
+        for module, tree in sources.items()
+    }
+
+
+def upward_imports(sources):
+    """Imports of a later layer, and those of the DAG by a learner."""
+    return [
+        f"{module} imports {other}"
+        for module, others in imported_modules(sources).items()
+        for other in others
+        if LAYERS.index(package(other)) > LAYERS.index(package(module))
+        or (package(module), package(other)) == ("learners", "dag")
+    ]
+
+
+def cycles(sources):
+    """Files that import each other, inside functions and under TYPE_CHECKING too."""
+    graph = imported_modules(sources)
+    found = []
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            found.append(" imports ".join(cycle))
+            graph[cycle[0]].remove(cycle[1])
+        else:
+            return found
+
+
+def attributes(tree):
+    """The (object as text, name) of each private attribute that is used, by getattr too."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and is_private(node.attr):
+            yield ast.unparse(node.value), node.attr
+        elif called(node) in ("getattr", "setattr", "hasattr", "__setattr__"):
+            name = node.args[1] if len(node.args) > 1 else None
+            if isinstance(name, ast.Constant) and is_private(name.value):
+                yield ast.unparse(node.args[0]), name.value
+
+
+@cache
+def defined(scope):
+    """The private names that a file or a class defines, with those that a class sets on `self`."""
+    names = set()
+    for statement in scope.body:
+        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            names.add(statement.name)
+        else:
+            names |= {node.id for node in stored(statement) if isinstance(node, ast.Name)}
+    for node in stored(scope):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self":
+            names.add(node.attr)
+    return set(filter(is_private, names))
+
+
+def stored(tree):
+    return [node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Store)]
+
+
+@cache
+def classes(tree):
+    return {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
+
+
+def find_class(module, name, sources):
+    """The (module, class) that a name stands for in a file, through any re-export."""
+    if name in classes(sources[module]):
+        return module, classes(sources[module])[name]
+    for local, full in imports(sources[module]):
+        if name == local or name.startswith(f"{local}."):
+            target = full + name.removeprefix(local)
+            home = module_of(target, sources)
+            if home != module and home in sources:
+                return find_class(home, target.removeprefix(f"{home}."), sources)
+    return None
+
+
+def ancestors(module, node, sources):
+    for base in node.bases:
+        found = find_class(module, ast.unparse(base).partition("[")[0], sources)
+        if found and found[1] is not node:
+            yield found
+            yield from ancestors(*found, sources)
+
+
+def private_uses(sources):
+    """Another package's private names: imported, used as attributes, inherited or overridden.
+
+    An object's type is not known here, so an attribute of anything but `self` passes if the
+    package defines one of that name itself.
+    """
+    owners = {}
+    for module, tree in sources.items():
+        for name in defined(tree).union(*map(defined, classes(tree).values())):
+            owners.setdefault(name, set()).add(package(module))
+
+    found = set()
+    for module, tree in sources.items():
+        own = package(module)
+        for _, name in imports(tree):
+            if package(name) != own and any(map(is_private, name.split("."))):
+                found.add(f"{module} imports {name}")
+        modules = {local: name for local, name in imports(tree) if name in sources}
+        for holder, name in attributes(tree):
+            homes = {package(modules[holder])} if holder in modules else owners.get(name, {own})
+            if own not in homes and holder not in ("self", "cls", "super()"):
+                found.add(f"{module} uses {holder}.{name}")
+        for node in classes(tree).values():
+            used = {
+                name for holder, name in attributes(node) if holder in ("self", "cls", "super()")
+            }
+            for home, ancestor in ancestors(module, node, sources):
+                if package(home) != own:
+                    shared = (used | defined(node)) & defined(ancestor)
+                    found |= {f"{module}.{node.name} uses {ancestor.name}.{n}" for n in shared}
+    return sorted(found)
