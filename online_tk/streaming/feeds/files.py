@@ -41,7 +41,8 @@ class FileSource:
 
     def records(self, positions: Mapping[str, Position], pause: Pause) -> Iterator[Placed]:
         cursor = self._resume(positions, pause)
-        is_first_run = cursor is not None and not cursor.position and self.name not in positions
+        # A first run that does not follow reads the one file that it found, and no later part.
+        is_first_read = cursor is not None and not cursor.position and self.name not in positions
         last: Position = {}  # Just after the last record, which may have been in an earlier file.
         while cursor is not None:
             with cursor.file:
@@ -50,7 +51,8 @@ class FileSource:
                 if ending != "end" and last and (resumed := self._reopen(last)):
                     cursor = resumed
                     continue
-                if ending == "end" and not self.is_live and (is_first_run or self._is_last(cursor)):
+                may_stop = ending == "end" and not self.is_live
+                if may_stop and (is_first_read or self._is_last(cursor)):
                     yield from self._finish_unless_cut(cursor, pause)
                     return
                 if ending != "end" and cursor.mark:
@@ -59,9 +61,8 @@ class FileSource:
                     yield from cursor.finish()
                     last = cursor.position or last
                 history = cursor.history.with_finished(cursor.mark)
-                file, history = self._rotation.after(
-                    cursor.file if ending == "end" else None, history
-                )
+                finished = cursor.file if ending == "end" else None
+                file, history = self._rotation.after(finished, history)
             if cursor := self._open(file, history, pause):
                 cursor.has_writer = True
 
@@ -94,7 +95,7 @@ class FileSource:
 
     def _reopen(self, position: Position) -> Cursor | None:
         file = self._rotation.find(Mark.from_saved(position["mark"]))
-        return file and self._cursor_at(file, position)
+        return None if file is None else self._cursor_at(file, position)
 
     def _cursor_at(self, file: BinaryIO, position: Position) -> Cursor:
         history = History.from_saved(position)
@@ -110,7 +111,7 @@ class FileSource:
             pause(_POLL)
             if self._path.exists():
                 file, history = self._rotation.after(None, history)
-        return file and Cursor(file, {}, history, self._new_reader, self._shown)
+        return None if file is None else Cursor(file, {}, history, self._new_reader, self._shown)
 
     def _read(self, cursor: Cursor, pause: Pause) -> Generator[Placed, None, _Ending]:
         """Read a file for as long as it is the one to read, and say what ended that."""
