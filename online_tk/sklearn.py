@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.arrays import Floats
-from online_tk.errors import InputError, require
+from online_tk.errors import InputError, brief, require
 from online_tk.kernels.base import Kernel, arguments_of
-from online_tk.learners.classifier import corpus_of, learn_pass
+from online_tk.learners.classifier import BaseClassifier, corpus_of, learn_pass
+from online_tk.learners.corpus import Corpus
 from online_tk.learners.kernel_learner import default_kernel
 from online_tk.learners.preparation import listed
+from online_tk.learners.recommended import Classifier
 from online_tk.learners.svm import OnlineSVM
 from online_tk.machine.support_set import check_kernel
 
@@ -21,10 +23,126 @@ from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, unique_labels  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
-__all__ = ["TreeKernelClassifier"]
+__all__ = ["OnlineClassifier", "TreeKernelClassifier"]
 
 
-class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
+class _Wrapper(ClassifierMixin, BaseEstimator):
+    """What the wrappers share. `model_` is the classifier that has learned."""
+
+    model_: Any
+    classes_: Any
+    threads: int | None
+
+    def _new_model(self) -> BaseClassifier:
+        raise NotImplementedError
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each example once, going on from what was learned. New labels may come at any time.
+
+        `classes` names labels that are to have a column before they are first seen.
+        """
+        y, known = _labels(y), [self.classes_] if hasattr(self, "model_") else []
+        model = self.model_ if known else self._new_model()
+        corpus = corpus_of(model, _examples(X), y, sample_weight)
+        if not len(y):
+            raise InputError("there is no example to learn from")
+        labels = unique_labels(y, *known, *([] if classes is None else [_labels(classes)]))
+        self.model_, self.classes_ = model, labels
+        learn_pass(model, corpus, first=True)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The most probable label of each example."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The calibrated probabilities, with a column for each of `classes_`."""
+        check_is_fitted(self, "model_")
+        rows = self.model_.predict_proba_many(listed(_examples(X)), threads=self.threads)
+        return self._by_class(rows, [0.0] * len(rows))
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each of `classes_`, or with two classes, the score of the second."""
+        check_is_fitted(self, "model_")
+        rows = self.model_.decision_many(listed(_examples(X)), threads=self.threads)
+        scores = self._by_class(rows, [min([0.0, *row.values()]) - 1.0 for row in rows])
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def _by_class(self, rows: list[dict[Any, float]], defaults: list[float]) -> Floats:
+        """A column for each of `classes_`. One that the model has not met gets a default."""
+        labels = self.classes_.tolist()
+        values = [[row.get(y, d) for y in labels] for row, d in zip(rows, defaults, strict=True)]
+        return np.reshape(values, (len(rows), len(labels)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = tags.input_tags.dict = True
+        return tags
+
+
+class OnlineClassifier(_Wrapper):
+    """Any of this package's classifiers in scikit-learn's terms, and by default `Classifier()`.
+
+    `X` is a list of texts or other examples, or a DataFrame. `fit` makes one pass in a random
+    order, and `partial_fit` one in the order given.
+
+    Parameters
+    ----------
+    model
+        The classifier to clone. It is left as it is.
+    threads
+        For predictions. By default, one for each core.
+    random_state
+        A whole number, or None for 0: the result is the same each time.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    model_
+        The clone, which can be saved, explained and trained further.
+
+    Examples
+    --------
+    >>> texts = ["my card is late", "I lost my card", "what is the rate", "the rate for euros"]
+    >>> OnlineClassifier().fit(texts, ["card", "card", "rate", "rate"]).predict(["a new card"])
+    array(['card'], dtype='<U4')
+    """
+
+    def __init__(
+        self,
+        model: BaseClassifier | None = None,
+        *,
+        threads: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.model = model
+        self.threads = threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start anew, and learn each example once."""
+        y = _labels(y)
+        model = self._new_model()
+        examples, labels, weights = corpus_of(model, _examples(X), y, sample_weight)
+        if not len(y):
+            raise InputError("there is no example to learn from")
+        order = np.random.default_rng(self.random_state or 0).permutation(len(y))
+        corpus = Corpus([examples[i] for i in order], [labels[i] for i in order], weights[order])
+        learn_pass(model, corpus, first=True)
+        self.model_ = model
+        self.classes_ = unique_labels(y)
+        return self
+
+    def _new_model(self) -> BaseClassifier:
+        if self.model is not None and not isinstance(self.model, BaseClassifier):
+            raise InputError(f"model must be a classifier of online_tk, not {brief(self.model)}")
+        return Classifier() if self.model is None else self.model.clone()
+
+
+class TreeKernelClassifier(_Wrapper):
     """`OnlineSVM` as a scikit-learn classifier. `X` is a list of examples, or a DataFrame.
 
     `fit` solves the SVM exactly, and `partial_fit` makes one online pass. A kernel's parameters
@@ -93,45 +211,6 @@ class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
         self.model_, self.classes_ = model, unique_labels(y)
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn each example once, going on from what was learned. New labels may come at any time.
-
-        `classes` names labels that are to have a column before they are first seen.
-        """
-        y, known = _labels(y), [self.classes_] if hasattr(self, "model_") else []
-        model = self.model_ if known else self._new_model()
-        corpus = corpus_of(model, _examples(X), y, sample_weight)
-        if not len(y):
-            raise InputError("there is no example to learn from")
-        labels = unique_labels(y, *known, *([] if classes is None else [_labels(classes)]))
-        self.model_, self.classes_ = model, labels
-        learn_pass(model, corpus, first=True)
-        return self
-
-    def predict(self, X: Any) -> Any:
-        """The most probable label of each example."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The calibrated probabilities, with a column for each of `classes_`."""
-        check_is_fitted(self, "model_")
-        rows = self.model_.predict_proba_many(listed(_examples(X)), threads=self.threads)
-        return self._by_class(rows, [0.0] * len(rows))
-
-    def decision_function(self, X: Any) -> Floats:
-        """A score for each of `classes_`, or with two classes, the score of the second."""
-        check_is_fitted(self, "model_")
-        rows = self.model_.decision_many(listed(_examples(X)), threads=self.threads)
-        scores = self._by_class(rows, [min([0.0, *row.values()]) - 1.0 for row in rows])
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
-
-    def _by_class(self, rows: list[dict[Any, float]], defaults: list[float]) -> Floats:
-        """A column for each of `classes_`. One that the model has not met gets a default."""
-        labels = self.classes_.tolist()
-        values = [[row.get(y, d) for y in labels] for row, d in zip(rows, defaults, strict=True)]
-        return np.reshape(values, (len(rows), len(labels)))
-
     def _new_model(self) -> OnlineSVM:
         names = "C", "bias", "class_weight", "budget", "prepare"
         arguments = {name: getattr(self, name) for name in names}
@@ -151,12 +230,6 @@ class TreeKernelClassifier(ClassifierMixin, BaseEstimator):
             kernel = default_kernel() if kernel is None else check_kernel(kernel)
             params["kernel"] = _with_parameters(kernel, nested)
         return super().set_params(**params)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.string = tags.input_tags.dict = True
-        return tags
 
 
 def _with_parameters(kernel: Kernel, params: dict[str, Any]) -> Kernel:

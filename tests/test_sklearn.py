@@ -120,3 +120,10 @@ def test_a_gram_method_is_a_kernel_for_svc(form):
     expected = same.decision_function(SST.gram(X[200:], X[:200]))
     np.testing.assert_allclose(svc.decision_function(xs[200:]), expected, atol=1e-3)
     assert cross_val_score(SVC(kernel=SST.gram, C=4), xs, Y, cv=2).min() > 0.6
+
+
+def test_the_default_model_learns_texts_that_are_sorted_by_class():
+    stream = sorted(tk.datasets.Questions(noise=0).take(300), key=lambda example: example[1])
+    texts = [" ".join(x["tree"].leaves()) for x, _ in stream]
+    scores = cross_val_score(tk.sklearn.OnlineClassifier(), texts, [y for _, y in stream], cv=2)
+    assert scores.min() > 0.7

@@ -15,13 +15,13 @@ from online_tk.kernels.checks import check_flag
 from online_tk.kernels.fields import check_field_name, field, names
 from online_tk.trees.tree import Tree
 
-_REMEMBERED = 256
+_REMEMBERED = 1024
 
 
 class SentenceVectors(base.Transformer):
     """A River transformer that adds the vector of an example's text, for a vector kernel to read.
 
-    The last 256 texts are remembered, so predicting and then learning encodes once. The encoder
+    The last 1,024 texts are remembered, so predicting and then learning encodes once. The encoder
     is shared by clones and is not stored in a model file: hand it to `tk.load(path, encoder=...)`.
 
     Parameters
@@ -68,15 +68,7 @@ class SentenceVectors(base.Transformer):
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         """A copy of `x` with the vector. A bare text or tree becomes the field "text" or "tree"."""
-        example = self._example(x)
-        text = self._text(example)
-        vector = None if text is None else self._recent.get(text)
-        if vector is None and text is not None:
-            vector = self._recent[text] = self._encode([text])[0]
-            if len(self._recent) > _REMEMBERED:
-                self._recent.popitem(last=False)
-        example[self.into] = vector
-        return example
+        return self.transform_many([x])[0]
 
     def transform_many(self, xs: Any) -> Any:
         """Encode in batches, which is much quicker with a neural encoder.
@@ -93,14 +85,17 @@ class SentenceVectors(base.Transformer):
             raise InputError(f"expected a list of examples, found {brief(xs)}")
         examples = [self._example(x) for x in xs]
         texts = [self._text(example) for example in examples]
+        encoded = {text: self._recent.get(text) for text in texts if text is not None}
         # An encoder pads a batch to its longest text, so like lengths go together.
-        distinct = sorted(dict.fromkeys(text for text in texts if text is not None), key=len)
-        encoded: dict[str | None, Floats | None] = {None: None}
-        for start in range(0, len(distinct), self.batch_size):
-            batch = distinct[start : start + self.batch_size]
-            encoded.update(zip(batch, self._encode(batch), strict=True))
+        missing = sorted((text for text, vector in encoded.items() if vector is None), key=len)
+        for start in range(0, len(missing), self.batch_size):
+            batch = missing[start : start + self.batch_size]
+            for text, vector in zip(batch, self._encode(batch), strict=True):
+                encoded[text] = self._recent[text] = vector
+        while len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
         for example, text in zip(examples, texts, strict=True):
-            example[self.into] = encoded[text]
+            example[self.into] = None if text is None else encoded[text]
         return examples
 
     def _example(self, x: Any) -> dict[Any, Any]:

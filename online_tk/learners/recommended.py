@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.arrays import Floats
+from online_tk.errors import InputError
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.hashed import explain_table
 from online_tk.kernels.base import Kernel, view_of
@@ -17,17 +19,19 @@ from online_tk.kernels.encoder import SentenceEncoder
 from online_tk.kernels.hashed.content import Content, content_of, flat_tree, is_flat
 from online_tk.kernels.hashed.cosine import HashedCosine, has_tag, tagged
 from online_tk.kernels.hashed.rarity import Vector
+from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.tree import PTK
 from online_tk.kernels.vector import Polynomial
 from online_tk.learners.base import Learner
 from online_tk.learners.blend import BaseBlend
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.classifier import BaseClassifier
-from online_tk.learners.kernel_learner import DEFAULT_BUDGET
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
 from online_tk.learners.neighbors import Neighbor
-from online_tk.learners.preparation import Preparation
+from online_tk.learners.preparation import Preparation, steps_of
 from online_tk.learners.sentences import Sentences
 from online_tk.learners.svm import OnlineSVM
+from online_tk.learners.table_learner import TableLearner
 from online_tk.learners.table_svm import CountingTableSVM, TableSVM
 from online_tk.machine.drift import Detector
 from online_tk.machine.example import UNKNOWN, Example
@@ -313,7 +317,34 @@ class _Support(SupportView):
         return {"features": vector.heaviest(MAX_FEATURES), "tree": reading.tree}
 
 
+def has_encoder(model: Learner) -> bool:
+    steps = steps_of(getattr(model, "prepare", None))
+    is_step = any(isinstance(step, SentenceVectors) for step in steps)
+    return is_step or isinstance(model._preparation, _Encoding)
+
+
 def encode_ahead(model: Learner, xs: Sequence[Any]) -> None:
     """If the model has an encoder, have it encode these examples together, before their turns."""
-    if isinstance(model._preparation, _Encoding):
-        model._preparation.examples(xs)
+    if has_encoder(model):
+        with contextlib.suppress(InputError):  # The example is refused again in its turn.
+            model._preparation.examples(xs)
+
+
+def kernel_member(model: Learner) -> KernelLearner | None:
+    """The learner whose supports are the model's `support`, if it has any."""
+    member = model._svm if isinstance(model, Classifier) else model
+    return member if isinstance(member, KernelLearner) else None
+
+
+def reads_content(model: Learner) -> bool:
+    """Whether the model takes texts and trees as they come, with no one kernel to say which."""
+    return isinstance(model, (TableLearner, BaseBlend))
+
+
+def memory_of(model: Learner) -> int:
+    """About how many bytes a model's tables and supports take."""
+    if isinstance(model, BaseBlend):
+        return sum(map(memory_of, model.models))
+    if isinstance(model, TableLearner):
+        return model._table.nbytes
+    return getattr(model, "support", model).nbytes  # type: ignore[union-attr]

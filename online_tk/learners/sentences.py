@@ -21,7 +21,7 @@ class Sentences:
     """An encoder, and the vectors of the latest texts by their fingerprints."""
 
     def __init__(self, encoder: Any) -> None:
-        self._encoder = SentenceVectors(encoder, on="text", batch_size=_BATCH)
+        self._template = SentenceVectors(encoder, on="text", batch_size=_BATCH)
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -32,7 +32,9 @@ class Sentences:
             found = {key: self._recent[key] for key in keys if key in self._recent}
         pairs = zip(keys, contents, strict=True)
         missing = {key: content.words for key, content in pairs if key and key not in found}
-        for key, x in zip(missing, self._encoder.transform_many(missing.values()), strict=True):
+        # A transformer remembers texts, so none is kept for longer than this.
+        encoded = self._template.clone().transform_many(missing.values()) if missing else []
+        for key, x in zip(missing, encoded, strict=True):
             found[key] = x["vector"].astype(np.float32).tobytes()
         with self._lock:
             self._recent.update(found)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from river import base
 
 from online_tk.arrays import Floats
 from online_tk.fragments.explainer import Explainer, Query
@@ -216,7 +217,7 @@ class TableLearner(Learner):
 
     def _renumber(self, outputs: list[int]) -> None:
         self._last = None
-        self._table.renumber(outputs)
+        self._table.renumber(outputs, one_class=isinstance(self, base.Classifier))
         if self._drift is not None:
             self._drift.clear()
 

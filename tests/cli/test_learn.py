@@ -110,7 +110,7 @@ def test_a_model_is_replaced_only_when_asked(cli):
 
 
 def test_what_would_fail_at_the_end_fails_at_the_start(cli, monkeypatch):
-    monkeypatch.setattr(tk.OnlineSVM, "learn_one", lambda *_: pytest.fail("it began to learn"))
+    monkeypatch.setattr(tk.Classifier, "learn_one", lambda *_: pytest.fail("it began to learn"))
     assert "no/m: cannot be saved: No such file" in cli("learn", TREES, "--model", "no/m").error
     assert "absent: No such file" in cli("learn", TREES, "--test", "absent").error
 
@@ -153,14 +153,14 @@ def test_bad_records_can_be_skipped_and_kept(cli):
 def test_a_signal_in_the_middle_of_a_step_loses_nothing(cli, monkeypatch, number):
     write_halves()
     cli("learn", "first", "--model", "expected")
-    learn_one, before = tk.OnlineSVM.learn_one, signal.getsignal(number)
+    learn_one, before = tk.Classifier.learn_one, signal.getsignal(number)
 
     def interrupted(self, x, y):
         if examples_seen(self) == 59:
             os.kill(os.getpid(), number)
         learn_one(self, x, y)
 
-    monkeypatch.setattr(tk.OnlineSVM, "learn_one", interrupted)
+    monkeypatch.setattr(tk.Classifier, "learn_one", interrupted)
     result = cli("learn", TREES, "--model", "m", "--test", "second")
     assert (result.status, result.err) == (128 + number, "online-tk: stopped after 60 examples\n")
     assert_same_scores(tk.load("m"), tk.load("expected"))

@@ -59,7 +59,7 @@ def test_clean_up_is_remembered_and_applied_once(cli):
         *["--clean", "--lowercase", "--max-depth", "2", "--model", "m"],
         stdin=f"a\t{tree}\n",
     )
-    model, expected = tk.load("m"), tk.OnlineSVM()
+    model, expected = tk.load("m"), tk.Classifier()
     expected.learn_one("(S (VP VB))", "a")
     assert isinstance(model.prepare, Clean)
     assert model.decision_one(tree) == expected.decision_one("(S (VP VB))")

@@ -13,7 +13,7 @@ def test_epochs(cli):
     assert (report["examples"], report["accuracy"]) == (60, once["accuracy"])
     distinct = dict.fromkeys((x["tree"], y) for x, y in tk.read("first"))
     lines = "".join(f"{y}\t{tree}\n" for tree, y in distinct)
-    cli("learn", "-", "--epochs", 3, "--model", "svm", stdin=lines)
+    cli("learn", "-", "--learner", "svm", "--epochs", 3, "--model", "svm", stdin=lines)
     assert_same_scores(tk.load("svm"), tk.OnlineSVM().fit(*zip(*distinct, strict=True), epochs=3))
 
 

@@ -60,7 +60,7 @@ def alike(a, b):
 
 def handed(name, folder):
     """What the case's file cannot hold."""
-    if name == "OnlineSVR":
+    if name in ("OnlineSVR", "Classifier"):
         return {"encoder": encode}
     if name == "MultiLabelSVM":
         return {"similarity": write_wordnet(folder / "wordnet", NOUNS + VERBS)}
@@ -75,7 +75,7 @@ def teach(model, example, numbers):
             model.learn_one(example(i))
         elif isinstance(model, tk.OnlineSVR):
             model.learn_one(example(i), i % 3 - i / 10)
-        elif isinstance(model, tk.MultiLabelSVM):
+        elif isinstance(model, (tk.MultiLabelSVM, tk.MultiLabelTableSVM)):
             model.learn_one(example(i), [VERBS[i % 3], ("odd", i % 2 == 1)])
         else:
             model.learn_one(example(i), ["one", 2, ("three", 3.5)][i % 3], w=1 + i / 10)
@@ -180,6 +180,10 @@ CASES = {
     "CuttingPlaneSVM": Case(
         record, lambda: tk.CuttingPlaneSVM((1 + k.PTK(on="tree")) ** 2 / 4, seed=1), fitted
     ),
+    "TableSVM": Case(record, lambda: tk.TableSVM(half_life=20, drift_detector=drift.ADWIN())),
+    "MultiLabelTableSVM": Case(record, tk.MultiLabelTableSVM),
+    "Blend": Case(tree, lambda: tk.Blend([tk.TableSVM(), tk.PassiveAggressive(k.SST())])),
+    "Classifier": Case(record, lambda: tk.Classifier(encoder=encode, budget=5)),
     "FragmentClassifier": Case(
         tree, lambda: tk.OnlineSVM(k.SST(), bias=0.5), lambda model: model.linearize(20)
     ),

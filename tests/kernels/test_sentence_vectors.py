@@ -50,10 +50,10 @@ def test_absent_text_and_zero_vectors():
 def test_a_repeated_text_is_encoded_once_and_memory_is_bounded():
     encoder = Encoder()
     embed = SentenceVectors(encoder)
-    for step in range(600):
+    for step in range(1100):
         embed.transform_one({"text": f"text {step}"})
         embed.transform_one({"text": f"text {step}"})
-    assert len(encoder.batches) == 600 and len(embed._recent) == 256
+    assert len(encoder.batches) == 1100 and len(embed._recent) == 1024
 
 
 def test_batches():

@@ -1,6 +1,7 @@
 """Blend and Classifier, and what they share with TableSVM."""
 
 import copy
+import functools
 import pickle
 
 import numpy as np
@@ -14,6 +15,7 @@ from online_tk.learners.recommended import MAX_NODES, encode_ahead
 from online_tk.machine.blending import Mixture
 from online_tk.machine.table import grid
 from tests.learners.streams import SST, accuracy, contents, questions, reloaded, teach
+from tests.learners.test_interruptions import interrupted
 
 
 def vowels(text):
@@ -258,3 +260,17 @@ def test_many_at_once_is_one_at_a_time(make):
     model = make()
     model.learn_many(*zip(*questions(40), strict=True))
     assert contents(model) == contents(teach(make(), questions(40)))
+
+
+@each_model
+def test_an_interrupted_step_is_whole_or_undone(make, monkeypatch):
+    monkeypatch.setattr(grid, "_MAX_ROWS", 1 << 10)
+    start = teach(make(half_life=9), questions(6))
+    last = [(questions(7)[-1][0], "a new class")]
+    model = copy.copy(start)
+    lines = interrupted(functools.partial(teach, model, last), -1)
+    states = contents(start), contents(model)
+    for point in np.random.default_rng(0).integers(lines, size=12):
+        model = copy.copy(start)
+        interrupted(functools.partial(teach, model, last), point)
+        assert contents(model) in states

@@ -144,3 +144,20 @@ def test_top_fragments_and_a_smaller_copy():
     small = model.linearize(2000)
     assert len(contents(small)) < len(contents(model)) / 3
     assert accuracy(small, questions(200, seed=9)) > accuracy(model, questions(200, seed=9)) - 0.05
+
+
+def test_several_labels_are_learned_saved_and_renamed(tmp_path):
+    stream = [
+        (x, [y, "named"] if y in ("person", "place") else [y]) for x, y in questions(400, noise=0)
+    ]
+    model = tk.MultiLabelTableSVM(drift_detector=drift.ADWIN())
+    for x, y in stream[:300]:
+        model.learn_one(x, y)
+    tk.save(model, tmp_path / "model.otk")
+    model = tk.merge([tk.load(tmp_path / "model.otk")])
+    model.relabel({"named": "proper", "time": None})
+    assert (
+        np.mean([model.predict_one(x)["proper"] == ("named" in y) for x, y in stream[300:]]) > 0.9
+    )
+    assert not any(model.predict_one("").values())
+    assert model.neighbors_one(stream[0][0], 1)[0].tree == stream[0][0] or "time" in stream[0][1]

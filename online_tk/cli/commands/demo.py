@@ -20,8 +20,7 @@ from online_tk.cli.display.dashboard import Dashboard, memory, percent, sharing
 from online_tk.cli.options import values as flags
 from online_tk.cli.options import watching
 from online_tk.datasets import Drift, Questions
-from online_tk.kernels import SST
-from online_tk.learners import OnlineSVM
+from online_tk.learners import Classifier
 from online_tk.streaming import Answer
 from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
 from online_tk.streaming.signals import Stop
@@ -101,10 +100,10 @@ def run(args: argparse.Namespace) -> None:
         terminal.say(f"wrote {args.report}")
 
 
-def new_model(budget: int) -> OnlineSVM:
+def new_model(budget: int) -> Classifier:
     from river.drift import ADWIN
 
-    return OnlineSVM(SST(), budget=budget, drift_detector=ADWIN())
+    return Classifier(budget=budget, drift_detector=ADWIN())
 
 
 def stream(drift_every: int | None, seed: int) -> Iterable[Any]:
@@ -131,7 +130,7 @@ def about(drift_every: int | None) -> str:
 
 def _warm_up() -> None:
     """Compile, or load what was compiled, before the clock starts."""
-    model = OnlineSVM(SST(), budget=10)
+    model = Classifier(budget=10)
     for x, y in Questions().take(30):
         model.learn_one(x, y)
     for x, _ in Questions().take(4):
@@ -147,7 +146,7 @@ def _summary(monitor: Monitor, drift_every: int | None) -> str:
         f"{'Accuracy':<14}{'overall':>8}{f'last {ROLLING}':>10}",
     ]
     notes = {
-        "model": "tree kernel SVM",
+        "model": "the default Classifier",
         "frozen": f"the same, stopped after {monitor.frozen_at or 0:,} and scored from then on",
         "linear": "softmax regression on words and pairs",
     }

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_tk.cli.display import showing, terminal
+from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
@@ -32,6 +33,7 @@ from online_tk.learners.base import (
 )
 from online_tk.learners.classifier import class_counts
 from online_tk.learners.kernel_learner import kernel_of, machine_of
+from online_tk.learners.recommended import kernel_member, memory_of, reads_content
 from online_tk.machine.pictures import named_trees, trees_in
 from online_tk.trees.drawing.dag import MAX_TREES
 
@@ -50,7 +52,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many fragments to list for each label (default: 10)",
     )
-    add("--vectors", metavar="SOURCE", help="the model's word vectors, if they have moved")
+    kernel_options.add_moved_options(add)
     showing.add_options(parser, "print one JSON object")
 
 
@@ -64,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
     with showing.plain_warnings():
         values = {
             "learner": name_of(model),
-            "kernel": kernel_text(kernel_of(model)),
+            "kernel": models.kernel_name(model),
             "settings": _settings(model),
             "examples": examples_seen(model),
             "drift_alarms": getattr(model, "drift_alarms", 0),
@@ -96,15 +98,18 @@ def _sizes(model: Any) -> dict[str, Any]:
             "fragments": sum(map(len, space_of(model.features).fragments)),
             "memory_bytes": model.nbytes,
         }
-    support = model.support
-    with machine_of(model) as machine:
+    blended = {"weights": model.weights} if hasattr(model, "weights") else {}
+    if (member := kernel_member(model)) is None:
+        return blended | {"memory_bytes": memory_of(model)}
+    support = member.support
+    with machine_of(member) as machine:
         tree_nodes = sum(map(len, trees_in(tuple(machine.supports.views))))
-    return {
+    return blended | {
         "supports": len(support),
         "tree_nodes": tree_nodes,
         "dag_nodes": support.n_nodes,
         "compaction": tree_nodes / support.n_nodes if support.n_nodes else None,
-        "memory_bytes": support.nbytes,
+        "memory_bytes": memory_of(model),
     }
 
 
@@ -112,14 +117,16 @@ def _classes(model: Any) -> list[dict[str, Any]]:
     rows = []
     for output, label in enumerate(getattr(model, "classes", [])):
         rows.append({"label": label, "examples": class_counts(model)[label]})
-        if not isinstance(model, FragmentClassifier):
-            with machine_of(model) as machine:
+        if member := kernel_member(model):
+            with machine_of(member) as machine:
                 rows[-1]["supports"] = int((machine.supports.used.owners == output).sum())
     return rows
 
 
 def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None:
     """An entry for each label and each term that has fragments; None if no term has."""
+    if reads_content(model):
+        return _top_features(model, only, n) if hasattr(model, "top_fragments") else None
     summands = summands_of(kernel_of(model))
     terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
     if not terms:
@@ -134,6 +141,18 @@ def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None
                     [p for p in pairs if sign * p[1] > 0], "weight"
                 )
             entries.append(entry)
+    return entries
+
+
+def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
+    """The same for a table."""
+    entries = []
+    for label in labels_of(model) if only is None else [only]:
+        entry = {"label": label, "term": 0, "kernel": models.kernel_name(model)}
+        for side in ("for", "against"):
+            pairs = model.top_fragments(label, n, against=side == "against")
+            entry[side] = showing.fragment_values(pairs, "weight")
+        entries.append(entry)
     return entries
 
 
@@ -162,9 +181,9 @@ def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
             title += f", under {entry['kernel']}" * (entry["kernel"] != values["kernel"])
             yield Heading(title)
             yield from tables
-    if values.get("dag_nodes") and values["supports"] <= MAX_TREES:
+    if (member := kernel_member(model)) and values["dag_nodes"] and values["supports"] <= MAX_TREES:
         yield Heading("The supports' DAG")
-        with machine_of(model) as machine:
+        with machine_of(member) as machine:
             shared = Dag(*named_trees(machine.supports))
         yield shared
 
@@ -176,6 +195,8 @@ def _size_rows(values: dict[str, Any]) -> Iterator[list[str]]:
     for name in ("fragments", "supports"):
         if name in values:
             yield [name, f"{values[name]:,}"]
+    if "weights" in values:
+        yield ["members' weights", ", ".join(f"{weight:.2f}" for weight in values["weights"])]
     if values.get("compaction"):
         yield ["nodes in their trees", f"{values['tree_nodes']:,}"]
         yield ["nodes in the DAG", f"{values['dag_nodes']:,}"]

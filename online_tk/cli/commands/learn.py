@@ -228,7 +228,7 @@ def _report(
         nouns["drift_alarms"] = "drift alarm"
     sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
     if not hasattr(setup.model, "support"):
-        sizes = "linearized, with no supports"
+        sizes = "linearized, " * (values["learner"] == "FragmentClassifier") + "with no supports"
     seconds = more["seconds"]
     lines = {
         "model": f"{values['learner']}, {values['kernel']}: {sizes}",

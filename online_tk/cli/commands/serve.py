@@ -18,11 +18,9 @@ from pathlib import Path
 
 from online_tk.cli.display import terminal
 from online_tk.cli.options import documents, doubt, inputs, live
-from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError, require
-from online_tk.learners.kernel_learner import kernel_of
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.server.warming import warm_up
@@ -89,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
             observers=[setup],
         )
         routes = app.create_app(service, setup.options(), token, args.max_pending)
-        warm_up(setup.task, kernel_options.fields(kernel_of(setup.model)))
+        warm_up(setup.task, setup.fields())
         what = args.model if checkpoint.existed else f"a new model, {args.model},"
         # uvicorn passes on the signal that stopped it, which must not cut the last save short.
         with Stop().on_signals(), service:

@@ -40,7 +40,7 @@ _NEIGHBORS = 5
 _ODD = 10
 _THRESHOLD = 0.8
 _PLACE = re.compile(r":\d+(:.*)?$")  # What follows the path in the id of a record or a function.
-_KERNEL_FLAGS = ("kernel", "on", "vectors", "wordnet", "center")
+_KERNEL_FLAGS = ("kernel", "on", "vectors", "wordnet", "center", "encoder")
 
 
 class Entry(NamedTuple):

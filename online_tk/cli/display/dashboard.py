@@ -192,4 +192,4 @@ def sharing(now: Sample) -> str:
 
 
 def memory(now: Sample) -> str:
-    return f"{now.process_bytes / 1e6:,.0f} MB (supports: {now.model_bytes / 1e6:,.1f})"
+    return f"{now.process_bytes / 1e6:,.0f} MB (model: {now.model_bytes / 1e6:,.1f})"

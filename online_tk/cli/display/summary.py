@@ -9,6 +9,7 @@ from typing import Any
 
 from online_tk.cli.display.terminal import counted, say
 from online_tk.cli.options.learner import name_of
+from online_tk.cli.options.model import kernel_name
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.kernel_learner import kernel_of
 from online_tk.streaming.monitoring.coverage import Coverage
@@ -43,7 +44,7 @@ def warn_if_blind(model: Any) -> None:
 def model_values(model: Any) -> dict[str, Any]:
     return {
         "learner": name_of(model),
-        "kernel": kernel_text(kernel_of(model)),
+        "kernel": kernel_name(model),
         "supports": supports(model),
         "dag_nodes": model.support.n_nodes if supports(model) else 0,
         "drift_alarms": getattr(model, "drift_alarms", 0),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from online_tk.cli.options import values as flags
@@ -11,6 +11,7 @@ from online_tk.errors import InputError
 from online_tk.io.reading import read
 from online_tk.kernels import WordNet, WordVectors
 from online_tk.kernels.base import Kernel, subkernels_of
+from online_tk.kernels.encoder import WEIGHTS, SentenceEncoder
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.names import KERNELS
@@ -48,6 +49,29 @@ def add_options(parser: argparse.ArgumentParser, default: str | None = None) -> 
         help="subtract the mean vector of the words in this file of examples; "
         "'all' for that of the whole table",
     )
+    group.add_argument(
+        "--encoder",
+        metavar="MODEL",
+        help="a sentence encoder in ONNX form, by folder or Hugging Face name, such as "
+        "Xenova/all-MiniLM-L6-v2; a kernel finds its vectors with on=vector",
+    )
+    group.add_argument(
+        "--encoder-weights", metavar="FILE", help=f"its file of weights (default: {WEIGHTS})"
+    )
+
+
+def add_moved_options(add: Callable[..., object]) -> None:
+    """The flags of a command that loads a model."""
+    add("--vectors", metavar="SOURCE", help="the model's word vectors, if they have moved")
+    add("--encoder", metavar="MODEL", help="the model's sentence encoder, if it has moved")
+
+
+def encoder(args: argparse.Namespace) -> SentenceEncoder | None:
+    name = flags.given(args, "encoder")
+    weights = flags.given(args, "encoder_weights")
+    if name is None and weights is not None:
+        raise InputError("--encoder-weights needs --encoder")
+    return None if name is None else SentenceEncoder(name, weights=weights or WEIGHTS)
 
 
 def build(args: argparse.Namespace) -> Kernel:
@@ -57,6 +81,10 @@ def build(args: argparse.Namespace) -> Kernel:
     if similarity is not None and not _similarities(kernel):
         flag = "--vectors" if args.wordnet is None else "--wordnet"
         raise InputError(f"{flag} has no effect on {kernel_text(kernel)}: try --kernel sptk")
+    if args.encoder is not None and "vector" not in fields(kernel):
+        raise InputError(
+            f"--encoder has no effect on {kernel_text(kernel)}: add a term such as poly(on=vector)"
+        )
     return kernel
 
 
@@ -82,13 +110,21 @@ def _similarity(args: argparse.Namespace) -> Any:
 
 
 def parts_to_load(args: argparse.Namespace) -> dict[str, Any]:
-    """What to hand to `load`, for a model whose word vectors have moved."""
+    """What to hand to `load`, for a model whose word vectors or encoder have moved."""
     vectors = flags.given(args, "vectors")
-    return {} if vectors is None else {"similarity": WordVectors(vectors)}
+    parts: dict[str, Any] = {} if vectors is None else {"similarity": WordVectors(vectors)}
+    if flags.given(args, "encoder") is not None:
+        parts["encoder"] = args.encoder
+    return parts
 
 
-def contradiction(args: argparse.Namespace, kernel: Kernel, parts: dict[str, Any]) -> str | None:
+def contradiction(
+    args: argparse.Namespace, kernel: Kernel | None, parts: dict[str, Any]
+) -> str | None:
     """The flag, if there is one, that asks for something else than a saved model's kernel."""
+    if kernel is None:
+        names = ("kernel", "on", "vectors", "wordnet", "center")
+        return next((flags.spelled(n) for n in names if flags.given(args, n) is not None), None)
     used = _similarities(kernel)
     text, on, wordnet, center = (
         flags.given(args, name) for name in ("kernel", "on", "wordnet", "center")
@@ -104,7 +140,7 @@ def contradiction(args: argparse.Namespace, kernel: Kernel, parts: dict[str, Any
     elif on is not None and on not in fields(kernel):
         return "--on"
     tables = [similarity for similarity in used if isinstance(similarity, WordVectors)]
-    if parts and fingerprint_of(parts["similarity"]) not in [
+    if "similarity" in parts and fingerprint_of(parts["similarity"]) not in [
         fingerprint_of(vectors) for vectors in tables
     ]:
         return "--vectors"

@@ -8,15 +8,17 @@ import inspect
 from typing import Any
 
 from online_tk import learners
+from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.labels import class_weights
 from online_tk.errors import InputError
-from online_tk.kernels.base import Kernel
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET
 from online_tk.machine.budget import POLICIES, UNITS
 from online_tk.streaming.labels import Labels
 
 LEARNERS: dict[str, Any] = {
+    "classifier": learners.Classifier,
+    "table": learners.TableSVM,
     "svm": learners.OnlineSVM,
     "perceptron": learners.KernelPerceptron,
     "pa": learners.PassiveAggressive,
@@ -26,6 +28,9 @@ LEARNERS: dict[str, Any] = {
     "oneclass": learners.OneClassSVM,
     "ranker": learners.Ranker,
 }
+# Any of these asks for a kernel learner.
+_KERNEL_FLAGS = ("kernel", "on", "vectors", "wordnet", "center")
+_SVM_FLAGS = (*_KERNEL_FLAGS, "batch", "tolerance")
 # River's module and class, with its default parameters.
 _DETECTORS = {
     "adwin": ("river.drift", "ADWIN"),
@@ -86,6 +91,10 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": f"shed outdated supports when this River detector alarms: {', '.join(_DETECTORS)}",
     },
+    "keep_text": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether held examples keep their text, to show it in explanations, as by default",
+    },
     "seed": {"type": flags.count_from_zero, "metavar": "N", "help": "for every random choice"},
 }
 
@@ -96,7 +105,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--learner",
         choices=list(LEARNERS),
         metavar="NAME",
-        help=f"{', '.join(LEARNERS)} (default: svm)",
+        help=f"{', '.join(LEARNERS)} (default: classifier; svm with a flag that only it has)",
     )
     for name, settings in _PARAMETERS.items():
         spellings = ["-C", "--C"] if name == "C" else [flags.spelled(name)]
@@ -104,15 +113,46 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         add(*spellings, dest=name, default=argparse.SUPPRESS, **settings)
 
 
-def build(args: argparse.Namespace, kernel: Kernel, labels: Labels) -> Any:
-    name = args.learner or ("svm" if flags.given(args, "group") is None else "ranker")
+def build(args: argparse.Namespace, labels: Labels) -> Any:
     arguments = _arguments(args, labels)
-    for key in arguments:
-        if key not in inspect.signature(LEARNERS[name]).parameters:
+    name, kind = _chosen(args, arguments)
+    parameters = inspect.signature(kind).parameters
+    given = list(arguments)
+    if "kernel" in parameters:
+        arguments["kernel"] = kernel_options.build(args)
+    elif "encoder" in parameters:
+        given += _given(args, _KERNEL_FLAGS)
+    else:
+        given += _given(args, (*_KERNEL_FLAGS, "encoder"))
+    for key in given:
+        if key not in parameters:
             raise InputError(f"{flags.spelled(key)} does not apply to the learner {name}")
     if arguments.get("budget_unit", "examples") != "examples" and "budget" not in arguments:
         raise InputError("--budget-unit needs --budget")
-    return LEARNERS[name](kernel, **arguments)
+    if "encoder" in parameters:
+        arguments["encoder"] = kernel_options.encoder(args)
+    return kind(**arguments)
+
+
+def _chosen(args: argparse.Namespace, arguments: dict[str, Any]) -> tuple[str, Any]:
+    """The learner's name and class. A table is chosen unless some flag is for a kernel learner."""
+
+    def suits(kind: Any) -> bool:
+        parameters = inspect.signature(kind).parameters
+        return arguments.keys() <= parameters.keys() and not _given(args, _SVM_FLAGS)
+
+    name = args.learner
+    if name is None and flags.given(args, "group") is not None:
+        name = "ranker"
+    elif name is None:
+        name = "classifier" if suits(learners.Classifier) else "svm"
+    elif name == "multilabel" and suits(learners.MultiLabelTableSVM):
+        return name, learners.MultiLabelTableSVM
+    return name, LEARNERS[name]
+
+
+def _given(args: argparse.Namespace, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if flags.given(args, name) not in (None, False)]
 
 
 def contradiction(args: argparse.Namespace, model: Any, labels: Labels) -> tuple[str, Any] | None:
@@ -131,7 +171,7 @@ def contradiction(args: argparse.Namespace, model: Any, labels: Labels) -> tuple
 
 
 def name_of(model: Any) -> str:
-    kind = type(model)
+    kind = learners.MultiLabelSVM if isinstance(model, learners.MultiLabelTableSVM) else type(model)
     return next((name for name in LEARNERS if LEARNERS[name] is kind), kind.__name__)
 
 

@@ -7,7 +7,7 @@ import errno
 import functools
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from online_tk.cli.options import documents, inputs, preparing
@@ -19,12 +19,14 @@ from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
 from online_tk.kernels.expression import kernel_text
+from online_tk.kernels.hashed.cosine import HashedCosine
 from online_tk.learners.base import (
     Learner,
     examples_seen,
 )
 from online_tk.learners.kernel_learner import kernel_of
 from online_tk.learners.preparation import steps_of
+from online_tk.learners.recommended import kernel_member, reads_content
 from online_tk.streaming import labels
 from online_tk.streaming.batches import Batch
 from online_tk.streaming.checkpoint import Checkpoint
@@ -65,14 +67,13 @@ def add_loading_options(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="a spaCy model for raw text, if the model has none or its own has moved",
     )
-    add("--vectors", metavar="SOURCE", help="the model's word vectors, if they have moved")
+    kernel_options.add_moved_options(add)
 
 
 def build(args: argparse.Namespace, *, resume: str | None = None) -> Setup:
     """The model that the flags describe, or the one saved at `resume` if no flag contradicts it."""
     if resume is None:
-        kernel = kernel_options.build(args)
-        return Setup(args, learner_options.build(args, kernel, inputs.labels_of(args)), {})
+        return Setup(args, learner_options.build(args, inputs.labels_of(args)), {})
     parts = kernel_options.parts_to_load(args)
     model, extra = model_file.load_with(resume, parts)
     if not isinstance(model, Learner):
@@ -102,6 +103,7 @@ class Setup(Observer):
         self.model = model
         self.extra = extra
         self._args = args
+        self._kernel = None if reads_content(model) else kernel_of(model)
         self._path = path
         self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
         chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group", "labels")}
@@ -119,9 +121,9 @@ class Setup(Observer):
         self._is_new = not examples_seen(model) and (path is None or not self._viewing())
         self._saved_steps = steps_of(model.prepare)
         if self._is_new and model.prepare is None:
-            self._prepare_with(preparing.steps_for(args, kernel_of(model), None))
+            self._prepare_with(preparing.steps_for(args, self._kernel, None))
         elif flags.given(args, "parser") is not None:
-            view = preparing.view_for(args, kernel_of(model))
+            view = preparing.view_for(args, self._kernel)
             self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
         self._documents = documents.parser_for(args, documents.parser_among(self._saved_steps))
         self._remember(self._documents)
@@ -134,6 +136,10 @@ class Setup(Observer):
     def splits_files(self) -> bool:
         """Whether a source file gives an example for each function."""
         return self._documents is not None and self._documents.functions
+
+    def fields(self) -> list[Hashable]:
+        """The fields that the model's kernel names, with None for a part that names none."""
+        return [None] if self._kernel is None else kernel_options.fields(self._kernel)
 
     def _check_allowed(self) -> None:
         if not isinstance(self.task, Classification | MultiLabel):
@@ -155,8 +161,8 @@ class Setup(Observer):
                 self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
         if found := learner_options.contradiction(args, model, self.labels):
             self._refuse(*found)
-        if flag := kernel_options.contradiction(args, kernel_of(model), parts):
-            self._refuse(flag, f"the kernel {kernel_text(kernel_of(model))}")
+        if flag := kernel_options.contradiction(args, self._kernel, parts):
+            self._refuse(flag, f"the kernel {kernel_name(model)}")
         if not self._is_new and (flag := preparing.contradiction(args, steps_of(model.prepare))):
             self._refuse(flag, "another preparation")
         # A model may answer through any parser, but should go on learning through its own.
@@ -187,7 +193,8 @@ class Setup(Observer):
         """Show an example before the model sees it. The first one settles its preparation."""
         if self._is_new:
             steps = steps_of(self.model.prepare)
-            found = preparing.steps_for(self._args, kernel_of(self.model), x)
+            parse = self._kernel is None and bool(os.environ.get("ONLINE_TK_SPACY_MODEL"))
+            found = preparing.steps_for(self._args, self._kernel, x, parse=parse)
             if found and isinstance(found[0], (SpacyParser, View)):
                 self._prepare_with(found[:1] + steps[len(self._viewing()) :])
             if found and isinstance(found[0], SpacyParser):
@@ -208,7 +215,7 @@ class Setup(Observer):
             ):
                 chosen[name] = column
         if not self._is_new and not self._viewing():
-            chosen["view"] = preparing.view_for(self._args, kernel_of(self.model))
+            chosen["view"] = preparing.view_for(self._args, self._kernel)
         return inputs.options_of(self._args, documents=self._documents, **chosen)
 
     def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:
@@ -254,6 +261,13 @@ class Setup(Observer):
 
     def save(self, path: str) -> None:
         model_file.save_with(self.model, path, self.extra)
+
+
+def kernel_name(model: Any) -> str:
+    """The expression for a model's kernel, or for that of its member with supports."""
+    if reads_content(model) and kernel_member(model) is None:
+        return "blend" if hasattr(model, "members") else kernel_text(HashedCosine())
+    return kernel_text(kernel_of(model))
 
 
 def _same(value: Any, saved: Any) -> bool:

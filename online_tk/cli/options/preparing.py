@@ -13,6 +13,7 @@ from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
 from online_tk.io.records import Record
 from online_tk.kernels.base import Kernel, view_of
+from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.streaming.batches import Batch
 from online_tk.trees import Clean, SpacyParser, Tree, View
 from online_tk.trees.transformer import as_view, is_parse
@@ -70,9 +71,16 @@ def _views(text: str) -> list[str]:
 
 
 def steps_for(
-    args: argparse.Namespace, kernel: Kernel | None, x: Mapping[str, Any] | None
+    args: argparse.Namespace,
+    kernel: Kernel | None,
+    x: Mapping[str, Any] | None,
+    *,
+    parse: bool = False,
 ) -> list[Any]:
-    """The transformers that the flags ask for, and that examples like `x` need for the kernel."""
+    """The transformers that the flags ask for, and that examples like `x` need for the kernel.
+
+    With `parse`, raw text is parsed whether or not anything needs it.
+    """
     steps: list[Any] = []
     asked = first_given(args, _VIEW_FLAGS)
     has_parse = x is not None and any(map(is_parse, x.values()))
@@ -80,7 +88,7 @@ def steps_for(
         steps.append(SpacyParser(args.parser, view=view_for(args, kernel)))
     elif has_parse:
         steps.append(view_for(args, kernel))
-    elif x is not None and is_raw(x) and (asked or _needs_more(kernel, x)):
+    elif x is not None and is_raw(x) and (parse or asked or _needs_more(kernel, x)):
         steps.append(SpacyParser(spacy_model(args), view=view_for(args, kernel)))
     elif x is not None and asked:
         raise FlagError(
@@ -98,6 +106,8 @@ def steps_for(
                 blank_inner=bool(args.blank_inner),
             )
         )
+    if kernel is not None and (encoder := kernel_options.encoder(args)):
+        steps.append(SentenceVectors(encoder))
     return steps
 
 
@@ -142,7 +152,9 @@ def _needs_more(kernel: Kernel | None, x: Mapping[str, Any]) -> bool:
     if kernel is None:
         return False
     try:
-        view_of(kernel, {**x, "text": "text"})  # The real text might pass for a tree.
+        view_of(
+            kernel, {"vector": [1.0], **x, "text": "text"}
+        )  # The real text might pass for a tree.
     except InputError:
         return True
     return False
@@ -232,6 +244,6 @@ def check_parser(parser: SpacyParser) -> None:
 
 def _transformed(steps: Sequence[Any], xs: list[Any]) -> list[Any]:
     for step in steps:
-        many = isinstance(step, SpacyParser)
+        many = isinstance(step, (SpacyParser, SentenceVectors))
         xs = step.transform_many(xs) if many else [step.transform_one(x) for x in xs]
     return xs

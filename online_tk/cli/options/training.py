@@ -16,11 +16,12 @@ from online_tk.cli.options.learner import name_of
 from online_tk.cli.options.model import Setup
 from online_tk.errors import InputError, require
 from online_tk.io import folders, sources
-from online_tk.learners import CuttingPlaneSVM
+from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.base import preparation_of
 from online_tk.learners.classifier import learn_example
 from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.streaming import passes
+from online_tk.streaming.ahead import read_ahead
 from online_tk.streaming.doubt import Doubt, state_of
 from online_tk.streaming.examples import Example, holding_out
 from online_tk.streaming.rejects import Rejects
@@ -68,7 +69,7 @@ def check_flags(args: argparse.Namespace, setup: Setup) -> None:
     if args.group is not None and not isinstance(setup.task, Ranking):
         raise InputError("--group is for the learner ranker")
     flag = "--scheduler" if args.scheduler else "--epochs" if (args.epochs or 1) > 1 else None
-    if flag and not isinstance(setup.model, KernelClassifier):
+    if flag and not isinstance(setup.model, (KernelClassifier, TableSVM, Blend, Classifier)):
         raise InputError(f"{flag} does not apply to the learner {learner}")
     if args.batch and not hasattr(setup.model, "fit"):
         raise InputError(f"--batch does not apply to the learner {learner}")
@@ -110,6 +111,8 @@ def train(
     if args.batch:
         tally.examples = _batch(args, setup, stream, rejects)
         return
+    if all(path != "-" and (os.path.isfile(path) or os.path.isdir(path)) for path in args.files):
+        stream = read_ahead(setup.model, stream)
     epochs = args.epochs or 1
     learned = _first_pass(setup, stream, tally, rejects, stop, keep=epochs > 1)
     for epoch in range(2, epochs + 1):
@@ -117,7 +120,7 @@ def train(
             for number, (prepared, y) in enumerate(learned):
                 with stop:
                     learn_example(setup.model, prepared, y, again=True)
-                update(number / len(learned), lambda: f"{len(setup.model.support):,} supports")
+                update(number / len(learned), lambda: f"{summary.supports(setup.model):,} supports")
 
 
 def _first_pass(

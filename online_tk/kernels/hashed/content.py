@@ -13,7 +13,7 @@ import numpy as np
 
 from online_tk.errors import InputError, brief
 from online_tk.kernels.features import unpack, vector_view
-from online_tk.kernels.fields import as_tree, in_field, is_tree
+from online_tk.kernels.fields import as_tree, in_field, is_tree, names
 from online_tk.kernels.hashed.occurrences import HASH_BITS, NUMBER, Found, in_text, in_tree
 from online_tk.kernels.hashed.rarity import (
     MAX_FEATURES,
@@ -63,11 +63,8 @@ class Content:
 def content_of(x: Any) -> Content:
     """Read raw text, a tree, bracketed text, a dict with `text`, `tree` or both, or numbers.
 
-    A dict with no field `tree` gives whatever trees it has, and one with neither a text nor a tree
-    whatever strings it has. Its `id` is never read.
+    A dict with no field `tree` gives whatever trees it has. Its `id` is never read.
 
-    >>> content_of({"subject": "Lost card", "body": "Help!", "id": "t7"}).text
-    'Lost card\\nHelp!'
     >>> content_of("(NP (D a) (N cat))").words
     'a cat'
     """
@@ -85,10 +82,13 @@ def content_of(x: Any) -> Content:
         raise InputError(f"field 'text': expected text, found {brief(text)}")
     tree = _tree_in(x)
     if tree is None and "text" not in x:
-        strings = [value for name, value in x.items() if isinstance(value, str) and name != "id"]
-        if not strings:
-            return _numbers({name: value for name, value in x.items() if name != "id"})
-        text = "\n".join(strings)
+        fields = {name: value for name, value in x.items() if name != "id"}
+        if any(isinstance(value, str) for value in fields.values()):
+            raise InputError(
+                f"no field holds a Tree or bracketed text, and none is called 'text'; "
+                f"the example has {names(x)}"
+            )
+        return _numbers(fields)
     return _content(text, tree)
 
 

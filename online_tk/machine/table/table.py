@@ -187,15 +187,19 @@ class Table:
             amount = sign * window.counted.item(slot)
             bayes.add(self.counts, self.totals, window.vector(slot), output, amount)
 
-    def mix(self, mixing: Singles) -> None:
-        """Make output j the sum of mixing[i, j] times output i. The targets do not change."""
-        for array in (self.weights, self.totals, self.window.duals):
-            remixed(array, mixing)
+    def mix(self, mixing: Singles, offsets: Singles | float = 0.0) -> None:
+        """Make output j the sum of mixing[i, j] times output i. The targets do not change.
+
+        For the SVM alone, `offsets[j]` times the sum of all the outputs is added to that.
+        """
+        remixed(self.weights, mixing + offsets)
+        remixed(self.window.duals, mixing + offsets)
+        remixed(self.totals, mixing)
         if self.counting:
             remixed(self.counts, mixing)
         self.n_outputs = mixing.shape[1]
 
-    def renumber(self, numbers: Sequence[int]) -> None:
+    def renumber(self, numbers: Sequence[int], *, one_class: bool) -> None:
         """Give each output a new number, or `NO_CLASS` to drop it. Equal numbers merge."""
         window = self.window
         n_outputs = max(numbers, default=NO_CLASS) + 1
@@ -205,7 +209,10 @@ class Table:
                 mixing[old, new] = 1.0
         positive = (window.targets[:, : self.n_outputs] > 0) @ mixing > 0
         free = (window.targets[:, : self.n_outputs] == 0) @ mixing > 0
-        self.mix(mixing)
+        # The sum of p outputs that should each be ±1 is p − 1 too low. If each example has one of
+        # k classes, all k outputs add up to about 2 − k, which gives the constant that is missing.
+        is_offset = one_class and self.n_outputs > 2
+        self.mix(mixing, (mixing.sum(axis=0) - 1) / (2 - self.n_outputs) if is_offset else 0.0)
         window.targets[:] = -1
         window.targets[:, :n_outputs] = np.where(positive, 1, np.where(free, 0, -1))
         if (mixing.sum(axis=0) > 1).any():

@@ -15,6 +15,7 @@ from online_tk.arrays import Ints
 from online_tk.errors import InputError
 from online_tk.learners.base import examples_seen, frozen_copy
 from online_tk.learners.kernel_learner import machine_of
+from online_tk.learners.recommended import kernel_member, memory_of
 from online_tk.machine.pictures import trees_in
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.monitoring import rivals
@@ -175,19 +176,20 @@ class Monitor(Observer):
         return self._right[name] / self._judged[name] if self._judged[name] else None
 
     def sample(self) -> Sample:
-        support = self.model.support
-        with machine_of(self.model) as machine:
-            views = machine.supports.views
+        views = []
+        if member := kernel_member(self.model):
+            with machine_of(member) as machine:
+                views = machine.supports.views
         return Sample(
             examples=self.examples,
             seconds=time.perf_counter() - self._start,
             busy=self._busy,
             accuracy={name: sum(hits) / len(hits) for name, hits in self._recent.items() if hits},
             alarms=self.model.drift_alarms - self._alarms_at_start,
-            supports=len(support),
-            dag_nodes=support.n_nodes,
+            supports=len(views),
+            dag_nodes=member.support.n_nodes if member else 0,
             tree_nodes=sum(map(len, trees_in(tuple(views)))),
-            model_bytes=support.nbytes,
+            model_bytes=memory_of(self.model),
             process_bytes=self._process.memory_info().rss,
         )
 

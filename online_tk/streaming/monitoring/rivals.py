@@ -91,7 +91,8 @@ def word_features(model: Any, x: Any) -> Ints:
     if isinstance(source, str):
         words = source.split()
     else:
-        words = words_of(next(trees_in(preparation_of(model).example(x).view), []))
+        view = preparation_of(model).example(x).view
+        words = words_of(getattr(view, "tree", None) or next(trees_in(view), []))
     encoded = "\n".join(words).lower().encode(errors="replace").splitlines()
     hashes = [zlib.crc32(word) for word in encoded]
     # A pair's hash is that of its second word, continued from the first's.
