@@ -21,7 +21,7 @@ from online_tk.trees.drawing.svg import draw_svg
 from online_tk.trees.drawing.text import draw_text
 from online_tk.trees.tree import Tree
 
-MAX_WORDS = 1_000
+MAX_WORDS = 300
 _MAX_CELL = 400
 _BAR = 20  # Characters in a bar of full length.
 _PALE = 0.1  # A word whose share is under this part of the largest is not shaded.

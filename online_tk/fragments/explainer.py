@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats
+from online_tk.errors import InputError
 from online_tk.fragments.explanation import Explanation, SimilarSupport, TermShare, Word
 from online_tk.fragments.mining import Weighted
 from online_tk.fragments.sentence import Sentence
-from online_tk.kernels.hashed.content import MAX_CHARACTERS, Content, bracketed
+from online_tk.kernels.fields import is_tree
+from online_tk.kernels.hashed.content import MAX_CHARACTERS, Content
 from online_tk.kernels.indexes.base import View
 from online_tk.trees.tree import Tree
 
@@ -34,9 +36,17 @@ class Query(NamedTuple):
 def sentence_of(x: Any) -> Sentence:
     """The words of raw text, or of the field `text`."""
     text = x.get("text") if isinstance(x, Mapping) else x
-    if not isinstance(text, str) or bracketed(text) is not None:
+    if not isinstance(text, str) or _is_bracketed(text):
         return Sentence(None)
     return Sentence(unicodedata.normalize("NFC", text[:MAX_CHARACTERS]))
+
+
+def _is_bracketed(text: str) -> bool:
+    try:
+        Tree.parse(text)
+    except InputError:
+        return False
+    return is_tree(text)
 
 
 def without_each_word(x: Any) -> list[Any]:

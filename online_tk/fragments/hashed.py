@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -125,5 +126,6 @@ def _rows_of(keys: Keys, wanted: Keys) -> Ints:
 def _named(content: Content, keys: Keys, sizes: Floats) -> tuple[list[int], list[Tree]]:
     """The places of those keys that stand for a word or a fragment, and what they stand for."""
     places = {keys.item(place): place for place in np.argsort(-sizes)[:_MAX_NAMED].tolist()}
-    named = dict(fragments_of(content, set(places)))
+    first = np.unique(content.found[:, 0], return_index=True)[1]
+    named = dict(fragments_of(replace(content, found=content.found[first]), set(places)))
     return [places[key] for key in named], list(named.values())

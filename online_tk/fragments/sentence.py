@@ -17,6 +17,7 @@ from online_tk.trees.tree import Tree
 _APOSTROPHES = ("'", "’")
 _STEM = 3  # A lemma and a word that start with this many equal letters are taken for the same.
 _NEARBY = (1, 2, -1, 3, -2, 4, -3)
+_MAX_IN_ORDER = 500  # Pairing words in their order takes quadratic time.
 
 
 class Sentence:
@@ -33,12 +34,15 @@ class Sentence:
 
     def add_to_characters(self, text: str, first: Ints, last: Ints, shares: Floats) -> None:
         """Divide each share equally among the words from one character of a text to another."""
-        spans = _word_spans(text)
-        words = np.searchsorted([start for start, _ in spans], [first, last], side="right")
         if not self.spans:
             Sentence.__init__(self, text)
+        spans = self.spans if text == self.text else _word_spans(text)
+        words = np.searchsorted([start for start, _ in spans], [first, last], side="right")
         shares = _spread(words[0] - 1, words[1], shares, len(spans))
-        self._add([text[start:stop] for start, stop in spans], shares)
+        if spans is self.spans:
+            self.shares += shares
+        else:
+            self._add([text[start:stop] for start, stop in spans], shares)
 
     def add_to_nodes(self, tree: Tree, shares: Floats) -> None:
         """Give a word its own node's share, and an equal part of that of each phrase above it."""
@@ -82,15 +86,16 @@ class Sentence:
         if words == own:
             return list(range(len(own)))
         places = [-1] * len(words)
-        for i, j, size in SequenceMatcher(None, words, own).get_matching_blocks():
-            places[i : i + size] = range(j, j + size)
-
-        by_stem: dict[str, deque[int]] = defaultdict(deque)
-        for place in sorted(set(range(len(own))) - set(places)):
-            by_stem[own[place][:_STEM]].append(place)
-        for i, word in enumerate(words):
-            if places[i] < 0 and by_stem[word[:_STEM]]:
-                places[i] = by_stem[word[:_STEM]].popleft()
+        if max(len(words), len(own)) <= _MAX_IN_ORDER:
+            for i, j, size in SequenceMatcher(None, words, own).get_matching_blocks():
+                places[i : i + size] = range(j, j + size)
+        for length in (None, _STEM):
+            unpaired: dict[str, deque[int]] = defaultdict(deque)
+            for place in sorted(set(range(len(own))) - set(places)):
+                unpaired[own[place][:length]].append(place)
+            for i, word in enumerate(words):
+                if places[i] < 0 and unpaired[word[:length]]:
+                    places[i] = unpaired[word[:length]].popleft()
         if 3 * places.count(-1) > 2 * len(places):
             return None
 

@@ -1,9 +1,12 @@
+import html
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import online_tk as tk
+from tests.watching.test_report import CHROMIUM, as_chromium_reads_it
 
 TREE = "(S (WH who) (V wrote))"
 
@@ -61,6 +64,22 @@ def test_a_page_keeps_text_as_text_and_is_not_overwritten(cli):
     assert Path("why.html").read_text() == page
     assert "also uses" in cli(*words[:-1], "m.otk", "--overwrite", stdin=TREE).error
     assert "folder that exists" in cli(*words[:-1], "no/why.html", stdin=TREE).error
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
+def test_a_browser_finds_the_shaded_sentence_first_and_no_markup_of_the_users(cli, tmp_path):
+    hostile = "<img src=x onerror=go()> card"
+    model = tk.Classifier()
+    model.learn_one({"id": "<i>7", "text": hostile}, "<b>")
+    model.learn_one("euro rate", "rates")
+    tk.save(model, "m.otk")
+    record = json.dumps({"text": f"{hostile} rate"})
+    page = cli("explain", "--model", "m.otk", "--html", "-", stdin=record).out
+    section = as_chromium_reads_it(page, tmp_path).partition("<section>")[2]
+    sentence = section.partition("</p>")[0]
+    assert html.unescape(re.sub("<.*?>", "", sentence)) == f"{hostile} rate"
+    assert re.search("underline[^>]*>rate<", sentence)
+    assert "&lt;i&gt;7" in section and not re.search("<img|<i>|<b>", section)
 
 
 def test_skipped_records_keep_their_lines(cli):

@@ -123,6 +123,12 @@ def test_a_tree_of_another_sentence_is_not_credited_to_the_text():
     assert why.rest == exactly(why.terms[1].scores["y"]) and why.rest > 0
 
 
+def test_brackets_are_a_tree_or_a_text_as_the_model_reads_them():
+    for model, words in [(tk.OnlineSVM(), ["b"]), (tk.TableSVM(), ["(", "A", "b", ")"])]:
+        model.learn_one("(A b)", "y")
+        assert [word.text for word in model.explain_one("(A b)").words] == words
+
+
 def letters(text):
     return [text.count(letter) for letter in "acelorst"]
 

@@ -69,7 +69,7 @@ def content_of(x: Any) -> Content:
     'a cat'
     """
     if isinstance(x, str):
-        tree = bracketed(x)
+        tree = _bracketed(x)
         return _content(x if tree is None else None, tree)
     if not isinstance(x, (dict, Mapping)):
         if isinstance(x, (list, tuple, np.ndarray)) and not is_tree(x):
@@ -92,7 +92,7 @@ def content_of(x: Any) -> Content:
     return _content(text, tree)
 
 
-def bracketed(text: str) -> Tree | None:
+def _bracketed(text: str) -> Tree | None:
     """A string is a tree only if its brackets nest: "(so it goes)" is text."""
     if not is_tree(text) or text.count("(") < 2:
         return None
@@ -110,7 +110,7 @@ def _tree_in(x: Mapping[Hashable, Any]) -> Tree | None:
         except InputError as error:
             raise in_field(x, "tree", error) from None
     found = [
-        bracketed(value) if isinstance(value, str) else as_tree(value)
+        _bracketed(value) if isinstance(value, str) else as_tree(value)
         for name, value in x.items()
         if name not in ("text", "id") and is_tree(value)
     ]
