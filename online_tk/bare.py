@@ -72,7 +72,7 @@ class _Bare(types.Type):
         super().__init__(f"bare({dtype}, {ndim})")
 
     def takes(self, index: Any) -> bool:
-        indexes = list(index) if isinstance(index, types.BaseTuple) else [index]
+        indexes = getattr(index, "types", [index])
         return len(indexes) == self.ndim and all(isinstance(i, types.Integer) for i in indexes)
 
 

@@ -24,8 +24,10 @@ from numba.extending import lower_builtin
 
 
 class _LinkOnly(JITCodeLibrary):
-    """Code that is only ever linked into other code. Were numba to rename these steps, they would
-    merely run again."""
+    """Code that is only ever linked into other code.
+
+    Were numba to rename these steps, they would merely run again.
+    """
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -45,7 +47,7 @@ def register_helper(
 
     @functools.cache
     def translated(argument_types: tuple[Any, ...], math: frozenset[str]) -> Any:
-        flags = compiler.Flags()
+        flags: Any = compiler.Flags()
         flags.no_compile = True
         flags.no_cpython_wrapper = True
         flags.no_cfunc_wrapper = True

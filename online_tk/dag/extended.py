@@ -13,7 +13,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare, keep
-from online_tk.compiled import lean_helper, lean_routine, linked, routine
+from online_tk.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.dag.layout import (
     COUNT,
     FIRST,
@@ -186,7 +186,7 @@ def _pass(
     return totals
 
 
-@linked
+@compiled
 def log_diagonal(by_label: bool, settings: Floats, tree: Ints, among: Floats) -> float:
     """log K(x, x), for a tree whose ordinary pass against itself was not refused."""
     memory = np.empty(compact_size(tree.shape[1]), np.int32)
@@ -201,7 +201,7 @@ def log_diagonal(by_label: bool, settings: Floats, tree: Ints, among: Floats) ->
     return _log(result)
 
 
-@linked
+@compiled
 def log_row(
     tables: Tables, by_label: bool, settings: Floats, tree: Ints, sigma: Floats, trees: Ints
 ) -> Floats:

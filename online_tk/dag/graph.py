@@ -72,7 +72,7 @@ class Dag:
                 f"them needs over {8 * MAX_CELLS >> 30} GiB, which is the limit: set a smaller "
                 "`budget`, or cut the trees with `max_depth`"
             )
-        return result  # type: ignore[no-any-return]
+        return result
 
     def scores(self, sums: Floats, scale: float) -> Floats:
         scores = np.empty(self._n_outputs)
@@ -147,4 +147,4 @@ class Dag:
             larger = np.zeros(pool_needed(used, n_nodes) * 3 // 2, np.int32)
             larger[: POOL_HEAD + used] = pool[: POOL_HEAD + used]
             pool = larger
-        self.tables = roomy(nodes), roomy(groups), roomy(links) if self._by_label else links, pool
+        self.tables = roomy(nodes), roomy(groups), roomy(links), pool

@@ -7,9 +7,10 @@ Three hash tables hold one entry a row, and keep everything of variable length i
   a *place* in its group that never changes, so a pass keeps Δ(n, ·) as one contiguous row and finds
   a child's Δ by a look-up. A member that goes leaves a hole, whose node is 0, for the next to fill.
   A group also lists where its members occur in the stored trees, which gives the kernel row.
-- `links` (only with grouping by label): for a parent group, a child group and a position among the
-  children, every such edge. A partial-tree pass walks these, and so never looks at children that
-  cannot match. A wide node has a single edge instead, to group 0, which only lists it.
+- `links`: for a parent group, a child group and a position among the children, every such edge. A
+  pass walks these, and so never looks at children that cannot match. With grouping by label, a wide
+  node has a single edge instead, to group 0, which only lists it. With grouping by production,
+  wide nodes and edges to leaves are left out.
 
 Row 0 of a table is no entry, so 0 means "none" everywhere. The tree being scored is put in a small
 DAG of the same layout, which lets one pass give its norm too.

@@ -18,7 +18,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import LINE, add_line, bare, grid, keep, piece
-from online_tk.compiled import lean_helper, lean_reduction, linked, routine
+from online_tk.compiled import compiled, lean_helper, lean_reduction, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -52,7 +52,7 @@ from online_tk.dag.layout import (
     Graph,
     Tables,
 )
-from online_tk.dag.plan import begin_sums, lay_out, plan_size
+from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
 from online_tk.dag.readout import fill_row, inverse_norm, total
 from online_tk.dag.store import bare_graph, compact, compact_size, find_link
 
@@ -67,13 +67,15 @@ _NEGLIGIBLE = 1e-300
 _GROUP, _ROW, _LABEL, _PREVIOUS, _CHILD_COLUMNS = range(5)
 _LAST, _CROWD, _BUCKET_COLUMNS = range(3)
 _BUCKETS = 256
+# A table of up to this many entries is updated whole, since that loop's length can be predicted.
+_PAD = 4 * LINE
 _SPARSE = 3  # With more matches than this, a whole column of the table is quicker.
 
 
 class _Work(NamedTuple):
     plan: Ints
     rows: Floats
-    powers: Floats  # LINE zeros, then 1, λ, λ², ...
+    powers: Floats  # _PAD zeros, then 1, λ, λ², ...
     table: Floats
     children: Ints
     buckets: Ints
@@ -119,12 +121,12 @@ def _along_links(
                 begun |= 1 << j
                 for place in range(size):
                     table[j * size + place] = 0.0
-            power = powers[LINE + i + j]
-            scale = 1.0 / powers[LINE + i + j + 2]
-            edges = piece(z.pool, z.links[link, START], LINK_RECORD * z.links[link, SIZE])
-            for edge in range(0, len(edges), LINK_RECORD):
-                place = edges[edge]
-                end = rows[below + edges[edge + 1]]
+            power = powers[_PAD + i + j]
+            scale = 1.0 / powers[_PAD + i + j + 2]
+            edges = grid(z.pool, z.links[link, START], z.links[link, SIZE], LINK_RECORD)
+            for edge in range(len(edges)):
+                place = edges[edge, 0]
+                end = rows[below + edges[edge, 1]]
                 if n_earlier:
                     chained = table[key[0] + place]
                     k = n_earlier
@@ -143,10 +145,9 @@ def _along_links(
 def _delta(
     children: Ints, i: int, rows: Floats, group: int, place: int, label: int, twin: float
 ) -> float:
-    same = children[i, _GROUP] == group
-    if children[i, _LABEL] == label and not same:
+    if children[i, _LABEL] == label and children[i, _GROUP] != group:
         return twin
-    return rows[(children[i, _ROW] + place) * same]
+    return rows[(children[i, _ROW] + place) & equal_mask(children[i, _GROUP], group)]
 
 
 @lean_reduction
@@ -199,8 +200,8 @@ def _by_table(
                 while i >= 0:  # Backwards, so that two matches of one j never chain.
                     end = _delta(children, i, rows, group, place, label, twin)
                     end *= alone + chained * source[i]
-                    for at in range(i & -LINE, n, LINE):
-                        add_line(target, at, scale * end, powers, LINE + at - i - 1)
+                    for at in range(0 if n <= _PAD else i & -LINE, n, LINE):
+                        add_line(target, at, scale * end, powers, _PAD + at - i - 1)
                     result += end
                     i = children[i, _PREVIOUS] - 1
         decay *= lam
@@ -233,7 +234,7 @@ def _subsequences(
         mask
         and z.links[0, ENTRIES]
         and (settings[MAX_LENGTH] >= arity or settings[MAX_LENGTH] >= NARROW)
-        and powers[LINE + arity + NARROW] > _LEAST_POWER
+        and powers[_PAD + arity + NARROW] > _LEAST_POWER
     ):
         _along_links(x, z, n, work, settings[MU], row, count, block)
         wide = find_link(z, group, 0, 0, key)
@@ -315,15 +316,15 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
             most_members = z.groups[plan[n, MATCH], SIZE]
     n_lengths = int(settings[MAX_LENGTH]) if settings[MAX_LENGTH] < most_children else 1
     n_table = NARROW * most_members + n_lengths * (most_children + LINE)
-    n_powers = LINE + most_children + 2 * NARROW
+    n_powers = _PAD + most_children + 2 * NARROW
     n_children = most_children * (NARROW + 1)
     floats = np.empty(n_cells + n_powers + n_table, np.float64)
     ints = np.empty(_BUCKETS * _BUCKET_COLUMNS + n_children + NARROW, np.int32)
     work = _Work(
         plan,
-        piece(bare(floats), 0, n_cells),
-        piece(bare(floats), n_cells, n_powers),
-        piece(bare(floats), n_cells + n_powers, n_table),
+        piece(bare(floats), n_table + n_powers, n_cells),
+        piece(bare(floats), n_table, n_powers),
+        piece(bare(floats), 0, n_table),  # First, where vectors are aligned.
         grid(bare(ints), _BUCKETS * _BUCKET_COLUMNS, most_children, NARROW + 1),
         grid(bare(ints), 0, _BUCKETS, _BUCKET_COLUMNS),
         piece(bare(ints), _BUCKETS * _BUCKET_COLUMNS + n_children, NARROW),
@@ -333,8 +334,8 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
         bare(ints)[i] = 0
     power = 1.0
     for i in range(n_powers):
-        work.powers[i] = power if i >= LINE else 0.0
-        if i >= LINE:
+        work.powers[i] = power if i >= _PAD else 0.0
+        if i >= _PAD:
             power = power * settings[LAM] if power > _NEGLIGIBLE else 0.0
 
     sums = np.empty(n_sums, np.float64)
@@ -346,7 +347,7 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
     return sums
 
 
-@linked
+@compiled
 def run(
     tables: Tables,
     settings: Floats,

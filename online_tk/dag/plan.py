@@ -33,6 +33,15 @@ from online_tk.dag.tables import digest, find
 _MATCH, _SUMS, _FREE, _BLOCK_COLUMNS = range(4)
 
 
+@lean_helper
+def equal_mask(a: int, b: int) -> int:
+    """All bits set if two numbers from 0 to 2³¹ are equal, and otherwise none.
+
+    LLVM would turn a comparison into a branch, which the processor cannot predict here.
+    """
+    return ((a ^ b) - 1) >> 31
+
+
 @lean_routine
 def _twin(x: Graph, n: int, z: Graph) -> tuple[int, int]:
     """The nodes that have n's label but another kind, as a group and an offset in its block.

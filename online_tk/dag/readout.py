@@ -8,7 +8,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import LINE, add_line, bare, keep, piece
-from online_tk.compiled import lean_helper, lean_reduction, linked
+from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -76,7 +76,7 @@ def inverse_norm(diagonal: float) -> float:
     return 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
 
 
-@linked
+@compiled
 def kernel_row(groups: Ints, pool: Ints, sums: Floats, row: Floats) -> None:
     """The kernel row from an earlier pass."""
     fill_row(bare(groups), bare(pool), bare(sums), piece(bare(row), 0, 0), 1.0, bare(row))
@@ -90,7 +90,7 @@ def _dot(sums: Floats, weights: Floats) -> float:
     return result
 
 
-@linked
+@compiled
 def weigh(groups: Ints, sums: Floats, weights: Floats, scale: float, scores: Floats) -> None:
     """`scale` · Σ w(u) · s(u) for each output. `weights` is flat.
 

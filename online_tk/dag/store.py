@@ -6,7 +6,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare, grid, keep, piece
-from online_tk.compiled import lean_helper, lean_routine, linked
+from online_tk.compiled import compiled, lean_helper, lean_routine
 from online_tk.dag.layout import (
     ARITIES,
     COUNT,
@@ -80,7 +80,7 @@ def _merge(graph: Graph, tree: Ints, by_label: bool, work: Ints) -> None:
         key[0] = tree[LABELS, i]
         for j in range(arity):
             key[1 + j] = work[top - 1 - j]
-        node = intern(nodes, pool, key, 1 + arity, arity if by_label else 0)
+        node = intern(nodes, pool, key, 1 + arity, arity)
         top -= arity
         work[top] = node
         top += 1
@@ -154,7 +154,7 @@ def _withdraw(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool) 
 
 
 @lean_helper
-def _link(graph: Graph, node: int, key: Ints) -> None:
+def _link(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
     """Record a new node's edges. The spare integers after its key say where each record is."""
     nodes, groups, links, pool = graph
     first = nodes[node, KEY] + 1
@@ -164,6 +164,8 @@ def _link(graph: Graph, node: int, key: Ints) -> None:
         groups[group, WIDEST] = arity
     for j in range(arity if arity <= NARROW else 1):
         child = pool[first + j] if arity <= NARROW else 0
+        if not by_label and nodes[child, LENGTH] <= 1:
+            continue
         key[0] = group
         key[1] = nodes[child, GROUP]
         key[2] = j
@@ -185,7 +187,7 @@ def find_link(graph: Graph, parents: int, children: int, position: int, key: Int
 
 
 @lean_helper
-def _unlink(graph: Graph, node: int, key: Ints) -> None:
+def _unlink(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
     """Forget a node's edges. The last record of each link moves into the gap."""
     nodes, groups, links, pool = graph
     first = nodes[node, KEY] + 1
@@ -193,6 +195,8 @@ def _unlink(graph: Graph, node: int, key: Ints) -> None:
     group = nodes[node, GROUP]
     for j in range(arity if arity <= NARROW else 1):
         child = pool[first + j] if arity <= NARROW else 0
+        if not by_label and nodes[child, LENGTH] <= 1:
+            continue
         link = find_link(graph, group, nodes[child, GROUP], j, key)
         links[link, SIZE] -= 1
         number = pool[first + arity + j]
@@ -200,7 +204,7 @@ def _unlink(graph: Graph, node: int, key: Ints) -> None:
         last = start + links[link, SIZE] * LINK_RECORD
         pool[start + number * LINK_RECORD] = pool[last]
         pool[start + number * LINK_RECORD + 1] = pool[last + 1]
-        moved = pool[groups[group, START] + pool[last] * LABEL_RECORD]
+        moved = pool[groups[group, START] + pool[last] * record_width(by_label, arity)]
         pool[nodes[moved, KEY] + nodes[moved, LENGTH] + j] = number
         if not links[link, SIZE]:
             release(pool, start, links[link, ROOM] * LINK_RECORD)
@@ -236,7 +240,7 @@ def bare_graph(tables: Tables) -> Graph:
     return Graph(bare(tables[0]), bare(tables[1]), bare(tables[2]), bare(tables[3]))
 
 
-@linked
+@compiled
 def insert(
     tables: Tables, by_label: bool, trees: Ints, labels: Ints, tree: Ints, slot: int
 ) -> bool:
@@ -249,7 +253,7 @@ def insert(
     if (
         nodes[0, ENTRIES] + size >= len(nodes)
         or groups[0, ENTRIES] + size >= len(groups)
-        or (by_label and links[0, ENTRIES] + size >= len(links))
+        or links[0, ENTRIES] + size >= len(links)
         or pool_needed(pool[0], size) > len(pool)
     ):
         return False
@@ -265,8 +269,7 @@ def insert(
             node = -node
             labels[pool[nodes[node, KEY]], USES] += 1
             labels[nodes[node, KIND], USES] += 1
-            if by_label:
-                _link(graph, node, piece(found, size, LINK_KEY))
+            _link(graph, node, by_label, piece(found, size, LINK_KEY))
         group = nodes[node, GROUP]
         number = push(groups, pool, group, OCCURRENCES, OCCURRENCE_RECORD)
         at = first + TREE_RECORD * i
@@ -289,7 +292,7 @@ def _release_label(labels: Ints, label: int, n_freed: int) -> int:
     return n_freed + 1
 
 
-@linked
+@compiled
 def remove(
     tables: Tables, by_label: bool, trees: Ints, labels: Ints, weights: Floats, slot: int, last: int
 ) -> int:
@@ -330,10 +333,9 @@ def remove(
             weights[groups[group, RUN] + 1 + nodes[node, PLACE], output] = 0.0
         n_freed = _release_label(bare(labels), pool[nodes[node, KEY]], n_freed)
         n_freed = _release_label(bare(labels), nodes[node, KIND], n_freed)
-        if by_label:
-            _unlink(graph, node, bare(key))
+        _unlink(graph, node, by_label, bare(key))
         _withdraw(nodes, groups, pool, node, by_label)
-        discard(nodes, pool, node, nodes[node, LENGTH] - 1 if by_label else 0)
+        discard(nodes, pool, node, nodes[node, LENGTH] - 1)
     release(pool, first, TREE_RECORD * size)
     keep(key)
     return n_freed

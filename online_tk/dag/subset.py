@@ -6,17 +6,21 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare, grid, keep, piece
-from online_tk.compiled import lean_helper, lean_routine, linked, routine
+from online_tk.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     COMPARE,
+    ENTRIES,
     KEY,
     LAM,
     LEAF_WEIGHT,
     LENGTH,
+    LINK_KEY,
+    LINK_RECORD,
     MATCH,
     MAX_CELLS,
     MEASURE,
+    NARROW,
     REFS,
     REFUSED,
     ROW,
@@ -29,11 +33,13 @@ from online_tk.dag.layout import (
     Graph,
     Tables,
 )
-from online_tk.dag.plan import begin_sums, lay_out, plan_size
+from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
 from online_tk.dag.readout import fill_row, inverse_norm, total
-from online_tk.dag.store import bare_graph, compact, compact_size
+from online_tk.dag.store import bare_graph, compact, compact_size, find_link
 
 BY_LABEL = False
+_NO_GROUP = 2**31 - 1
+_FEW = 4  # Looking at so few members is quicker than finding a link.
 
 
 @lean_routine
@@ -49,7 +55,14 @@ def word_factor(x: Graph, child: int, z: Graph, node: int, sigma: Floats) -> flo
 
 @lean_helper
 def _sweep(
-    x: Graph, z: Graph, settings: Floats, sigma: Floats, plan: Ints, rows: Floats, sums: Floats
+    x: Graph,
+    z: Graph,
+    settings: Floats,
+    sigma: Floats,
+    plan: Ints,
+    rows: Floats,
+    sums: Floats,
+    key: Ints,
 ) -> None:
     """Δ(n, u) = λ · Πⱼ (stop + Δ(nⱼ, uⱼ)) over equal productions.
 
@@ -75,16 +88,24 @@ def _sweep(
         members = grid(z.pool, z.groups[group, START], size, 1 + 2 * arity)
         for place in range(size):
             row[place] = lam
+        # A child that does not match has the factor `stop`, so where that is 1 it needs no visit.
+        along_links = stop > 0.0 and size > _FEW and arity <= NARROW and z.links[0, ENTRIES] > 0
         for j in range(arity):
             child = x.pool[first + j]
             match = plan[child, MATCH]
             if stop and (not match or x.nodes[child, LENGTH] == 1):
                 continue
             below = plan[child, ROW]
-            wanted = match if match else -1
+            if along_links:
+                link = find_link(z, group, match, j, key)
+                edges = grid(z.pool, z.links[link, START], z.links[link, SIZE], LINK_RECORD)
+                for edge in range(len(edges)):
+                    row[edges[edge, 0]] *= 1.0 + rows[below + edges[edge, 1]]
+                continue
+            wanted = match if match else _NO_GROUP
             for place in range(size):
-                same = members[place, 1 + 2 * j] == wanted
-                row[place] *= stop + rows[(below + members[place, 2 + 2 * j]) * same]
+                same = equal_mask(members[place, 1 + 2 * j], wanted)
+                row[place] *= stop + rows[(below + members[place, 2 + 2 * j]) & same]
         if settings[SMOOTH] and arity == 1:
             for place in range(size):
                 row[place] *= word_factor(x, x.pool[first], z, members[place, 0], sigma)
@@ -94,7 +115,7 @@ def _sweep(
 
 @routine
 def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    memory = np.empty(plan_size(x), np.int32)
+    memory = np.empty(plan_size(x) + LINK_KEY, np.int32)
     leaves = settings[LEAF_WEIGHT] > 0.0 or not settings[STOP]
     plan, n_cells, n_sums = lay_out(x, z, leaves, False, bare(memory))
     if n_cells + n_sums > MAX_CELLS:
@@ -102,13 +123,14 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
     rows = np.empty(n_cells, np.float64)
     sums = np.empty(n_sums, np.float64)
     begin_sums(x, bare(memory), bare(sums))
-    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums))
+    key = piece(bare(memory), plan_size(x), LINK_KEY)
+    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums), key)
     keep(memory)
     keep(rows)
     return sums
 
 
-@linked
+@compiled
 def run(
     tables: Tables,
     settings: Floats,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from online_tk.arrays import Ints
@@ -66,7 +68,7 @@ def release(pool: Ints, start: int, size: int) -> None:
 
 @lean_helper
 def digest(key: Ints, start: int, length: int) -> int:
-    code = length
+    code: Any = length
     for i in range(start, start + length):
         code = ((code ^ np.int64(key[i])) * 0x9E3779B1 + 0x7F4A7C15) >> 13 & 0x7FFFFFFF
     return code

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
+_LABEL_BYTES = 80  # About what a label and its number take, besides the text.
+
 
 class Vocabulary:
     """Numbers from 1 for labels. The number of a label that is dropped is given out again.
@@ -54,7 +56,7 @@ class Vocabulary:
             else:
                 self._labels.append(label)
             self._numbers[label] = number
-            self._text_bytes += _size(label)
+            self._text_bytes += len(label) if type(label) is str else 0
 
     def drop(self, numbers: Iterable[int]) -> None:
         self.version += 1
@@ -63,7 +65,7 @@ class Vocabulary:
             self._labels[number] = None
             del self._numbers[label]
             self._free.append(number)
-            self._text_bytes -= _size(label)
+            self._text_bytes -= len(label) if type(label) is str else 0
 
     def labels(self, numbers: Sequence[int]) -> tuple[Any, ...]:
         """The labels with these numbers, as the one copy of each that is kept here."""
@@ -73,7 +75,7 @@ class Vocabulary:
     @property
     def nbytes(self) -> int:
         parts = self._numbers, self._labels, self._free
-        return sum(map(sys.getsizeof, parts)) + self._text_bytes
+        return sum(map(sys.getsizeof, parts)) + self._text_bytes + _LABEL_BYTES * len(self)
 
 
 class CountingVocabulary(Vocabulary):
@@ -99,8 +101,3 @@ class CountingVocabulary(Vocabulary):
     @property
     def nbytes(self) -> int:
         return super().nbytes + sys.getsizeof(self._uses)
-
-
-def _size(label: Hashable) -> int:
-    """About what a label and its number take. `getsizeof` of one string can change over time."""
-    return 80 + (len(label) if isinstance(label, str) else 0)

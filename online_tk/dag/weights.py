@@ -11,7 +11,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import LINE, bare
-from online_tk.compiled import linked
+from online_tk.compiled import compiled
 from online_tk.dag.layout import (
     COUNT,
     FIRST,
@@ -44,7 +44,7 @@ def repack(groups: Ints, old: Floats) -> Floats:
     return new
 
 
-@linked
+@compiled
 def accommodate(tables: Tables, trees: Ints, slot: int, weights: Floats) -> bool:
     """Find room for the weights of a tree that has just gone in, or say that there is none."""
     nodes, groups, _, pool = bare_graph(tables)
@@ -67,7 +67,7 @@ def accommodate(tables: Tables, trees: Ints, slot: int, weights: Floats) -> bool
     return True
 
 
-@linked
+@compiled
 def spread(tables: Tables, trees: Ints, changes: Floats, weights: Floats) -> None:
     """Add each tree's change of weight to the nodes that it contains."""
     nodes, groups, _, pool = bare_graph(tables)

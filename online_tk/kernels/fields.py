@@ -63,6 +63,10 @@ def tree_field(x: Any, on: Hashable) -> Tree | None:
     """The tree that a tree kernel sees in `x`, or None if the field is absent on purpose."""
     if type(x) is Tree:
         return x
+    if type(x) is dict and (on is not None or len(x) == 1):  # The usual cases, quickly.
+        value = next(iter(x.values())) if on is None else x.get(on)
+        if type(value) is Tree:
+            return value
     if not isinstance(x, (dict, Mapping)):
         return as_tree(x)
     if on is None:

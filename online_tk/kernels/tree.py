@@ -30,7 +30,7 @@ class TreeKernel(Kernel):
         self.on = on
 
     def _view(self, x: Any) -> Tree | None:
-        tree = tree_field(x, self.on)
+        tree = x if type(x) is Tree else tree_field(x, self.on)
         if tree is not None and len(tree) > MAX_CHILDREN:
             check_fits(tree)
         return tree

@@ -10,7 +10,7 @@ POLICIES = ("projection", "weakest", "oldest", "random", "stop")
 UNITS = ("examples", "nodes", "bytes")
 
 # What a DAG node takes with its part of the tables, the pool and the vocabulary, weights aside.
-_NODE_BYTES = 170
+_NODE_BYTES = 210
 
 
 class Budget:

@@ -10,7 +10,7 @@ import numpy as np
 from online_tk.arrays import Floats
 from online_tk.bare import bare
 from online_tk.checks import LARGE, MANY, within
-from online_tk.compiled import lean_helper, linked
+from online_tk.compiled import compiled, lean_helper
 
 # How much of the past each new example leaves: the fit follows about the last 300. A longer memory
 # lags behind a model that is still improving, and makes it too modest.
@@ -105,7 +105,7 @@ def _highest(scores: Floats) -> float:
     return top
 
 
-@linked
+@compiled
 def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floats) -> int:
     """Fill in the probabilities, and give the place of the highest."""
     fit = bare(own_fit)
@@ -125,7 +125,7 @@ def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floa
     return best
 
 
-@linked
+@compiled
 def _learn(own_fit: Floats, own_scores: Floats, truth: int, w: float) -> None:
     fit = bare(own_fit)
     scores = bare(own_scores)

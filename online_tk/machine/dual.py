@@ -23,7 +23,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare, grid, keep, piece
-from online_tk.compiled import lean_helper, lean_reduction, lean_routine, linked
+from online_tk.compiled import compiled, lean_helper, lean_reduction, lean_routine
 from online_tk.machine.row_cache import MIN_LINES, Lines, bare_lines, use
 from online_tk.machine.state import State, bare_state, section
 from online_tk.machine.working_set import WorkingSet, ordered, unordered
@@ -55,7 +55,7 @@ class _Block(NamedTuple):
     margins: Floats
 
 
-@linked
+@compiled
 def has_loss(targets: Floats, scores: Floats, epsilon: float) -> bool:
     """Whether an example would get a weight."""
     for output in range(len(targets)):
@@ -280,7 +280,7 @@ def _idle_first(weights: Floats, slots: Ints) -> int:
     return found
 
 
-@linked
+@compiled
 def _improve(
     arrays: tuple[np.ndarray, ...],
     cache: tuple[np.ndarray, ...],

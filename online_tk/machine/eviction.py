@@ -9,7 +9,7 @@ import numpy as np
 from online_tk.arrays import Floats, Ints, resized
 from online_tk.bare import bare, keep
 from online_tk.checks import MANY, expect, within
-from online_tk.compiled import lean_helper, lean_reduction, linked
+from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.errors import check_count
 from online_tk.machine import projection
 from online_tk.machine.row_cache import Lines, bare_lines, use
@@ -132,7 +132,7 @@ def find_novelty(supports: WorkingSet) -> None:
         _renew_novelty(supports.arrays, supports.cache.arrays, supports.size, slot)
 
 
-@linked
+@compiled
 def _renew_novelty(
     arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], size: int, slot: int
 ) -> None:
@@ -211,7 +211,7 @@ def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> N
             levels[place] = 2.0 if members[place] <= protected else 1.0
 
 
-@linked
+@compiled
 def _least_missed(
     arrays: tuple[np.ndarray, ...],
     cache: tuple[np.ndarray, ...],

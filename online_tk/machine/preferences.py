@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.arrays import Floats, Ints
-from online_tk.compiled import helper, linked
+from online_tk.compiled import compiled, helper
 from online_tk.machine.dual import TOLERANCE, dual_step
 from online_tk.machine.row_cache import Singles
 
@@ -92,7 +92,7 @@ def _step(p: Preferences, i: int, scores: Floats) -> tuple[float, float]:
     return new, gain if abs(slope) > TOLERANCE else 0.0
 
 
-@linked
+@compiled
 def _gains(preferences: Preferences, scores: Floats) -> Floats:
     gains = np.empty(len(preferences.duals))
     for i in range(len(gains)):
@@ -100,7 +100,7 @@ def _gains(preferences: Preferences, scores: Floats) -> Floats:
     return gains
 
 
-@linked
+@compiled
 def ascend(preferences: Preferences, gram: Singles, scores: Floats) -> Floats:
     """Solve for these preferences' duals, updating them and `scores`. Give the weights' changes."""
     changes = np.zeros(len(scores))

@@ -17,7 +17,7 @@ import numpy as np
 
 from online_tk.arrays import Floats
 from online_tk.bare import bare
-from online_tk.compiled import lean_helper, lean_reduction, linked
+from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.machine.row_cache import Lines, bare_lines, use
 from online_tk.machine.state import State, bare_state
 from online_tk.machine.working_set import WorkingSet, ordered
@@ -41,7 +41,7 @@ def project_out(supports: WorkingSet, slot: int) -> Floats:
     return work[_BETA]
 
 
-@linked
+@compiled
 def _project(
     arrays: tuple[np.ndarray, ...],
     cache: tuple[np.ndarray, ...],

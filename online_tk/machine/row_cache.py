@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from online_tk.arrays import Ints, resized
 from online_tk.bare import bare
-from online_tk.compiled import lean_helper, lean_routine, linked
+from online_tk.compiled import compiled, lean_helper, lean_routine
 
 Singles = NDArray[np.float32]
 
@@ -118,6 +118,6 @@ def remove(lines: Lines, slot: int, last: int) -> None:
     line_of[last] = -1
 
 
-@linked
+@compiled
 def put(cache: tuple[np.ndarray, ...], slot: int, row: Singles) -> None:
     fill(bare_lines(cache), slot, bare(row))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from online_tk.arrays import Floats, with_room
-from online_tk.compiled import linked
+from online_tk.compiled import compiled
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel, new_index
 from online_tk.kernels.indexes.base import Probe, View
@@ -234,7 +234,7 @@ class Supports:
         self._stale = False
 
 
-@linked
+@compiled
 def _move_last(
     arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], slot: int, last: int
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare
-from online_tk.compiled import lean_helper, lean_reduction, linked
+from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel, gram_of
 from online_tk.kernels.indexes.base import View
@@ -275,7 +275,7 @@ def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats
     return np.concatenate(rows)
 
 
-@linked
+@compiled
 def _score_row(
     weights: Floats,
     values: Floats,
@@ -326,7 +326,7 @@ def unordered(number: int) -> float:
     return float(np.int64(number).view(np.float64))
 
 
-@linked
+@compiled
 def _admit(
     arrays: tuple[np.ndarray, ...],
     cache: tuple[np.ndarray, ...],

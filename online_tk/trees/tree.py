@@ -39,7 +39,9 @@ class Tree(FlatTree):
     (X :\\))
     """
 
-    __slots__ = ()
+    __slots__ = ("_hash",)
+
+    _hash: int
 
     def __new__(cls, label: str, children: Iterable[Tree | str] = ()) -> Tree:
         if isinstance(children, str) or not isinstance(children, Iterable):
@@ -236,7 +238,9 @@ class Tree(FlatTree):
         return self._labels == other._labels and self._arities == other._arities
 
     def __hash__(self) -> int:
-        return hash((self._labels, self._arities))
+        if not self._hash:
+            _set_hash(self, hash((self._labels, self._arities)))
+        return self._hash
 
     def __str__(self) -> str:
         return syntax.write(self._labels, self._arities)
@@ -262,6 +266,7 @@ class Tree(FlatTree):
 
 _set_labels = vars(FlatTree)["_labels"].__set__
 _set_arities = vars(FlatTree)["_arities"].__set__
+_set_hash = vars(Tree)["_hash"].__set__
 
 
 def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
@@ -269,6 +274,7 @@ def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
     tree = object.__new__(Tree)
     _set_labels(tree, tuple(labels))
     _set_arities(tree, tuple(arities))
+    _set_hash(tree, 0)
     return tree
 
 

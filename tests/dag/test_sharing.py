@@ -53,10 +53,26 @@ def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters, 
 
     for key in held:
         support.remove(key)
-    index = support._store.index.inner
+    index = support._supports().index.inner
     assert len(support) == support.n_nodes == len(index.encoder.vocabulary) == 0
     assert [table[0, layout.ENTRIES] for table in index.dag.tables[:3]] == [0, 0, 0]
     assert not support.score(pool[0]).any()
+
+
+@pytest.mark.parametrize(("kernel", "slow", "parameters"), KERNELS[:3])
+def test_rows_where_many_subtrees_share_a_production(kernel, slow, parameters):
+    rng = random.Random(0)
+    query = tk.Tree("A", [reference.random_tree(rng, "AB", 3, 2) for _ in range(5)])
+    support = tk.SupportSet(kernel(**parameters, normalize=False))
+    held = {}
+    for step in range(150):
+        x = tk.Tree(rng.choice("AB"), [reference.random_tree(rng, "AB", 2, 2) for _ in range(2)])
+        held[support.add(x, [1.0])] = slow(query, x, **parameters)
+        if step > 80:
+            key = rng.choice(list(held))
+            support.remove(key)
+            del held[key]
+        np.testing.assert_allclose(support.row(query), [held[k] for k in support], rtol=1e-11)
 
 
 def test_a_huge_weight_leaves_no_trace():

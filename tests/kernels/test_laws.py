@@ -92,7 +92,15 @@ def test_index_follows_any_changes(kernel, expected):
             reweight(slots, np.array([[rng.uniform(-1, 1) for _ in weights[0]] for _ in slots]))
 
         query = rng.randrange(len(views))
-        probe, row = index.probe(views[query]), expected[query, stored]
+        row = expected[query, stored]
+        probe = index.probe(views[query])
+        if step % 3:
+            both, answer = (
+                (index.compare, row) if step % 3 == 1 else (index.evaluate, row @ weights)
+            )
+            probe, result = both(views[query])
+            assert result == close(answer)
+            result[:] = np.nan
         assert probe.diagonal == close(expected[query, query])
         asks = [(index.row, row), (index.score, row @ weights)] * 2
         for ask, answer in rng.sample(asks, 4):

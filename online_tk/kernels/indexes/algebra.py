@@ -13,6 +13,7 @@ from online_tk.kernels.checks import check_diagonal
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex
 
 _ADVICE = "normalise its parts, or lower their weights or exponents"
+_CONSTANT = Probe(1.0, None)
 
 
 class ConstantIndex(Index):
@@ -23,7 +24,7 @@ class ConstantIndex(Index):
         self._totals = np.zeros(0)
 
     def probe(self, view: Any) -> Probe:
-        return Probe(1.0, None)
+        return _CONSTANT
 
     def row(self, probe: Probe) -> Floats:
         return np.ones(self._size)
@@ -58,8 +59,33 @@ class SumIndex(Index):
         self._weights = weights
 
     def probe(self, view: Any) -> Probe:
-        probes = [part.probe(seen) for part, seen in zip(self.parts, view, strict=True)]
-        diagonal = sum(w * p.diagonal for w, p in zip(self._weights, probes, strict=True))
+        return self._probe([part.probe(seen) for part, seen in zip(self.parts, view, strict=True)])
+
+    def evaluate(self, view: Any) -> tuple[Probe, Floats]:
+        both = [part.evaluate(seen) for part, seen in zip(self.parts, view, strict=True)]
+        probes, scores = zip(*both, strict=True)
+        return self._probe(probes), self._total(scores)
+
+    def compare(self, view: Any) -> tuple[Probe, Floats]:
+        probes = []
+        row = None
+        for part, weight, seen in zip(self.parts, self._weights, view, strict=True):
+            if row is not None and type(part) is ConstantIndex:
+                probes.append(_CONSTANT)
+                row += weight
+                continue
+            probe, values = part.compare(seen)
+            probes.append(probe)
+            if weight != 1.0:
+                values *= weight
+            row = values if row is None else np.add(row, values, row)
+        assert row is not None
+        return self._probe(probes), row
+
+    def _probe(self, probes: Sequence[Probe]) -> Probe:
+        diagonal = 0.0
+        for weight, probe in zip(self._weights, probes, strict=True):
+            diagonal += weight * probe.diagonal
         return Probe(check_diagonal(diagonal, _ADVICE), probes)
 
     def row(self, probe: Probe) -> Floats:
@@ -68,7 +94,7 @@ class SumIndex(Index):
     def score(self, probe: Probe) -> Floats:
         return self._total([part.score(p) for part, p in zip(self.parts, probe.data, strict=True)])
 
-    def _total(self, arrays: list[Floats]) -> Floats:
+    def _total(self, arrays: Sequence[Floats]) -> Floats:
         total = arrays[0]
         for weight, array in zip(self._weights, arrays, strict=True):
             if weight != 1.0:
@@ -111,20 +137,38 @@ class ProductIndex(RowIndex):
         self._exponent = exponent
 
     def probe(self, view: Any) -> Probe:
-        probes = [part.probe(seen) for part, seen in zip(self.parts, view, strict=True)]
+        return self._probe([part.probe(seen) for part, seen in zip(self.parts, view, strict=True)])
+
+    def evaluate(self, view: Any) -> tuple[Probe, Floats]:
+        probe, row = self.compare(view)
+        probe.result = row
+        return probe, self.weigh(row)
+
+    def compare(self, view: Any) -> tuple[Probe, Floats]:
+        both = [part.compare(seen) for part, seen in zip(self.parts, view, strict=True)]
+        probes, rows = zip(*both, strict=True)
+        return self._probe(probes), self._product(*rows)
+
+    def _probe(self, probes: Sequence[Probe]) -> Probe:
+        diagonal = 1.0
+        for probe in probes:
+            diagonal *= float(probe.diagonal)
         try:
-            diagonal = math.prod(float(p.diagonal) for p in probes) ** self._exponent
+            diagonal **= self._exponent
         except OverflowError:
             diagonal = math.inf
         return Probe(check_diagonal(diagonal, _ADVICE), probes)
 
     def row(self, probe: Probe) -> Floats:
         if probe.result is None:
-            row, *others = (part.row(p) for part, p in zip(self.parts, probe.data, strict=True))
-            for other in others:
-                row *= other
-            probe.result = power(row, self._exponent)
+            rows = (part.row(p) for part, p in zip(self.parts, probe.data, strict=True))
+            probe.result = self._product(*rows)
         return probe.result.copy()
+
+    def _product(self, row: Floats, *others: Floats) -> Floats:
+        for other in others:
+            row *= other
+        return row if self._exponent == 1 else power(row, self._exponent)
 
     def append(self, probe: Probe) -> None:
         super().append(probe)

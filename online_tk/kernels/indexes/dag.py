@@ -32,7 +32,7 @@ class DagIndex(RowIndex):
         self.dag = dag
         self.encoder = encoder
         self._trees: list[Tree | None] = []
-        self._by_node = True
+        self.by_node = True  # Whether the DAG has the weights too.
 
     def run(
         self, view: Tree | None, tasks: int, scales: Floats = NOTHING, row: Floats = NOTHING
@@ -72,7 +72,7 @@ class DagIndex(RowIndex):
         return row
 
     def score(self, probe: Any, scale: float = 1.0) -> Floats:
-        if not self._by_node:
+        if not self.by_node:
             return super().score(probe) * scale
         if probe.result is None:
             self._complete(probe, NOTHING)
@@ -109,8 +109,8 @@ class DagIndex(RowIndex):
 
     def reset(self, n_outputs: int) -> None:
         super().reset(n_outputs)
-        self._by_node = n_outputs <= MANY_OUTPUTS
-        self.dag.reset(n_outputs if self._by_node else 0)
+        self.by_node = n_outputs <= MANY_OUTPUTS
+        self.dag.reset(n_outputs if self.by_node else 0)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
         super().reweight(slots, changes)
@@ -161,6 +161,8 @@ class NormalizedDagIndex(NormalizedIndex):
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
         probe = self._normalized(self.inner.run(view, _BOTH))
+        if probe.scale and self.inner.by_node and not self._giants:
+            return probe, self.inner.dag.scores(probe.result, probe.scale)
         return probe, self.score(probe)
 
     def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
