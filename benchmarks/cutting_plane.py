@@ -16,7 +16,7 @@ import numpy as np
 
 import online_tk as tk
 from benchmarks.pairwise import Forest, PairwiseSum, _delta
-from online_tk.compiled import linked
+from online_tk.compiled import compiled
 from online_tk.kernels import SST
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex
 from online_tk.learners import cutting_plane
@@ -101,7 +101,7 @@ def _joined(trees: list[Forest]) -> Forest:
     return Forest(starts.astype(np.int32), keys, edges.astype(np.int32), children)
 
 
-@linked
+@compiled
 def _row(x, z, n_keys):
     """SST with λ = 0.4 between x and each tree of z. Only nodes of equal productions meet."""
     deltas, row = np.empty((len(x.keys), np.diff(z.starts).max())), np.zeros(len(z.starts) - 1)

@@ -1,6 +1,6 @@
 """How time and memory grow with the supports, and how long the slowest steps take.
 
-python -m benchmarks.scaling [growth] [steps] [start]
+python -m benchmarks.scaling [growth] [steps] [full] [start]
 
 The trees are synthetic questions with ever-new words. `growth` redraws docs/images/scaling.png.
 """
@@ -24,6 +24,14 @@ from benchmarks.timing import duration, interleaved
 from online_tk.kernels import PTK, SST
 
 SIZES = 500, 5_000, 50_000
+STEP_COLUMNS = (
+    "Predict and learn",
+    "Steps timed",
+    "Median",
+    "99.9th percentile",
+    "Model",
+    "Row cache",
+)
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "scaling.png"
 
 
@@ -52,16 +60,22 @@ def growth() -> None:
 
 
 def steps() -> None:
-    table("Predict and learn", "Steps timed", "Median", "99.9th percentile", "Model", "Row cache")
+    table(*STEP_COLUMNS)
     for name, model in {
         "TREC, `SST()`, budget 500": tk.OnlineSVM(SST(), budget=500),
         "TREC, defaults": tk.OnlineSVM(),
         "TREC, no budget": tk.OnlineSVM(budget=None),
     }.items():
         _time_steps(name, model, corpora.trec_view())
+
+
+def full() -> None:
+    """Filling the two budgets takes minutes."""
+    table(*STEP_COLUMNS)
     for name, kernel in {"`SST()`": SST(), "default kernel": None}.items():
         # Noisy labels make most examples supports, so that the budget fills and stays busy.
-        stream, model = iter(tk.datasets.Questions(noise=0.3)), tk.OnlineSVM(kernel, budget=20_000)
+        stream = iter(tk.datasets.Questions(noise=0.3))
+        model = tk.OnlineSVM(kernel, budget=20_000)
         while len(model.support) < 20_000:
             model.learn_one(*next(stream))
         _time_steps(
@@ -89,14 +103,14 @@ def _time_steps(name: str, model: tk.OnlineSVM, examples: corpora.Examples) -> N
 
 def start() -> None:
     learn = (
-        "m = tk.OnlineSVM(budget=5)\n"
+        "m = tk.Classifier()\n"
         "for x, y in tk.datasets.Questions().take(20): m.predict_one(x); m.learn_one(x, y)"
     )
     table("A new process", "Wall clock")
     with tempfile.TemporaryDirectory() as cache:
         for name, code in {
             "`import online_tk`": "",
-            "Import and learn 20 trees, first time ever": learn,
+            "Import and learn 20 trees with `Classifier()`, first time ever": learn,
             "The same, a second time": learn,
         }.items():
             begun = time.perf_counter()
@@ -106,7 +120,7 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (growth, steps, start)}
+    parts = {f.__name__: f for f in (growth, steps, full, start)}
     if set(sys.argv[1:]) - parts.keys():
         raise SystemExit(__doc__)
     for part in sys.argv[1:] or parts:

@@ -129,6 +129,8 @@ def learning() -> None:
         "`OnlineSVM(SST(), budget=500)`": partial(tk.OnlineSVM, SST(), budget=500),
         "`OnlineSVM(budget=None)`": partial(tk.OnlineSVM, budget=None),
         "`OnlineSVM()`": tk.OnlineSVM,
+        "`Classifier()`, given the trees alone": tk.Classifier,
+        "`TableSVM()`, given the trees alone": tk.TableSVM,
     }
     runs = {name: lambda new=new: baseline.hits(new(), stream) for name, new in models.items()}
     runs["The River baseline"] = lambda: baseline.hits(baseline.river_baseline(), features)
