@@ -250,7 +250,10 @@ class Learner(base.Estimator):
                 return Explanation(None, {}, {}, [], [])
             why = Explainer(by_label, label, sentence_of(x), n, compete=self._LABELS_COMPETE)
             self._explain(why, Query(example.view, shortened))
-            return why.explanation(self._chances(scores), self._neighbors(example, n))
+            neighbors = self._neighbors(example, n)
+            if not getattr(self, "keep_text", True):  # A tree would spell the text out.
+                neighbors = [neighbor._replace(tree=None) for neighbor in neighbors]
+            return why.explanation(self._chances(scores), neighbors)
 
     def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
         """`explain_one` as text."""

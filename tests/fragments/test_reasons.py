@@ -254,7 +254,7 @@ def test_the_sentence_comes_first_then_the_probabilities_the_examples_and_the_tr
 
 
 def test_texts_that_are_not_kept_are_not_shown():
-    why = routing(tk.TableSVM(keep_text=False)).explain_one("Where is the card?")
+    why = routing(tk.Classifier(keep_text=False)).explain_one("Where is the card?")
     assert why.text == "Where is the card?" and "t3" in str(why)
     assert "new" not in str(why)
 
