@@ -100,6 +100,7 @@ class Entailment(NamedTuple):
     text: Sentence
     hypothesis: Sentence
     holds: bool
+    application: str  # Where the pair comes from, such as "QA" or "SUM".
 
 
 def rte(data: Path, name: str, parse: Parser, limit: int | None = None) -> list[Entailment]:
@@ -107,7 +108,8 @@ def rte(data: Path, name: str, parse: Parser, limit: int | None = None) -> list[
     pairs = ElementTree.fromstring(_text(data / "rte" / f"{name}.xml")).findall("pair")[:limit]
     parsed = parse([pair.findtext(side) for pair in pairs for side in "th"])
     labels = [pair.get("entailment", pair.get("value")) in ("YES", "TRUE") for pair in pairs]
-    return [*map(Entailment, parsed[::2], parsed[1::2], labels)]
+    applications = [pair.get("task") for pair in pairs]
+    return [*map(Entailment, parsed[::2], parsed[1::2], labels, applications)]
 
 
 class Propositions(NamedTuple):

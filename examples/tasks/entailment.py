@@ -1,7 +1,6 @@
-"""Textual entailment on RTE-2: does the hypothesis follow from the text?"""
+"""Textual entailment on RTE-1, 2 and 3: does the hypothesis follow from the text?"""
 
 import math
-import random
 from collections import Counter
 from itertools import pairwise
 
@@ -10,18 +9,59 @@ import numpy as np
 import report
 
 import online_tk as tk
-from online_tk.kernels import PTK, CrossPair, Linear
-from online_tk.trees import structures
+from online_tk.kernels import RBF, CrossPair, Linear, WordNet
+
+CHALLENGES = ("rte1", "rte2", "rte3")
+FOLDS = 5
 
 
-def example(text, hypothesis, rarity):
-    x = {
-        "text": text.view("grct", punctuation=False)[0],
-        "hypothesis": hypothesis.view("grct", punctuation=False)[0],
-        "overlap": overlap(text, hypothesis, rarity),
+def content_words(sentence):
+    """The position of each noun, verb, adjective and adverb, with the word as `lemma::p`."""
+    return {
+        i: f"{lemma}::{tag[0].lower()}"
+        for i, (lemma, tag) in enumerate(zip(sentence.lemmas, sentence.tags, strict=True))
+        if tag.startswith(("NN", "VB", "JJ", "RB")) and lemma not in ("be", "have", "do")
     }
-    x["rel h"], x["rel t"] = structures.relational_tags(x["hypothesis"], x["text"], within=0)
-    return x
+
+
+def aligned(text, hypothesis, wordnet):
+    """The text, with the hypothesis's lemma in place of a related word, so that the two join."""
+    missing = {
+        hypothesis.lemmas[i]: word
+        for i, word in content_words(hypothesis).items()
+        if hypothesis.lemmas[i] not in text.lemmas
+    }
+    lemmas = list(text.lemmas)
+    for i, word in content_words(text).items():
+        if lemmas[i] in hypothesis.lemmas:
+            continue
+        for lemma, wanted in missing.items():
+            if lemma[:5] == lemmas[i][:5] or wordnet(word, wanted):
+                lemmas[i] = lemma
+                break
+    return text._replace(lemmas=lemmas)
+
+
+def view(sentence):
+    """The `grct` tree with short tags, so that "bid" and "bids" share a production."""
+    tags = [tag[:2] for tag in sentence.tags]
+    return sentence._replace(tags=tags).view("grct", punctuation=False)
+
+
+def example(pair, rarity, wordnet):
+    text = aligned(pair.text, pair.hypothesis, wordnet)
+    tree, nodes = view(text)
+    # Most of a text says nothing about its hypothesis, and would hide the part that does.
+    words = [*content_words(text), *(i for i, tag in enumerate(text.tags) if tag == "CD")]
+    shared = [nodes[i] for i in words if nodes[i] and text.lemmas[i] in pair.hypothesis.lemmas]
+    exact = overlap(pair.text, pair.hypothesis, rarity)
+    return {
+        "text": tk.trees.prune(tree, shared or [0]),
+        "hypothesis": view(pair.hypothesis)[0],
+        "exact overlap": exact,
+        "overlap": exact + overlap(text, pair.hypothesis, rarity)[:2],
+        "application": {pair.application: 1},
+    }
 
 
 def overlap(text, hypothesis, rarity):
@@ -48,36 +88,60 @@ def rarities(pairs):
     return lambda lemma: math.log((len(pairs) + 2) / (counts[lemma] + 1))
 
 
+def models():
+    """Each kernel with its C."""
+    words = 4 * Linear(on="overlap") + 0.3
+    same_application = (Linear(on="application") + 1) / 2
+    rewriting = CrossPair() * RBF(on="overlap")
+    return {
+        "overlap": (4 * Linear(on="exact overlap"), 0.3),
+        "overlap, WordNet, application": (words * same_application, 0.3),
+        "the same + cross-pair": ((words + rewriting) * same_application, 1),
+    }
+
+
+def judged(train, test, wordnet):
+    """For each model, a row of (right, 1) for each test pair."""
+    rarity = rarities(train)
+    xs = [example(pair, rarity, wordnet) for pair in train]
+    asked = [example(pair, rarity, wordnet) for pair in test]
+    for field in ("exact overlap", "overlap"):  # Features far from zero act as a large bias.
+        mean = np.mean([x[field] for x in xs], axis=0)
+        for x in xs + asked:
+            x[field] = np.array(x[field]) - mean
+    results = {}
+    for name, (kernel, C) in models().items():
+        model = tk.OnlineSVM(kernel, C=C, bias=0.1, budget=None)
+        answers = model.fit(xs, [pair.holds for pair in train]).predict_many(asked)
+        results[name] = [(said == p.holds, 1) for said, p in zip(answers, test, strict=True)]
+    return results
+
+
 def main():
     args = report.options(__doc__)
-    if args.quick:
-        pairs = corpora.rte(args.data, "rte2_dev", args.parse, 80)
-        train, test = pairs[:60], pairs[60:]
+    wordnet = WordNet("path", senses=3, threshold=0.5)  # Synonyms, and words one link apart.
+    limit = 25 if args.quick else None
+    train = [
+        pair
+        for challenge in CHALLENGES
+        for pair in corpora.rte(args.data, f"{challenge}_dev", args.parse, limit)
+    ]
+    if args.dev:
+        folds = report.folds(train, 2 if args.quick else FOLDS)
+        results = report.pooled([judged(rest, fold, wordnet) for rest, fold in folds])
+        parts = {"Development sets, cross-validated": slice(None)}
     else:
-        *parts, last = ["rte3_dev", "rte3_test", "rte2_dev", *([] if args.dev else ["rte2_test"])]
-        train = [pair for part in parts for pair in corpora.rte(args.data, part, args.parse)]
-        test = corpora.rte(args.data, last, args.parse)
-    random.Random(0).shuffle(train)
-    rarity = rarities(train)
-    train, test = ([(example(*p[:2], rarity), p.holds) for p in part] for part in (train, test))
-    # Features far from zero act as a large bias, which makes one pass swing between the classes.
-    mean = np.mean([x["overlap"] for x, _ in train], axis=0)
-    for x, _ in train + test:
-        x["overlap"] = np.array(x["overlap"]) - mean
-
-    words, trees = 4 * Linear(on="overlap"), PTK(on="rel h") + 0.5 * PTK(on="rel t")
-    kernels = {
-        "overlap": words,
-        "overlap + trees": words + trees,
-        "overlap + trees + cross-pair": words + trees + 0.5 * CrossPair(0.7),
-    }
-    results = {}
-    for name, kernel in kernels.items():
-        model = tk.OnlineSVM(kernel, C=0.15, steps=100, bias=0.1, budget=None)
-        for x, holds in train:
-            model.learn_one(x, holds)
-        results[name] = [(model.predict_one(x) == holds, 1) for x, holds in test]
-    report.table("Accuracy over pairs", report.ratio, results)
+        test = []
+        parts = {}
+        for challenge in CHALLENGES:
+            start = len(test)
+            test += corpora.rte(args.data, f"{challenge}_test", args.parse)
+            parts[challenge.upper()] = slice(start, len(test))
+        parts["Pooled"] = slice(None)
+        results = judged(train, test, wordnet)
+    for title, part in parts.items():
+        rows = {name: result[part] for name, result in results.items()}
+        report.table(f"{title}: accuracy over pairs", report.ratio, rows, rivals=2)
 
 
 if __name__ == "__main__":

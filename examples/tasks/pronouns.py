@@ -1,6 +1,7 @@
 """Coreference on GUM: which earlier mention does a pronoun, or any mention, refer back to?"""
 
 import random
+from itertools import islice
 from typing import NamedTuple
 
 import corpora
@@ -20,12 +21,13 @@ PRONOUNS = {
     for word in forms.split()
 }
 THIRD_PERSON = ("he", "she", "it", "they")
-NOTHING = {"tree": None, "flat": None, "context": None}  # A candidate that always scores 0.
+CANDIDATES = 8
+FOLDS = 3
+NOTHING = dict.fromkeys(["tree", "flat", "no parse", "context"])  # It always scores 0.
 
 
 class Group(NamedTuple):
     mention: int
-    is_pronoun: bool
     earlier: list[int | None]
     examples: list[dict]
     right: list[bool]
@@ -37,11 +39,20 @@ def name(document, mention):
     return PRONOUNS.get(sentence.words[mention.head].lower(), sentence.lemmas[mention.head])
 
 
+def agrees(document, names, i, j):
+    """Whether pronoun i may refer to mention j: not to another pronoun, nor "it" to "cats"."""
+    if names[j] in PRONOUNS:
+        return names[j] == names[i]
+    mention = document.mentions[j]
+    return names[i] == "they" or document.sentences[mention.sentence].tags[mention.head] != "NNS"
+
+
 def candidates(document, names, i):
     """The numbers of the earlier mentions that mention i may refer to, nearest first."""
     mentions, anaphor = document.mentions, document.mentions[i]
     if names[i] in THIRD_PERSON:
-        return list(range(i - 1, -1, -1)[:16])
+        agreeing = (j for j in range(i - 1, -1, -1) if agrees(document, names, i, j))
+        return list(islice(agreeing, CANDIDATES))
     sentence = document.sentences[anaphor.sentence]
     found = [j for j in range(i - 1, -1, -1) if names[j] == names[i]][:2]
     for j in range(i - 1, -1, -1)[:8]:  # Appositions, and subjects of "is a ...".
@@ -55,7 +66,8 @@ def candidates(document, names, i):
     return sorted(found, reverse=True)
 
 
-def example(document, names, i, j):
+def example(document, names, i, j, rank):
+    """Mention i with mention j, the candidate that has `rank` nearer ones."""
     anaphor, antecedent = document.mentions[i], document.mentions[j]
     here, there = (document.sentences[m.sentence] for m in (anaphor, antecedent))
     tree, span = document.trees[anaphor.sentence], anaphor.span
@@ -69,39 +81,45 @@ def example(document, names, i, j):
     flat = [
         f"sentences={min(anaphor.sentence - antecedent.sentence, 4)}",
         f"mentions={(i - j).bit_length()}",
+        f"rank={rank}",
+        f"repeats={min(names[:i][-60:].count(names[j]), 4)}",
         f"same name={names[i] == names[j]}",
         f"words={own <= other, own >= other}",
         f"nested={here is there and antecedent.span[1] > anaphor.head}",
     ]
+    relations = []
     for side, sentence, k in (("anaphor", here, i), ("antecedent", there, j)):
         head, start = document.mentions[k].head, document.mentions[k].span[0]
         opening = sentence.lemmas[start] if sentence.tags[start] == "DT" else sentence.tags[start]
         flat += [f"{side} is {names[k]}", f"{side} tag={sentence.tags[head]}"]
-        flat += [f"{side} relation={sentence.relations[head]}", f"{side} opens={opening}"]
+        flat += [f"{side} opens={opening}"]
+        relations += [f"{side} relation={sentence.relations[head]}"]
+    context = structures.mention_context(there.tags, antecedent.span, marked=True)
     return {
         "tree": structures.coreference_subtree(tree, span, antecedent.span),
-        "flat": dict.fromkeys(flat, 1),
-        "context": structures.mention_context(there.tags, antecedent.head, marked=True),
+        "flat": dict.fromkeys(flat + relations, 1),
+        "no parse": dict.fromkeys(flat, 1),
+        "context": context[:3] + context[-3:],  # The tags around the mention, and not its own.
     }
 
 
-def groups(document):
-    """Each mention that has candidates, with their numbers, their examples and which are right."""
+def groups(document, pronouns):
+    """The candidates of each third-person pronoun, or else of each other mention that has any."""
     names = [name(document, mention) for mention in document.mentions]
     for i, mention in enumerate(document.mentions):
-        if earlier := candidates(document, names, i):
-            xs = [example(document, names, i, j) for j in earlier]
+        if (names[i] in THIRD_PERSON) == pronouns and (earlier := candidates(document, names, i)):
+            xs = [example(document, names, i, j, rank) for rank, j in enumerate(earlier)]
             right = [document.mentions[j].entity == mention.entity for j in earlier]
-            if names[i] not in THIRD_PERSON:  # It may well be the first of its chain.
+            if not pronouns:  # It may well be the first of its chain.
                 earlier, xs, right = [*earlier, None], [*xs, NOTHING], [*right, not any(right)]
-            yield Group(i, names[i] in THIRD_PERSON, earlier, xs, right)
+            yield Group(i, earlier, xs, right)
 
 
 def resolved(document, links):
     """How many third-person pronouns are linked to their own chain, of those that refer back."""
     entities = [mention.entity for mention in document.mentions]
     right = [
-        entities[links[i]] == entities[i]
+        i in links and entities[links[i]] == entities[i]
         for i, mention in enumerate(document.mentions)
         if name(document, mention) in THIRD_PERSON and entities[i] in entities[:i]
     ]
@@ -118,43 +136,57 @@ def muc(document, links):
     return [len(chains) - len(set(sets)) for sets in (parts, chains, entities)]
 
 
+def cross_validated(ranker, documents):
+    """For each document's groups, the links that a ranker makes after learning from other folds."""
+    links = [{} for _ in documents]
+    for train, test in report.folds(range(len(documents)), FOLDS):
+        stream = [group for number in train for group in documents[number]]
+        random.Random(0).shuffle(stream)
+        model = ranker.clone()
+        for group in stream:
+            model.learn_one(group.examples, group.right)
+        for number in test:
+            for group in documents[number]:
+                scores = model.predict_one(group.examples)
+                links[number][group.mention] = group.earlier[scores.index(max(scores))]
+    return links
+
+
 def main():
     args = report.options(__doc__)
-    train, test = (
-        corpora.gum(args.data, part) for part in ("train", "dev" if args.dev else "test")
-    )
+    documents = [d for part in ("train", "dev", "test") for d in corpora.gum(args.data, part)]
+    if args.dev:  # The settings were chosen on these: the first fold.
+        documents = documents[::FOLDS]
     if args.quick:
-        train, test = (
-            [d._replace(mentions=d.mentions[:40]) for d in p[::4]] for p in (train, test)
-        )
-    stream = [group for document in train for group in groups(document)]
-    random.Random(0).shuffle(stream)
-    asked = [list(groups(document)) for document in test]
+        documents = [d._replace(mentions=d.mentions[:40]) for d in documents[::2]]
+    pronouns = [list(groups(document, pronouns=True)) for document in documents]
 
     poly = Polynomial(2, on="flat", normalize=True)
+    sequence = 0.3 * Sequence(max_length=3, on="context")
+    published = "tree × polynomial + polynomial + sequence"
     kernels = {
+        "polynomial, no parse": Polynomial(2, on="no parse", normalize=True),
         "polynomial": poly,
-        "tree × polynomial + polynomial + sequence": (
-            PTK(on="tree") * poly + poly + 0.3 * Sequence(max_length=3, on="context")
-        ),
+        "polynomial + sequence": poly + sequence,
+        published: PTK(on="tree") * poly + poly + sequence,
     }
-    links = {}
-    for title, kernel in kernels.items():
-        pronouns, others = tk.Ranker(kernel, C=16, budget=4000), tk.Ranker(kernel, C=1, budget=500)
-        for group in stream:
-            (pronouns if group.is_pronoun else others).learn_one(group.examples, group.right)
-        links[title] = [{} for _ in test]
-        for found, document_groups in zip(links[title], asked, strict=True):
-            for group in document_groups:
-                scores = (pronouns if group.is_pronoun else others).predict_one(group.examples)
-                found[group.mention] = group.earlier[scores.index(max(scores))]
-    for heading, count, measure in (
-        ("Third-person pronouns resolved, over documents", resolved, report.ratio),
-        ("Chains of all mentions, MUC F1 over documents", muc, report.f1),
-    ):
-        report.table(
-            heading, measure, {t: [*map(count, test, found)] for t, found in links.items()}
-        )
+    links = {
+        title: cross_validated(tk.Ranker(kernel, C=4, budget=None), pronouns)
+        for title, kernel in kernels.items()
+    }
+    results = {title: [*map(resolved, documents, found)] for title, found in links.items()}
+    report.table("Third-person pronouns resolved, over documents", report.ratio, results, rivals=3)
+    if not args.dev:
+        unseen = {title: report.folds(rows, FOLDS)[0][0] for title, rows in results.items()}
+        report.table("The same, without the first fold", report.ratio, unseen, rivals=3)
+
+    others = [list(groups(document, pronouns=False)) for document in documents]
+    results = {}
+    for title in ("polynomial", published):
+        rest = cross_validated(tk.Ranker(kernels[title], C=1, budget=500), others)
+        joined = [a | b for a, b in zip(links[title], rest, strict=True)]
+        results[title] = [*map(muc, documents, joined)]
+    report.table("Chains of all mentions, MUC F1 over documents", report.f1, results)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from parsing import parse
 
+from online_tk.kernels import LSA, WordVectors
+
 
 def options(description: str) -> argparse.Namespace:
     """Read the command line. The result's `parse` turns texts into sentences."""
@@ -32,6 +34,24 @@ def options(description: str) -> argparse.Namespace:
     return args
 
 
+def word_vectors(args: argparse.Namespace, corpus: list) -> LSA | WordVectors:
+    """The spaCy model's vectors, centred on a corpus. The small model of --quick has none."""
+    return LSA(corpus, dimensions=20) if args.quick else WordVectors(args.spacy, center=corpus)
+
+
+def folds(units: Sequence, count: int) -> list[tuple[list, list]]:
+    """The units to learn from and those to test on, for each fold. They take turns in order."""
+    return [
+        ([unit for i, unit in enumerate(units) if i % count != fold], list(units[fold::count]))
+        for fold in range(count)
+    ]
+
+
+def pooled(results: Sequence[Mapping[str, list]]) -> dict[str, list]:
+    """Each model's rows from all the folds."""
+    return {name: [row for result in results for row in result[name]] for name in results[0]}
+
+
 def ratio(sums: np.ndarray) -> float:
     """The measure for rows of (score, count): accuracy, or a mean."""
     return sums[0] / max(sums[1], 1)
@@ -48,11 +68,12 @@ def matches(predicted: set, true: set) -> tuple[int, int, int]:
     return len(predicted & true), len(predicted), len(true)
 
 
-def table(title: str, measure: Callable, results: Mapping[str, Sequence]) -> None:
-    """Print each model's score, and its gain over the first, with 95% bootstrap intervals.
+def table(title: str, measure: Callable, results: Mapping[str, Sequence], rivals: int = 1) -> None:
+    """Print each model's score, and its gain over each of the first `rivals`, with 95% intervals.
 
     A model's result has a row of counts for each independent unit, such as a question or a
-    document, and `measure` turns their sum into the score. All models share the 2,000 resamples.
+    document, and `measure` turns their sum into the score. All models share the 2,000
+    bootstrap resamples, so the gains are paired.
     """
     counts = [np.array(rows, float).reshape(len(rows), -1) for rows in results.values()]
     n = len(counts[0])
@@ -65,6 +86,7 @@ def table(title: str, measure: Callable, results: Mapping[str, Sequence]) -> Non
         return f"{values[0]:{form}} [{low:{form}}, {high:{form}}]"
 
     print(f"\n{title} (n = {n:,})")
-    for name, values in zip(results, scores, strict=True):
-        gain = "" if values is scores[0] else "  gain " + interval(values - scores[0], "+.1f")
-        print(f"  {name:<{max(map(len, results))}}  {interval(values, '4.1f')}{gain}", flush=True)
+    width = max(map(len, results))
+    for place, (name, values) in enumerate(zip(results, scores, strict=True)):
+        gains = [f"  gain {interval(values - rival, '+.1f')}" for rival in scores[:place][:rivals]]
+        print(f"  {name:<{width}}  {interval(values, '4.1f')}{''.join(gains)}", flush=True)

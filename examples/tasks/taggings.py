@@ -8,7 +8,7 @@ import report
 from tagger import Tagger
 
 import online_tk as tk
-from online_tk.kernels import LSA, SPTK, Linear, WordVectors
+from online_tk.kernels import SPTK, Linear
 from online_tk.trees import structures
 
 FOLDS = 3
@@ -69,8 +69,7 @@ def main():
     asked = lists(train, test)
 
     texts = [" ".join(sentence.lemmas) for sentence, _ in entities(train)]
-    # The small spaCy model has no word vectors.
-    similarity = LSA(texts, dimensions=20) if args.quick else WordVectors(args.spacy, center=texts)
+    similarity = report.word_vectors(args, texts)
     trees = SPTK(similarity, lam=0.2, leaf_weight=25, max_length=1, normalize=False, on="tree")
     ranker = tk.Ranker(Linear(on="score") + trees, C=2, steps=1, budget=3000)
     for examples, matches in stream:

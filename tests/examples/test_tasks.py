@@ -25,16 +25,20 @@ def load(monkeypatch):
     ("name", "baseline", "model"),
     [
         ("answers", "word overlap", "PTK, relational tags"),
-        ("relations", "flat features", "flat + SPTK"),
-        ("roles", "flat features", "marked PAF"),
+        ("relations", "flat features", "the same with SPTK and sequence"),
+        ("boundaries", "flat features", "marked PAF"),
+        ("questions", "SST", "SSTK, superconcepts"),
+        ("roles", "flat features", "flat × (1 + marked frame)"),
         ("pronouns", "polynomial", "tree × polynomial + polynomial + sequence"),
-        ("entailment", "overlap", "overlap + trees + cross-pair"),
+        ("entailment", "overlap", "the same + cross-pair"),
         ("taggings", "the tagger's first choice", "reranked"),
     ],
 )
 def test_quick_form(name, baseline, model, load, data, tmp_path, monkeypatch, capsys):
     if name in ("relations", "entailment") and not os.environ.get("ONLINE_TK_SPACY_MODEL"):
         pytest.skip("needs a parser: set ONLINE_TK_SPACY_MODEL")
+    if name in ("questions", "entailment") and not os.environ.get("ONLINE_TK_WORDNET"):
+        pytest.skip("needs WordNet: set ONLINE_TK_WORDNET")
     monkeypatch.setattr("sys.argv", [name, "--quick", f"--data={data}", f"--cache={tmp_path}"])
     load(name, run_name="__main__")
     rows = {title: [*map(float, rest)] for title, *rest in ROW.findall(capsys.readouterr().out)}
@@ -61,6 +65,12 @@ def test_the_interval_of_a_proportion(load, capsys):
         [50, 45.1, 54.9], abs=0.5
     )
     assert "gain +0.0 [+0.0, +0.0]" in printed
+
+
+def test_folds_test_each_unit_once_and_never_learn_from_it(load):
+    folds = load("report")["folds"]("abcdefg", 3)
+    assert sorted(unit for _, test in folds for unit in test) == list("abcdefg")
+    assert all(sorted(train + test) == list("abcdefg") for train, test in folds)
 
 
 def test_macro_f1_counts_direction_and_leaves_other_out(load):
