@@ -28,6 +28,7 @@ from online_tk.training.problem import HELD_OUT, Setup
 Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
 
 _WINDOW = 5  # The rounds over which a sampled gap is averaged.
+_LATEST_SHARE = 0.3
 _MAX_STEPS = 100_000
 
 
@@ -59,15 +60,16 @@ class _Bundle:
         square = np.einsum("cs,cst,ct->", alphas, self.gram, alphas)
         return float(np.sum(alphas * self.heights) - 0.5 * square)
 
-    def gap(self, losses: Floats) -> float:
-        """The duality gap, if these are the classes' true mean losses."""
-        norms = np.einsum("cs,cst,ct->", self.alphas, self.gram, self.alphas)
+    def gap(self, point: Floats, losses: Floats) -> float:
+        """The duality gap, if these are the classes' true mean losses at the point."""
+        norms = np.einsum("cs,cst,ct->", point, self.gram, point)
         return float(0.5 * norms + self.total * losses.sum()) - self.objective(self.alphas)
 
-    def add(self, cut: Cut, losses: Floats, norms: Floats, precision: float) -> None:
+    def add(self, cut: Cut, point: Floats, losses: Floats, norms: Floats, precision: float) -> None:
+        """Add the tangent at a point, and solve again."""
         # Single precision hides the last bits, which depend on how the sample was split up.
         products = np.column_stack([cut.overlaps, norms]).astype(np.float32)
-        heights = (losses + np.sum(self.alphas[:, 1:] * products[:, :-1], 1)).astype(np.float32)
+        heights = (losses + np.sum(point[:, 1:] * products[:, :-1], 1)).astype(np.float32)
         self.planes.append(cut.plane)
         self.heights = np.column_stack([self.heights, heights])
         self.gram = np.pad(self.gram, ((0, 0), (0, 1), (0, 1)))
@@ -124,16 +126,19 @@ def solve(owners: Ints, costs: Floats, score: Scorer, sampling: Sampling, setup:
         window = 1 if sampler.is_whole else _WINDOW
         while True:
             sample = sampler.draw()
-            cut = score(bundle.planes, bundle.alphas[:, 1:].copy(), sample)
+            point = bundle.alphas
+            if not sampler.is_whole:
+                point = _LATEST_SHARE * point + (1.0 - _LATEST_SHARE) * bundle.average
+            cut = score(bundle.planes, point[:, 1:].copy(), sample)
             slacks = 1.0 - targets_of(sample.owners, n_classes) * cut.margins
             losses = np.maximum(slacks, 0.0) @ sample.shares
-            gaps.append(bundle.gap(losses))
+            gaps.append(bundle.gap(point, losses))
             objective = bundle.objective(bundle.alphas)
             gap = float(np.mean(gaps[-window:])) / objective if objective > 0.0 else np.inf
             if (gap <= tolerance and len(gaps) >= window) or len(bundle.planes) >= max_planes:
                 return bundle.alphas if sampler.is_whole else bundle.average, gap
             norms = _norms(cut.plane, setup)
-            bundle.add(cut, losses, norms, 0.05 * tolerance)
+            bundle.add(cut, point, losses, norms, 0.05 * tolerance)
 
     if not setup.calibration.is_fitted and (count := min(len(owners) // 5, HELD_OUT)):
         # These examples stay out of the first planes, so that their scores are not training scores.
