@@ -10,6 +10,7 @@ from online_tk.arrays import Floats
 from online_tk.errors import InputError, check_count, check_number
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_flag
+from online_tk.kernels.indefinite import warn_if_indefinite
 from online_tk.learners.base import blank, restored, state_of
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.classifier import corpus_of, learn_pass
@@ -197,6 +198,8 @@ class OnlineSVM(KernelClassifier):
         snapshot = with_earlier(snapshot, machine.snapshot())
         snapshot = self._solve(snapshot, problem_of(snapshot, setup), distinct.weights, setup)
         snapshot.state.weights[...] += snapshot.state.duals
+        views = [example.view for example in snapshot.examples]
+        warn_if_indefinite(setup.kernel, views, snapshot.state.weights)
         machine.replace(snapshot, machine.supports.seen + len(corpus.examples), setup.threads)
 
     def _solve(

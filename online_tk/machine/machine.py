@@ -9,6 +9,7 @@ import numpy as np
 from online_tk.checks import MANY, within
 from online_tk.errors import check_number
 from online_tk.kernels.base import Kernel
+from online_tk.kernels.indefinite import is_check_due, warn_if_indefinite
 from online_tk.machine import saving
 from online_tk.machine.budget import Budget
 from online_tk.machine.drift import Detector, DriftMonitor
@@ -98,6 +99,8 @@ class Machine:
             if supports.size and supports.seen % max(1, int(self.half_life) // 8) == 0:
                 self._drop_faded()
         self.rule.finish(supports, decay)
+        if is_check_due(supports.seen) and self.rule.needs_valid_kernel:
+            warn_if_indefinite(supports.kernel, supports.views, supports.weights)
 
     def _drop_faded(self) -> None:
         state = self.supports.used

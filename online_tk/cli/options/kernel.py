@@ -9,7 +9,7 @@ from typing import Any
 from online_tk.cli.options import values as flags
 from online_tk.errors import InputError
 from online_tk.io.reading import read
-from online_tk.kernels import WordNet, WordVectors
+from online_tk.kernels import Superconcepts, WordNet, WordVectors
 from online_tk.kernels.base import Kernel, subkernels_of
 from online_tk.kernels.encoder import WEIGHTS, SentenceEncoder
 from online_tk.kernels.expression import kernel_text, parse_kernel
@@ -40,8 +40,8 @@ def add_options(parser: argparse.ArgumentParser, default: str | None = None) -> 
     )
     similarity.add_argument(
         "--wordnet",
-        choices=["wup", "path"],
-        help="compare words by this WordNet measure instead",
+        choices=["wup", "path", "superconcepts"],
+        help="compare words in WordNet instead; only superconcepts gives a valid kernel",
     )
     group.add_argument(
         "--center",
@@ -92,6 +92,8 @@ def _similarity(args: argparse.Namespace) -> Any:
     if args.vectors is None:
         if args.center is not None:
             raise InputError("--center needs --vectors")
+        if args.wordnet == "superconcepts":
+            return Superconcepts()
         return None if args.wordnet is None else WordNet(args.wordnet)
     if args.center in (None, "all"):
         return WordVectors(args.vectors, center=args.center == "all")
