@@ -18,51 +18,33 @@ import online_tk as tk
 from benchmarks.pairwise import Forest, PairwiseSum, _delta
 from online_tk.compiled import compiled
 from online_tk.kernels import SST
-from online_tk.kernels.indexes.base import Index, Probe, RowIndex
+from online_tk.kernels.indexes.base import Probe, RowIndex
 from online_tk.learners import cutting_plane
 from online_tk.training import planes as cutting_plane_cuts
 
 
-class DagPerPlane(Index):
-    """Supports that arrive between two updates of the weights get a DAG of their own."""
+class DagPerPlane(RowIndex):
+    """Supports that arrive between two samples get a DAG of their own."""
 
     def __init__(self) -> None:
-        self._plain, self._dags, self._ends, self._open = SST()._index(), [], [0], False
+        super().__init__()
+        self._plain = SST()._index()
+        self._dags = []
+        self._open = False
 
     def probe(self, view):
         return Probe(self._plain.probe(view).diagonal, view)
 
-    def score(self, probe):
-        found = [dag.evaluate(probe.data) for dag in self._dags]
-        probe.result = [own for own, _ in found]
-        return sum((scores for _, scores in found), np.zeros(self._n_outputs))
-
     def row(self, probe):
-        return np.concatenate(
-            [[], *(d.row(p) for d, p in zip(self._dags, probe.result, strict=True))]
-        )
+        self._open = False
+        return np.concatenate([[], *(dag.compare(probe.data)[1] for dag in self._dags)])
 
     def append(self, probe):
+        super().append(probe)
         if not self._open:
             self._dags.append(SST()._index())
-            self._ends.append(self._ends[-1])
+            self._open = True
         self._dags[-1].append(self._dags[-1].probe(probe.data))
-        self._ends[-1], self._open = self._ends[-1] + 1, True
-
-    def reset(self, n_outputs):
-        self._n_outputs, self._open = n_outputs, False
-        for dag in self._dags:
-            dag.reset(n_outputs)
-
-    def reweight(self, slots, changes):
-        for dag, start, end in zip(self._dags, self._ends, self._ends[1:], strict=False):
-            own = (start <= slots) & (slots < end)
-            dag.reweight(slots[own] - start, changes[own])
-
-    def remove(self, slot):
-        raise NotImplementedError("training removes no support")
-
-    nbytes = 0
 
 
 class NoDag(RowIndex):
@@ -126,7 +108,7 @@ FORMS = {"SDAG+": SST()._index, "SDAG": DagPerPlane, "uSVM": NoDag}
 def trained(form: str, xs, ys, **settings) -> tuple[tk.CuttingPlaneSVM, float]:
     def planes(*arguments):
         made = cutting_plane_cuts.Planes(*arguments)
-        made._store.index = FORMS[form]()
+        made.index = FORMS[form]()
         return made
 
     model, start = tk.CuttingPlaneSVM(SST(), **settings), time.process_time()

@@ -1,4 +1,4 @@
-"""The SVM for corpora too large to solve exactly."""
+"""The SVM that is trained by sampled cutting planes."""
 
 from __future__ import annotations
 
@@ -23,8 +23,9 @@ class CuttingPlaneSVM(OnlineSVM):
     """An SVM whose `fit` is the sampled cutting-plane algorithm of Yu and Joachims.
 
     Each round scores a sample of the corpus, and adds one constraint for each class, made of the
-    examples that had a loss. The number of rounds hardly depends on the size of the corpus, so
-    neither does the time. All the planes share one DAG, as in Severyn and Moschitti's SDAG+.
+    examples that had a loss. All the planes share one DAG, as in Severyn and Moschitti's SDAG+.
+    It keeps most of the examples that it draws, so on a large corpus `Classifier`, or
+    `OnlineSVM.fit` with `epochs`, is far quicker.
 
     `fit` stops when the duality gap, estimated from the samples, is within its `tolerance`, by
     default 0.25. Afterwards `learn_one` goes on by the rule of `OnlineSVM`.

@@ -5,7 +5,8 @@ With the costs' sum S, each class's SVM is a problem with a single slack variabl
     minimise  ½ ‖f‖² + S · ξ,    with ξ ≥ d − ⟨f, g⟩ for every plane (g, d).
 
 A plane is the tangent of the mean hinge loss at some f, here estimated from a sample. Each round
-adds the tangent at the current f, and solves the small dual problem over the planes so far.
+adds a tangent, and solves the small dual problem over the planes so far. With samples the solutions
+swing, so the tangent is taken between the latest and their average, which saves rounds.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from online_tk.training.problem import HELD_OUT, Setup
 Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
 
 _WINDOW = 5  # The rounds over which a sampled gap is averaged.
-_LATEST_SHARE = 0.3
+_LATEST_SHARE = 0.3  # The latest solution's part in the point of a sampled tangent.
 _MAX_STEPS = 100_000
 
 

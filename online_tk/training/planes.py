@@ -1,4 +1,4 @@
-"""All the cutting planes in one support set, and the scoring of a sample against them."""
+"""All the cutting planes in one index, and the scoring of a sample against them."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from online_tk.arrays import Floats, Ints
 from online_tk.compiled import compiled, reduction
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, new_index
 from online_tk.machine.example import Example
 from online_tk.machine.snapshot import targets_of
-from online_tk.machine.supports import Supports, check_diagonal
+from online_tk.machine.supports import check_diagonal
 from online_tk.threads import map_chunks
 
 
@@ -42,7 +42,8 @@ class Planes:
     """The function f = Σ α · g over the planes g. An example in several planes is stored once."""
 
     def __init__(self, kernel: Kernel, bias: float, n_classes: int) -> None:
-        self._supports = Supports(kernel, n_classes, bias)
+        self.index = new_index(kernel)
+        self._bias = bias
         self._slot_of: dict[int, int] = {}
         self._count = 0
         # An entry for each member of each plane.
@@ -56,7 +57,8 @@ class Planes:
             numbers = plane.numbers.tolist()
             for number, example in zip(numbers, plane.examples, strict=True):
                 if number not in self._slot_of:
-                    self._slot_of[number] = self._supports.append(example)
+                    self.index.append(self.index.probe(example.view))
+                    self._slot_of[number] = len(self._slot_of)
             slots = np.array([self._slot_of[number] for number in numbers], np.int64)
             self._slots = np.concatenate([self._slots, slots])
             self._planes = np.concatenate([self._planes, np.full(len(slots), self._count)])
@@ -66,28 +68,29 @@ class Planes:
     def cut(
         self, alphas: Floats, sample: Sample, examples: list[Example], offsets: Floats, threads: int
     ) -> Cut:
-        """Score a sample, adding `offsets`. The same pass gives the rows of those with a loss."""
-        supports = self._supports
-        index = supports.index
-        weights = np.zeros((supports.n_outputs, supports.size))
+        """Score a sample, adding `offsets`.
+
+        Most examples have a loss for some class, and so need their kernel rows. The scores come
+        from those rows too, which spares the DAG a weight for every node and class.
+        """
+        n_classes = len(alphas)
+        weights = np.zeros((n_classes, len(self._slot_of)))
         _combine(self._slots, self._planes, self._coefficients, alphas, weights)
-        supports.set_weights(weights)
-        supports.reindex()  # The last bits must not depend on which samples were scored here.
-        margins = offsets + supports.intercepts()[:, np.newaxis]
-        targets = targets_of(sample.owners, supports.n_outputs)
+        margins = offsets.copy()
+        targets = targets_of(sample.owners, n_classes)
         coefficients = np.zeros_like(margins)
 
         def score(chunk: Sequence[int]) -> list[Floats]:
             at_supports = np.zeros_like(weights)
             for i in chunk:
-                probe, scores = index.evaluate(examples[i].view)
+                probe, row = self.index.compare(examples[i].view)
                 check_diagonal(probe.diagonal)
-                margins[:, i] += scores
+                row += self._bias
+                margins[:, i] += weights @ row
                 own = sample.shares[i] * targets[:, i] * (targets[:, i] * margins[:, i] < 1.0)
-                if own.any():
-                    coefficients[:, i] = own
-                    _add_outer(at_supports, own, index.row(probe) + supports.bias)
-            overlaps = np.zeros((supports.n_outputs, self._count))
+                coefficients[:, i] = own
+                _add_outer(at_supports, own, row)
+            overlaps = np.zeros((n_classes, self._count))
             _overlap(self._slots, self._planes, self._coefficients, at_supports, overlaps)
             return [overlaps]
 
