@@ -14,7 +14,7 @@ from pathlib import Path
 from river import linear_model, optim
 
 import online_tk as tk
-from online_tk.kernels import PTK, SPTK, SST, SSTK, Polynomial, WordNet, WordVectors
+from online_tk.kernels import PTK, SPTK, SST, SSTK, Polynomial, Superconcepts, WordVectors
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 ON_GRCT = PTK(leaf_weight=5, on="grct")
@@ -39,7 +39,7 @@ def main():
     questions = [list(islice(tk.datasets.TREC(split), args.limit)) for split in ("train", "test")]
     parsed = optional("constituency trees", lambda: constituency(args))
     fine = optional("the 50 fine classes", lambda: fine_labels(args, questions))
-    wordnet = optional("WordNet", lambda: WordNet("resnik", senses=1, path=args.wordnet))
+    wordnet = optional("WordNet", lambda: Superconcepts(path=args.wordnet))
     vectors = encoder = None
     if args.quick:
         print("Left out: word and sentence vectors, because of --quick.", file=sys.stderr)
@@ -77,7 +77,7 @@ def main():
         report("SST", svm(SST(lam=0.2, leaf_weight=1)), parsed, 91.2)
         report("PTK", svm(PTK(leaf_weight=5)), parsed)
         if wordnet:
-            report("SSTK with WordNet", svm(SSTK(wordnet, lam=0.2)), parsed, 92.6)
+            report("SSTK with WordNet", svm(SSTK(wordnet, lam=0.05)), parsed, 92.6)
 
     if fine:
         questions = [
