@@ -6,6 +6,7 @@ Run: python docs/images/demo.py
 from __future__ import annotations
 
 import io
+import os
 import re
 import subprocess
 import tempfile
@@ -42,7 +43,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder, "demo.html")
         page.write_text(f'<meta charset="utf-8"><body style="margin:0">{svg}', encoding="utf-8")
-        flags = ["--headless", "--no-sandbox", "--hide-scrollbars", f"--user-data-dir={folder}"]
+        flags = ["--headless", "--hide-scrollbars", f"--user-data-dir={folder}"]
+        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
         flags += ["--disable-background-networking", "--default-background-color=00000000"]
         flags += [f"--window-size={width},{height + 200}", f"--screenshot={target}"]
         subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True)
