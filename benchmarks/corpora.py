@@ -38,6 +38,12 @@ def trec_constituency(split: str = "train", fine: bool = False) -> Examples:
     return [(x["tree"], y if fine else y.partition(":")[0]) for x, y in examples]
 
 
+@functools.cache
+def banking77(split: str = "train") -> Examples:
+    """Customers' questions in 77 intents, as raw text in the field text."""
+    return list(tk.read(folder() / "banking77" / f"{split}.csv.gz", label_from="category"))
+
+
 def gum(split: str = "train") -> Examples:
     """GUM sentences as GRCT trees, labelled with their sentence type."""
     examples = tk.read(folder() / "gum" / f"{split}.conllu.gz", label_from="s_type")

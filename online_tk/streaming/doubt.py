@@ -128,8 +128,9 @@ class Doubt:
 
     def _verdict(self, probabilities: Mapping[Any, float]) -> Verdict:
         ranked = heapq.nlargest(max(self.top or 0, 2), probabilities, key=probabilities.__getitem__)
-        best, second = [*(probabilities[label] for label in ranked), 0.0, 0.0][:2]
         guess = ranked[0] if ranked else None
+        best = probabilities[guess] if ranked else 0.0
+        second = probabilities[ranked[1]] if len(ranked) > 1 else 0.0
         unsure = self._can_abstain and (not ranked or best < self.threshold)
         kept = probabilities if self.top is None else ranked[: self.top]
         return Verdict(

@@ -20,7 +20,8 @@ def accuracy_chart(
     samples: Sequence[Sample], alarms: Sequence[int], span: int, width: int, height: int
 ) -> Text:
     """The curves from 0 to `span` examples, with a mark under each alarm."""
-    columns, span = max(width - _MARGIN, 10), max(span, 1)
+    columns = max(width - _MARGIN, 10)
+    span = max(span, 1)
     cells: dict[tuple[int, int], tuple[int, str]] = {}
     for name in reversed(COLOURS):  # A cell has one colour, and the model's is laid last.
         own: dict[tuple[int, int], int] = {}

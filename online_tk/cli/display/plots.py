@@ -11,7 +11,10 @@ from online_tk.errors import require
 from online_tk.streaming.monitoring.history import Sample, speeds
 from online_tk.streaming.monitoring.monitor import CONTENDERS
 
-BLUE, ORANGE, GREY, RED = "#1f8fe0", "#e8830c", "#8a939e", "#e0443a"
+BLUE = "#1f8fe0"
+ORANGE = "#e8830c"
+GREY = "#8a939e"
+RED = "#e0443a"
 _COLOURS = {"model": BLUE, "frozen": GREY, "linear": ORANGE}
 _INK = "#010203"  # Stands for the page's text colour, which depends on the reader's theme.
 _STYLE = {

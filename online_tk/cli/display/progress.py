@@ -38,7 +38,8 @@ def progress(title: str, *, shown: bool = True) -> Iterator[Update]:
         if (now := time.monotonic()) >= due:
             due = now + _SECONDS_APART
             # A bar that reached its end would stop the clock.
-            total, completed = (None, None) if done is None else (1.0, min(done, 0.999))
+            total = None if done is None else 1.0
+            completed = None if done is None else min(done, 0.999)
             display.update(task, total=total, completed=completed, description=describe())
 
     with display:

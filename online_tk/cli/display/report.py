@@ -83,7 +83,8 @@ def _about_accuracy(monitor: Monitor) -> str:
 
 
 def _confusion(monitor: Monitor) -> str:
-    counts, totals = monitor.confusion, monitor.totals()
+    counts = monitor.confusion
+    totals = monitor.totals()
     shown = sorted((label for label, _ in totals.most_common(MAX_CLASSES)), key=str)
     others = [totals[truth] - sum(counts[truth, said] for said in shown) for truth in shown]
     header = ["Label", *shown, *(["(other)"] if any(others) else [])]

@@ -184,7 +184,8 @@ def other_parser(args: argparse.Namespace, steps: Sequence[Any]) -> str | None:
     """The spaCy model of these steps, if `--parser` names another and it has not just moved."""
     if args.parser is None or not steps or not isinstance(steps[0], SpacyParser):
         return None
-    own, asked = str(steps[0].model), SpacyParser(args.parser).model
+    own = str(steps[0].model)
+    asked = SpacyParser(args.parser).model
     if os.path.isabs(own) and os.path.isdir(asked):
         return own if os.path.isdir(own) and not os.path.samefile(own, asked) else None
     return own if own != asked and not os.path.isabs(own) and not os.path.isabs(asked) else None
