@@ -39,9 +39,9 @@ class Server:
         print(json.dumps(request), file=self._launcher.stdin, flush=True)
         return int(self._launcher.stdout.readline())
 
-    def start(self, *flags, **environment):
+    def start(self, *flags, model=("--kernel", "sst"), **environment):
         self._log.write_text("")
-        words = ["serve", "--model", self.model, "--port", 0, "--kernel", "sst", *flags]
+        words = ["serve", "--model", self.model, "--port", 0, *model, *flags]
         self.pid = self._ask_launcher([str(self._log), environment, list(map(str, words))])
         eventually(lambda: re.search(r"serving .*\n|error", self.log))
         assert "serving" in self.log, self.log

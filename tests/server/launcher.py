@@ -9,6 +9,7 @@ import json
 import os
 import sys
 
+from online_tk import Classifier
 from online_tk.cli import main
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.server.warming import warm_up
@@ -20,7 +21,8 @@ if __name__ == "__main__":
         importlib.import_module(f"online_tk.{module}")
     importlib.import_module("filelock")
     compile_everything()
-    warm_up(task_of(new_model(), Labels()), [])
+    for model in (new_model(), Classifier()):  # No test waits for the compiler.
+        warm_up(task_of(model, Labels()), [])
     for line in sys.stdin:
         request = json.loads(line)
         if isinstance(request, int):

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import online_tk as tk
+from online_tk.cli import main
 from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
 from tests.feeds.helpers import record
 
@@ -171,3 +172,18 @@ def test_a_regressor_learns_once_and_refuses_a_second_target(server):
     assert server.request("/learn", [record(2, 1), record(3, 1e300)]).status == 422
     assert server.request("/predict", unlabelled(1)).json["value"] > 0
     assert server.request("/health").json["learned"] == 1
+
+
+def test_the_default_model_takes_a_csv_then_texts_and_corrections(server, tmp_path, monkeypatch):
+    monkeypatch.delenv("ONLINE_TK_SPACY_MODEL", raising=False)
+    table = tmp_path / "tickets.csv"
+    table.write_text("body,queue\nMy card is late,card\nWhat is the rate?,rates\n")
+    flags = ["--text-from", "body", "--label-from", "queue", "--model", str(server.model)]
+    assert main(["learn", str(table), *flags]) == 0
+    ticket = {"id": 1, "text": "Zyxwell lost his PIN"}
+    server.start(model=[]).request("/learn", {"id": 1, "body": ticket["text"], "queue": "rates"})
+    assert server.request("/learn", {"id": 1, "label": "pin"}).json["status"] == "corrected"
+    assert server.request("/predict", ticket).json["label"] == "pin"
+    assert server.request("/explain", {"id": 1}).json["neighbors"][0]["text"] == ticket["text"]
+    assert server.request("/forget", {"id": 1}).json["forgotten"]
+    assert b"zyxwell" not in server.model.read_bytes().lower()
