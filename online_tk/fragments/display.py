@@ -200,6 +200,13 @@ def number(value: float) -> str:
     return f"{value:+.3f}" if 0.001 <= abs(value) < 1e5 or not value else f"{value:+.2g}"
 
 
+def spelled(fragment: Tree) -> str:
+    """Neighbouring words of a text lie under `TEXT`, and are shown as a quotation."""
+    if fragment.label == "TEXT" and len(fragment) == len(fragment.children) + 1:
+        return f'"{" ".join(fragment.leaves())}"'
+    return str(fragment)
+
+
 def percent(probability: float) -> str:
     """Rounding never makes it impossible or certain."""
     if probability < 0.001:

@@ -269,15 +269,8 @@ def _trees(why: Explanation) -> Iterator[Block]:
 
 
 def _fragments(why: Explanation) -> Iterator[Block]:
-    pairs = [(_spelled(fragment), share) for fragment, share in why.fragments]
+    pairs = [(display.spelled(fragment), share) for fragment, share in why.fragments]
     return _both_sides(why, "fragments", pairs)
-
-
-def _spelled(fragment: Tree) -> str:
-    """Neighbouring words of a text lie under `TEXT`, and are shown as a quotation."""
-    if fragment.label == "TEXT" and len(fragment) == len(fragment.children) + 1:
-        return f'"{" ".join(fragment.leaves())}"'
-    return str(fragment)
 
 
 def _parts(why: Explanation) -> Iterator[Block]:

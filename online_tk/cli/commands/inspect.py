@@ -20,7 +20,16 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
 from online_tk.errors import InputError
-from online_tk.fragments.display import Block, Dag, Heading, Note, Rows, blocks_html, number
+from online_tk.fragments.display import (
+    Block,
+    Dag,
+    Heading,
+    Note,
+    Rows,
+    blocks_html,
+    number,
+    spelled,
+)
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.features import space_of
 from online_tk.kernels.base import summands_of
@@ -36,6 +45,7 @@ from online_tk.learners.kernel_learner import kernel_of, machine_of
 from online_tk.learners.recommended import kernel_member, memory_of, reads_content
 from online_tk.machine.pictures import named_trees, trees_in
 from online_tk.trees.drawing.dag import MAX_TREES
+from online_tk.trees.tree import Tree
 
 USAGE = "%(prog)s FILE [options]"
 
@@ -171,7 +181,10 @@ def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
         tables = [
             Rows(
                 ["weight", f"fragment {side}"],
-                [[number(pair["weight"]), pair["fragment"]] for pair in entry[side]],
+                [
+                    [number(pair["weight"]), spelled(Tree.parse(pair["fragment"]))]
+                    for pair in entry[side]
+                ],
             )
             for side in ("for", "against")
             if entry[side]
