@@ -40,7 +40,7 @@ def sparse(array: NDArray[Any], dtype: type | None = None) -> dict[str, object]:
 
 def dense(saved: dict[str, Any], size: int, dtype: type) -> NDArray[Any]:
     """The flat array that `sparse` was given."""
-    flat = np.zeros(size, dtype)
+    flat: NDArray[Any] = np.zeros(size, dtype)
     places = saved["places"] if "places" in saved else np.unpackbits(saved["bits"], count=size) > 0
     flat[places] = saved["values"]
     return flat

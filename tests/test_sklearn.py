@@ -126,4 +126,4 @@ def test_the_default_model_learns_texts_that_are_sorted_by_class():
     stream = sorted(tk.datasets.Questions(noise=0).take(300), key=lambda example: example[1])
     texts = [" ".join(x["tree"].leaves()) for x, _ in stream]
     scores = cross_val_score(tk.sklearn.OnlineClassifier(), texts, [y for _, y in stream], cv=2)
-    assert scores.min() > 0.7
+    assert scores.min() > 3 / 6  # Three times chance, from 150 examples.

@@ -94,8 +94,8 @@ class SentenceVectors(base.Transformer):
                 encoded[text] = self._recent[text] = vector
         while len(self._recent) > _REMEMBERED:
             self._recent.popitem(last=False)
-        for example, text in zip(examples, texts, strict=True):
-            example[self.into] = None if text is None else encoded[text]
+        for example, own in zip(examples, texts, strict=True):
+            example[self.into] = None if own is None else encoded[own]
         return examples
 
     def _example(self, x: Any) -> dict[Any, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -244,7 +245,9 @@ class Blend(BaseBlend):
         self.members = [blank(member) for member in given]
         self.prepare = prepare
         models = [copy.copy(member) for member in given]
-        super().__init__(models, len(models), Preparation(prepare, _Views(models)))
+        super().__init__(
+            models, len(models), Preparation(prepare, functools.partial(_examples_for, models))
+        )
         self._classes.combine([model._classes for model in models], None)
 
     def _examples(self, example: Example) -> Sequence[Example]:
@@ -263,10 +266,5 @@ class Blend(BaseBlend):
         yield {"members": [TableSVM(), OnlineSVM(RBF(gamma=0.1), budget=50)]}
 
 
-class _Views(NamedTuple):
-    """Gives each member's example. It holds no reference to the blend, which may become another."""
-
-    models: Sequence[Learner]
-
-    def __call__(self, x: Any) -> tuple[Example, ...]:
-        return tuple(model._preparation.example(x) for model in self.models)
+def _examples_for(models: Sequence[Learner], x: Any) -> tuple[Example, ...]:
+    return tuple(model._preparation.example(x) for model in models)

@@ -27,7 +27,7 @@ class Sentences:
 
     def vectors(self, contents: Sequence[Content]) -> list[bytes | None]:
         """Each one's unit vector as float32, or None if it has no words."""
-        keys = [content.fingerprint() if len(content.spans) else None for content in contents]
+        keys = [content.fingerprint() if len(content.spans) else b"" for content in contents]
         with self._lock:
             found = {key: self._recent[key] for key in keys if key in self._recent}
         pairs = zip(keys, contents, strict=True)
@@ -40,7 +40,7 @@ class Sentences:
             self._recent.update(found)
             while len(self._recent) > _REMEMBERED:
                 self._recent.popitem(last=False)
-        return [key and found[key] for key in keys]
+        return [found.get(key) for key in keys]
 
     def clear(self) -> None:
         with self._lock:

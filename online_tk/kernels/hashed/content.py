@@ -151,9 +151,9 @@ def _numbers(x: Any) -> Content:
     hashes = [zlib.crc32(repr(name).encode()) >> (32 - HASH_BITS) for name in names]
     keys, places = np.unique(np.array(hashes, np.int32), return_inverse=True)
     values = unpack(packed)
-    values = np.bincount(places, values / (np.abs(values).max(initial=0.0) or 1.0), len(keys))
-    present = values != 0.0
-    values = values[present] / (np.linalg.norm(values) or 1.0)
+    sums = np.bincount(places, values / (np.abs(values).max(initial=0.0) or 1.0), len(keys))
+    present = sums != 0.0
+    values = sums[present] / (np.linalg.norm(sums) or 1.0)
     vector = Vector(keys[present] | (NUMBER << HASH_BITS), values.astype(np.float32))
     return Content(None, None, "", _NOTHING[:, :2], _NOTHING, vector.heaviest(MAX_FEATURES))
 

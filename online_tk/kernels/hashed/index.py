@@ -34,7 +34,8 @@ class HashedIndex(RowIndex):
     def row(self, probe: Probe) -> Floats:
         if probe.result is None:
             dots = np.zeros(self._n_numbers)
-            _add_dots(self._directory, self._owners, self._values, *probe.data, dots)
+            keys, values = probe.data
+            _add_dots(self._directory, self._owners, self._values, keys, values, dots)
             probe.result = dots
         return probe.result.take(self._numbers[: self.size])
 

@@ -105,7 +105,7 @@ def _scan_text(
         two = three = -1
         ended = False
         while not ended:
-            described = np.int64(characters[codes[at]]) if at < len(codes) else _SPACE
+            described = int(characters[codes[at]]) if at < len(codes) else _SPACE
             sort = described & 7
             ended = at > start and (sort == _SPACE or max(sort, first_sort) >= _SIGN)
             letter = 32 if ended else described >> 3
@@ -162,7 +162,7 @@ def _scan_tree(letters: NDArray[np.uint8], nodes: NDArray[np.int64], found: Foun
             node += 1
             at += 3
         else:
-            label = _mix(label, np.int64(letters[at]))
+            label = _mix(label, int(letters[at]))
             at += 1
     labels[node] = label
 

@@ -71,6 +71,7 @@ def _split(table: Table, drift: DriftMonitor, changes: list[Change]) -> tuple[Sl
 def _relearn(table: Table, disputed: list[int], old: Slots, recent: Slots) -> None:
     """Old examples of the disputed outputs lose their say in them, and the recent ones decide."""
     targets = table.window.targets
-    stale = old[(targets[np.ix_(old, disputed)] >= 0).any(axis=1)]
-    targets[np.ix_(stale, disputed)] = 0
+    outputs = np.array(disputed)
+    stale = old[(targets[np.ix_(old, outputs)] >= 0).any(axis=1)]
+    targets[np.ix_(stale, outputs)] = 0
     table.solve(np.tile(recent, _REPLAYS))
