@@ -28,6 +28,7 @@ from online_tk.learners.classes import ClassWeight
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
 from online_tk.learners.neighbors import Neighbor
+from online_tk.learners.novelty import NoveltyDetector
 from online_tk.learners.preparation import Preparation, steps_of
 from online_tk.learners.sentences import Sentences
 from online_tk.learners.svm import OnlineSVM
@@ -338,7 +339,7 @@ def kernel_member(model: Learner) -> KernelLearner | None:
 
 def reads_content(model: Learner) -> bool:
     """Whether the model takes texts and trees as they come, with no one kernel to say which."""
-    return isinstance(model, (TableLearner, BaseBlend))
+    return isinstance(model, (TableLearner, BaseBlend, NoveltyDetector))
 
 
 def memory_of(model: Learner) -> int:
@@ -347,4 +348,6 @@ def memory_of(model: Learner) -> int:
         return sum(map(memory_of, model.models))
     if isinstance(model, TableLearner):
         return model._table.nbytes
+    if isinstance(model, NoveltyDetector):
+        return model._index.nbytes + model._rarity.counts.nbytes
     return getattr(model, "support", model).nbytes  # type: ignore[union-attr]

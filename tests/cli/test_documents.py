@@ -71,6 +71,24 @@ def test_a_treebank_whose_labels_are_the_class(cli):
     assert cli("predict", "--model", "m.otk", stdin="(4 (4 It) (4 drags))").lines == ["0"]
 
 
+def test_the_default_takes_a_document_past_the_kernels_limit(cli):
+    Path("pages/list/long.html").write_text("<ul>" + "<li>a b c" * 6000)
+    assert cli(*LEARN).json["examples"] == 21
+    assert cli("predict", "pages/list/long.html", "--model", "m.otk").lines == ["list"]
+    found = cli("similar", "pages/table/3.html", "--model", "m.otk", "--json").json["neighbors"]
+    assert found[0]["label"] == "table" and Path(found[0]["id"]).parent.name == "table"
+
+
+def test_novelty_is_learned_and_flagged(cli):
+    words = ("--learner", "novelty", "--false-alarms", 0.2, "--shuffle", "--model", "m.otk")
+    assert cli("learn", "pages", *words).status == 0
+    Path("odd.html").write_text("<center><h1>Bad Gateway</h1></center>")
+    odd, usual = cli("predict", "odd.html", "pages/list/0.html", "--model", "m.otk").lines
+    assert odd.endswith("\tflagged") and float(usual) < float(odd.split()[0])
+    assert cli("inspect", "m.otk", "--json").json["examples"] == 20
+    assert cli("run", "-", "--model", "m.otk", stdin='{"html": "<ul><li>x"}').status == 0
+
+
 def test_the_setting_that_the_limit_names_works(cli):
     Path("pages/list/long.html").write_text("<ul>" + "<li>a b c" * 6000)
     assert "--max-nodes 2000" in cli(*LEARN, "--learner", "svm").err

@@ -25,6 +25,7 @@ LEARNERS: dict[str, Any] = {
     "cutting-plane": learners.CuttingPlaneSVM,
     "multilabel": learners.MultiLabelSVM,
     "svr": learners.OnlineSVR,
+    "novelty": learners.NoveltyDetector,
     "oneclass": learners.OneClassSVM,
     "ranker": learners.Ranker,
 }
@@ -51,6 +52,11 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     },
     "bias": {"type": flags.number, "help": "a constant added to the kernel, for an intercept"},
     "epsilon": {"type": flags.number, "help": "for svr, the size of error that costs nothing"},
+    "false_alarms": {
+        "type": flags.number,
+        "metavar": "RATE",
+        "help": "for novelty, the share of usual examples that are flagged (default: 0.05)",
+    },
     "sample_size": {
         "type": flags.count,
         "metavar": "N",
