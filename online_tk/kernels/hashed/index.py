@@ -56,8 +56,8 @@ class HashedIndex(RowIndex):
     def _build(self, n_keys: int, n_postings: int) -> None:
         # A list of n postings and the places that it outgrew take under 4 n.
         self._directory = np.zeros((2 << int(min(n_keys, n_postings)).bit_length(), 4), np.int32)
-        self._owners = np.empty(6 * n_postings, np.uint32)
-        self._values = np.empty(6 * n_postings, np.float32)
+        self._owners = np.empty(4 * n_postings, np.uint32)
+        self._values = np.empty(4 * n_postings, np.float32)
         self._used = np.zeros(2, np.int64)  # Lines of the directory, and places for postings.
         self._n_numbers = 0
         if not all(map(self._post, range(self.size))):

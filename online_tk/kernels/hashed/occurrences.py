@@ -41,7 +41,7 @@ def in_text(text: str) -> tuple[Found, NDArray[np.int32]]:
     found = np.empty((6 * len(codes) + 3, 3), np.int32)
     spans = np.empty((len(codes), 2), np.int32)
     n_found, n_words = _scan_text(codes, _CHARACTERS, found, spans)
-    return found[:n_found], spans[:n_words]
+    return found[:n_found].copy(), spans[:n_words].copy()  # A slice would keep all the room.
 
 
 def in_tree(tree: Tree) -> Found:
