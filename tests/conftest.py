@@ -14,6 +14,17 @@ def data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session")
+def encoder():
+    """A small public sentence encoder, which is downloaded once."""
+    import online_tk as tk
+
+    try:
+        return tk.kernels.SentenceEncoder("Xenova/all-MiniLM-L6-v2")
+    except (tk.InputError, ImportError) as error:
+        pytest.skip(str(error))
+
+
 def pytest_configure():
     """A shell's background job ignores Ctrl-C, as would the commands whose Ctrl-C is tested."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

@@ -194,9 +194,9 @@ class Supports:
         rows, slots = self._room.weights.shape
         if rows < self.n_outputs or slots < size:
             if rows < self.n_outputs:
-                rows = max(self.n_outputs, rows * 3 // 2)
+                rows = self.n_outputs + self.n_outputs // 16
             if slots < size:
-                slots = max(size, slots * 3 // 2, 8)
+                slots = size + size // 8 + 8
             self._room = new_state(self.extras, rows, slots)
             self._room.assign(self.state)
         rows = self.n_outputs

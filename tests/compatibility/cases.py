@@ -15,6 +15,7 @@ from tests.toy_wordnet import write_wordnet
 NOUNS, VERBS = ["cat", "dog", "fox", "owl", "yak"], ["run", "eat", "nap"]
 VECTORS = {word: [1.0, i / 3, i % 3] for i, word in enumerate(NOUNS + VERBS)}
 DOCUMENTS = ["cat dog run", "dog fox eat", "owl yak nap", "cat owl eat", "fox yak run nap"]
+MINILM = "Xenova/all-MiniLM-L6-v2"
 BEFORE, AFTER, PROBES = range(7), range(7, 11), range(11, 15)
 
 
@@ -62,7 +63,7 @@ def handed(name, folder):
     """What the case's file cannot hold."""
     if name in ("OnlineSVR", "Classifier"):
         return {"encoder": encode}
-    if name == "MultiLabelSVM":
+    if name in ("MultiLabelSVM", "OnlineSVM-superconcepts"):
         return {"similarity": write_wordnet(folder / "wordnet", NOUNS + VERBS)}
     return {"similarity": alike} if name == "OneClassSVM" else {}
 
@@ -179,6 +180,15 @@ CASES = {
     ),
     "CuttingPlaneSVM": Case(
         record, lambda: tk.CuttingPlaneSVM((1 + k.PTK(on="tree")) ** 2 / 4, seed=1), fitted
+    ),
+    "OnlineSVM-superconcepts": Case(tree, lambda: tk.OnlineSVM(k.SSTK(k.Superconcepts("path")))),
+    "OnlineSVM-encoder": Case(
+        record,
+        lambda: tk.OnlineSVM(
+            k.Linear(on="vector"),
+            budget=3,
+            prepare=k.SentenceVectors(k.SentenceEncoder(MINILM), on="text"),
+        ),
     ),
     "TableSVM": Case(record, lambda: tk.TableSVM(half_life=20, drift_detector=drift.ADWIN())),
     "MultiLabelTableSVM": Case(record, tk.MultiLabelTableSVM),

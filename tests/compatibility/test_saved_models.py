@@ -34,11 +34,15 @@ def expected(path):
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_model_scores_the_same_and_goes_on_learning(path, tmp_path):
+def test_a_model_scores_the_same_and_goes_on_learning(path, tmp_path, request):
     example, scores = cases.CASES[path.stem].example, expected(path)
+    tolerance = 1e-6
+    if path.stem.endswith("-encoder"):
+        request.getfixturevalue("encoder")
+        tolerance = 1e-3  # The network's sums depend on the processor.
     model = tk.load(path, **cases.handed(path.stem, tmp_path))
-    assert type(model).__name__ == path.stem
-    assert cases.answers(model, example) == pytest.approx(scores["before"], abs=1e-6)
+    assert type(model).__name__ == path.stem.partition("-")[0]
+    assert cases.answers(model, example) == pytest.approx(scores["before"], abs=tolerance)
     cases.teach(model, example, cases.AFTER)
     learned = cases.answers(model, example)
     assert any(abs(learned[name] - value) > 1e-3 for name, value in scores["before"].items())

@@ -16,14 +16,6 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["My card has not arrived.", "Where is my new card?", "It rains in Spain, on the plain."]
 
 
-@pytest.fixture(scope="module")
-def encoder():
-    try:
-        return SentenceEncoder(MINILM)
-    except InputError as error:
-        pytest.skip(str(error))
-
-
 @pytest.fixture
 def folder(encoder, tmp_path):
     (tmp_path / "onnx").mkdir()
