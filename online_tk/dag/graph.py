@@ -37,7 +37,7 @@ class Dag:
     """
 
     def __init__(self, family: ModuleType, settings: Floats) -> None:
-        self._run = family.run
+        self._family = family  # Not its function: River measures all that a model refers to.
         self._by_label: bool = family.BY_LABEL
         self._settings = settings
         self.tables: Tables = (
@@ -65,7 +65,9 @@ class Dag:
         `among` is σ among the tree's words, and `sigma` between them and the stored ones. If there
         is a `row` it is filled in, and normalised if there are the stored trees' `scales`.
         """
-        result = self._run(self.tables, self._settings, tree, among, sigma, tasks, scales, row)
+        result = self._family.run(
+            self.tables, self._settings, tree, among, sigma, tasks, scales, row
+        )
         if result[0] == -1.0 or len(result[1]) == REFUSED:
             raise InputError(
                 f"the tree has so many nodes with the same label as the supports' that comparing "

@@ -65,7 +65,7 @@ class Matcher:
         self._ints = np.zeros((5, size + 1), np.int32)
         self._floats = np.zeros((5, size + 1))
         self._stack = np.empty((2, 256))
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def match(self, tree: Tree) -> tuple[Ints, Floats]:
         """The places in the list of the fragments that occur, and their values."""

@@ -23,7 +23,7 @@ class Sentences:
     def __init__(self, encoder: Any) -> None:
         self._template = SentenceVectors(encoder, on="text", batch_size=_BATCH)
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def vectors(self, contents: Sequence[Content]) -> list[bytes | None]:
         """Each one's unit vector as float32, or None if it has no words."""

@@ -1,5 +1,6 @@
 """A short form of the soak benchmark, with no timing."""
 
+import gc
 import tracemalloc
 
 import online_tk as tk
@@ -20,10 +21,12 @@ def test_no_step_leaks():
     """Resident memory hides a slow leak in a short run; Python's own count of bytes does not."""
     model, stream, traced = tk.OnlineSVM(budget=20), soak.ever_new(shapes=200), []
     try:
-        for length in (100, 300, 800):
+        for length in (100, 1100, 800):
             for _, (x, y) in zip(range(length), stream, strict=False):
                 model.predict_one(x)
                 model.learn_one(x, y)
+            model.C = model.C  # This drops the journal, whose size goes up and down.
+            gc.collect()
             traced.append(tracemalloc.get_traced_memory()[0])
             tracemalloc.start()
     finally:

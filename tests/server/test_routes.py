@@ -165,13 +165,19 @@ def test_doubt_metrics_and_description(server):
     assert {"200", "413", "422"} <= paths["/learn"]["post"]["responses"].keys()
 
 
-def test_a_regressor_learns_once_and_refuses_a_second_target(server):
+def test_a_regressor_learns_once_and_takes_a_second_target(server):
     server.start("--learner", "svr")
     assert statuses(server.request("/learn", [record(1, 2.5)] * 2)) == ["learned", "repeated"]
-    assert server.request("/learn", record(1, 3)).status == 409
+    assert server.request("/learn", record(1, 3)).json["status"] == "corrected"
     assert server.request("/learn", [record(2, 1), record(3, 1e300)]).status == 422
     assert server.request("/predict", unlabelled(1)).json["value"] > 0
     assert server.request("/health").json["learned"] == 1
+
+
+def test_a_multi_label_model_refuses_a_second_set_of_labels(server):
+    server.start("--learner", "multilabel")
+    assert statuses(server.request("/learn", [record(1, ["a", "b"])])) == ["learned"]
+    assert server.request("/learn", record(1, ["a"])).status == 409
 
 
 def test_the_default_model_takes_a_csv_then_texts_and_corrections(server, tmp_path, monkeypatch):

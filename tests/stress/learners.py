@@ -3,12 +3,13 @@
 import math
 
 import online_tk as tk
+from online_tk.learners.kernel_learner import KernelLearner
 
-# A kernel learner is whatever the package exports with a `support`, so a new one joins by itself.
+# A new kernel learner that the package exports joins by itself.
 LEARNERS = {
     name: kind
     for name in tk.__all__
-    if isinstance(kind := vars(tk).get(name), type) and hasattr(kind, "support")
+    if isinstance(kind := vars(tk).get(name), type) and issubclass(kind, KernelLearner)
 }
 
 

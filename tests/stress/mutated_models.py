@@ -57,6 +57,10 @@ def seeds():
             models.append(teach(kind(SST(on="tree"), **options[-1]), XS[:7]))
     for kernel in (SST(on="tree"), SST(on="tree") + PTK(on="tagged")):
         models.append(teach(tk.OnlineSVM(kernel), XS[:7]).linearize(12))
+    texts = [f"word{i} and {i % 3}" for i in range(7)]
+    watched = {"half_life": 8, "drift_detector": drift.DummyDriftDetector(t_0=2)}
+    for model in tk.TableSVM(**watched), tk.Classifier(budget=5), tk.Blend([tk.TableSVM()]):
+        models.append(teach(model, texts))
     return [b"".join(model_file.encode(model)) for model in models]
 
 

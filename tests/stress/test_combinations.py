@@ -64,7 +64,7 @@ def test_a_combination(learner, kernel, budget, tmp_path):
 
     check_explanations(loaded, x)
     if learner == "Ranker":
-        with pytest.raises(tk.InputError, match="Ranker, which cannot be merged"):
+        with pytest.raises(tk.InputError, match="Ranker cannot be merged"):
             tk.merge([earlier, model])
     else:
         mean = np.mean([scores(earlier, x), scores(model, x)], axis=0)

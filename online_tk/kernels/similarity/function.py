@@ -150,7 +150,7 @@ class _FunctionIndex(WordIndex):
         self._filled_at = np.zeros(0, np.int64)  # 0 for a free column
         self._rows: OrderedDict[str, tuple[int, Floats]] = OrderedDict()
         self._held = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def _put(self, column: int, label: str) -> None:
         self._clock += 1
@@ -191,7 +191,7 @@ class _FunctionIndex(WordIndex):
         return {**vars(self), "_rows": OrderedDict(), "_held": 0, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        vars(self).update(state, _lock=threading.RLock())
 
 
 def _cost(row: Floats) -> int:

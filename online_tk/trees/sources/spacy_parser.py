@@ -31,7 +31,7 @@ _MAX_NEW_STRINGS = 300_000
 
 # Kept outside the transformers, so that clones and pickles share a pipeline and stay small.
 _pipelines: dict[str, tuple[Any, int]] = {}
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 class SpacyParser(base.Transformer):
