@@ -18,7 +18,7 @@ from benchmarks.baseline import held_out_accuracy
 from benchmarks.corpora import trec_view
 from benchmarks.timing import duration, interleaved, ratio
 from online_tk.dask import rounds
-from online_tk.learners.corpus import corpus_of
+from online_tk.learners.classifier import corpus_of
 
 EXAMPLES, ROUNDS, BUDGET = 5000, 2, 500
 # What the calculation assumes.

@@ -1,7 +1,18 @@
+import importlib
+import pkgutil
+
 import numpy as np
 import pytest
 
+import benchmarks
 from benchmarks import accuracy
+
+
+@pytest.mark.parametrize(
+    "name", [found.name for found in pkgutil.iter_modules(benchmarks.__path__)]
+)
+def test_each_benchmark_imports_and_says_what_it_measures(name):
+    assert importlib.import_module(f"benchmarks.{name}").__doc__
 
 
 def test_calibration_errors_cancel_within_a_bin_but_not_between_bins():
