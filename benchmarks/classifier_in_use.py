@@ -169,7 +169,7 @@ def main() -> None:
     parser.add_argument(
         "--streams", nargs="+", default=["TREC", "BANKING77"], help="for partitions"
     )
-    parser.add_argument("--model", default="TableSVM", help="for endless")
+    parser.add_argument("--model", default="Classifier", help="for endless")
     parser.add_argument("--texts", type=int, default=1_000_000, help="for endless")
     args = parser.parse_args()
     for name in args.parts:

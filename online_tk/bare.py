@@ -23,8 +23,6 @@ from numba.core.typing.templates import infer_global as infer
 from numba.extending import lower_builtin, lower_getattr, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from online_tk.arrays import Floats
-
 A = TypeVar("A", bound=NDArray[Any])
 
 LINE = 8  # The float64 values in a cache line.
@@ -49,12 +47,17 @@ def keep(array: NDArray[Any]) -> None:
     """Keep an array's memory from being freed before this point."""
 
 
-def add_line(target: Floats, to: int, factor: float, source: Floats, start: int) -> None:
+def add_line(target: A, to: int, factor: float, source: A, start: int) -> None:
     """Add `factor` times LINE numbers of `source`, counted flat, to as many of `target`.
 
-    LLVM unrolls a loop this short into scalar code, so the vector form is spelled out below.
+    Both have one type of float. LLVM unrolls a loop this short into scalar code, so the vector form
+    is spelled out below.
     """
     target[to : to + LINE] += factor * source.ravel()[start : start + LINE]
+
+
+def prefetch(array: NDArray[Any], at: int) -> None:
+    """Start to load the entry that is at this place, counted flat, into the processor's cache."""
 
 
 # The rest tells numba the type of each operation, and the instructions that it stands for.
@@ -100,6 +103,7 @@ _typed(operator.setitem, lambda a, i, _: types.void(a, a.index, a.value) if a.ta
 _typed(piece, lambda a, *_: _Bare(a.dtype, 1)(a, types.int64, types.int64))
 _typed(grid, lambda a, *_: _Bare(a.dtype, 2)(a, types.int64, types.int64, types.int64))
 _typed(add_line, lambda a, i, x, b, j: types.void(a, types.int64, types.float64, b, types.int64))
+_typed(prefetch, lambda a, _: types.void(a, types.int64))
 
 
 @type_callable(bare)
@@ -200,7 +204,9 @@ def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @lower_builtin(add_line, _Bare, types.int64, types.float64, _Bare, types.int64)
 def _lower_add_line(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    line = ir.VectorType(ir.DoubleType(), LINE)
+    dtype = signature.args[0].dtype
+    line = ir.VectorType(context.get_value_type(dtype), LINE)
+    factor = context.cast(builder, args[2], types.float64, dtype)
 
     def address(k: int) -> Any:
         first = _stretch(context, builder, signature.args[k], args[k], args[k + 1], _INDEX(LINE))
@@ -208,8 +214,18 @@ def _lower_add_line(context: Any, builder: Any, signature: Any, args: Any) -> An
 
     factors = ir.Constant(line, None)
     for lane in range(LINE):
-        factors = builder.insert_element(factors, args[2], ir.IntType(32)(lane))
-    scaled = builder.fmul(factors, builder.load(address(3), align=8))
+        factors = builder.insert_element(factors, factor, ir.IntType(32)(lane))
+    scaled = builder.fmul(factors, builder.load(address(3), align=4))
     target = address(0)
-    builder.store(builder.fadd(builder.load(target, align=8), scaled), target, align=8)
+    builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+    return context.get_dummy_value()
+
+
+@lower_builtin(prefetch, _Bare, types.int64)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address = builder.bitcast(_at(builder, *args), cgutils.voidptr_t)
+    flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, to be kept, of data.
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+    intrinsic = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(intrinsic, [address, *flags])
     return context.get_dummy_value()

@@ -61,7 +61,7 @@ def test_scores_are_the_sums_of_their_contributions_and_of_the_duals(half_life):
     np.testing.assert_allclose(table.scores(new), wanted, atol=0.03)  # A few features collide.
     np.testing.assert_allclose(table.scores(new), table.contributions(new).sum(axis=0), atol=1e-5)
     np.testing.assert_allclose(
-        table.bayes_scores(new), table.bayes_contributions(new).sum(axis=0), atol=1e-6
+        table.bayes_scores(new), table.bayes_contributions(new).sum(axis=0), atol=1e-12
     )
 
 

@@ -6,27 +6,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, with_room
+from online_tk.bare import bare, prefetch
 from online_tk.compiled import compiled, lean_helper
 from online_tk.kernels.hashed.rarity import Keys, Singles, Vector, unpacked
 from online_tk.kernels.indexes.base import Probe, RowIndex
 
 # A line of the directory: a key, and where its postings start, how many they are, and their room.
 _KEY, _START, _LENGTH, _ROOM = range(4)
+_DENSE = -1  # In place of the room: the start is then the key's row of the dense matrix.
+_COMMON = 3  # A key gets such a row if one support in this many has it.
+_AHEAD = 4
+
+# The directory, each posting's support and value, the dense matrix, and how much is in use.
+_Arrays = tuple[Keys, NDArray[np.uint32], Singles, Singles, NDArray[np.int64]]
+_LINES, _PLACES = range(2)
 
 
 class HashedIndex(RowIndex):
     """The dot products of a vector with all the supports.
 
-    Each key's postings lie together, and move to twice the room when they fill theirs. A posting
-    names its support by a number that never changes, so a removal touches none. The index is built
-    afresh when it is full, or when a third of its numbers are out of use.
+    Each key's postings lie together, and move to twice the room when they fill theirs. A common key
+    has a value for every support instead, which is read in vector lanes. A support is named by a
+    number that never changes, so a removal touches no key. The index is built afresh when it is
+    full, or when a third of its numbers are out of use.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._vectors: list[Vector] = []
         self._numbers = np.zeros(0, np.int64)  # Of the support in each slot.
-        self._build(64, 256)
+        self._build(np.zeros(0, np.int32), 64, 256)
 
     def probe(self, view: bytes) -> Probe:
         return Probe(1.0 if view else 0.0, unpacked(view))
@@ -35,7 +44,7 @@ class HashedIndex(RowIndex):
         if probe.result is None:
             dots = np.zeros(self._n_numbers)
             keys, values = probe.data
-            _add_dots(self._directory, self._owners, self._values, keys, values, dots)
+            _add_dots(self._arrays, keys, values, dots)
             probe.result = dots
         return probe.result.take(self._numbers[: self.size])
 
@@ -44,8 +53,11 @@ class HashedIndex(RowIndex):
         self._vectors.append(probe.data)
         self._numbers = with_room(self._numbers, self.size)
         if 2 * self._n_numbers > 3 * self.size + 64 or not self._post(self.size - 1):
-            postings = sum(len(vector.keys) for vector in self._vectors)
-            self._build(self._used[0] + len(probe.data.keys), postings)
+            keys, _, lengths, _ = self._arrays[0].T
+            common = lengths > max(self._n_numbers // _COMMON, 8)
+            new = len(probe.data.keys)
+            n_postings = int(lengths[~common].sum()) * self.size // self._n_numbers
+            self._build(keys[common], int(np.count_nonzero(lengths)) + new, n_postings + new)
 
     def remove(self, slot: int) -> None:
         super().remove(slot)
@@ -53,27 +65,33 @@ class HashedIndex(RowIndex):
         self._vectors[slot] = self._vectors[-1]
         self._vectors.pop()
 
-    def _build(self, n_keys: int, n_postings: int) -> None:
+    def _build(self, common: Keys, n_keys: int, n_postings: int) -> None:
+        directory = np.zeros((2 << n_keys.bit_length(), 4), np.int32)
+        for row, key in enumerate(common.tolist()):
+            directory[_line_of(directory, key)] = key, row, 0, _DENSE
         # A list of n postings and the places that it outgrew take under 4 n.
-        self._directory = np.zeros((2 << int(min(n_keys, n_postings)).bit_length(), 4), np.int32)
-        self._owners = np.empty(4 * n_postings, np.uint32)
-        self._values = np.empty(4 * n_postings, np.float32)
-        self._used = np.zeros(2, np.int64)  # Lines of the directory, and places for postings.
+        self._arrays: _Arrays = (
+            directory,
+            np.empty(4 * n_postings, np.uint32),
+            np.empty(4 * n_postings, np.float32),
+            np.zeros((len(common), 3 * self.size // 2 + 64), np.float32),
+            np.array([len(common), 0], np.int64),
+        )
         self._n_numbers = 0
         if not all(map(self._post, range(self.size))):
-            self._build(2 * n_keys, 2 * n_postings)
+            self._build(common, 2 * n_keys, 2 * n_postings + 256)
 
     def _post(self, slot: int) -> bool:
         """Add a support's postings under a new number. Say whether there was room."""
         number = self._numbers[slot] = self._n_numbers
         self._n_numbers += 1
-        keys, values = self._vectors[slot]
-        return _post(self._directory, self._owners, self._values, self._used, keys, values, number)
+        return _post(self._arrays, *self._vectors[slot], number)
 
     @property
     def nbytes(self) -> int:
-        vectors = sum(8 * len(vector.keys) for vector in self._vectors)
-        return super().nbytes + self._directory.nbytes + 8 * int(self._used[1]) + vectors
+        directory, _, _, matrix, used = self._arrays
+        entries = used.item(_PLACES) + sum(len(vector.keys) for vector in self._vectors)
+        return super().nbytes + directory.nbytes + matrix.nbytes + 8 * entries
 
 
 @lean_helper
@@ -85,54 +103,69 @@ def _line_of(directory: Keys, key: int) -> int:
     return line
 
 
+@lean_helper
+def _prefetch_lines(directory: Keys, keys: Keys) -> None:
+    for i in range(len(keys)):
+        prefetch(directory, (keys[i] & (len(directory) - 1)) * directory.shape[1])
+
+
 @compiled
-def _post(
-    directory: Keys,
-    owners: NDArray[np.uint32],
-    stored: Singles,
-    used: NDArray[np.int64],
-    keys: Keys,
-    values: Singles,
-    number: int,
-) -> bool:
-    if 4 * (used[0] + len(keys)) > 3 * len(directory):
+def _post(arrays: _Arrays, keys: Keys, values: Singles, number: int) -> bool:
+    directory = bare(arrays[0])
+    owners = bare(arrays[1])
+    stored = bare(arrays[2])
+    matrix = bare(arrays[3])
+    used = bare(arrays[4])
+    keys = bare(keys)
+    if 4 * (used[_LINES] + len(keys)) > 3 * len(directory) or number == matrix.shape[1]:
         return False
+    _prefetch_lines(directory, keys)
     for i in range(len(keys)):
         line = _line_of(directory, keys[i])
         start = directory[line, _START]
         length = directory[line, _LENGTH]
+        if directory[line, _ROOM] == _DENSE:
+            matrix[start, number] += bare(values)[i]
+            directory[line, _LENGTH] = length + 1
+            continue
         if length == directory[line, _ROOM]:
             room = max(2 * length, 1)
-            if used[1] + room > len(owners):
+            if used[_PLACES] + room > len(owners):
                 return False
             for j in range(length):
-                owners[used[1] + j] = owners[start + j]
-                stored[used[1] + j] = stored[start + j]
-            start = used[1]
-            used[0] += length == 0
-            used[1] += room
+                owners[used[_PLACES] + j] = owners[start + j]
+                stored[used[_PLACES] + j] = stored[start + j]
+            start = used[_PLACES]
+            used[_LINES] += length == 0
+            used[_PLACES] += room
             directory[line, _KEY] = keys[i]
             directory[line, _START] = start
             directory[line, _ROOM] = room
         owners[start + length] = number
-        stored[start + length] = values[i]
+        stored[start + length] = bare(values)[i]
         directory[line, _LENGTH] = length + 1
     return True
 
 
 @compiled
-def _add_dots(
-    directory: Keys,
-    owners: NDArray[np.uint32],
-    stored: Singles,
-    keys: Keys,
-    values: Singles,
-    dots: Floats,
-) -> None:
+def _add_dots(arrays: _Arrays, keys: Keys, values: Singles, dots: Floats) -> None:
+    directory = bare(arrays[0])
+    owners = bare(arrays[1])
+    stored = bare(arrays[2])
+    matrix = bare(arrays[3])
+    keys = bare(keys)
+    dots = bare(dots)
+    _prefetch_lines(directory, keys)
     for i in range(len(keys)):
+        later = directory[_line_of(directory, keys[min(i + _AHEAD, len(keys) - 1)]), _START]
+        prefetch(owners, later)
+        prefetch(stored, later)
         line = _line_of(directory, keys[i])
-        value = np.float64(values[i])
-        # Unsigned, so that no index is checked for being negative.
-        start = np.uint32(directory[line, _START])
-        for j in range(start, start + np.uint32(directory[line, _LENGTH])):
-            dots[owners[j]] += value * stored[j]
+        value = bare(values)[i]
+        start = directory[line, _START]
+        if directory[line, _ROOM] == _DENSE:
+            for number in range(len(dots)):
+                dots[number] += value * matrix[start, number]
+        else:
+            for j in range(start, start + directory[line, _LENGTH]):
+                dots[owners[j]] += value * stored[j]

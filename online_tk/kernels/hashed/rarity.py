@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats, dense, sparse
+from online_tk.bare import bare, prefetch
 from online_tk.checks import within
 from online_tk.compiled import compiled
 from online_tk.kernels.hashed.occurrences import HASH_BITS, Found
@@ -90,13 +91,11 @@ class Rarity:
         """Count one more example."""
         if self.counts[-1] >= _FULL:
             self.counts >>= 1
-        self.counts[(vector.keys & (_CELLS - 1)).astype(np.intp)] += 1
-        self.counts[-1] += 1
+        _count(self.counts, vector.keys, 1)
 
     def remove(self, vector: Vector) -> None:
         """Take back an example that was counted."""
-        cells = np.append(vector.keys & (_CELLS - 1), _CELLS)
-        self.counts[cells] -= self.counts[cells] > 0
+        _count(self.counts, vector.keys, -1)
 
     def replace(self, counts: NDArray[np.integer]) -> None:
         """Take on counts of any size, such as the sum of several of these."""
@@ -113,6 +112,14 @@ class Rarity:
 
 
 @compiled
+def _count(counts: NDArray[np.uint16], keys: Keys, step: int) -> None:
+    counts = bare(counts)
+    for i in range(len(keys) + 1):
+        cell = bare(keys)[i] & (_CELLS - 1) if i < len(keys) else _CELLS
+        counts[cell] = min(max(counts[cell] + step, 0), _FULL)
+
+
+@compiled
 def _weigh(
     found: Found,
     counts: NDArray[np.uint16],
@@ -124,6 +131,14 @@ def _weigh(
     squares: Floats,
 ) -> int:
     """Fill `keys` and `values`, and give their length. `places` is a hash table of zeros."""
+    found = bare(found)
+    counts = bare(counts)
+    parts = bare(parts)
+    shares = bare(shares)
+    places = bare(places)
+    keys = bare(keys)
+    values = bare(values)
+    squares = bare(squares)
     n = 0
     for i in range(len(found)):
         key = found[i, 0]
@@ -131,6 +146,7 @@ def _weigh(
         while places[at] and keys[places[at] - 1] != key:
             at = (at + 1) & (len(places) - 1)
         if not places[at]:
+            prefetch(counts, key & (_CELLS - 1))
             keys[n] = key
             values[n] = 0.0
             n += 1
@@ -149,7 +165,9 @@ def _weigh(
     for part in range(len(shares)):
         if squares[part]:
             present += shares[part]
+    scales = squares
+    for part in range(len(shares)):
+        scales[part] = math.sqrt(shares[part] / present / squares[part]) if squares[part] else 0.0
     for i in range(n):
-        part = parts[keys[i] >> HASH_BITS]
-        values[i] *= math.sqrt(shares[part] / present / squares[part])
+        values[i] *= scales[parts[keys[i] >> HASH_BITS]]
     return n

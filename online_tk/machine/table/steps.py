@@ -10,52 +10,57 @@ large-scale linear SVM.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.arrays import Floats
+from online_tk.bare import LINE, add_line, bare, piece, prefetch
 from online_tk.compiled import compiled, lean_helper, lean_routine
 from online_tk.kernels.hashed.rarity import Keys, Singles
 
 SIGN_BIT = 1 << 26
 # A dual variable that would move by less is left as it is.
 _TOLERANCE = 1e-3
+_AHEAD = 24
 
 
 @lean_helper
-def _signed(key: int, value: np.float32) -> np.float32:
-    return value if key & SIGN_BIT else -value
+def _signed(key: int, value: float) -> float:
+    """With no branch, which the processor could not predict."""
+    return value * ((key & SIGN_BIT) * (2.0 / SIGN_BIT) - 1.0)
+
+
+@lean_helper
+def prefetch_ahead(table: Singles, keys: Keys, i: int) -> None:
+    """Ask for the row of a key that comes a little after the i-th."""
+    key = keys[min(i + _AHEAD, len(keys) - 1)]
+    width = table.shape[1]
+    for column in range(0, width, 2 * LINE):
+        prefetch(table, (key & (len(table) - 1)) * width + column)
 
 
 @lean_routine
 def _score(weights: Singles, keys: Keys, values: Singles, scores: Singles) -> None:
-    """Four rows are read together, so that their waits for memory overlap."""
-    mask = len(weights) - 1
-    for output in range(len(scores)):
+    """A table is narrower than a line, or else as wide as a whole number of them."""
+    width = len(scores)
+    for output in range(width):
         scores[output] = 0.0
-    rest = len(keys) % 4
-    for i in range(rest):
-        for output in range(len(scores)):
-            scores[output] += _signed(keys[i], values[i]) * weights[keys[i] & mask, output]
-    for i in range(rest, len(keys), 4):
-        a = weights[keys[i] & mask]
-        b = weights[keys[i + 1] & mask]
-        c = weights[keys[i + 2] & mask]
-        d = weights[keys[i + 3] & mask]
-        at_a = _signed(keys[i], values[i])
-        at_b = _signed(keys[i + 1], values[i + 1])
-        at_c = _signed(keys[i + 2], values[i + 2])
-        at_d = _signed(keys[i + 3], values[i + 3])
-        for k in range(len(scores)):
-            scores[k] += (at_a * a[k] + at_b * b[k]) + (at_c * c[k] + at_d * d[k])
+    for i in range(len(keys)):
+        prefetch_ahead(weights, keys, i)
+        row = keys[i] & (len(weights) - 1)
+        value = _signed(keys[i], values[i])
+        if width < LINE:
+            for output in range(width):
+                scores[output] += value * weights[row, output]
+        else:
+            for column in range(0, width, LINE):
+                add_line(scores, column, value, weights, row * width + column)
 
 
 @compiled
 def score(weights: Singles, keys: Keys, values: Singles, scores: Singles) -> None:
     """Fill `scores` with w · x for each column."""
-    _score(weights, keys, values, scores)
+    _score(bare(weights), bare(keys), bare(values), bare(scores))
 
 
 @compiled
@@ -77,48 +82,26 @@ def ascend(
     Its features are those within its extent, and have length 1. So the best variable is
     a + t − w · x, kept between 0 and t · cost. A target t of 0 leaves it as it is.
     """
-    for slot in slots:
-        own_keys = keys[extents[slot, 0] : extents[slot, 1]]
-        own_values = values[extents[slot, 0] : extents[slot, 1]]
-        if not costs[slot]:
+    weights = bare(weights)
+    duals = bare(duals)
+    scores = bare(scores)
+    for turn in range(len(slots)):
+        slot = bare(slots)[turn]
+        cost = bare(costs)[slot]
+        if not cost:
             continue
+        start = bare(extents)[slot, 0]
+        size = bare(extents)[slot, 1] - start
+        own_keys = piece(bare(keys), start, size)
+        own_values = piece(bare(values), start, size)
         _score(weights, own_keys, own_values, scores)
         for output in range(n_outputs):
-            target = targets[slot, output]
+            target = bare(targets)[slot, output]
             old = duals[slot, output]
-            new = target * min(max(target * (old - scores[output]) + unit, 0.0), costs[slot])
-            if target and abs(new - old) > _TOLERANCE * min(unit, costs[slot]):
+            new = target * min(max(target * (old - scores[output]) + unit, 0.0), cost)
+            if target and abs(new - old) > _TOLERANCE * min(unit, cost):
                 duals[slot, output] = new
                 change = duals[slot, output] - old
-                for i in range(len(own_keys)):
+                for i in range(size):
                     row = own_keys[i] & (len(weights) - 1)
                     weights[row, output] += change * _signed(own_keys[i], own_values[i])
-
-
-@compiled
-def bayes_score(
-    counts: Singles,
-    keys: Keys,
-    values: Singles,
-    totals: Singles,
-    unit: float,
-    prior: float,
-    scores: Floats,
-) -> None:
-    """The sums of `bayes.contributions`, with a logarithm only for the counts that are not 0."""
-    everything = 0.0
-    for output in range(len(scores)):
-        everything += totals[0, output] + unit
-    common = 0.0
-    for i in range(len(keys)):
-        row = counts[keys[i] & (len(counts) - 1)]
-        weight = np.float64(values[i]) ** 2
-        total = 0.0
-        for output in range(len(scores)):
-            if row[output] > 0.0:
-                total += row[output]
-                expected = prior * (totals[0, output] + unit) / everything
-                scores[output] += weight * math.log(1.0 + row[output] / expected)
-        common += weight * math.log(1.0 + total / prior)
-    for output in range(len(scores)):
-        scores[output] -= common

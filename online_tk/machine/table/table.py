@@ -185,7 +185,7 @@ class Table:
         output = int(window.targets[slot].argmax())
         if self.counting and window.counted[slot] and window.targets[slot, output] > 0:
             amount = sign * window.counted.item(slot)
-            bayes.add(self.counts, self.totals, window.vector(slot), output, amount)
+            bayes.add(self.counts, self.totals, window.vector(slot).keys, output, amount)
 
     def mix(self, mixing: Singles, offsets: Singles | float = 0.0) -> None:
         """Make output j the sum of mixing[i, j] times output i. The targets do not change.

@@ -62,7 +62,7 @@ class Window:
                 yield slot, entry
 
     def vector(self, slot: int) -> Vector:
-        start, stop = self.extents[slot]
+        start, stop = self.extents[slot].tolist()
         return Vector(self.keys[start:stop], self.values[start:stop])
 
     def append(self, vector: Vector, entry: Entry, cost: float) -> int:
