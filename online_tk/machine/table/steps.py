@@ -17,6 +17,7 @@ from online_tk.arrays import Floats
 from online_tk.bare import LINE, add_line, bare, piece, prefetch
 from online_tk.compiled import compiled, lean_helper, lean_routine
 from online_tk.kernels.hashed.rarity import Keys, Singles
+from online_tk.machine.dual import dual_step
 
 SIGN_BIT = 1 << 26
 # A dual variable that would move by less is left as it is.
@@ -79,8 +80,8 @@ def ascend(
 ) -> None:
     """Solve for the dual variables of the example in each slot in turn, with the others fixed.
 
-    Its features are those within its extent, and have length 1. So the best variable is
-    a + t − w · x, kept between 0 and t · cost. A target t of 0 leaves it as it is.
+    Its features are those within its extent, and have length 1. A variable is kept between 0 and
+    its target times the cost, but a target of 0 leaves it as it is.
     """
     weights = bare(weights)
     duals = bare(duals)
@@ -98,7 +99,9 @@ def ascend(
         for output in range(n_outputs):
             target = bare(targets)[slot, output]
             old = duals[slot, output]
-            new = target * min(max(target * (old - scores[output]) + unit, 0.0), cost)
+            low = min(target, 0) * cost
+            high = max(target, 0) * cost
+            new, _ = dual_step(old, target * unit - scores[output], 1.0, low, high)
             if target and abs(new - old) > _TOLERANCE * min(unit, cost):
                 duals[slot, output] = new
                 change = duals[slot, output] - old
