@@ -82,6 +82,18 @@ class _Work(NamedTuple):
     key: Ints
 
 
+class _Walk(NamedTuple):
+    """The edges along which child i of n matches child j of a member."""
+
+    edges: Ints
+    below: int  # Where child i's row of Δ starts.
+    column: int  # Where column j of the table starts.
+    power: float  # λ^(i + j)
+    scale: float  # 1 / λ^(i + j + 2)
+    mu: float
+    occurrences: float  # Of n.
+
+
 @lean_reduction
 def _along_links(
     x: Graph, z: Graph, n: int, work: _Work, mu: float, row: Floats, count: float, block: Floats
@@ -90,7 +102,7 @@ def _along_links(
 
     Column j′ of the table has Σ A[i′, j′] / λ^(i′ + j′ + 2) over the children i′ done so far.
     """
-    plan, rows, powers, table, found, _, key = work
+    plan, _, powers, table, found, _, key = work
     first = x.nodes[n, KEY] + 1
     arity = x.nodes[n, LENGTH] - 1
     group = plan[n, MATCH]
@@ -121,24 +133,49 @@ def _along_links(
                 begun |= 1 << j
                 for place in range(size):
                     table[j * size + place] = 0.0
-            power = powers[_PAD + i + j]
-            scale = 1.0 / powers[_PAD + i + j + 2]
-            edges = grid(z.pool, z.links[link, START], z.links[link, SIZE], LINK_RECORD)
-            for edge in range(len(edges)):
-                place = edges[edge, 0]
-                end = rows[below + edges[edge, 1]]
-                if n_earlier:
-                    chained = table[key[0] + place]
-                    k = n_earlier
-                    while k > 1:
-                        k -= 1
-                        chained += table[key[k] + place]
-                    end *= 1.0 + power * chained
-                if is_read:
-                    table[j * size + place] += scale * end
-                end *= mu
-                row[place] += end
-                block[place] += count * end
+            walk = _Walk(
+                grid(z.pool, z.links[link, START], z.links[link, SIZE], LINK_RECORD),
+                below,
+                j * size,
+                powers[_PAD + i + j],
+                1.0 / powers[_PAD + i + j + 2],
+                mu,
+                count,
+            )
+            # The commonest cases are given as constants, so that each gets a loop with no branches.
+            if n_earlier == 0 and is_read:
+                _follow(walk, work, 0, True, row, block)
+            elif n_earlier == 0:
+                _follow(walk, work, 0, False, row, block)
+            elif n_earlier == 1 and not is_read:
+                _follow(walk, work, 1, False, row, block)
+            else:
+                _follow(walk, work, n_earlier, is_read, row, block)
+
+
+@lean_helper
+def _follow(
+    walk: _Walk, work: _Work, n_earlier: int, is_read: bool, row: Floats, block: Floats
+) -> None:
+    """A[i, j] for each edge of a link. The earlier columns in use start where `work.key` says."""
+    edges, below, column, power, scale, mu, count = walk
+    _, rows, _, table, _, _, key = work
+    first = key[0]
+    for edge in range(len(edges)):
+        place = edges[edge, 0]
+        end = rows[below + edges[edge, 1]]
+        if n_earlier:
+            chained = table[first + place]
+            k = n_earlier
+            while k > 1:
+                k -= 1
+                chained += table[key[k] + place]
+            end *= 1.0 + power * chained
+        if is_read:
+            table[column + place] += scale * end
+        end *= mu
+        row[place] += end
+        block[place] += count * end
 
 
 @lean_helper
