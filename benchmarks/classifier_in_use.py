@@ -114,8 +114,8 @@ def file_size(model: object) -> int:
 
 
 def memory(args: argparse.Namespace) -> None:
-    """All that Python and numpy have allocated for a model of 150 classes, its journal included."""
-    stream = list(itertools.islice(ever_new(150), 6000))
+    """All that Python and numpy have allocated for a model of 150 classes."""
+    stream = list(itertools.islice(ever_new(150), 20_000))
     stream_accuracy(tk.Classifier(budget=5), stream[:50])
     model = tk.Classifier()
     stream_accuracy(model, stream[:-2500])
@@ -126,9 +126,12 @@ def memory(args: argparse.Namespace) -> None:
         stream_accuracy(model, stream[start:][:250])
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
+    model._journal = None
+    gc.collect()
+    sizes = tracemalloc.get_traced_memory()[0], max(held), file_size(model)
     tracemalloc.stop()
-    row = ["`Classifier`", f"{max(held) / 1e6:.0f} MB", f"{file_size(model) / 1e6:.0f} MB"]
-    curves.table(["150 classes", "Memory, at most", "File"], [row])
+    header = ["150 classes", "Memory", "With the copy that undoes a step, at most", "File"]
+    curves.table(header, [["`Classifier`", *(f"{size / 1e6:.0f} MB" for size in sizes)]])
 
 
 def endless(args: argparse.Namespace) -> None:

@@ -32,8 +32,8 @@ from online_tk.trees.tree import Tree
 
 # The window does not keep a larger tree.
 _MAX_NODES = 500
-# The journal's examples may have this many occurrences of features, which is 5 MB.
-_MAX_JOURNALLED = 400_000
+# The journal's examples may have this many occurrences of features, which is 4 MB.
+_MAX_JOURNALLED = 300_000
 
 
 class Weighed(NamedTuple):

@@ -53,11 +53,7 @@ class HashedIndex(RowIndex):
         self._vectors.append(probe.data)
         self._numbers = with_room(self._numbers, self.size)
         if 2 * self._n_numbers > 3 * self.size + 64 or not self._post(self.size - 1):
-            keys, _, lengths, _ = self._arrays[0].T
-            common = lengths > max(self._n_numbers // _COMMON, 8)
-            new = len(probe.data.keys)
-            n_postings = int(lengths[~common].sum()) * self.size // self._n_numbers
-            self._build(keys[common], int(np.count_nonzero(lengths)) + new, n_postings + new)
+            self._rebuild(len(probe.data.keys))
 
     def remove(self, slot: int) -> None:
         super().remove(slot)
@@ -65,15 +61,24 @@ class HashedIndex(RowIndex):
         self._vectors[slot] = self._vectors[-1]
         self._vectors.pop()
 
+    def _rebuild(self, n_new: int) -> None:
+        """The old directory shows which keys are common, and about how much room the rest need."""
+        keys, _, lengths, _ = self._arrays[0].T
+        common = lengths > max(self._n_numbers // _COMMON, 8)
+        in_use = self.size / self._n_numbers
+        n_keys = int(in_use * np.count_nonzero(lengths))
+        n_postings = int(in_use * lengths[~common].sum())
+        self._build(keys[common], n_keys + n_new + int(common.sum()), n_postings + n_new)
+
     def _build(self, common: Keys, n_keys: int, n_postings: int) -> None:
         directory = np.zeros((2 << n_keys.bit_length(), 4), np.int32)
         for row, key in enumerate(common.tolist()):
             directory[_line_of(directory, key)] = key, row, 0, _DENSE
-        # A list of n postings and the places that it outgrew take under 4 n.
+        # A list of n postings and the places that it outgrew take under 4 n, and most are short.
         self._arrays: _Arrays = (
             directory,
-            np.empty(4 * n_postings, np.uint32),
-            np.empty(4 * n_postings, np.float32),
+            np.empty(3 * n_postings, np.uint32),
+            np.empty(3 * n_postings, np.float32),
             np.zeros((len(common), 3 * self.size // 2 + 64), np.float32),
             np.array([len(common), 0], np.int64),
         )

@@ -64,7 +64,7 @@ class Vector(NamedTuple):
 
 
 def unpacked(packed: bytes) -> Vector:
-    both = np.frombuffer(bytearray(packed), "<i4")
+    both = np.frombuffer(packed, "<i4")
     half = len(both) // 2
     return Vector(both[:half], both[half:].view("<f4"))
 

@@ -120,7 +120,7 @@ class Window:
 
     def _compact(self, room: int) -> None:
         start = self._start()
-        size = (self._used - start + room) * 3 // 2
+        size = (self._used - start + room) * 5 // 4
         self.keys = resized(self.keys[start : self._used], size)
         self.values = resized(self.values[start : self._used], size)
         self.extents -= start
