@@ -25,7 +25,7 @@ from online_tk.arrays import Floats, Ints
 from online_tk.bare import bare, grid, keep, piece
 from online_tk.compiled import compiled, lean_helper, lean_reduction, lean_routine
 from online_tk.machine.row_cache import MIN_LINES, Lines, bare_lines, use
-from online_tk.machine.state import State, bare_state, section
+from online_tk.machine.state import State, bare_state
 from online_tk.machine.working_set import WorkingSet, ordered, unordered
 
 # A step is not worth a kernel row unless it could move a margin by about this much.
@@ -33,7 +33,9 @@ TOLERANCE = 1e-3
 # With more supports than this, a support's row is seldom in the cache and costs a Δ pass. So the
 # steps after an example go to fewer supports.
 _MANY_SUPPORTS = 10_000
-_SUPPORTS_OF_MANY = 3
+_SUPPORTS_OF_MANY = 7
+_SEARCH_CELLS = 25_000
+_LEAST_SECTION = 250
 # A step on an old support skips the outputs that would gain less than this part of what its best
 # output does. With many classes those are most, and each would cost a pass over the margins.
 _LEAST_SHARE = 0.05
@@ -135,6 +137,17 @@ def _solve(
 def _worthwhile(loss: _Loss, gain: float, curvature: float, tolerance: float) -> bool:
     least = tolerance * loss.unit
     return 2.0 * gain * curvature > least * least
+
+
+@lean_helper
+def _section(size: int, n_outputs: int, turn: int) -> tuple[int, int]:
+    """The slots that a search looks at in this turn, as a start and a stop.
+
+    Up to `_SEARCH_CELLS` numbers, that is all of them. Past that, the sections take turns, so the
+    search costs no more with many classes or supports, and soon reaches whatever it passed over.
+    """
+    count = max(min(-(-size * n_outputs // _SEARCH_CELLS), size // _LEAST_SECTION), 1)
+    return size * (turn % count) // count, size * (turn % count + 1) // count
 
 
 @lean_routine
@@ -316,7 +329,7 @@ def _improve(
         _ascend(state, lines, loss, piece(slots, 0, 1), block, 1, 0.0)
         _commit(state, lines, size, piece(slots, 0, 1), block.duals)
     if found == _CHOOSE:
-        start, stop = section(size if steps else 0, n_outputs, turn)
+        start, stop = _section(size if steps else 0, n_outputs, turn)
         found = _most_violating(state, loss, start, piece(work, 3 * cells, stop - start), slots)
     for i in range(found):
         if not use(lines, slots[i]):

@@ -13,7 +13,7 @@ from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.errors import check_count
 from online_tk.machine import projection
 from online_tk.machine.row_cache import Lines, bare_lines, use
-from online_tk.machine.state import State, bare_state, section
+from online_tk.machine.state import State, bare_state
 from online_tk.machine.working_set import WorkingSet, novelty_beside, ordered, unordered
 
 # A class keeps at least this part of an equal share of the supports, and at least one.
@@ -88,16 +88,9 @@ class Eviction:
         elif policy == "projection":
             rechecks = _RECHECKS if supports.cache.holds_all(size) else _RECHECKS_PAST_CACHE
         while True:
-            choice = _least_missed(
-                supports.arrays,
-                supports.cache.arrays,
-                size,
-                supports.seen,
-                self.visits,
-                losses,
-                rechecks,
+            slot, rechecks = _least_missed(
+                supports.arrays, supports.cache.arrays, size, self.visits, losses, rechecks
             )
-            slot, rechecks = choice
             if not rechecks:
                 return slot
             supports.row_of(slot)
@@ -152,25 +145,24 @@ def _novelty(diagonal: Floats, lines: Lines, size: int, slot: int) -> float:
 
 
 @lean_reduction
-def _add_squares(strengths: Floats, weights: Floats, start: int, stop: int) -> None:
+def _add_squares(strengths: Floats, weights: Floats) -> None:
     for output in range(len(weights)):
-        for i in range(stop - start):
-            strengths[start + i] += weights[output, start + i] * weights[output, start + i]
+        for slot in range(len(strengths)):
+            strengths[slot] += weights[output, slot] * weights[output, slot]
 
 
 @lean_helper
-def _find_strengths(state: State, turn: int, strengths: Floats) -> None:
-    """‖weight · φ(x)‖² for the supports of this turn's section, and infinity for the others.
+def _find_strengths(state: State, strengths: Floats) -> None:
+    """‖weight · φ(x)‖² for every support: searching only a part of them costs accuracy.
 
     A new support has next to no weight yet in an average, so its current weights count too.
     """
-    start, stop = section(len(strengths), len(state.weights), turn)
     for slot in range(len(strengths)):
         strengths[slot] = 0.0
-    _add_squares(strengths, state.weights, start, stop)
-    _add_squares(strengths, state.current, start, stop)
+    _add_squares(strengths, state.weights)
+    _add_squares(strengths, state.current)
     for slot in range(len(strengths)):
-        strengths[slot] = strengths[slot] * state.diagonal[slot] if start <= slot < stop else np.inf
+        strengths[slot] *= state.diagonal[slot]
 
 
 @lean_helper
@@ -216,7 +208,6 @@ def _least_missed(
     arrays: tuple[np.ndarray, ...],
     cache: tuple[np.ndarray, ...],
     size: int,
-    turn: int,
     visits: Ints,
     given_losses: Floats,
     rechecks: int,
@@ -235,7 +226,7 @@ def _least_missed(
     own_losses = given_losses if len(given_losses) else np.empty(size, np.float64)
     losses = bare(own_losses)
     if not len(given_losses):
-        _find_strengths(state, turn, losses)
+        _find_strengths(state, losses)
     while True:
         best = 0
         lowest = np.inf

@@ -14,8 +14,6 @@ from online_tk.compiled import lean_helper
 Mask = NDArray[np.bool_]
 
 NO_CLASS = -1
-_SEARCH_CELLS = 25_000
-_LEAST_SECTION = 250
 
 
 class Extras(NamedTuple):
@@ -127,14 +125,3 @@ def _move_column(values: Floats, slot: int, last: int, blank: float) -> None:
     for output in range(len(values)):
         values[output, slot] = values[output, last]
         values[output, last] = blank
-
-
-@lean_helper
-def section(size: int, n_outputs: int, turn: int) -> tuple[int, int]:
-    """The slots that a search looks at in this turn, as a start and a stop.
-
-    Up to `_SEARCH_CELLS` numbers, that is all of them. Past that, the sections take turns, so the
-    search costs no more with many classes or supports, and soon reaches whatever it passed over.
-    """
-    count = max(min(-(-size * n_outputs // _SEARCH_CELLS), size // _LEAST_SECTION), 1)
-    return size * (turn % count) // count, size * (turn % count + 1) // count

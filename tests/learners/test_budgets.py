@@ -65,6 +65,20 @@ def test_weakest_drops_the_least_weight():
     assert held(model) == {stranger(n) for n in [0, 2, 3]}
 
 
+def test_weakest_is_sought_among_all_supports_however_many_classes():
+    rng = np.random.default_rng(0)
+    model = tk.PassiveAggressive(tk.kernels.RBF(0.1), budget=600, eviction="weakest")
+    before, evicted = {}, []
+    for n in range(640):
+        model.learn_one(rng.normal(size=10), n % 50, w=rng.uniform(0.01, 0.1))
+        if n >= 599:
+            after = {key: np.linalg.norm(model.support.weights(key)) for key in model.support}
+            for key in before.keys() - after.keys():
+                evicted.append(before[key] <= min(after.values()))
+            before = after
+    assert len(evicted) > 20 and all(evicted)
+
+
 def test_random_follows_its_seed():
     runs = [tk.OnlineSVM(SST, budget=10, eviction="random", seed=seed) for seed in (0, 0, 1)]
     first, again, other = (held(teach(model, questions(80))) for model in runs)
