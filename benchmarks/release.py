@@ -205,10 +205,12 @@ class Rows:
         race(work, examples[400:], self._this.learn, {"Earlier": self._earlier.learn})
 
     def start(self) -> None:
-        earlier = cold_start(self._earlier.folder, "OnlineSVM()")
-        for model in "OnlineSVM()", "Classifier()":
+        models = "OnlineSVM()", "Classifier()"
+        runs = [(self._earlier.folder, models[0]), *((self._this.folder, m) for m in models)]
+        earlier, *ours = np.array([[cold_start(*run) for run in runs] for _ in range(3)]).T
+        for model, seconds in zip(models, ours, strict=True):
             work = f"Import and learn 20 trees with an empty cache, `{model}`"
-            report(work, "Earlier `OnlineSVM()`", earlier, cold_start(self._this.folder, model))
+            report(work, "Earlier `OnlineSVM()`", earlier, seconds)
 
 
 def noisy_questions(seed: int) -> Iterator[tuple[Any, Any]]:
@@ -216,7 +218,7 @@ def noisy_questions(seed: int) -> Iterator[tuple[Any, Any]]:
     return (({"tree": x["tree"]}, y) for x, y in tk.datasets.Questions(noise=0.3, seed=seed))
 
 
-def cold_start(folder: Path, model: str) -> np.ndarray:
+def cold_start(folder: Path, model: str) -> float:
     """The seconds, by the wall clock, of one process that has to compile everything."""
     examples = only_trees(list(tk.datasets.Questions().take(20)))
     with tempfile.TemporaryDirectory() as empty:
@@ -224,7 +226,7 @@ def cold_start(folder: Path, model: str) -> np.ndarray:
         with Version(folder, NUMBA_CACHE_DIR=empty) as version:
             version.ask("new_model", model)
             version.learn(examples)
-            return np.array([time.perf_counter() - start])
+            return time.perf_counter() - start
 
 
 def main() -> None:
