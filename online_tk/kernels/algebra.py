@@ -144,15 +144,12 @@ def check_parts(kernels: Any) -> tuple[Kernel, ...]:
 
 
 def add(a: Kernel, b: Kernel | float) -> Kernel:
-    """a + b, as one flat sum with at most one constant, which comes last."""
     terms = _opened(a)
     if isinstance(b, Kernel):
         terms += _opened(b)
     else:
         terms.append((check_number("a constant added to a kernel", b, at_least=0), Constant()))
-    constant = sum(weight for weight, kernel in terms if isinstance(kernel, Constant))
-    terms = [term for term in terms if not isinstance(term[1], Constant)]
-    return _sum([*terms, (constant, Constant())] if constant else terms)
+    return _sum(terms)
 
 
 def scale(kernel: Kernel, factor: float) -> Kernel:
@@ -182,6 +179,11 @@ def _opened(kernel: Kernel) -> list[tuple[float, Kernel]]:
 
 
 def _sum(terms: list[tuple[float, Kernel]]) -> Kernel:
+    """One flat sum with at most one constant, which comes last and is never 0."""
+    constant = sum(weight for weight, kernel in terms if isinstance(kernel, Constant))
+    terms = [term for term in terms if not isinstance(term[1], Constant)]
+    if constant:
+        terms.append((constant, Constant()))
     if len(terms) == 1 and terms[0][0] == 1.0:
         return terms[0][1]
     return Sum([kernel for _, kernel in terms], weights=[weight for weight, _ in terms])

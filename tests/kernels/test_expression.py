@@ -22,6 +22,7 @@ from tests.kernel_list import SIMILARITY
         ),
         ("((1 + linear)/2)**3", ((1 + Linear()) / 2) ** 3),
         ("1/4 * rbf(1e-3)**2**2", 0.25 * RBF(0.001) ** 4),
+        ("(ptk + 1) * 0", 0 * (PTK() + 1)),
         ("normalize(ptk + 2*sst)", (PTK() + 2 * SST()).normalized()),
         ("forest(sst + ptk, pairs=all, on=trees)", Forest(SST() + PTK(), pairs="all", on="trees")),
         ("sequence(over='characters', on=left.text)", Sequence(over="characters", on="left.text")),
