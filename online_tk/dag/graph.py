@@ -65,9 +65,13 @@ class Dag:
         `among` is σ among the tree's words, and `sigma` between them and the stored ones. If there
         is a `row` it is filled in, and normalised if there are the stored trees' `scales`.
         """
-        result = self._family.run(
-            self.tables, self._settings, tree, among, sigma, tasks, scales, row
-        )
+        try:
+            result = self._family.run(
+                self.tables, self._settings, tree, among, sigma, tasks, scales, row
+            )
+        except SystemError as error:
+            # What a signal handler raises, as for Ctrl-C, comes wrapped from numba's tuple result.
+            raise error.__cause__ or error from None
         if result[0] == -1.0 or len(result[1]) == REFUSED:
             raise InputError(
                 f"the tree has so many nodes with the same label as the supports' that comparing "

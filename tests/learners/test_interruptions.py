@@ -131,3 +131,24 @@ def test_a_fork_in_the_middle_of_another_threads_step():
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
     assert model.decision_one(STREAM[12][0]) != pytest.approx(before)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no interval timer")
+def test_ctrl_c_during_a_pass_is_a_keyboard_interrupt():
+    examples = questions(300)
+    model = tk.KernelPerceptron()
+    for x, y in examples:
+        model.learn_one(x, y)
+
+    def predict_until_stopped():
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
+        for x, _ in examples * 1000:
+            model.predict_one(x)
+
+    handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(50):
+            with pytest.raises(KeyboardInterrupt):
+                predict_until_stopped()
+    finally:
+        signal.signal(signal.SIGVTALRM, handler)
