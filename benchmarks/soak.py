@@ -3,7 +3,8 @@
 Run: python -m benchmarks.soak --plot docs/images/soak.png
 
 It exits with 1 if a check fails. The trees are the synthetic questions, with every name new in
-each tree, and with the adjectives respelled every 2,000 trees.
+each tree, and with the adjectives respelled every 2,000 trees. The machine's own speed drifts, so
+steps take turns with the predictions of a frozen model, and are timed against them.
 """
 
 from __future__ import annotations
@@ -24,12 +25,12 @@ import numpy as np
 import psutil
 
 import online_tk as tk
-from benchmarks import curves
+from benchmarks import baseline, curves
 from online_tk.kernels.expression import parse_kernel
 
 SIZES = ("resident bytes", "DAG nodes", "vocabulary", "file bytes")
 MAX_GROWTH, MAX_ERROR = 0.05, 1e-6
-CHECKPOINTS = 100
+CHECKPOINTS, TURN, FROZEN = 100, 100, 3000
 
 
 def ever_new(seed: int = 0, shapes: int = 20_000) -> Iterator[tuple[tk.Tree, str]]:
@@ -68,16 +69,21 @@ def rebuilt_error(model: tk.OnlineSVM, trees: list[tk.Tree]) -> float:
 
 
 def soak(model: tk.OnlineSVM, stream: Iterator[Any], n: int, checkpoints: int) -> dict[str, Any]:
-    points, block = [], n // checkpoints
+    points, block, frozen = [], n // checkpoints, model.clone()
+    sample = list(itertools.islice(ever_new(seed=1, shapes=FROZEN), FROZEN))
+    baseline.hits(frozen, sample)
     with tempfile.TemporaryDirectory() as folder:
         for done in range(block, n + 1, block):
-            right, seconds = 0, 0.0
-            for tree, y in itertools.islice(stream, block):
+            right, seconds, frozen_seconds = 0, 0.0, 0.0
+            for first in range(0, block, TURN):
+                examples = list(itertools.islice(stream, min(TURN, block - first)))
                 start = time.process_time()
-                right += model.predict_one(tree) == y
-                model.learn_one(tree, y)
-                seconds += time.process_time() - start
-            point = {"trees": done, "accuracy": right / block, "step seconds": seconds / block}
+                right += sum(baseline.hits(model, examples))
+                middle = time.process_time()
+                baseline.held_out_accuracy(frozen, sample[:TURN])
+                seconds += middle - start
+                frozen_seconds += time.process_time() - middle
+            point = {"trees": done, "accuracy": right / block, "time": seconds / frozen_seconds}
             points.append(point | sizes(model, Path(folder, "model.otk")))
             print(json.dumps(points[-1]), file=sys.stderr, flush=True)
     trees = [tree for tree, _ in itertools.islice(stream, 200)]
@@ -105,11 +111,10 @@ def report(result: dict[str, Any]) -> bool:
         passed &= growth < MAX_GROWTH
         changes = [f"{change:+.1%}" for change in (growth, peak, trend(values))]
         rows.append([name, f"{values[0]:,}", f"{values[-1]:,}", *changes])
-    steps = 1e6 * settled(result, "step seconds")
+    steps = settled(result, "time")
     passed &= trend(steps) < MAX_GROWTH
-    rows.append(
-        ["µs a step", f"{steps[0]:.0f}", f"{steps[-1]:.0f}", "", "", f"{trend(steps):+.1%}"]
-    )
+    ends = f"{steps[0]:.2f}", f"{steps[-1]:.2f}"
+    rows.append(["relative time", *ends, "", "", f"{trend(steps):+.1%}"])
     curves.table(["", "At a tenth", "At the end", "Growth", "At the peak", "Trend"], rows)
     print(f"Accuracy: {settled(result, 'accuracy').mean():.1%}")
     print(f"Relative difference from a rebuilt support set: {result['error']:.1e}")
@@ -120,9 +125,9 @@ def report(result: dict[str, Any]) -> bool:
 def plot(result: dict[str, Any], path: Path) -> None:
     drawing, (axis,) = curves.figure()
     trees = [point["trees"] / 1000 for point in result["points"]]
-    for name in ("step seconds", *SIZES):
+    for name in ("time", *SIZES):
         values = np.array([point[name] for point in result["points"]])
-        style = {"color": "#bbbbbb", "label": "CPU time a step"} if name not in SIZES else {}
+        style = {"color": "#bbbbbb", "label": "relative time"} if name not in SIZES else {}
         axis.plot(trees, 100 * values / settled(result, name)[0], **{"label": name} | style)
     axis.set(xlabel="Thousands of trees", ylabel="Percent of the value at a tenth of the way")
     drawing.legend(frameon=False, loc="outside right center", fontsize=9)
