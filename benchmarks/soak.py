@@ -29,6 +29,7 @@ from benchmarks import baseline, curves
 from online_tk.kernels.expression import parse_kernel
 
 SIZES = ("resident bytes", "DAG nodes", "vocabulary", "file bytes")
+TIME = "relative time"
 MAX_GROWTH, MAX_ERROR = 0.05, 1e-6
 CHECKPOINTS, TURN, FROZEN = 100, 100, 3000
 
@@ -83,7 +84,7 @@ def soak(model: tk.OnlineSVM, stream: Iterator[Any], n: int, checkpoints: int) -
                 baseline.held_out_accuracy(frozen, sample[:TURN])
                 seconds += middle - start
                 frozen_seconds += time.process_time() - middle
-            point = {"trees": done, "accuracy": right / block, "time": seconds / frozen_seconds}
+            point = {"trees": done, "accuracy": right / block, TIME: seconds / frozen_seconds}
             points.append(point | sizes(model, Path(folder, "model.otk")))
             print(json.dumps(points[-1]), file=sys.stderr, flush=True)
     trees = [tree for tree, _ in itertools.islice(stream, 200)]
@@ -111,10 +112,10 @@ def report(result: dict[str, Any]) -> bool:
         passed &= growth < MAX_GROWTH
         changes = [f"{change:+.1%}" for change in (growth, peak, trend(values))]
         rows.append([name, f"{values[0]:,}", f"{values[-1]:,}", *changes])
-    steps = settled(result, "time")
+    steps = settled(result, TIME)
     passed &= trend(steps) < MAX_GROWTH
     ends = f"{steps[0]:.2f}", f"{steps[-1]:.2f}"
-    rows.append(["relative time", *ends, "", "", f"{trend(steps):+.1%}"])
+    rows.append([TIME, *ends, "", "", f"{trend(steps):+.1%}"])
     curves.table(["", "At a tenth", "At the end", "Growth", "At the peak", "Trend"], rows)
     print(f"Accuracy: {settled(result, 'accuracy').mean():.1%}")
     print(f"Relative difference from a rebuilt support set: {result['error']:.1e}")
@@ -125,10 +126,10 @@ def report(result: dict[str, Any]) -> bool:
 def plot(result: dict[str, Any], path: Path) -> None:
     drawing, (axis,) = curves.figure()
     trees = [point["trees"] / 1000 for point in result["points"]]
-    for name in ("time", *SIZES):
+    for name in (TIME, *SIZES):
         values = np.array([point[name] for point in result["points"]])
-        style = {"color": "#bbbbbb", "label": "relative time"} if name not in SIZES else {}
-        axis.plot(trees, 100 * values / settled(result, name)[0], **{"label": name} | style)
+        color = "#bbbbbb" if name == TIME else None
+        axis.plot(trees, 100 * values / settled(result, name)[0], label=name, color=color)
     axis.set(xlabel="Thousands of trees", ylabel="Percent of the value at a tenth of the way")
     drawing.legend(frameon=False, loc="outside right center", fontsize=9)
     drawing.savefig(path)
