@@ -97,8 +97,12 @@ class Window:
         quoted = [json.dumps(content) for content in contents_of(x)]
         if not quoted:
             return []
-        entries = self._entries.items()
-        return [id for id, entry in entries if all(text in entry.packed for text in quoted)]
+        # The packed text also spells the names of fields, so it only narrows the search.
+        return [
+            id
+            for id, entry in self._entries.items()
+            if all(text in entry.packed for text in quoted) and entry.has_example(x)
+        ]
 
     def add(self, id: Any, entry: Entry) -> int:
         """Give the number pushed out: an earlier example with this id, and the oldest."""

@@ -60,6 +60,15 @@ def test_after_forget_no_file_holds_the_example(named, feed, checkpoint):
     assert rejects.decode() == jsonl(record(2, "cc"))
 
 
+@pytest.mark.parametrize("word", ["id", "text", "tree", "dict", "r2"])
+def test_forgetting_a_text_that_is_the_name_of_a_field_erases_only_its_copies(word):
+    others = [record(n, "ab"[n % 2]) | {"text": f"number {n}"} for n in range(1, 6)]
+    copies = [{"id": id, "text": word, "tree": "(S word)", "label": "a"} for id in "xy"]
+    second_labels = [{"id": id, "label": "c"} for id in ("r1", "r2", "r3", "r4", "r5", "x", "y")]
+    run = finished(*others, *copies, {"id": "x", "forget": True}, *second_labels)
+    assert (run.counts["corrected"], run.counts["unmatched"]) == (5, 2)
+
+
 def test_rejects_are_purged_in_any_format(tmp_path):
     kept = ['{"id": 71, "text": "this"}\n', "71,a,other\n"]
     gone = ['{"ID": 7, "tree": "(S"}\n', "7;broken\n", '9,"say ""hi""",x\n', 'b\tsay "hi"\n']
