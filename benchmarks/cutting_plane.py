@@ -16,7 +16,7 @@ import numpy as np
 
 import online_tk as tk
 from benchmarks.pairwise import Forest, PairwiseSum, _delta
-from online_tk.compiled import compiled
+from online_tk.jit.compiled import compiled
 from online_tk.kernels import SST
 from online_tk.kernels.indexes.base import Probe, RowIndex
 from online_tk.learners import cutting_plane

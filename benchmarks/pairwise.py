@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk import Tree
-from online_tk.compiled import compiled, lean_routine
+from online_tk.jit.compiled import compiled, lean_routine
 from online_tk.trees.tree import preorder
 
 

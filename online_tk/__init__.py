@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from online_tk import fragments, kernels, trees
-from online_tk.errors import InputError
+from online_tk.engines.machine.support_set import SupportSet
 from online_tk.io import read, write
 from online_tk.io.models.file import load, save
 from online_tk.learners import (
@@ -24,9 +24,9 @@ from online_tk.learners import (
     TableSVM,
 )
 from online_tk.learners.merging import merge
-from online_tk.machine.support_set import SupportSet
 from online_tk.streaming import Answer, Doubt, Feed, Observer, Run, Verdict
 from online_tk.trees import Tree
+from online_tk.utils.errors import InputError
 
 if TYPE_CHECKING:
     from online_tk import dask, datasets

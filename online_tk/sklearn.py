@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, require
+from online_tk.engines.machine.support_set import check_kernel
 from online_tk.kernels.base import Kernel, arguments_of
 from online_tk.learners.classifier import BaseClassifier, corpus_of, learn_pass
 from online_tk.learners.corpus import Corpus
@@ -15,7 +14,8 @@ from online_tk.learners.kernel_learner import default_kernel
 from online_tk.learners.preparation import listed
 from online_tk.learners.recommended import Classifier
 from online_tk.learners.svm import OnlineSVM
-from online_tk.machine.support_set import check_kernel
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, brief, require
 
 require("sklearn", "sklearn")
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from online_tk.cli.display import terminal
-from online_tk.errors import InputError
+from online_tk.utils.errors import InputError
 
 # A command is the module of its name, with `add_options(parser)` and `run(args)`, which returns
 # the exit status or None. Its docstring is its description. Only the one asked for is imported.

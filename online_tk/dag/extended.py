@@ -11,9 +11,6 @@ import math
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import bare, keep
-from online_tk.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.dag.layout import (
     COUNT,
     FIRST,
@@ -41,6 +38,9 @@ from online_tk.dag.layout import (
 from online_tk.dag.plan import lay_out, plan_size
 from online_tk.dag.store import bare_graph, compact, compact_size, record_width
 from online_tk.dag.subset import word_factor
+from online_tk.jit.bare import bare, keep
+from online_tk.jit.compiled import compiled, lean_helper, lean_routine, routine
+from online_tk.utils.arrays import Floats, Ints
 
 _HUGE = 1e150  # The product of two numbers up to this is a float.
 _LOG_HUGE = math.log(_HUGE)

@@ -6,7 +6,6 @@ from types import ModuleType
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
 from online_tk.dag import extended, readout, store
 from online_tk.dag.layout import (
     ENTRIES,
@@ -22,7 +21,8 @@ from online_tk.dag.layout import (
 )
 from online_tk.dag.tables import POOL_HEAD, pool_needed, regrown
 from online_tk.dag.weights import accommodate, repack, spread
-from online_tk.errors import InputError
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError
 
 # Far enough under the largest float that no product or sum on the way to a score overflows.
 MAX_SELF_KERNEL = 1e250

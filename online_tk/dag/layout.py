@@ -20,7 +20,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from online_tk.arrays import Ints
+from online_tk.utils.arrays import Ints
 
 # A graph's arrays as Python holds them: numba takes a plain tuple more quickly than a named one.
 Tables = tuple[Ints, Ints, Ints, Ints]

@@ -16,9 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import LINE, add_line, bare, grid, keep, piece
-from online_tk.compiled import compiled, lean_helper, lean_reduction, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -55,6 +52,9 @@ from online_tk.dag.layout import (
 from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
 from online_tk.dag.readout import fill_row, inverse_norm, total
 from online_tk.dag.store import bare_graph, compact, compact_size, find_link
+from online_tk.jit.bare import LINE, add_line, bare, grid, keep, piece
+from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, routine
+from online_tk.utils.arrays import Floats, Ints
 
 BY_LABEL = True
 # Sums are stored divided by a power of λ, which must leave them far from overflow.

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import grid
-from online_tk.compiled import lean_helper, lean_routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -27,6 +24,9 @@ from online_tk.dag.layout import (
     Graph,
 )
 from online_tk.dag.tables import digest, find
+from online_tk.jit.bare import grid
+from online_tk.jit.compiled import lean_helper, lean_routine
+from online_tk.utils.arrays import Floats, Ints
 
 # While a plan is made, each group of x and each twin has a row with the group of z that it matches,
 # the start of its block of sums, and a node whose row of Δ values is free.

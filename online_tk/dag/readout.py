@@ -6,9 +6,6 @@ import math
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import LINE, add_line, bare, keep, piece
-from online_tk.compiled import compiled, lean_helper, lean_reduction
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
@@ -23,6 +20,9 @@ from online_tk.dag.layout import (
     Graph,
 )
 from online_tk.dag.store import record_width
+from online_tk.jit.bare import LINE, add_line, bare, keep, piece
+from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
+from online_tk.utils.arrays import Floats, Ints
 
 # Sums in turn go to this many sets of totals, so that no addition waits for the one before.
 _TURNS = 4

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import bare, grid, keep, piece
-from online_tk.compiled import compiled, lean_helper, lean_routine
 from online_tk.dag.layout import (
     ARITIES,
     COUNT,
@@ -56,6 +53,9 @@ from online_tk.dag.tables import (
     release,
     table_rows,
 )
+from online_tk.jit.bare import bare, grid, keep, piece
+from online_tk.jit.compiled import compiled, lean_helper, lean_routine
+from online_tk.utils.arrays import Floats, Ints
 
 
 @lean_helper

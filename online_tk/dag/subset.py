@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import bare, grid, keep, piece
-from online_tk.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     COMPARE,
@@ -36,6 +33,9 @@ from online_tk.dag.layout import (
 from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
 from online_tk.dag.readout import fill_row, inverse_norm, total
 from online_tk.dag.store import bare_graph, compact, compact_size, find_link
+from online_tk.jit.bare import bare, grid, keep, piece
+from online_tk.jit.compiled import compiled, lean_helper, lean_routine, routine
+from online_tk.utils.arrays import Floats, Ints
 
 BY_LABEL = False
 _NO_GROUP = 2**31 - 1

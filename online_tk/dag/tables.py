@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Ints
-from online_tk.compiled import lean_helper, lean_routine
 from online_tk.dag.layout import (
     BUCKET,
     ENTRIES,
@@ -21,6 +19,8 @@ from online_tk.dag.layout import (
     SIZE,
     START,
 )
+from online_tk.jit.compiled import lean_helper, lean_routine
+from online_tk.utils.arrays import Ints
 
 # The pool starts with the number of integers handed out, then a free list for each size of block.
 POOL_HEAD = 128

@@ -9,9 +9,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.bare import LINE, bare
-from online_tk.compiled import compiled
 from online_tk.dag.layout import (
     COUNT,
     FIRST,
@@ -25,6 +22,9 @@ from online_tk.dag.layout import (
     Tables,
 )
 from online_tk.dag.store import bare_graph
+from online_tk.jit.bare import LINE, bare
+from online_tk.jit.compiled import compiled
+from online_tk.utils.arrays import Floats, Ints
 
 
 def repack(groups: Ints, old: Floats) -> Floats:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
 from online_tk.dask.tasks import Future, Job, Partition, read_corpus
-from online_tk.errors import InputError
 from online_tk.learners.base import blank
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.cutting_plane import CuttingPlaneSVM, fit_remotely
 from online_tk.training.planes import Cut, Plane, Planes, Sample, joined
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError
 
 
 def fit(

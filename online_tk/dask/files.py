@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from online_tk.errors import InputError
 from online_tk.io.formats.base import Options
 from online_tk.io.reading import records
 from online_tk.io.records import Record
@@ -16,6 +15,7 @@ from online_tk.streaming.examples import NO_LABEL
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks.classification import one_label
+from online_tk.utils.errors import InputError
 
 
 @dataclass(frozen=True)

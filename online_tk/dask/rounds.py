@@ -6,12 +6,12 @@ import pickle
 from typing import Any, TypeVar
 
 from online_tk.dask.tasks import Job, read_corpus
-from online_tk.errors import InputError, check_count
 from online_tk.learners.base import blank, restored, state_of
 from online_tk.learners.classifier import BaseClassifier, learn_pass
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.linear import FragmentClassifier
 from online_tk.learners.merging import combine
+from online_tk.utils.errors import InputError, check_count
 
 C = TypeVar("C", bound=BaseClassifier)
 

@@ -9,10 +9,10 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from online_tk.errors import InputError, brief, require
 from online_tk.io import read
 from online_tk.learners.classifier import corpus_of
 from online_tk.learners.corpus import Corpus
+from online_tk.utils.errors import InputError, brief, require
 
 Future = Any
 

@@ -8,9 +8,9 @@ import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
-from online_tk.atomic import replacing
-from online_tk.errors import InputError
-from online_tk.text import printable
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 _TIMEOUT_SECONDS = 30
 

@@ -10,7 +10,7 @@ from river.datasets import base
 
 from online_tk.datasets.questions import Questions
 from online_tk.datasets.respelling import Respelling
-from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 # An endless stream with nothing but held-back classes would otherwise never yield.
 _MAX_HELD_IN_A_ROW = 100_000

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from river.datasets import base
 
-from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.trees import Tree, syntax
 from online_tk.trees.sources import python
 from online_tk.trees.tree import unchecked_tree
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 # Large packages that every distribution ships as source.
 PACKAGES = (

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from river.datasets import base
 
 from online_tk.datasets import grammar
-from online_tk.errors import check_count, check_number
 from online_tk.trees import Tree
+from online_tk.utils.errors import check_count, check_number
 
 
 class Questions(base.SyntheticDataset):

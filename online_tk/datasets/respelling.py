@@ -8,10 +8,10 @@ import re
 from typing import Any
 
 from online_tk.datasets.grammar import coin
-from online_tk.errors import InputError
 from online_tk.trees import Tree
 from online_tk.trees.syntax import normalize
 from online_tk.trees.tree import preorder, unchecked_tree
+from online_tk.utils.errors import InputError
 
 _LETTERS = re.compile(r"[^\W\d_]+")
 # A dependency view writes a word as lemma::p. KeLP has LEX##lemma::p and COMP##rel<a::p,b::p>.

@@ -10,8 +10,8 @@ from typing import Any
 from river.datasets import base
 
 from online_tk.datasets.download import KnownFile, fetch
-from online_tk.errors import InputError, brief
 from online_tk.io import read
+from online_tk.utils.errors import InputError, brief
 
 _URL = (
     "https://raw.githubusercontent.com/SAG-KeLP/kelp-full/"

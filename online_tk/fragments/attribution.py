@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
+from online_tk.engines.machine.pictures import trees_in
+from online_tk.engines.machine.supports import Supports
 from online_tk.fragments import hashed
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import SimilarSupport, TermShare
@@ -23,12 +23,12 @@ from online_tk.fragments.parts import Part, parts_of, summands
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Constant, Power, Product, Sum
 from online_tk.kernels.base import Kernel, Term, subkernels_of, terms_of
-from online_tk.kernels.hashed.cosine import HashedCosine
+from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
-from online_tk.machine.pictures import trees_in
-from online_tk.machine.supports import Supports
 from online_tk.trees.tree import Tree, preorder, subtree_at
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
 
 # The split scores every distinct subtree. These limit their nodes, and their pairs of nodes with
 # one label.

@@ -14,12 +14,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from online_tk.text import printable
 from online_tk.trees.drawing.dag import dag_svg, dag_text
 from online_tk.trees.drawing.layout import AGAINST, FOR, INK, shade
 from online_tk.trees.drawing.svg import draw_svg
 from online_tk.trees.drawing.text import draw_text
 from online_tk.trees.tree import Tree
+from online_tk.utils.text import printable
 
 MAX_WORDS = 300
 _MAX_CELL = 400

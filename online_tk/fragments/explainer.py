@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
+from online_tk.features.content import MAX_CHARACTERS, Content
+from online_tk.features.fields import is_tree
 from online_tk.fragments.explanation import Explanation, SimilarSupport, TermShare, Word
 from online_tk.fragments.mining import Weighted
 from online_tk.fragments.sentence import Sentence
-from online_tk.kernels.fields import is_tree
-from online_tk.kernels.hashed.content import MAX_CHARACTERS, Content
 from online_tk.kernels.indexes.base import View
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
 
 # Leaving out each word prepares the text once for each, so it is done only for a short one.
 MAX_LEFT_OUT = 64

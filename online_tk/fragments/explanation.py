@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.text import Text
 
-from online_tk.errors import InputError
 from online_tk.fragments import display
 from online_tk.fragments.display import Block, Heading, Note, Rows, number, percent
 from online_tk.fragments.sentence import written
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError
 
 _LISTED_WORDS = 3  # On each side.
 _LISTED_LABELS = 5

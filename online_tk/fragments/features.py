@@ -7,11 +7,11 @@ from typing import Any
 
 from river import base
 
+from online_tk.engines.machine.support_set import check_kernel
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Sum
 from online_tk.kernels.base import Kernel, view_of
 from online_tk.kernels.tree import SST
-from online_tk.machine.support_set import check_kernel
 
 
 class FragmentFeatures(base.Transformer):

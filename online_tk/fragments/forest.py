@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
+from online_tk.jit.compiled import compiled, helper
 from online_tk.trees.tree import Tree, preorder
+from online_tk.utils.arrays import Floats, Ints
 
 # A sum that is this small beside its terms is what rounding leaves of terms that cancel.
 CANCELLED = 1e-12

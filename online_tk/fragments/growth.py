@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled
 from online_tk.fragments.factors import PARTIAL, SUBSET, Factors
 from online_tk.fragments.forest import FlatForest
+from online_tk.jit.compiled import compiled
 from online_tk.trees.syntax import MAX_CHILDREN
+from online_tk.utils.arrays import Floats, Ints
 
 
 class Growth(NamedTuple):

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
+from online_tk.features.content import Content
+from online_tk.features.naming import fragments_of
+from online_tk.features.occurrences import HASH_BITS, LABEL
+from online_tk.features.rarity import Keys, unpacked
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import TermShare
-from online_tk.kernels.hashed.content import Content
-from online_tk.kernels.hashed.cosine import HashedCosine
-from online_tk.kernels.hashed.naming import fragments_of
-from online_tk.kernels.hashed.occurrences import HASH_BITS, LABEL
-from online_tk.kernels.hashed.rarity import Keys, unpacked
+from online_tk.kernels.cosine import HashedCosine
 from online_tk.trees.tree import Tree, preorder
+from online_tk.utils.arrays import Floats, Ints
 
 # Of a larger example, only the features that add most are turned back into fragments.
 _MAX_NAMED = 2_000

@@ -15,10 +15,10 @@ from itertools import repeat
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
 from online_tk.fragments.factors import PARTIAL, Factors
+from online_tk.jit.compiled import compiled, helper
 from online_tk.trees.tree import Tree, fold, preorder
+from online_tk.utils.arrays import Floats, Ints
 
 # The columns of the entries: where its edges start, its place in the list or -1, and whether it is
 # a child in another. Then those of the edges, which are sorted by entry and child.

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
 from online_tk.fragments import search
 from online_tk.fragments.factors import PARTIAL, SUBSET, factors_of
 from online_tk.fragments.forest import CANCELLED, FlatForest, dag_weights, flatten
 from online_tk.fragments.growth import growth_in
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.utils.arrays import Floats, Ints
 
 MAX_FRAGMENTS = 1_000_000  # In a result.
 MAX_KEPT = 4_000_000  # Fragments met on the way.

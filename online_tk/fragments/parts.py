@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, check_count
+from online_tk.engines.machine.supports import Supports
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
 from online_tk.kernels.algebra import Sum
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.algebra import SumIndex
 from online_tk.kernels.indexes.base import Index, NormalizedIndex
-from online_tk.machine.supports import Supports
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count
 
 # When a list runs on past the last positive weight, this many more negative ones are looked at.
 _SPARE = 10_000

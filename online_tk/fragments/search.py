@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper, routine
 from online_tk.fragments.growth import Growth
+from online_tk.jit.compiled import compiled, helper, routine
+from online_tk.utils.arrays import Floats, Ints
 
 # What is maximised, given a fragment's weight in each column.
 FIRST, LENGTH, PRODUCT = range(3)  # The first; their Euclidean length; the first times the second.

@@ -7,12 +7,12 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
+from online_tk.features.occurrences import in_text
 from online_tk.fragments.forest import flatten
-from online_tk.kernels.hashed.occurrences import in_text
 from online_tk.kernels.similarity.words import lemma, part_of_speech
 from online_tk.trees.flat import preorder
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints
 
 _APOSTROPHES = ("'", "’")
 _STEM = 3  # A lemma and a word that start with this many equal letters are taken for the same.

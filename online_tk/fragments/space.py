@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.example import Example, size_in_bytes
+from online_tk.features.fields import as_tree
 from online_tk.fragments.factors import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
 from online_tk.kernels.base import Kernel, new_raw_index, summands_of, terms_of
-from online_tk.kernels.fields import as_tree
-from online_tk.machine.example import Example, size_in_bytes
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError, brief
 
 Sparse = tuple[Ints, Floats]  # Some columns, which differ, and their values.
 _NOTHING: Sparse = np.zeros(0, np.intp), np.zeros(0)

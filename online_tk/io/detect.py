@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from online_tk.errors import InputError, brief
 from online_tk.io import foreign
 from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
 from online_tk.io.formats.base import IMPLIED, Format, Options, is_filler
+from online_tk.utils.errors import InputError, brief
 
 FORMATS: dict[str, type[Format]] = {
     "brackets": brackets.Brackets,

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io import sources
 from online_tk.io.folders import File
 from online_tk.io.formats import label_lists
@@ -19,6 +18,7 @@ from online_tk.trees.sources import json
 from online_tk.trees.sources.builder import MAX_BYTES, DocumentError, decoded
 from online_tk.trees.sources.documents import functions_of, tree_of
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
 
 
 def whole_records(file: File, encoding: str | None) -> Iterator[Record]:

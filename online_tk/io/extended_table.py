@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import cells
 from online_tk.io.formats.base import Fault, Header
 from online_tk.io.records import Record
+from online_tk.utils.errors import InputError, brief
 
 _NO_TABLE = Header(",", ["id", "text"], None)
 

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
-from online_tk.lines import MAX_LINE
 from online_tk.trees.sources import code
 from online_tk.trees.sources.documents import ENDINGS, KINDS, DocumentParser, changed, for_ending
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE
 
 FORMATS = (*detect.FORMATS, *KINDS)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from online_tk.errors import InputError
 from online_tk.io.formats.base import Example, Options, only_field
 from online_tk.io.sources import split_name
 from online_tk.trees.tree import Tree, preorder, unchecked_tree
+from online_tk.utils.errors import InputError
 
 ROOT = "ROOT"
 

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import IMPLIED, Example, Format
+from online_tk.utils.errors import InputError, brief
 
 _SEPARATOR = re.compile(r"(?<=\w) ?([#|;]) ?(?=\w)")
 _BARE_LIST = re.compile(r"\[([^\[\]]*+)\]|\{([^{}]*+)\}")  # As Spark and PostgreSQL export one.

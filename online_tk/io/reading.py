@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io import folders, sources
 from online_tk.io.documents import whole_records
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
 from online_tk.trees.sources.documents import DocumentParser
+from online_tk.utils.errors import InputError, brief
 
 Pair = tuple[dict[str, Any], Any]
 

@@ -7,14 +7,14 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl, label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Format, Header, Options, is_filler
 from online_tk.io.implied import with_implied_label
 from online_tk.io.labels import Labels
 from online_tk.io.sources import split_name
-from online_tk.lines import MAX_LINE, Line, Splitter
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE, Line, Splitter
 
 _PREVIEW = 200
 # On a pipe, a title or a bad record may be all there is to go by, and pass for raw text. Such a

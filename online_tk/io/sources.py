@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
-from online_tk.compression import CHUNK, DAMAGE, decompressed
-from online_tk.errors import InputError, brief
+from online_tk.utils.compression import CHUNK, DAMAGE, decompressed
+from online_tk.utils.errors import InputError, brief
 
 Source = str | os.PathLike[str] | IO[Any]
 

@@ -11,13 +11,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from online_tk.atomic import replacing
-from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Example, Format, Options
-from online_tk.lines import MAX_LINE
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.tree import Tree
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0),

@@ -1,11 +1,11 @@
 """Kernels: what each one is, and how they combine."""
 
+from online_tk.features.encoder import SentenceEncoder
+from online_tk.features.sentence_vectors import SentenceVectors
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.cross_pair import CrossPair
-from online_tk.kernels.encoder import SentenceEncoder
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical
-from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.kernels.sequence import Sequence
 from online_tk.kernels.similarity import (
     LSA,

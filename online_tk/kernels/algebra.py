@@ -9,11 +9,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.base import Kernel, Operators, Term
 from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.indexes.algebra import ConstantIndex, ProductIndex, SumIndex
 from online_tk.kernels.indexes.base import Index, View
+from online_tk.utils.errors import InputError, brief, check_number
 
 MAX_PARTS = 1_000
 MAX_DEPTH = 32

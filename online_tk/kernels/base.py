@@ -12,12 +12,12 @@ from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, check_number
-from online_tk.kernels.checks import check_exponent, check_flag
-from online_tk.kernels.fields import check_field_name
+from online_tk.features.fields import check_field_name
+from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.indexes.base import Index, NormalizedIndex, View
-from online_tk.threads import map_chunks
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, brief, check_flag, check_number
+from online_tk.utils.threads import map_chunks
 
 
 class Term(NamedTuple):

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from online_tk.dag.graph import MAX_SELF_KERNEL
-from online_tk.errors import InputError, brief, check_count
+from online_tk.utils.errors import InputError, brief, check_count
 
 MAX_EXPONENT = 1_000
-
-
-def check_flag(name: str, value: Any) -> bool:
-    """Return `value` as a bool, if it is true or false and not merely truthy."""
-    if not isinstance(value, (bool, np.bool_)):
-        raise InputError(f"{name} must be True or False, not {brief(value)}")
-    return bool(value)
 
 
 def check_exponent(name: str, value: Any) -> int:

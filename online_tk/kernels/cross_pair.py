@@ -9,11 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.features.fields import tree_field
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_flag
-from online_tk.kernels.fields import tree_field
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex, View
 from online_tk.kernels.indexes.cross_pair_search import (
     MAX_PLACEHOLDERS,
@@ -25,6 +22,8 @@ from online_tk.kernels.indexes.cross_pair_search import (
 from online_tk.trees.layout import Layout
 from online_tk.trees.pairs import check_stop_words, placeholder_numbers
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
 
 MAX_NODES = 1000
 

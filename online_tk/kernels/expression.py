@@ -18,11 +18,11 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief
 from online_tk.kernels.algebra import write
 from online_tk.kernels.base import Kernel, defaults
 from online_tk.kernels.names import KERNELS
-from online_tk.text import printable
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.text import printable
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 30

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.errors import InputError, brief
+from online_tk.features.fields import field, in_field, names
 from online_tk.kernels.algebra import check_parts
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_diagonal
-from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.indexes.base import Index, Probe, View
 from online_tk.trees.tree import is_nltk
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError, brief
 
 MAX_ITEMS = 1_000
 

@@ -13,11 +13,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from online_tk.arrays import Floats
 from online_tk.kernels.base import Kernel, arguments_of, gram_of, subkernels_of
 from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.indexes.base import View
 from online_tk.kernels.similarity import Superconcepts
+from online_tk.utils.arrays import Floats
 
 SAMPLE_SIZE = 512  # Half as many supports miss kernels that cost several points of accuracy.
 MAX_DISTORTION = 0.25

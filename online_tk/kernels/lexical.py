@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.compiled import compiled
-from online_tk.errors import InputError, brief, check_number
+from online_tk.features.fields import field, in_field, names
+from online_tk.jit.compiled import compiled
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.fields import field, in_field, names
 from online_tk.kernels.indexes.base import Index, Probe
 from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.similarity.words import checked_word, words_of
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError, brief, check_number
 
 Bag = tuple[tuple[str, float], ...]  # Words in sorted order, each with its count.
 

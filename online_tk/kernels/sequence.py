@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
 from online_tk.dag.vocabulary import CountingVocabulary
-from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.features.fields import field, in_field, is_tree, names
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.fields import field, in_field, is_tree, names
 from online_tk.kernels.indexes.base import Index, Probe, RowIndex
 from online_tk.kernels.indexes.subsequences import kernel_row
 from online_tk.trees.tree import Tree, is_nltk, preorder
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 # One pair costs up to tokens² · length steps, and its value stays far below float64's limit.
 MAX_TOKENS = 5_000

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS
 from online_tk.dag.layout import WORDS
-from online_tk.errors import InputError, brief
 from online_tk.kernels.indexes.dag import DagIndex
 from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
 from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError, brief
 
 
 class SSTK(TreeKernel):

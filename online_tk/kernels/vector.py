@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from online_tk.arrays import Floats
-from online_tk.errors import check_number
+from online_tk.features.vectors import VectorView, unpack, vector_view
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.checks import check_exponent
-from online_tk.kernels.features import VectorView, unpack, vector_view
 from online_tk.kernels.indexes.algebra import power
 from online_tk.kernels.indexes.base import Index
 from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import check_number
 
 
 class VectorKernel(Kernel):

@@ -15,8 +15,8 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, check_count, check_number
+from online_tk.engines.machine.example import UNKNOWN, Example, Origin
+from online_tk.engines.machine.pictures import trees_in
 from online_tk.fragments import Explanation
 from online_tk.fragments.explainer import Explainer, Query, sentence_of, without_each_word
 from online_tk.fragments.parts import check_size
@@ -24,8 +24,8 @@ from online_tk.kernels.indexes.base import View
 from online_tk.learners.journal import Journal
 from online_tk.learners.neighbors import Neighbor
 from online_tk.learners.preparation import MAX_TEXT, Preparation, is_frame, listed
-from online_tk.machine.example import UNKNOWN, Example, Origin
-from online_tk.machine.pictures import trees_in
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 MAX_SAMPLE_WEIGHT = 1e12
 

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.checks import expect
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.blending import Mixture
+from online_tk.engines.machine.example import UNKNOWN, Example
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import Learner, Scored, blank
@@ -19,8 +18,9 @@ from online_tk.learners.classes import Classes, ClassWeight
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.neighbors import Neighbor
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.blending import Mixture
-from online_tk.machine.example import UNKNOWN, Example
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import expect
+from online_tk.utils.errors import InputError, brief
 
 
 class Met(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.checks import LARGE, expect, within
-from online_tk.errors import InputError, brief, check_number
-from online_tk.machine.state import NO_CLASS
+from online_tk.engines.machine.state import NO_CLASS
+from online_tk.utils.checks import LARGE, expect, within
+from online_tk.utils.errors import InputError, brief, check_number
 
 MAX_CLASSES = 1000
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from river import base
 
-from online_tk.arrays import Floats
+from online_tk.engines.machine.calibration import Calibration, mixed
+from online_tk.engines.machine.example import Example
 from online_tk.learners.base import Learner, check_sample_weight
 from online_tk.learners.classes import Classes, ClassWeight
 from online_tk.learners.corpus import Corpus, checked_corpus
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.calibration import Calibration, mixed
-from online_tk.machine.example import Example
+from online_tk.utils.arrays import Floats
 
 
 class BaseClassifier(Learner, base.MiniBatchClassifier):

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.example import Example
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import check_sample_weight
 from online_tk.learners.classes import Classes
 from online_tk.learners.preparation import is_frame
-from online_tk.machine.example import Example
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError, brief
 
 
 class Corpus(NamedTuple):

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, check_count
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
 from online_tk.kernels.base import Kernel
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.corpus import enrol
 from online_tk.learners.svm import OnlineSVM
-from online_tk.machine.drift import Detector
-from online_tk.machine.snapshot import Snapshot, svm_snapshot
-from online_tk.threads import thread_count
 from online_tk.training.cutting_plane import Sampling, Scorer, solve, widen_costs
 from online_tk.training.planes import Cut, Plane, Planes, Sample
 from online_tk.training.problem import Problem, Setup
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count
+from online_tk.utils.threads import thread_count
 
 
 class CuttingPlaneSVM(OnlineSVM):

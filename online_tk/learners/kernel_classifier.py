@@ -9,8 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.checks import expect
+from online_tk.engines.machine.rules.base import Rule
+from online_tk.engines.machine.state import NO_CLASS, Mask, State
+from online_tk.engines.machine.targets import Coding, Outcome, Target
+from online_tk.engines.machine.working_set import Arrival
 from online_tk.fragments import parts
 from online_tk.fragments.space import check_linear
 from online_tk.kernels.algebra import Sum
@@ -18,11 +20,9 @@ from online_tk.kernels.base import Kernel
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.kernel_learner import KernelLearner
 from online_tk.learners.linear import FragmentClassifier
-from online_tk.machine.rules.base import Rule
-from online_tk.machine.state import NO_CLASS, Mask, State
-from online_tk.machine.targets import Coding, Outcome, Target
-from online_tk.machine.working_set import Arrival
 from online_tk.training.relabelling import relabel_machine
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import expect
 
 _SAMPLE = 500  # At most this many supports show how far linearising shrinks the scores.
 

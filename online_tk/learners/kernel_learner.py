@@ -7,31 +7,30 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
+from online_tk.engines.machine.budget import Budget
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.machine import Machine
+from online_tk.engines.machine.pictures import trees_in
+from online_tk.engines.machine.rules.base import Rule
+from online_tk.engines.machine.state import NO_CLASS
+from online_tk.engines.machine.support_set import SupportView, check_kernel
+from online_tk.engines.machine.targets import Coding
+from online_tk.engines.machine.working_set import Arrival
 from online_tk.fragments import attribution, parts
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.features import space_of
 from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.checks import check_flag
 from online_tk.kernels.indexes.base import View
 from online_tk.kernels.tree import PTK
 from online_tk.learners.base import Learner
 from online_tk.learners.linear import FragmentClassifier
 from online_tk.learners.neighbors import Neighbor, nearest
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.budget import Budget
-from online_tk.machine.drift import Detector
-from online_tk.machine.example import Example
-from online_tk.machine.machine import Machine
-from online_tk.machine.pictures import trees_in
-from online_tk.machine.rules.base import Rule
-from online_tk.machine.state import NO_CLASS
-from online_tk.machine.support_set import SupportView, check_kernel
-from online_tk.machine.targets import Coding
-from online_tk.machine.working_set import Arrival
 from online_tk.training.merging import merge_machines
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_flag
 
 DEFAULT_BUDGET = 2000
 

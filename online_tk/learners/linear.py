@@ -9,25 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, resized
-from online_tk.checks import LARGE, MANY, expect, within
-from online_tk.errors import InputError, brief, check_number
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.supports import MAX_DIAGONAL
 from online_tk.fragments import FragmentFeatures, attribution
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.features import space_of
 from online_tk.fragments.parts import check_size
 from online_tk.fragments.space import Sparse
 from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.checks import check_flag
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.classes import Classes, ClassWeight
 from online_tk.learners.classifier import BaseClassifier, corpus_of
 from online_tk.learners.corpus import enrol
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.example import Example
-from online_tk.machine.supports import MAX_DIAGONAL
 from online_tk.training import linear
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints, resized
+from online_tk.utils.checks import LARGE, MANY, expect, within
+from online_tk.utils.errors import InputError, brief, check_flag, check_number
 
 _TINY = 1e-9  # Beside the numbers that it comes from, a difference this small may be rounding.
 

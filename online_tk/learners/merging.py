@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from online_tk.errors import InputError, brief, check_number
 from online_tk.learners.base import L, Learner, arguments_of, blank
+from online_tk.utils.errors import InputError, brief, check_number
 
 MAX_MODEL_WEIGHT = 1e12
 

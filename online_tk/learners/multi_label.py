@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
-from online_tk.checks import expect
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.calibration import Calibration, mixed
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.rules.svm import SvmRule
+from online_tk.engines.machine.state import NO_CLASS, Mask, State
+from online_tk.engines.machine.targets import Coding, Outcome, Target
+from online_tk.engines.machine.working_set import Arrival
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import Learner, check_sample_weight
 from online_tk.learners.classes import MAX_CLASSES, Classes
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
-from online_tk.machine.calibration import Calibration, mixed
-from online_tk.machine.drift import Detector
-from online_tk.machine.rules.svm import SvmRule
-from online_tk.machine.state import NO_CLASS, Mask, State
-from online_tk.machine.targets import Coding, Outcome, Target
-from online_tk.machine.working_set import Arrival
 from online_tk.training.relabelling import relabel_machine
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import expect
+from online_tk.utils.errors import InputError, brief
 
 
 class LabelCoding(Coding):

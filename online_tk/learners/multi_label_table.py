@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from online_tk.engines.machine.drift import Detector, DriftMonitor
+from online_tk.engines.table.drift import restart
 from online_tk.learners.classes import Classes
 from online_tk.learners.multi_label import BaseMultiLabel, LabelCoding
 from online_tk.learners.table_learner import TableLearner
-from online_tk.machine.drift import Detector, DriftMonitor
-from online_tk.machine.table.drift import restart
 
 
 class MultiLabelTableSVM(BaseMultiLabel, TableLearner):

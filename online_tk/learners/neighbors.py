@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
 
 
 class Neighbor(NamedTuple):

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
-from online_tk.checks import MANY, expect, within
-from online_tk.errors import check_count, check_number
-from online_tk.kernels.hashed.content import Content, content_of
-from online_tk.kernels.hashed.cosine import is_packed_vector
-from online_tk.kernels.hashed.index import HashedIndex
-from online_tk.kernels.hashed.rarity import Rarity, unpacked
+from online_tk.engines.machine.example import UNKNOWN, Example, saved_origins, with_origins
+from online_tk.features.content import Content, content_of
+from online_tk.features.rarity import Rarity, unpacked
+from online_tk.kernels.cosine import is_packed_vector
+from online_tk.kernels.indexes.hashed import HashedIndex
 from online_tk.learners.base import Learner
 from online_tk.learners.neighbors import Neighbor, distance, nearest
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.example import UNKNOWN, Example, saved_origins, with_origins
-from online_tk.text import printable
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import MANY, expect, within
+from online_tk.utils.errors import check_count, check_number
+from online_tk.utils.text import printable
 
 # Whatever the budget, the held vectors have at most this many features, which is about 200 MB.
 MAX_FEATURES_HELD = 4_000_000

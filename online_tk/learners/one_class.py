@@ -6,12 +6,12 @@ from typing import Any
 
 from river import base
 
-from online_tk.arrays import Floats
+from online_tk.engines.machine.rules.svm import SvmRule
+from online_tk.engines.machine.targets import Coding
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import check_sample_weight
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
-from online_tk.machine.rules.svm import SvmRule
-from online_tk.machine.targets import Coding
+from online_tk.utils.arrays import Floats
 
 
 class OneClassSVM(KernelLearner, base.AnomalyDetector):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.rules.passive_aggressive import PassiveAggressiveRule
 from online_tk.kernels.base import Kernel
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET
-from online_tk.machine.drift import Detector
-from online_tk.machine.rules.passive_aggressive import PassiveAggressiveRule
 
 
 class PassiveAggressive(KernelClassifier):

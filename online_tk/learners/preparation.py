@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
-from online_tk.kernels.checks import check_flag
-from online_tk.kernels.fields import is_tree
+from online_tk.engines.machine.example import NO_ORIGIN, UNKNOWN, Example, Origin
+from online_tk.features.fields import is_tree
 from online_tk.kernels.indexes.base import View
-from online_tk.machine.example import NO_ORIGIN, UNKNOWN, Example, Origin
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief, check_flag
 
 MAX_TEXT = 2000  # The characters of an example's text that are kept.
 

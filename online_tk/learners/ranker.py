@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.checks import MANY, within
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.rules.ranking import Group, Pairs, RankingRule, meet_group
+from online_tk.engines.machine.targets import Coding
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import Learner, check_sample_weight
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
 from online_tk.learners.ranking_metrics import RankingMetrics, check_relevance
-from online_tk.machine.example import Example
-from online_tk.machine.rules.ranking import Group, Pairs, RankingRule, meet_group
-from online_tk.machine.targets import Coding
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.checks import MANY, within
+from online_tk.utils.errors import InputError, brief
 
 MAX_CANDIDATES = 2_000
 MAX_PAIRS = 500_000

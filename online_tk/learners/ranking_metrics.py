@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, brief, check_number
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, brief, check_number
 
 
 class RankingMetrics:

@@ -10,16 +10,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.example import UNKNOWN, Example
+from online_tk.engines.machine.pictures import trees_in
+from online_tk.engines.machine.support_set import SupportView
+from online_tk.features.content import Content, content_of, flat_tree, is_flat
+from online_tk.features.encoder import SentenceEncoder
+from online_tk.features.rarity import Vector
+from online_tk.features.sentence_vectors import SentenceVectors
+from online_tk.features.sentences import Sentences
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.hashed import explain_table
 from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.encoder import SentenceEncoder
-from online_tk.kernels.hashed.content import Content, content_of, flat_tree, is_flat
-from online_tk.kernels.hashed.cosine import HashedCosine, has_tag, tagged
-from online_tk.kernels.hashed.rarity import Vector
-from online_tk.kernels.sentence_vectors import SentenceVectors
+from online_tk.kernels.cosine import HashedCosine, has_tag, tagged
 from online_tk.kernels.tree import PTK
 from online_tk.kernels.vector import Polynomial
 from online_tk.learners.base import Learner
@@ -30,15 +33,12 @@ from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
 from online_tk.learners.neighbors import Neighbor
 from online_tk.learners.novelty import NoveltyDetector
 from online_tk.learners.preparation import Preparation, steps_of
-from online_tk.learners.sentences import Sentences
 from online_tk.learners.svm import OnlineSVM
 from online_tk.learners.table_learner import TableLearner
 from online_tk.learners.table_svm import CountingTableSVM, TableSVM
-from online_tk.machine.drift import Detector
-from online_tk.machine.example import UNKNOWN, Example
-from online_tk.machine.pictures import trees_in
-from online_tk.machine.support_set import SupportView
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
 
 # The tree-kernel member sees no larger tree, no more words of a text that has no parse, and no
 # more features. So its time for an example is bounded, and a large one costs only linear time.

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
+from online_tk.features.content import content_of
+from online_tk.features.rarity import Rarity
 from online_tk.kernels.base import Kernel, new_index, view_of
-from online_tk.kernels.hashed.content import content_of
-from online_tk.kernels.hashed.index import HashedIndex
-from online_tk.kernels.hashed.rarity import Rarity
 from online_tk.kernels.indexes.base import Index
+from online_tk.kernels.indexes.hashed import HashedIndex
 from online_tk.learners.neighbors import distance
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
 
 ODD_NEIGHBORS = 3
 

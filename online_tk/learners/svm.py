@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, check_count, check_number
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.rules.svm import SvmRule
+from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_flag
 from online_tk.kernels.indefinite import warn_if_indefinite
 from online_tk.learners.base import blank, restored, state_of
 from online_tk.learners.classes import ClassWeight
@@ -17,12 +17,11 @@ from online_tk.learners.classifier import corpus_of, learn_pass
 from online_tk.learners.corpus import Corpus, enrol
 from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET
-from online_tk.machine.drift import Detector
-from online_tk.machine.rules.svm import SvmRule
-from online_tk.machine.snapshot import Snapshot, svm_snapshot
-from online_tk.threads import thread_count
 from online_tk.training import exact
 from online_tk.training.problem import Problem, Setup, problem_of, with_earlier
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count, check_flag, check_number
+from online_tk.utils.threads import thread_count
 
 
 class OnlineSVM(KernelClassifier):

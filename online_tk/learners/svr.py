@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
-from online_tk.checks import LARGE, within
-from online_tk.errors import check_number
+from online_tk.engines.machine.drift import Detector
+from online_tk.engines.machine.rules.svm import SvmRule
+from online_tk.engines.machine.state import NO_CLASS, Mask, State
+from online_tk.engines.machine.targets import Coding, Outcome, Target
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import check_sample_weight
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
-from online_tk.machine.drift import Detector
-from online_tk.machine.rules.svm import SvmRule
-from online_tk.machine.state import NO_CLASS, Mask, State
-from online_tk.machine.targets import Coding, Outcome, Target
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import LARGE, within
+from online_tk.utils.errors import check_number
 
 MAX_TARGET = 1e15
 # For a drift detector, a mistake is a miss of more than this many usual ones.

@@ -9,26 +9,26 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats
+from online_tk.engines.machine.drift import Detector, DriftMonitor
+from online_tk.engines.machine.example import UNKNOWN, Example
+from online_tk.engines.machine.targets import Coding, Outcome
+from online_tk.engines.table.merging import merge_tables
+from online_tk.engines.table.table import Table
+from online_tk.engines.table.window import Entry
+from online_tk.features.content import Content, content_of
+from online_tk.features.naming import NAMED_KINDS, fragments_of
+from online_tk.features.occurrences import HASH_BITS
+from online_tk.features.rarity import Vector
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.hashed import explain_table
 from online_tk.fragments.parts import check_size
-from online_tk.kernels.checks import check_flag
-from online_tk.kernels.hashed.content import Content, content_of
-from online_tk.kernels.hashed.cosine import HashedCosine
-from online_tk.kernels.hashed.naming import NAMED_KINDS, fragments_of
-from online_tk.kernels.hashed.occurrences import HASH_BITS
-from online_tk.kernels.hashed.rarity import Vector
+from online_tk.kernels.cosine import HashedCosine
 from online_tk.learners.base import Learner
 from online_tk.learners.neighbors import Neighbor, nearest
 from online_tk.learners.preparation import Preparation
-from online_tk.machine.drift import Detector, DriftMonitor
-from online_tk.machine.example import UNKNOWN, Example
-from online_tk.machine.table.merging import merge_tables
-from online_tk.machine.table.table import Table
-from online_tk.machine.table.window import Entry
-from online_tk.machine.targets import Coding, Outcome
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import check_flag
 
 # The window does not keep a larger tree.
 _MAX_NODES = 500

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
+from online_tk.engines.machine.drift import Detector, DriftMonitor
+from online_tk.engines.machine.state import NO_CLASS
+from online_tk.engines.table.drift import reassign
 from online_tk.fragments.parts import check_size
 from online_tk.learners.base import arguments_of
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.kernel_classifier import ClassCoding
 from online_tk.learners.table_learner import TableLearner, Weighed
-from online_tk.machine.drift import Detector, DriftMonitor
-from online_tk.machine.state import NO_CLASS
-from online_tk.machine.table.drift import reassign
+from online_tk.utils.arrays import Floats
 
 NO_SCORES = np.zeros(0)
 

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief
 from online_tk.io import sources
 from online_tk.io.documents import whole_records
 from online_tk.io.folders import File
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
+from online_tk.utils.errors import InputError, brief
 
 BATCH = 256
 _SAMPLE = 20

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from online_tk.atomic import remove_drafts
-from online_tk.errors import InputError, check_count, check_number
 from online_tk.io.models import file as model_file
 from online_tk.io.models.svmlight import is_svmlight_model
-from online_tk.text import printable
+from online_tk.utils.atomic import remove_drafts
+from online_tk.utils.errors import InputError, check_count, check_number
+from online_tk.utils.text import printable
 
 EVERY = 10_000
 SECONDS = 30.0

@@ -6,13 +6,13 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.learners.base import Learner, held_example, held_with_text
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel
 from online_tk.streaming.rejects import purge
 from online_tk.streaming.tasks import Classification
 from online_tk.streaming.window import contents_of
+from online_tk.utils.errors import InputError, brief
 
 
 def example_with(live: LiveModel, id: Any) -> dict[str, Any] | None:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, check_count, check_number
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count, check_number
 
 MEMORY = 3000  # Answers, and labels, from which the threshold for a precision is set.
 _REFIT_EVERY = 50

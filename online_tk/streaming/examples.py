@@ -6,10 +6,9 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief
+from online_tk.features.fields import names
 from online_tk.io.labels import is_declined
 from online_tk.io.records import Record
-from online_tk.kernels.fields import names
 from online_tk.learners.base import (
     preparation_of,
 )
@@ -17,6 +16,7 @@ from online_tk.learners.ranker import MAX_CANDIDATES
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
+from online_tk.utils.errors import InputError, brief
 
 NO_LABEL = "the record has no label; --label-from says where to find one, such as @folder"
 

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from online_tk.atomic import sync_folder
 from online_tk.io.models.values import Reader, Writer
 from online_tk.streaming.feeds.source import log
-from online_tk.text import printable
+from online_tk.utils.atomic import sync_folder
+from online_tk.utils.text import printable
 
 
 class Journal:

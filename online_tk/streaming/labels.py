@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from online_tk.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief
 
 BOOLEANS = {"true": True, "+1": True, "1": True, "false": False, "-1": False}
 

@@ -7,7 +7,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from online_tk.errors import InputError
 from online_tk.io.records import Record
 from online_tk.learners.preparation import steps_of
 from online_tk.streaming import doubt as doubts
@@ -18,6 +17,7 @@ from online_tk.streaming.tasks import Classification, Ranking, Task, unfit_for_a
 from online_tk.streaming.tasks.base import Prediction
 from online_tk.streaming.window import Entry, Window, pack
 from online_tk.trees import SpacyParser, Tree
+from online_tk.utils.errors import InputError
 
 # These are always counted. The rarer events join them once they have happened.
 _COUNTS = ("answered", "learned", "joined", "expired", "unmatched", "rejected")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from online_tk.errors import InputError
 from online_tk.io.records import Record
 from online_tk.streaming.batches import BATCH, Batch
 from online_tk.streaming.doubt import Doubt, verdict_fields
@@ -15,6 +14,7 @@ from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.streaming.tasks.base import Fields, Prediction, Tally
+from online_tk.utils.errors import InputError
 
 Answered = list[tuple[Record, Fields]]  # A bad record's fields are empty.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.streaming import journal
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.feeds.source import log
@@ -13,6 +12,7 @@ from online_tk.streaming.labels import Labels
 from online_tk.streaming.live import LiveModel
 from online_tk.streaming.tasks import task_of
 from online_tk.streaming.window import Entry
+from online_tk.utils.errors import InputError, brief
 
 # A line of the journal is a list of these: ["wait", id, entry] or ["label", id, entry, y].
 Change = list[Any]

@@ -10,9 +10,9 @@ import re
 import time
 from collections.abc import Callable, Collection
 
-from online_tk.atomic import replacing
-from online_tk.errors import InputError
 from online_tk.streaming.feeds.source import log
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError
 
 
 def _log(error: InputError) -> None:

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from online_tk.errors import InputError, brief, check_count
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
@@ -27,6 +26,7 @@ from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import task_of
 from online_tk.streaming.window import WINDOW
+from online_tk.utils.errors import InputError, brief, check_count
 
 _FEEDS = 1000  # A checkpoint remembers its place in so many feeds.
 

@@ -9,10 +9,10 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError
 from online_tk.io.models.values import Reader, Writer
 from online_tk.trees.dependency import DependencyParse
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError
 
 WINDOW = 10_000
 MAX_BYTES = 256 << 20

@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled
-from online_tk.machine.example import Example
-from online_tk.machine.snapshot import targets_of
-from online_tk.machine.state import State
-from online_tk.machine.supports import weighted_scores
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.snapshot import targets_of
+from online_tk.engines.machine.state import State
+from online_tk.engines.machine.supports import weighted_scores
+from online_tk.jit.compiled import compiled
 from online_tk.training.planes import Cut, Plane, Sample
 from online_tk.training.problem import HELD_OUT, Setup
+from online_tk.utils.arrays import Floats, Ints
 
 # Scores a sample against the planes so far, under these α: one for each class and plane.
 Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]

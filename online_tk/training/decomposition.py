@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, reduction
-from online_tk.machine.dual import dual_step
-from online_tk.machine.example import Example
-from online_tk.machine.row_cache import Singles
-from online_tk.machine.supports import Supports, check_diagonal
-from online_tk.threads import map_chunks
+from online_tk.engines.machine.dual import dual_step
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.row_cache import Singles
+from online_tk.engines.machine.supports import Supports, check_diagonal
+from online_tk.jit.compiled import compiled, reduction
 from online_tk.training.problem import Problem, Setup
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.threads import map_chunks
 
 BLOCK = 8000  # Its Gram matrix takes 256 MB.
 MAX_SWEEPS = 5000  # Over one block.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import warnings
 
-from online_tk.arrays import Floats, Ints
-from online_tk.machine.snapshot import Snapshot
+from online_tk.engines.machine.snapshot import Snapshot
 from online_tk.training.decomposition import Decomposition, Solution
 from online_tk.training.problem import HELD_OUT, Problem, Setup
+from online_tk.utils.arrays import Floats, Ints
 
 _FOLDS = 5
 _FOLD_TOLERANCE = 0.1

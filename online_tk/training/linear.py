@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled
+from online_tk.engines.machine.calibration import Calibration
+from online_tk.engines.machine.dual import dual_step
 from online_tk.fragments.space import Sparse
-from online_tk.machine.calibration import Calibration
-from online_tk.machine.dual import dual_step
+from online_tk.jit.compiled import compiled
+from online_tk.utils.arrays import Floats, Ints
 
 MAX_PASSES = 200
 TOLERANCE = 0.05  # Of a margin.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from online_tk.machine.machine import Machine
-from online_tk.machine.snapshot import Snapshot
-from online_tk.machine.state import NO_CLASS, Extras, new_state
+from online_tk.engines.machine.machine import Machine
+from online_tk.engines.machine.snapshot import Snapshot
+from online_tk.engines.machine.state import NO_CLASS, Extras, new_state
 
 
 def merge_machines(

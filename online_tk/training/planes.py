@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, reduction
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.snapshot import targets_of
+from online_tk.engines.machine.supports import check_diagonal
+from online_tk.jit.compiled import compiled, reduction
 from online_tk.kernels.base import Kernel, new_index
-from online_tk.machine.example import Example
-from online_tk.machine.snapshot import targets_of
-from online_tk.machine.supports import check_diagonal
-from online_tk.threads import map_chunks
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.threads import map_chunks
 
 
 class Plane(NamedTuple):

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
+from online_tk.engines.machine.calibration import Calibration
+from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
+from online_tk.engines.machine.state import NO_CLASS
+from online_tk.engines.machine.supports import weighted_scores
 from online_tk.kernels.base import Kernel
-from online_tk.machine.calibration import Calibration
-from online_tk.machine.snapshot import Snapshot, svm_snapshot
-from online_tk.machine.state import NO_CLASS
-from online_tk.machine.supports import weighted_scores
+from online_tk.utils.arrays import Floats
 
 # The probabilities are fitted to about this many scores of examples that were not trained on.
 HELD_OUT = 1000

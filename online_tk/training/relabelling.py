@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.machine.machine import Machine
-from online_tk.machine.snapshot import Snapshot
-from online_tk.machine.state import NO_CLASS, State, new_state
+from online_tk.engines.machine.machine import Machine
+from online_tk.engines.machine.snapshot import Snapshot
+from online_tk.engines.machine.state import NO_CLASS, State, new_state
 
 
 def relabel_machine(machine: Machine, outputs: list[int], *, drop_owned: bool) -> None:

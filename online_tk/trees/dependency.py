@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.view_shapes import UNKNOWN as UNKNOWN
 from online_tk.trees.view_shapes import arrange
+from online_tk.utils.errors import InputError, brief
 
 
 class WordError(InputError):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.layout import Layout, Span, WordNodes
 from online_tk.trees.tree import Tree, unfold
+from online_tk.utils.errors import InputError, brief
 
 
 def node_for_span(tree: Tree | str, span: Span, *, words: WordNodes | None = None) -> int:

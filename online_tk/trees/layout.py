@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.tree import Tree, preorder, subtree_sizes
+from online_tk.utils.errors import InputError, brief
 
 # One word's position, a half-open (start, stop), or a set of positions. Positions count from 0.
 Span = int | Sequence[int] | AbstractSet[int]

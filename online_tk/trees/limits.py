@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 
-from online_tk.errors import InputError
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
 from online_tk.trees.tree import Tree, preorder, subtree_sizes, unchecked_tree
+from online_tk.utils.errors import InputError
 
 
 def fits(tree: Tree, max_nodes: int = MAX_NODES) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief
 
 
 def check_options(on: Any, **flags: Any) -> None:

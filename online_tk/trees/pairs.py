@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from online_tk.errors import InputError, brief, check_count
 from online_tk.trees.edits import extract
 from online_tk.trees.heads import head_words, highest_first
 from online_tk.trees.layout import Layout, WordNodes
 from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.utils.errors import InputError, brief, check_count
 
 _ENGLISH = """
     a about after all also am an and any are as at be been before being between both but by can

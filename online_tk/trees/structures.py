@@ -11,12 +11,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from online_tk.errors import InputError, brief, check_count
 from online_tk.trees.edits import extract
 from online_tk.trees.heads import span_heads
 from online_tk.trees.layout import Layout, Span, WordNodes, positions
 from online_tk.trees.pairs import placeholders, relational_tags
 from online_tk.trees.tree import Tree, unfold
+from online_tk.utils.errors import InputError, brief, check_count
 
 __all__ = [
     "coreference_subtree",

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 
-from online_tk.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief
 
 MAX_TREE = 2_000_000
 # A tree kernel takes less: see limits.py.

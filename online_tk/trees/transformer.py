@@ -7,12 +7,12 @@ from typing import Any
 
 from river import base
 
-from online_tk.errors import InputError, brief
 from online_tk.trees import views
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.options import check_options
 from online_tk.trees.tree import Tree
 from online_tk.trees.view_shapes import check_choices
+from online_tk.utils.errors import InputError, brief
 
 
 class View(base.Transformer):

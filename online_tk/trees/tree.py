@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from online_tk.errors import InputError, brief
 from online_tk.trees import syntax
 from online_tk.trees.flat import FlatTree
 from online_tk.trees.flat import preorder as preorder
 from online_tk.trees.flat import subtree_sizes as subtree_sizes
 from online_tk.trees.sources import code, html, json, python, xml
+from online_tk.utils.errors import InputError, brief
 
 T = TypeVar("T")
 

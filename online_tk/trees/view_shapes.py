@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.tree import Tree, unfold
+from online_tk.utils.errors import InputError, brief
 
 UNKNOWN = "_"
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.tree import Tree
 from online_tk.trees.view_shapes import arrange
+from online_tk.utils.errors import InputError, brief
 
 
 def build(parse: Any, view: str, word: str, tags: str, punctuation: bool) -> Tree:

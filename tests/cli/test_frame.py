@@ -7,7 +7,7 @@ import pytest
 
 from online_tk.cli import frame
 from online_tk.cli.display import terminal
-from online_tk.errors import require
+from online_tk.utils.errors import require
 
 
 def test_help_lists_every_command(cli):

@@ -10,9 +10,9 @@ import sys
 import pytest
 
 import online_tk as tk
+from online_tk.engines.machine.machine import Machine
 from online_tk.io.models import file as model_file
 from online_tk.learners.base import examples_seen
-from online_tk.machine.machine import Machine
 from online_tk.streaming import signals, window
 from tests.feeds.helpers import (
     Background,

@@ -14,7 +14,7 @@ import pytest
 from online_tk import InputError
 from online_tk.io import read
 from online_tk.io.records import Reader
-from online_tk.lines import MAX_LINE
+from online_tk.utils.lines import MAX_LINE
 from tests.io.samples import SAMPLES, examples, skipping
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress]

@@ -111,7 +111,7 @@ def test_a_file_that_a_reader_has_open_as_on_windows(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", replace)
     write([("(A a)", None)], path)
     refusals = iter(range(1000))
-    monkeypatch.setattr("online_tk.atomic.PATIENCE", 0.05)
+    monkeypatch.setattr("online_tk.utils.atomic.PATIENCE", 0.05)
     with pytest.raises(PermissionError, match=r"out\.trees'"):
         write([("(B b)", None)], path)
     assert path.read_text() == "(A a)\n" and list(tmp_path.iterdir()) == [path]

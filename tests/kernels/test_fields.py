@@ -1,7 +1,7 @@
 import pytest
 
 from online_tk import InputError, Tree
-from online_tk.kernels.fields import tree_field
+from online_tk.features.fields import tree_field
 
 TREE = Tree.parse("(N cat)")
 

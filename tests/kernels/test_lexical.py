@@ -5,10 +5,10 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from online_tk.errors import InputError
 from online_tk.kernels.lexical import MAX_WORDS, Lexical
 from online_tk.kernels.similarity import WordVectors
 from online_tk.trees import Tree
+from online_tk.utils.errors import InputError
 
 RNG = np.random.default_rng(0)
 VECTORS = WordVectors({f"w{i}": RNG.normal(0.3, size=5) for i in range(30)})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.kernels.fields import tree_field
+from online_tk.features.fields import tree_field
 from online_tk.kernels.indexes.base import Probe, RowIndex
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.errors import InputError
 from online_tk.kernels.similarity import (
     LSA,
     FunctionSimilarity,
@@ -24,6 +23,7 @@ from online_tk.kernels.similarity import (
     part_of_speech,
 )
 from online_tk.kernels.similarity.words import lemma, words_of
+from online_tk.utils.errors import InputError
 from tests.toy_wordnet import write_wordnet
 
 LEMMAS = [f"w{i}" for i in range(60)]

@@ -7,9 +7,9 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from online_tk.errors import InputError
 from online_tk.kernels.similarity import LSA, WordVectors, as_similarity
 from online_tk.trees import Tree
+from online_tk.utils.errors import InputError
 
 TABLE = {"cat": [1, 0.5, 0], "café": [0.25, 1, -1], "1984": [1, 1, 1], ",": [0, 2, 0.5]}
 TEXT = "".join(f"{word} {' '.join(map(str, vector))}\n" for word, vector in TABLE.items())

@@ -7,8 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from online_tk.errors import InputError
 from online_tk.kernels import SSTK, Superconcepts, WordNet
+from online_tk.utils.errors import InputError
 from tests.toy_wordnet import write_wordnet
 
 WORDS = {

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import minimize
 
 import online_tk as tk
+from online_tk.engines.machine.example import Example
 from online_tk.io.models.file import encode
 from online_tk.learners.classifier import class_counts, learn_example
-from online_tk.machine.example import Example
 from online_tk.training import decomposition
 from tests.learners.streams import supports_of
 
@@ -118,7 +118,7 @@ def test_it_goes_on_with_learn_one_and_so_does_its_file(budget, tmp_path):
     ("budget", "unit"), [(200, "examples"), (2500, "nodes"), (1_500_000, "bytes")]
 )
 def test_the_solution_is_brought_into_the_budget(eviction, budget, unit, monkeypatch):
-    monkeypatch.setattr("online_tk.machine.reduction.MAX_HEIRS", 150)
+    monkeypatch.setattr("online_tk.engines.machine.reduction.MAX_HEIRS", 150)
     (xs, ys), test = questions(500), questions(300, seed=1, noise=0)
     model = tk.OnlineSVM(SST, budget=budget, budget_unit=unit, eviction=eviction).fit(xs, ys)
     exact = tk.OnlineSVM(SST, budget=None).fit(xs, ys)

@@ -11,9 +11,9 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 import online_tk as tk
+from online_tk.engines.machine.blending import Mixture
+from online_tk.engines.table import grid
 from online_tk.learners.recommended import MAX_NODES, encode_ahead
-from online_tk.machine.blending import Mixture
-from online_tk.machine.table import grid
 from tests.learners.streams import SST, accuracy, contents, questions, reloaded, teach
 from tests.learners.test_interruptions import interrupted
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.machine import budget
+from online_tk.engines.machine import budget
 from tests.learners.streams import (
     CLASSIFIERS,
     LEARNERS,

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from online_tk.machine.calibration import Calibration
+from online_tk.engines.machine.calibration import Calibration
 
 
 def fitted(scale=1.0, noise=0.0, w=1.0):

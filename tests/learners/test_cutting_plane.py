@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import online_tk as tk
+from online_tk.engines.machine.example import Example
 from online_tk.io.models.file import encode
-from online_tk.machine.example import Example
 from online_tk.training.cutting_plane import _Sampler
 from online_tk.training.planes import Planes, Sample, joined
 from tests.learners.test_batch import SST, accuracy, questions, scipy_optimum, scores

@@ -9,7 +9,7 @@ import pytest
 from river import base, drift
 
 import online_tk as tk
-from online_tk.machine import drift as watch
+from online_tk.engines.machine import drift as watch
 from tests.learners.streams import (
     CLASSIFIERS,
     SST,

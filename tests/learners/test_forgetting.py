@@ -59,7 +59,7 @@ def slow_passive_aggressive(gram, labels, half_life):
 
 @pytest.mark.parametrize("rule", ["plain", "averaged", "passive-aggressive"])
 def test_equal_to_shrinking_every_weight_at_every_step(rule, monkeypatch):
-    monkeypatch.setattr("online_tk.machine.machine._FADED", 1e-12)
+    monkeypatch.setattr("online_tk.engines.machine.machine._FADED", 1e-12)
     trees, names = zip(*questions(400), strict=True)  # 50 half-lives: the unit is reset on the way.
     labels = [list(dict.fromkeys(names)).index(name) for name in names]
     gram = SST.gram(trees)

@@ -7,8 +7,8 @@ import pytest
 from river import checks
 
 import online_tk as tk
-from online_tk.kernels.hashed.content import content_of
-from online_tk.kernels.hashed.rarity import Rarity
+from online_tk.features.content import content_of
+from online_tk.features.rarity import Rarity
 from online_tk.learners import novelty
 
 

@@ -8,12 +8,12 @@ import pytest
 from river import drift
 
 import online_tk as tk
-from online_tk.kernels.hashed.content import content_of
-from online_tk.kernels.hashed.rarity import Rarity
-from online_tk.machine.example import Origin
-from online_tk.machine.table import window
-from online_tk.machine.table.table import Table
-from online_tk.machine.table.window import Entry
+from online_tk.engines.machine.example import Origin
+from online_tk.engines.table import window
+from online_tk.engines.table.table import Table
+from online_tk.engines.table.window import Entry
+from online_tk.features.content import content_of
+from online_tk.features.rarity import Rarity
 from tests.learners.streams import accuracy, best_hinge_duals, contents, questions, teach
 
 ENTRY = Entry(b"", Origin(), None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.machine import dual, projection
+from online_tk.engines.machine import dual, projection
 from tests.learners.streams import supports_of
 
 STREAM = list(tk.datasets.Questions(seed=3).take(400))

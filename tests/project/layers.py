@@ -5,11 +5,9 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-BASICS = ["errors", "text", "arrays", "checks", "bare", "helpers", "compiled", "threads"]
-BASICS += ["atomic", "lines", "compression"]
-PACKAGES = ["trees", "dag", "kernels", "machine", "fragments", "training", "learners", "io"]
-PACKAGES += ["streaming", "datasets"]
-LAYERS = [*BASICS, *PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
+PACKAGES = ["utils", "jit", "trees", "dag", "features", "kernels", "engines", "fragments"]
+PACKAGES += ["training", "learners", "io", "streaming", "datasets"]
+LAYERS = [*PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
 # River's own hooks, which any estimator may override or call.
 RIVER = {"_get_params", "_mutable_attributes", "_multiclass", "_supervised", "_more_tags"}
 RIVER |= {"_unit_test_params", "_unit_test_skips", "_raw_memory_usage", "_repr_html_"}

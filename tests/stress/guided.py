@@ -25,7 +25,12 @@ from pathlib import Path
 
 # Functions that numba compiles cannot be instrumented, so these are the parsers alone.
 INSTRUMENTED = (
-    *("online_tk.io", "online_tk.lines", "online_tk.compression", "online_tk.trees.syntax"),
+    *(
+        "online_tk.io",
+        "online_tk.utils.lines",
+        "online_tk.utils.compression",
+        "online_tk.trees.syntax",
+    ),
     *("online_tk.trees.sources", "online_tk.trees.cleaning", "online_tk.trees.dependency"),
     *("online_tk.kernels.expression", "online_tk.kernels.similarity.vector_files"),
 )

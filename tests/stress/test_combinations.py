@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import online_tk as tk
+from online_tk.engines.machine.budget import POLICIES
 from online_tk.kernels import PTK, SST, ST
-from online_tk.machine.budget import POLICIES
 from tests.kernel_list import CASES, examples
 from tests.learners.streams import supports_of
 from tests.stress.learners import LEARNERS, scores, teach

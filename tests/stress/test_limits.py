@@ -12,15 +12,15 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.compression import FREE_BYTES, MAX_EXPANSION
 from online_tk.dag.layout import COMPARE
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.row_cache import RowCache
 from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
 from online_tk.learners.classes import MAX_CLASSES
-from online_tk.lines import MAX_LINE
-from online_tk.machine.example import Example
-from online_tk.machine.row_cache import RowCache
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
+from online_tk.utils.compression import FREE_BYTES, MAX_EXPANSION
+from online_tk.utils.lines import MAX_LINE
 from tests import reference
 from tests.io.samples import examples
 from tests.kernel_list import SIMILARITY

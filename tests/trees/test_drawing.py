@@ -11,12 +11,12 @@ import pytest
 from rich.console import Console
 
 from online_tk import InputError, Tree
-from online_tk.text import printable
 from online_tk.trees.drawing import layout as drawing
 from online_tk.trees.drawing.dag import dag_svg, dag_text
 from online_tk.trees.drawing.svg import draw_svg
 from online_tk.trees.drawing.text import draw_text
 from online_tk.trees.tree import preorder
+from online_tk.utils.text import printable
 
 SVG = "{http://www.w3.org/2000/svg}"
 CAT, DOG = (Tree.parse(f"(S (NP (D a) (N {noun})) (V sleeps))") for noun in ("cat", "dog"))

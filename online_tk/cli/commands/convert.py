@@ -18,16 +18,16 @@ from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import Update, progress
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError, brief
+from online_tk.features.fields import names
 from online_tk.io import detect, sources
 from online_tk.io.writing import write
 from online_tk.kernels import SST
-from online_tk.kernels.fields import names
 from online_tk.streaming.batches import placed
 from online_tk.streaming.rejects import Rejects
-from online_tk.text import printable
 from online_tk.trees import SpacyParser
 from online_tk.trees.transformer import is_parse
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.text import printable
 
 USAGE = "%(prog)s FILE... [--output FILE] [--to FORMAT] [options]"
 

@@ -17,7 +17,6 @@ from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError, brief
 from online_tk.io import reading, sources
 from online_tk.io.records import Record
 from online_tk.streaming import corrections
@@ -25,6 +24,7 @@ from online_tk.streaming.batches import placed
 from online_tk.streaming.examples import NO_LABEL
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel
+from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s [FILE...] --model FILE [--id ID | --text TEXT] [--label LABEL] [options]"
 

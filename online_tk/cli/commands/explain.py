@@ -20,7 +20,6 @@ from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError
 from online_tk.fragments import Explanation
 from online_tk.fragments.display import Note, blocks_html
 from online_tk.fragments.explanation import explanation_blocks
@@ -29,6 +28,7 @@ from online_tk.io.records import Record
 from online_tk.streaming import examples
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking
+from online_tk.utils.errors import InputError
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 

@@ -16,9 +16,9 @@ from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
-from online_tk.errors import InputError
 from online_tk.streaming import corrections
 from online_tk.streaming.rejects import default_path
+from online_tk.utils.errors import InputError
 
 USAGE = "%(prog)s [FILE...] --model FILE [--id ID] [--text TEXT] [options]"
 

@@ -16,18 +16,18 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.atomic import replacing
 from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import progress
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel, new_index, view_of
 from online_tk.streaming.batches import placed
 from online_tk.streaming.rejects import Rejects
-from online_tk.threads import map_chunks
+from online_tk.utils.arrays import Floats
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.threads import map_chunks
 
 USAGE = "%(prog)s FILE... [--against FILE] [--output FILE] [options]"
 

@@ -19,7 +19,7 @@ from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
-from online_tk.errors import InputError
+from online_tk.engines.machine.pictures import named_trees, trees_in
 from online_tk.fragments.display import (
     Block,
     Dag,
@@ -43,9 +43,9 @@ from online_tk.learners.base import (
 from online_tk.learners.classifier import class_counts
 from online_tk.learners.kernel_learner import kernel_of, machine_of
 from online_tk.learners.recommended import kernel_member, memory_of, reads_content
-from online_tk.machine.pictures import named_trees, trees_in
 from online_tk.trees.drawing.dag import MAX_TREES
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError
 
 USAGE = "%(prog)s FILE [options]"
 

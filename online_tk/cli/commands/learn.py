@@ -23,7 +23,6 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.labels import look_alikes, weighted_but_unseen
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError, brief
 from online_tk.learners.classifier import class_counts
 from online_tk.streaming.checkpoint import Checkpoint, sole_writer
 from online_tk.streaming.doubt import Doubt, state_of
@@ -33,6 +32,7 @@ from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
 from online_tk.streaming.tasks.classification import ClassificationTally
+from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 

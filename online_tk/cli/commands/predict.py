@@ -23,14 +23,14 @@ from online_tk.cli.options import inputs, testing
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError, brief
 from online_tk.io import folders
 from online_tk.streaming import examples, passes
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.streaming.tasks.base import Fields
-from online_tk.text import printable
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.text import printable
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 

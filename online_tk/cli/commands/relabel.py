@@ -13,9 +13,9 @@ import dataclasses
 from online_tk.cli.display import terminal
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
-from online_tk.errors import InputError, brief
 from online_tk.streaming import corrections
 from online_tk.streaming.labels import class_named
+from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s [OLD=NEW...] [--drop LABEL] --model FILE [options]"
 

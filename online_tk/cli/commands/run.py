@@ -22,7 +22,6 @@ from online_tk.cli.display.output import write_line
 from online_tk.cli.options import documents, doubt, inputs, live, watching
 from online_tk.cli.options import model as models
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.feeds.feed import name_of, read_with
@@ -30,6 +29,7 @@ from online_tk.streaming.monitoring.monitor import Monitor
 from online_tk.streaming.monitoring.totals import Totals
 from online_tk.streaming.run import keep_up
 from online_tk.streaming.tasks import Task
+from online_tk.utils.errors import InputError
 
 USAGE = "%(prog)s FEED --model FILE [options]"
 

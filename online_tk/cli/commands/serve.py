@@ -20,11 +20,11 @@ from online_tk.cli.display import terminal
 from online_tk.cli.options import documents, doubt, inputs, live
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError, require
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.server.warming import warm_up
 from online_tk.streaming.signals import Stop
+from online_tk.utils.errors import InputError, require
 
 USAGE = "%(prog)s --model FILE [--port N] [options]"
 

@@ -19,20 +19,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats
 from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import progress
 from online_tk.cli.options import inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
 from online_tk.kernels.base import Kernel
 from online_tk.learners.neighbors import nearest
 from online_tk.learners.similar import Collection
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
-from online_tk.text import printable
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 USAGE = "%(prog)s [FILE...] [--against FILE | --model FILE | --duplicates | --odd] [options]"
 

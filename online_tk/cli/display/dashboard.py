@@ -19,7 +19,7 @@ from online_tk.cli.display.output import has_room
 from online_tk.streaming.monitoring.history import Sample, speeds
 from online_tk.streaming.monitoring.monitor import CONTENDERS, Monitor
 from online_tk.streaming.observers import Observer
-from online_tk.text import printable
+from online_tk.utils.text import printable
 
 _FRAME = 0.25
 _IDLE_FRAME = 2.0

@@ -7,12 +7,12 @@ import os
 import tempfile
 from typing import Any
 
-from online_tk.atomic import replacing
 from online_tk.cli.display import page, plots
 from online_tk.cli.display.dashboard import memory, percent, sharing
-from online_tk.errors import InputError
 from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
 from online_tk.trees.drawing.svg import draw_svg
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError
 
 MAX_CLASSES = 25
 _CLASSES_WITH_FRAGMENTS, _FRAGMENTS = 6, 3

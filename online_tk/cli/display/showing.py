@@ -13,11 +13,11 @@ from typing import Any
 
 from rich.console import Console
 
-from online_tk.atomic import replacing
 from online_tk.cli.display import page, terminal
 from online_tk.cli.options import inputs
-from online_tk.errors import InputError, brief
 from online_tk.fragments.display import Block, blocks_text
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief
 
 _PIPE_WIDTH = 120
 _STYLE = """

@@ -14,7 +14,7 @@ from online_tk.kernels.expression import kernel_text
 from online_tk.learners.kernel_learner import kernel_of
 from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.tasks.base import Tally
-from online_tk.text import printable
+from online_tk.utils.text import printable
 
 _SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr", "coverage", "precision")
 _NAMES = {

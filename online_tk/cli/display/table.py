@@ -6,7 +6,6 @@ import codecs
 import sys
 from collections.abc import Iterable
 
-from online_tk.errors import InputError
 from online_tk.io import sources
 from online_tk.io.extended_table import ExtendedTable
 from online_tk.io.writing import opened
@@ -14,7 +13,8 @@ from online_tk.streaming.passes import Answered
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Fields
-from online_tk.text import printable
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 _DIGITS = 4
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from numba.core import event
 
-from online_tk.errors import InputError
 from online_tk.streaming.answers import json_line as json_line
 from online_tk.streaming.rejects import Rejects
-from online_tk.text import printable
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 # The library's messages name its arguments. Here the user has flags.
 _FLAGS = {

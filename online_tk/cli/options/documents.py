@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
 from online_tk.io.folders import File
 from online_tk.trees.sources.documents import KINDS, DocumentParser, changed
+from online_tk.utils.errors import InputError
 
 _KEPT = {
     "attributes": "the attributes of XML and HTML",

@@ -12,12 +12,12 @@ from typing import Any
 from online_tk.cli.display import terminal
 from online_tk.cli.options import documents
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
 from online_tk.io import folders, sources
 from online_tk.io.formats.base import Options
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.labels import FLAGS, Labels
 from online_tk.streaming.rejects import Rejects
+from online_tk.utils.errors import InputError
 
 _REPORTED = 5  # Bad records that get a line of their own.
 

@@ -7,17 +7,17 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
+from online_tk.features.encoder import WEIGHTS, SentenceEncoder
 from online_tk.io.reading import read
 from online_tk.kernels import Superconcepts, WordNet, WordVectors
 from online_tk.kernels.base import Kernel, subkernels_of
-from online_tk.kernels.encoder import WEIGHTS, SentenceEncoder
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.names import KERNELS
 from online_tk.kernels.similarity.vectors import fingerprint_of
 from online_tk.learners.kernel_learner import default_kernel
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError
 
 
 def add_options(parser: argparse.ArgumentParser, default: str | None = None) -> None:

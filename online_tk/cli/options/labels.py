@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from online_tk.errors import InputError
 from online_tk.streaming.labels import BOOLEANS, Labels
+from online_tk.utils.errors import InputError
 
 
 def class_weights(texts: Sequence[str], labels: Labels) -> Any:

@@ -11,10 +11,10 @@ from online_tk import learners
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.labels import class_weights
-from online_tk.errors import InputError
+from online_tk.engines.machine.budget import POLICIES, UNITS
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET
-from online_tk.machine.budget import POLICIES, UNITS
 from online_tk.streaming.labels import Labels
+from online_tk.utils.errors import InputError
 
 LEARNERS: dict[str, Any] = {
     "classifier": learners.Classifier,

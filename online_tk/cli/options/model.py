@@ -14,12 +14,11 @@ from online_tk.cli.options import documents, inputs, preparing
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import learner as learner_options
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError, brief
 from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import Options
 from online_tk.io.models import file as model_file
+from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.expression import kernel_text
-from online_tk.kernels.hashed.cosine import HashedCosine
 from online_tk.learners.base import (
     Learner,
     examples_seen,
@@ -37,6 +36,7 @@ from online_tk.streaming.recovery import recover
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View
+from online_tk.utils.errors import InputError, brief
 
 # These flags say what the labels mean, so they hold for the model's whole life.
 _FIXED = labels.FLAGS

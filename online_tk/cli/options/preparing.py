@@ -10,13 +10,13 @@ from typing import Any
 from online_tk.cli.options import inputs
 from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import values as flags
-from online_tk.errors import InputError
+from online_tk.features.sentence_vectors import SentenceVectors
 from online_tk.io.records import Record
 from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.sentence_vectors import SentenceVectors
 from online_tk.streaming.batches import Batch
 from online_tk.trees import Clean, SpacyParser, Tree, View
 from online_tk.trees.transformer import as_view, is_parse
+from online_tk.utils.errors import InputError
 
 VIEWS = ("grct", "lct", "loct", "lpst", "bow", "bop")
 _VIEW_FLAGS = ("view", "word", "tags", "no_punctuation")

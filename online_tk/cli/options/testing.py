@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from online_tk.cli.display import summary, terminal
 from online_tk.cli.display.progress import progress
-from online_tk.errors import brief
 from online_tk.streaming import passes
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example
@@ -16,6 +15,7 @@ from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Tally
 from online_tk.streaming.tasks.classification import ClassTally
+from online_tk.utils.errors import brief
 
 
 class Results(NamedTuple):

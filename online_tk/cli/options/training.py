@@ -14,7 +14,6 @@ from online_tk.cli.display.progress import progress
 from online_tk.cli.options import values as flags
 from online_tk.cli.options.learner import name_of
 from online_tk.cli.options.model import Setup
-from online_tk.errors import InputError, require
 from online_tk.io import folders, sources
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.base import preparation_of
@@ -28,6 +27,7 @@ from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
 from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
+from online_tk.utils.errors import InputError, require
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

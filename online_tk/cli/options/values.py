@@ -6,7 +6,7 @@ import argparse
 import math
 from typing import Any
 
-from online_tk.errors import brief
+from online_tk.utils.errors import brief
 
 
 def count(text: str) -> int:

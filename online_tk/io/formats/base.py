@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief, check_number
-from online_tk.lines import Line
 from online_tk.trees import syntax
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.transformer import as_view
 from online_tk.trees.tree import Tree, fold
+from online_tk.utils.errors import InputError, brief, check_number
+from online_tk.utils.lines import Line
 
 SPACE = syntax.SPACE
 COMMENT = re.compile(r"#(?: |$|#|[\w.:]+ ?=)")

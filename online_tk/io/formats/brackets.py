@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import label_lists
 from online_tk.io.formats.base import (
     Example,
@@ -19,8 +18,9 @@ from online_tk.io.formats.base import (
     only_field,
     tree_at,
 )
-from online_tk.lines import MAX_LINE, Line
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE, Line
 
 # A label before a tab may hold anything; one before a space is a single word.
 LABEL = re.compile(r"[ \t]*+(?:(?=\()|([^\t\n]++)\t[ \t]*+(?=\()|([^ \t\n(]++) ++(?=\())")

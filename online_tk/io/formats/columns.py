@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from online_tk.errors import brief
 from online_tk.io.formats import cells
 from online_tk.io.formats.base import IMPLIED, Fault, Options, is_filler
 from online_tk.io.formats.jsonl import TEXTS
 from online_tk.io.formats.label_lists import FASTTEXT
+from online_tk.utils.errors import brief
 
 LABELS = ("label", "labels", "class", "category", "target", "y")
 DELIMITERS = "\t,;"

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import WORD, Example, Fault, Format, Options, label_texts, only_field
-from online_tk.lines import MAX_LINE, Line
 from online_tk.trees.dependency import UNKNOWN, DependencyParse, WordError
 from online_tk.trees.syntax import MAX_NODES
 from online_tk.trees.transformer import as_view
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE, Line
 
 _NOT_A_WORD = re.compile(r"([0-9]{1,9})([-.])[0-9]+")  # A multiword token or an empty node.
 _NUMBER = re.compile(r"[0-9]{1,9}")

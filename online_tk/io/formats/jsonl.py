@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, number
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
 
 TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
 _ROLES = ("id", "label", "labels", "text", "tree")

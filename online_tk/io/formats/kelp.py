@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import (
     IMPLIED,
     SPACE,
@@ -27,6 +26,7 @@ from online_tk.io.formats.base import (
 )
 from online_tk.trees import syntax
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
 
 _START = re.compile(rf"[{SPACE}]*+(?:\|B([A-Z]++)(?::([^|]*+))?\||\|([<,>])\||\Z)")
 _VALUE = re.compile(rf"[^{SPACE},;]+")

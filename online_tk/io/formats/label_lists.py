@@ -8,7 +8,7 @@ import re
 import warnings
 from typing import Any
 
-from online_tk.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief
 
 FASTTEXT = "__label__"
 # A label ends at white space, or at the comma or semicolon before white space or another label.

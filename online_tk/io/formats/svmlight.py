@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats.base import (
     WORD,
     Example,
@@ -22,6 +21,7 @@ from online_tk.io.formats.base import (
     tree_at,
 )
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
 
 _HEAD = re.compile(r"\s*+(?:([^\s|]++)(?:\s++qid:([^\s|]++))?)?\s*+")
 _LONE_TREE = re.compile(r"[^|]*+\|BT\|\s*+\((?:(?!\|BT\|).)*?\|ET\|\s*+(?:\|EV\|\s*+)?(?:#|$)")

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import cells, columns, label_lists
 from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Header, Options, label_texts
 from online_tk.io.formats.jsonl import example_of, other_text_key
-from online_tk.lines import MAX_LINE, Line
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import MAX_LINE, Line
 
 MAX_ROW_LINES = 1_000
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import columns
 from online_tk.io.formats.base import (
     Example,
@@ -17,7 +16,8 @@ from online_tk.io.formats.base import (
     token,
 )
 from online_tk.io.formats.label_lists import FASTTEXT, FASTTEXT_LABEL
-from online_tk.lines import Line
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import Line
 
 _LEADING = re.compile(r"__label__([^ \t]+)[ \t]*")
 _CODE = re.compile(r"__label__.+|[-+]?[0-9.]+|[A-Z]{2,}[0-9]*|[\w-]+[:_][\w:-]+")

@@ -16,12 +16,12 @@ from typing import Any
 
 from river.base import Estimator
 
-from online_tk.atomic import replacing
-from online_tk.errors import InputError, brief
 from online_tk.io.models.svmlight import is_svmlight_model, load_svmlight_model
 from online_tk.io.models.values import Reader, Writer, is_ours
 from online_tk.learners.base import Learner
-from online_tk.text import printable
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
 # Format 2 adds kinds of part, and the ids and texts of held examples. Format 1 is read as it is.

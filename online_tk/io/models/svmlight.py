@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from river import base
 
-from online_tk.compression import content_of
-from online_tk.errors import InputError, brief
+from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.snapshot import svm_snapshot
+from online_tk.engines.machine.support_set import MAX_WEIGHT
+from online_tk.features.fields import is_tree, tree_field
 from online_tk.io.formats.base import Fault, number
 from online_tk.io.formats.svmlight import parse_line
 from online_tk.kernels import PTK, RBF, SST, ST, Forest, Linear, Polynomial
 from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.fields import is_tree, tree_field
 from online_tk.learners.base import preparation_of
 from online_tk.learners.svm import OnlineSVM, import_supports
-from online_tk.lines import Line, Splitter
-from online_tk.machine.example import Example
-from online_tk.machine.snapshot import svm_snapshot
-from online_tk.machine.support_set import MAX_WEIGHT
+from online_tk.utils.compression import content_of
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import Line, Splitter
 
 _START = "SVM-light Version"
 _SETTINGS = [

@@ -20,13 +20,13 @@ from typing import Any
 import numpy as np
 from river import base
 
-from online_tk.checks import Unsaved, expect
-from online_tk.errors import InputError, brief
 from online_tk.kernels.base import Kernel, arguments_of
 from online_tk.kernels.similarity import Similarity
 from online_tk.learners.base import Learner, check_state, restored, state_of
 from online_tk.learners.preparation import steps_of
 from online_tk.trees.tree import Tree
+from online_tk.utils.checks import Unsaved, expect
+from online_tk.utils.errors import InputError, brief
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
 _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
+from online_tk.utils.arrays import Floats, Ints, with_room
 
 # What a kernel sees of an example: checked, immutable and equal by value. A model file stores it,
 # so it is built of None (absent), trees, strings, bytes, numbers and tuples.

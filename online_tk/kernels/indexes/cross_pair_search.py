@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
+from online_tk.jit.compiled import compiled, helper
+from online_tk.utils.arrays import Floats, Ints
 
 MAX_PLACEHOLDERS = 7  # Every bit of a mask then lies below the sign of an int64.
 _ROW, _COLUMN = 0x7F, 0x01010101010101

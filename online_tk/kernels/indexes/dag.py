@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import MAX_SELF_KERNEL, NO_WORDS, NOTHING, Dag
 from online_tk.dag.layout import COMPARE, MEASURE
-from online_tk.errors import InputError
 from online_tk.kernels.indexes.base import NormalizedIndex, Probe, RowIndex
 from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
 from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError
 
 # A weight for each DAG node and output takes gigabytes at 1,000 outputs. With more outputs than
 # this, the DAG has no weights, and a score is the weighted kernel row.

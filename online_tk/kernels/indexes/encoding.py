@@ -9,11 +9,11 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from online_tk.arrays import Floats, Ints
 from online_tk.dag.graph import NO_WORDS
 from online_tk.dag.vocabulary import Vocabulary
 from online_tk.kernels.indexes.base import Probe
 from online_tk.trees.tree import Tree, preorder, share_labels
+from online_tk.utils.arrays import Floats, Ints
 
 _INT32 = np.dtype(np.int32)
 

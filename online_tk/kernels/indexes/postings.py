@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.compiled import compiled
+from online_tk.jit.compiled import compiled
+from online_tk.utils.arrays import Floats, Ints, with_room
 
 _START, _LENGTH, _CAPACITY = range(3)
 

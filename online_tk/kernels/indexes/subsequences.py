@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, helper
+from online_tk.jit.compiled import compiled, helper
+from online_tk.utils.arrays import Floats, Ints
 
 # Anything smaller counts as 0 beside A_1 = 1, and would soon be a subnormal number, which is slow.
 _NEGLIGIBLE = 1e-150

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.compiled import compiled, helper
+from online_tk.jit.compiled import compiled, helper
+from online_tk.utils.arrays import Floats, Ints, with_room
 
 # One ancestor of the word whose number (a column, or a row of the result) is `word`. The value is
 # a cost for `raise_to_best`, and a weight for `add_products`.

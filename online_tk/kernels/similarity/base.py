@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
-from online_tk.arrays import Floats, Ints
-from online_tk.errors import InputError
 from online_tk.kernels.similarity.words import checked_word, part_of_speech
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError
 
 _BYTES_PER_ENTRY = 100  # A dict entry and its int; the label's text belongs to the caller.
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import compiled, reduction
+from online_tk.jit.compiled import compiled, reduction
+from online_tk.utils.arrays import Floats, Ints
 
 Singles = NDArray[np.float32]
 

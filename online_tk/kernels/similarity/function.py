@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, with_room
-from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.words import unprefixed
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 _ROUNDING = 1e-5  # A float32 cosine can pass 1 by about this much.
 _VALUES_PER_PAIR = 16  # The floats of a kept row that take as much memory as one kept pair.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from online_tk.arrays import Floats
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.words import part_of_speech
+from online_tk.utils.arrays import Floats
 
 
 class Lexicon:

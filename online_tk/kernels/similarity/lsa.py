@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError, check_count, check_number
 from online_tk.kernels.similarity.table import table_of
 from online_tk.kernels.similarity.vectors import Cosine
 from online_tk.kernels.similarity.words import corpus_words
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count, check_number
 
 _DENSE_SIDE = 500  # Up to this many words or documents, a full decomposition is quicker.
 _NOISE = 1e-6  # A share of a length below which a direction is only rounding.

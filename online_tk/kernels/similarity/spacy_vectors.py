@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief, require
 from online_tk.kernels.similarity.table import VectorTable
+from online_tk.utils.errors import InputError, brief, require
 
 _ADVICE = "use a model that has a table of them, such as en_core_web_lg"
 

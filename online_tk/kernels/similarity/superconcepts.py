@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from online_tk.arrays import Floats
 from online_tk.kernels.similarity import ancestry
 from online_tk.kernels.similarity.ancestry import Entries
 from online_tk.kernels.similarity.wordnet import WordNet
+from online_tk.utils.arrays import Floats
 
 
 class Superconcepts(WordNet):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.errors import InputError, brief
 from online_tk.kernels.similarity.cosines import Singles
 from online_tk.kernels.similarity.words import checked_word, lemma, unprefixed
+from online_tk.utils.errors import InputError, brief
 
 
 class VectorTable:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from online_tk.arrays import Floats
-from online_tk.errors import InputError
 from online_tk.kernels.similarity.words import lemma, part_of_speech
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError
 
 PARTS = ("noun", "verb", "adj", "adv")
 

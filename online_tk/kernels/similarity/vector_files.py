@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from online_tk.compression import content_of
-from online_tk.errors import InputError, brief
 from online_tk.kernels.similarity.cosines import Singles
 from online_tk.kernels.similarity.table import VectorTable, first_rows
 from online_tk.kernels.similarity.words import unprefixed
-from online_tk.lines import TOO_LONG, Line, Splitter
+from online_tk.utils.compression import content_of
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import TOO_LONG, Line, Splitter
 
 _LONGEST_LINE = 1 << 20
 _BLANKS = " \t\r\n"  # A word may hold any other white space.

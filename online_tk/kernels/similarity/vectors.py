@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints, resized
-from online_tk.errors import InputError, brief, check_number
 from online_tk.kernels.similarity import cosines, spacy_vectors
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.table import VectorTable, table_of
 from online_tk.kernels.similarity.vector_files import read_vectors
 from online_tk.kernels.similarity.words import documents
+from online_tk.utils.arrays import Floats, Ints, resized
+from online_tk.utils.errors import InputError, brief, check_number
 
 MAX_SAVED_BYTES = 16 << 20  # A model file holds a table up to this size, and names a larger one.
 

@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.errors import InputError, brief, check_count, check_number
 from online_tk.kernels.similarity import ancestry
 from online_tk.kernels.similarity.ancestry import ENTRY, Entries, Postings
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.taxonomy import Taxonomy, read_taxonomy
 from online_tk.kernels.similarity.words import checked_word, corpus_words
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 _MEASURES = ("path", "wup", "resnik", "lin")
 _CACHED_WORDS = 4096

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from online_tk.errors import InputError, brief
-from online_tk.kernels.fields import as_tree, is_tree
+from online_tk.features.fields import as_tree, is_tree
 from online_tk.trees.tree import Tree, is_nltk, preorder
+from online_tk.utils.errors import InputError, brief
 
 # KeLP marks each label with its kind. Only LEX## is a word, though COMP## labels contain `::`.
 _OTHER_KINDS = ("SYNT##", "POS##", "COMP##")

@@ -7,13 +7,13 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from online_tk.compression import CHUNK
 from online_tk.io import detect
 from online_tk.io.records import Reader, Record
 from online_tk.streaming.feeds import marks
 from online_tk.streaming.feeds.marks import HEAD, TAIL, Mark
 from online_tk.streaming.feeds.rotation import History
 from online_tk.streaming.feeds.source import Position, log
+from online_tk.utils.compression import CHUNK
 
 Placed = tuple[Record, Position]
 

@@ -7,15 +7,15 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader
-from online_tk.lines import check_encoding
 from online_tk.streaming.feeds.files import FileSource
 from online_tk.streaming.feeds.pipes import PipeSource
 from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource
 from online_tk.streaming.feeds.source import Position, Source
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import check_encoding
 
 
 class Feed:

@@ -9,14 +9,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from online_tk.errors import InputError
 from online_tk.io.records import Reader, Record
 from online_tk.streaming.feeds import marks
 from online_tk.streaming.feeds.cursor import Cursor, Placed
 from online_tk.streaming.feeds.marks import Mark
 from online_tk.streaming.feeds.rotation import History, Rotation, is_at
 from online_tk.streaming.feeds.source import Pause, Position, log
-from online_tk.text import printable
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 _POLL = 0.05
 SETTLING = 0.5  # Seconds to see whether a last line that was written just now goes on.

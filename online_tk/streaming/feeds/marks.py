@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from online_tk import compression
-from online_tk.errors import InputError
+from online_tk.utils import compression
+from online_tk.utils.errors import InputError
 
 HEAD = 1024
 TAIL = 256

@@ -12,7 +12,7 @@ from typing import Any
 from online_tk.io import sources
 from online_tk.io.records import Reader, Record
 from online_tk.streaming.feeds.source import PATIENCE, Pause, Position
-from online_tk.text import printable
+from online_tk.utils.text import printable
 
 
 class PipeSource:

@@ -7,12 +7,12 @@ import urllib.parse
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from online_tk.errors import InputError, require
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Record, parse_entry
 from online_tk.streaming.feeds.redis_losses import Entry, Progress, checksum
 from online_tk.streaming.feeds.source import PATIENCE, Pause, Position, log
-from online_tk.text import printable
+from online_tk.utils.errors import InputError, require
+from online_tk.utils.text import printable
 
 SCHEMES = ("redis://", "rediss://", "valkey://", "valkeys://", "unix://")
 FIRST_DELAY = 0.1

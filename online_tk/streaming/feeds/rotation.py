@@ -15,11 +15,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from online_tk import compression
 from online_tk.streaming.feeds import marks
 from online_tk.streaming.feeds.marks import Digest, Mark
 from online_tk.streaming.feeds.source import log
-from online_tk.text import printable
+from online_tk.utils import compression
+from online_tk.utils.text import printable
 
 _START = 1 << 14  # Two files that agree on so many bytes are copies.
 _FINISHED = 8

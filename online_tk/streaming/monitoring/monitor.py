@@ -11,16 +11,16 @@ import numpy as np
 import psutil
 from river import base
 
-from online_tk.arrays import Ints
-from online_tk.errors import InputError
+from online_tk.engines.machine.pictures import trees_in
 from online_tk.learners.base import examples_seen, frozen_copy
 from online_tk.learners.kernel_learner import machine_of
 from online_tk.learners.recommended import kernel_member, memory_of
-from online_tk.machine.pictures import trees_in
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.monitoring import rivals
 from online_tk.streaming.monitoring.history import History, Sample
 from online_tk.streaming.observers import Observer
+from online_tk.utils.arrays import Ints
+from online_tk.utils.errors import InputError
 
 ROLLING = 300
 FREEZE_AFTER = 1000

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.arrays import Floats, Ints
-from online_tk.compiled import reduction
+from online_tk.engines.machine.pictures import trees_in
+from online_tk.jit.compiled import reduction
 from online_tk.kernels.similarity.words import words_of
 from online_tk.learners.base import preparation_of
 from online_tk.learners.classes import MAX_CLASSES
-from online_tk.machine.pictures import trees_in
+from online_tk.utils.arrays import Floats, Ints
 
 WEIGHTS = 1 << 20
 _RATE = 0.3

@@ -15,13 +15,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from online_tk.errors import InputError
 from online_tk.io.formats.base import Options
 from online_tk.streaming.answers import json_line
 from online_tk.streaming.server import guard, metrics, schemas
 from online_tk.streaming.server.requests import MAX_BODY, Body, Refusal, read_body
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.tasks.base import Fields
+from online_tk.utils.errors import InputError
 
 BODY_SECONDS = 10.0
 _ROUTES = ("/predict", "/learn", "/forget", "/explain", "/health", "/metrics", "/openapi.json")

@@ -8,8 +8,8 @@ from typing import Any
 
 import uvicorn
 
-from online_tk.errors import InputError, brief
 from online_tk.streaming.server.guard import is_loopback
+from online_tk.utils.errors import InputError, brief
 
 MAX_CONNECTIONS = 1000
 _SHUTDOWN_SECONDS = 15

@@ -6,10 +6,10 @@ import dataclasses
 import re
 from typing import Any, NamedTuple
 
-from online_tk.errors import InputError, brief
 from online_tk.io.formats import jsonl
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
+from online_tk.utils.errors import InputError, brief
 
 MAX_BODY = 4 << 20
 MAX_BATCH = 1000

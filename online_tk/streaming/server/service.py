@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from online_tk.atomic import replacing
-from online_tk.errors import InputError, brief
 from online_tk.fragments.values import explanation_values
 from online_tk.io.models import file as model_file
 from online_tk.io.records import Record
@@ -26,6 +24,8 @@ from online_tk.streaming.server.requests import MAX_BATCH, Body, Refusal
 from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Fields
 from online_tk.streaming.window import Entry
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief
 
 _RETRY_SECONDS = 5.0  # After a checkpoint has failed.
 

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from online_tk.errors import InputError
 from online_tk.streaming.tasks import MultiLabel, Regression, Task, task_of
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError
 
 _STEPS = 24
 _BUDGET = 8  # Small enough that the steps include evictions.

@@ -6,7 +6,6 @@ from typing import Any
 
 from river.base import AnomalyDetector, Classifier, MultiLabelClassifier, Regressor
 
-from online_tk.errors import InputError, brief
 from online_tk.learners.ranker import Ranker
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.tasks.base import Task as Task
@@ -15,6 +14,7 @@ from online_tk.streaming.tasks.multi_label import MultiLabel as MultiLabel
 from online_tk.streaming.tasks.novelty import Novelty as Novelty
 from online_tk.streaming.tasks.ranking import Ranking as Ranking
 from online_tk.streaming.tasks.regression import Regression as Regression
+from online_tk.utils.errors import InputError, brief
 
 _TASKS: list[tuple[type, type[Task]]] = [
     (Ranker, Ranking),

@@ -6,10 +6,10 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from online_tk.errors import InputError
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt, verdict_fields
 from online_tk.streaming.labels import Labels
+from online_tk.utils.errors import InputError
 
 Fields = dict[str, Any]  # An answer in values that JSON can hold.
 Figures = dict[str, float | None]  # None stands for a measure that nothing has been counted for.

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.errors import InputError, brief
 from online_tk.learners.classes import MAX_CLASSES
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
-from online_tk.text import printable
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief
+from online_tk.utils.text import printable
 
 
 class Classification(Task):

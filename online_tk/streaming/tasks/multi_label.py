@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.errors import InputError
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
 from online_tk.streaming.tasks.classification import ClassTally, check_class_limit, is_empty_text
-from online_tk.text import printable
+from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 
 class MultiLabel(Task):

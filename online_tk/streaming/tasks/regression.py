@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.errors import check_number
 from online_tk.learners.svr import MAX_TARGET
 from online_tk.streaming.tasks.base import (
     Fields,
@@ -17,6 +16,7 @@ from online_tk.streaming.tasks.base import (
     number_text,
     ratio,
 )
+from online_tk.utils.errors import check_number
 
 
 class Regression(Task):

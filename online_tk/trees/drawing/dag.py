@@ -9,11 +9,11 @@ from statistics import fmean
 
 from rich.text import Text
 
-from online_tk.errors import InputError
 from online_tk.trees.drawing import svg
 from online_tk.trees.drawing.layout import FOR, HIGHLIGHT, INK, PLAIN, shorten
 from online_tk.trees.syntax import escape
 from online_tk.trees.tree import Tree, fold
+from online_tk.utils.errors import InputError
 
 MAX_TREES = 12
 MAX_SHOWN = 150

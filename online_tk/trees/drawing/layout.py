@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
-from online_tk.errors import InputError, check_count, check_number
-from online_tk.text import printable
 from online_tk.trees.flat import FlatTree, preorder, subtree_sizes
+from online_tk.utils.errors import InputError, check_count, check_number
+from online_tk.utils.text import printable
 
 MAX_SHOWN = 400
 MAX_DEPTH = 40

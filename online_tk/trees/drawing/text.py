@@ -7,9 +7,9 @@ from itertools import groupby
 
 from rich.text import Text
 
-from online_tk.errors import check_count
 from online_tk.trees.drawing.layout import INK, PLAIN, Node, fills, place, visible
 from online_tk.trees.flat import FlatTree
+from online_tk.utils.errors import check_count
 
 _GAP = 2
 _UNDER_PARENT = {"─": "┴", "┬": "┼", "┌": "├", "┐": "┤"}

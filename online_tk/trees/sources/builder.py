@@ -8,8 +8,8 @@ import re
 import sys
 from itertools import islice
 
-from online_tk.errors import InputError, brief
 from online_tk.trees import syntax
+from online_tk.utils.errors import InputError, brief
 
 MAX_DEPTH = 2_000
 MAX_BYTES = 64 << 20

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from online_tk.errors import InputError, brief, require
 from online_tk.trees.sources.builder import Builder, Nodes, check_code, decoded
+from online_tk.utils.errors import InputError, brief, require
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

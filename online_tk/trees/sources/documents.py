@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from river import base
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.options import check_options
 from online_tk.trees.sources import code, html, json, python, xml
 from online_tk.trees.sources.builder import DocumentError
 from online_tk.trees.transformer import is_built
 from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.utils.errors import InputError, brief
 
 KINDS = ("xml", "html", "json", "python", "code")
 ENDINGS = {

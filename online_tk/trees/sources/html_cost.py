@@ -11,10 +11,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from online_tk.errors import InputError
 from online_tk.trees import syntax
 from online_tk.trees.sources.builder import MAX_DEPTH, TOO_DEEP
 from online_tk.trees.sources.markup import MAX_ATTRIBUTES, check_attributes
+from online_tk.utils.errors import InputError
 
 MAX_COPIES = 1_000_000
 MAX_NAMES = 10_000

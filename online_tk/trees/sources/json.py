@@ -7,9 +7,9 @@ import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from online_tk.errors import InputError, brief
 from online_tk.trees import syntax
 from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
+from online_tk.utils.errors import InputError, brief
 
 # What is still to add under an open node: each value with its key, which in an array is None.
 _Members = Iterator[tuple[str | None, Any]]

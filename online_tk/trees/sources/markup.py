@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from online_tk.errors import InputError
 from online_tk.trees.sources.builder import Builder
+from online_tk.utils.errors import InputError
 
 MAX_ATTRIBUTES = 5_000
 # Longer values are data, such as a drawing's path or an image in a URL.

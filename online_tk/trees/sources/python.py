@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from online_tk.errors import InputError
 from online_tk.trees.sources.builder import (
     Builder,
     DocumentError,
@@ -16,6 +15,7 @@ from online_tk.trees.sources.builder import (
     decoded,
     marked_encoding,
 )
+from online_tk.utils.errors import InputError
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from river import base
 
-from online_tk.errors import InputError, brief, check_count, require
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.options import check_options
 from online_tk.trees.transformer import as_view, is_parse
 from online_tk.trees.tree import Tree
+from online_tk.utils.errors import InputError, brief, check_count, require
 
 MAX_TEXT = 50_000
 # spaCy's memory grows with the characters of a batch, by about 3.5 kB each.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from xml.parsers import expat
 
-from online_tk.errors import InputError, brief
 from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
 from online_tk.trees.sources.markup import add_attributes, check_attributes
+from online_tk.utils.errors import InputError, brief
 
 MAX_ENTITY = 1_000_000
 MAX_DECLARED_ATTRIBUTES = 1_000

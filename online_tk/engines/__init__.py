@@ -1,0 +1,1 @@
+"""The ways to score and update, and the examples that they hold."""

@@ -1,0 +1,340 @@
+"""Coordinate ascent on the dual problem that all the support vector learners share.
+
+Each support i has, for each output, a target tᵢ and a signed dual variable aᵢ. The aim is to
+
+    maximise  Σ (tᵢ aᵢ − ε |aᵢ|) − ½ ‖f‖²,    with |aᵢ| at most the support's cost.
+
+For the hinge loss t is ±1, ε is 0 and aᵢ has the sign of tᵢ; a target of 0 holds it at 0. For
+regression aᵢ may have either sign.
+A support's weight is its own aᵢ plus what it has absorbed from evicted supports.
+
+References
+----------
+Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008. A dual coordinate descent method for large-scale
+linear SVM.
+Bordes, Ertekin, Weston and Bottou, 2005. Fast kernel classifiers with online and active learning.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from online_tk.engines.machine.row_cache import MIN_LINES, Lines, bare_lines, use
+from online_tk.engines.machine.state import State, bare_state
+from online_tk.engines.machine.working_set import WorkingSet, ordered, unordered
+from online_tk.jit.bare import bare, grid, keep, piece
+from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, lean_routine
+from online_tk.utils.arrays import Floats, Ints
+
+# A step is not worth a kernel row unless it could move a margin by about this much.
+TOLERANCE = 1e-3
+# With more supports than this, a support's row is seldom in the cache and costs a Δ pass. So the
+# steps after an example go to fewer supports.
+_MANY_SUPPORTS = 10_000
+_SUPPORTS_OF_MANY = 7
+_SEARCH_CELLS = 25_000
+_LEAST_SECTION = 250
+# A step on an old support skips the outputs that would gain less than this part of what its best
+# output does. With many classes those are most, and each would cost a pass over the margins.
+_LEAST_SHARE = 0.05
+HINGE = -1.0  # In place of the ε of regression.
+_CHOOSE = -1
+_MISSING_ROW = -1
+
+
+class _Loss(NamedTuple):
+    unit: float
+    epsilon: float  # In stored units, or below 0 for the hinge.
+
+
+class _Block(NamedTuple):
+    """A few supports, copied so that each has its outputs side by side in a row."""
+
+    duals: Floats
+    targets: Floats
+    margins: Floats
+
+
+@compiled
+def has_loss(targets: Floats, scores: Floats, epsilon: float) -> bool:
+    """Whether an example would get a weight."""
+    for output in range(len(targets)):
+        target = bare(targets)[output]
+        score = bare(scores)[output]
+        miss = 1.0 - target * score if epsilon == HINGE else abs(target - score) - epsilon
+        if miss > TOLERANCE:
+            return True
+    return False
+
+
+def improve(supports: WorkingSet, epsilon: float, slot: int | None, steps: int) -> None:
+    """Solve for one support's dual variables, if one is given, with all the others fixed.
+
+    Then take up to `steps` steps on the supports that violate most, and remove those of them whose
+    weights have gone back to zero.
+    """
+    arrays = supports.arrays
+    cache = supports.cache.arrays
+    size = supports.size
+    first = -1 if slot is None else slot
+    if first >= 0 and supports.cache.lines.line_of[first] < 0:
+        supports.row_of(first)
+    idle: set[int] = set()
+    turn = supports.seen
+    while True:
+        batch = min(steps, MIN_LINES)
+        count = min(batch, _SUPPORTS_OF_MANY) if size > _MANY_SUPPORTS else batch
+        slots = np.empty(count + 1, np.int64)
+        found, n_idle = _improve(
+            arrays, cache, size, supports.unit, epsilon, first, slots, _CHOOSE, batch, turn
+        )
+        if n_idle == _MISSING_ROW:
+            supports.fetch(slots[:found])
+            _, n_idle = _improve(
+                arrays, cache, size, supports.unit, epsilon, -1, slots, found, batch, turn
+            )
+        if n_idle:
+            idle.update(slots[:n_idle].tolist())
+        steps -= batch
+        if not (steps and found):
+            break
+        first = -1
+        turn += 1
+    if idle:
+        for gone in sorted(idle, reverse=True):  # From the highest, so that none of them moves.
+            if not supports.state.weights[:, gone].any():
+                supports.remove(gone)
+
+
+@lean_helper
+def dual_step(
+    old: float, slope: float, curvature: float, low: float, high: float
+) -> tuple[float, float]:
+    """The best value of a dual variable within its bounds, and what the objective gains by it."""
+    new = min(max(old + (slope / curvature if curvature > 0.0 else 0.0), low), high)
+    change = new - old
+    return new, change * (slope - 0.5 * curvature * change)
+
+
+@lean_helper
+def _solve(
+    loss: _Loss, old: float, target: float, margin: float, cost: float, curvature: float
+) -> tuple[float, float]:
+    """`dual_step` for one output of one support."""
+    slope = target * loss.unit - margin
+    epsilon = max(loss.epsilon, 0.0)
+    # The term ε |a| takes up to ε from the slope, on the side of zero where the best a lies.
+    pull = min(max(old * curvature + slope, -epsilon), epsilon)
+    low = -cost if (loss.epsilon >= 0.0) | (target < 0.0) else 0.0
+    high = cost if (loss.epsilon >= 0.0) | (target > 0.0) else 0.0
+    new, gain = dual_step(old, slope - pull, curvature, low, high)
+    return new, gain + pull * (new - old) - epsilon * (abs(new) - abs(old))
+
+
+@lean_helper
+def _worthwhile(loss: _Loss, gain: float, curvature: float, tolerance: float) -> bool:
+    least = tolerance * loss.unit
+    return 2.0 * gain * curvature > least * least
+
+
+@lean_helper
+def _section(size: int, n_outputs: int, turn: int) -> tuple[int, int]:
+    """The slots that a search looks at in this turn, as a start and a stop.
+
+    Up to `_SEARCH_CELLS` numbers, that is all of them. Past that, the sections take turns, so the
+    search costs no more with many classes or supports, and soon reaches whatever it passed over.
+    """
+    count = max(min(-(-size * n_outputs // _SEARCH_CELLS), size // _LEAST_SECTION), 1)
+    return size * (turn % count) // count, size * (turn % count + 1) // count
+
+
+@lean_routine
+def _most_violating(state: State, loss: _Loss, start: int, gains: Floats, best: Ints) -> int:
+    """List the slots from `start` whose steps would gain most, but for a spare last place."""
+    for i in range(len(gains)):
+        gains[i] = 0.0
+    for output in range(len(state.duals)):
+        for i in range(len(gains)):
+            slot = start + i
+            gains[i] += _solve(
+                loss,
+                state.duals[output, slot],
+                state.targets[output, slot],
+                state.margins[output, slot],
+                state.costs[slot],
+                state.diagonal[slot],
+            )[1]
+    count = len(best) - 1
+    found = 0
+    least = 0.0
+    for i in range(len(gains)):
+        if gains[i] > least and _worthwhile(loss, gains[i], state.diagonal[start + i], TOLERANCE):
+            at = found
+            while at and gains[best[at - 1] - start] < gains[i]:
+                best[at] = best[at - 1]
+                at -= 1
+            best[at] = start + i
+            found = min(found + 1, count)
+            if found == count:
+                least = gains[best[count - 1] - start]
+    return found
+
+
+@lean_reduction
+def _gains(
+    block: _Block, i: int, loss: _Loss, cost: float, curvature: float
+) -> tuple[float, float]:
+    """What a step on one support would gain over all its outputs, and on the best of them."""
+    total = 0.0
+    greatest = 0
+    for output in range(block.duals.shape[1]):
+        target = block.targets[i, output]
+        margin = block.margins[i, output]
+        gain = _solve(loss, block.duals[i, output], target, margin, cost, curvature)[1]
+        total += gain
+        greatest = max(greatest, ordered(gain))
+    return total, unordered(greatest)
+
+
+@lean_routine
+def _ascend(
+    state: State,
+    lines: Lines,
+    loss: _Loss,
+    slots: Ints,
+    block: _Block,
+    steps: int,
+    tolerance: float,
+) -> None:
+    """Take greedy steps among these slots, whose rows are in the cache, in the block alone."""
+    n_outputs = len(state.duals)
+    for i in range(len(slots)):
+        for output in range(n_outputs):
+            block.duals[i, output] = state.duals[output, slots[i]]
+            block.targets[i, output] = state.targets[output, slots[i]]
+            block.margins[i, output] = state.margins[output, slots[i]]
+    for _ in range(steps):
+        best = -1
+        most = 0.0
+        for i in range(len(slots)):
+            gain = _gains(block, i, loss, state.costs[slots[i]], state.diagonal[slots[i]])[0]
+            if gain > most and _worthwhile(loss, gain, state.diagonal[slots[i]], tolerance):
+                best = i
+                most = gain
+        if best < 0:
+            break
+        slot = slots[best]
+        cost = state.costs[slot]
+        curvature = state.diagonal[slot]
+        least = _LEAST_SHARE * _gains(block, best, loss, cost, curvature)[1] if tolerance else 0.0
+        for output in range(n_outputs):
+            old = block.duals[best, output]
+            target = block.targets[best, output]
+            margin = block.margins[best, output]
+            new, gain = _solve(loss, old, target, margin, cost, curvature)
+            if new != old and (gain >= least or not new):
+                block.duals[best, output] = new
+                for i in range(len(slots)):
+                    product = lines.matrix[lines.line_of[slot], slots[i]]
+                    block.margins[i, output] += (new - old) * product
+
+
+@lean_routine
+def _commit(state: State, lines: Lines, size: int, slots: Ints, duals: Floats) -> None:
+    """Write a block's dual variables back. Only those that have changed cost a pass over a row.
+
+    Rows go into the margins two at a time, which halves the writing.
+    """
+    for output in range(len(state.duals)):
+        waiting = -1
+        waiting_change = 0.0
+        for i in range(len(slots)):
+            slot = slots[i]
+            old = state.duals[output, slot]
+            new = duals[i, output]
+            if new == old:
+                continue
+            state.duals[output, slot] = new
+            state.weights[output, slot] = (state.weights[output, slot] - old) + new
+            line = lines.line_of[slot]
+            if waiting < 0:
+                waiting = line
+                waiting_change = new - old
+            else:
+                _add_rows(
+                    state.margins, output, size, lines, waiting, waiting_change, line, new - old
+                )
+                waiting = -1
+        if waiting >= 0:
+            _add_rows(state.margins, output, size, lines, waiting, waiting_change, waiting, 0.0)
+
+
+@lean_reduction
+def _add_rows(
+    margins: Floats, output: int, size: int, lines: Lines, a: int, of_a: float, b: int, of_b: float
+) -> None:
+    for slot in range(size):
+        margins[output, slot] += of_a * lines.matrix[a, slot] + of_b * lines.matrix[b, slot]
+
+
+@lean_helper
+def _idle_first(weights: Floats, slots: Ints) -> int:
+    """Put first the slots that have no weight, and give how many."""
+    found = 0
+    for i in range(len(slots)):
+        output = 0
+        while output < len(weights) and weights[output, slots[i]] == 0.0:
+            output += 1
+        if output == len(weights):
+            slots[found] = slots[i]
+            found += 1
+    return found
+
+
+@compiled
+def _improve(
+    arrays: tuple[np.ndarray, ...],
+    cache: tuple[np.ndarray, ...],
+    size: int,
+    unit: float,
+    epsilon: float,
+    first: int,
+    chosen: Ints,
+    found: int,
+    steps: int,
+    turn: int,
+) -> tuple[int, int]:
+    """Step on `first`, then on `found` of the chosen slots, or on those that violate most.
+
+    Give how many those are, and how many are left idle, unless a missing row held up their steps.
+    """
+    state = bare_state(arrays)
+    lines = bare_lines(cache)
+    slots = bare(chosen)
+    loss = _Loss(unit, epsilon * unit)
+    n_outputs = len(state.duals)
+    cells = len(slots) * n_outputs
+    memory = np.empty(3 * cells + size, np.float64)
+    work = bare(memory)
+    block = _Block(
+        grid(work, 0, len(slots), n_outputs),
+        grid(work, cells, len(slots), n_outputs),
+        grid(work, 2 * cells, len(slots), n_outputs),
+    )
+    if first >= 0:
+        slots[0] = first
+        use(lines, first)
+        _ascend(state, lines, loss, piece(slots, 0, 1), block, 1, 0.0)
+        _commit(state, lines, size, piece(slots, 0, 1), block.duals)
+    if found == _CHOOSE:
+        start, stop = _section(size if steps else 0, n_outputs, turn)
+        found = _most_violating(state, loss, start, piece(work, 3 * cells, stop - start), slots)
+    for i in range(found):
+        if not use(lines, slots[i]):
+            return found, _MISSING_ROW
+    _ascend(state, lines, loss, piece(slots, 0, found), block, steps, TOLERANCE)
+    _commit(state, lines, size, piece(slots, 0, found), block.duals)
+    keep(memory)
+    return found, _idle_first(state.weights, piece(slots, 0, found))

@@ -1,0 +1,250 @@
+"""Choosing which supports go when the budget is full."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from online_tk.engines.machine import projection
+from online_tk.engines.machine.row_cache import Lines, bare_lines, use
+from online_tk.engines.machine.state import State, bare_state
+from online_tk.engines.machine.working_set import WorkingSet, novelty_beside, ordered, unordered
+from online_tk.jit.bare import bare, keep
+from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
+from online_tk.utils.arrays import Floats, Ints, resized
+from online_tk.utils.checks import MANY, expect, within
+from online_tk.utils.errors import check_count
+
+# A class keeps at least this part of an equal share of the supports, and at least one.
+_PROTECTED_SHARE = 0.25
+# A class has vanished once it has stayed away for this many examples, and for this many times its
+# usual gap.
+_PATIENCE = 10_000
+_PATIENCE_IN_GAPS = 20
+# The supports of vanished classes go first, while they are more than this share of all.
+_VANISHED_SHARE = 0.25
+# How many supports, at most, have their novelty brought up to date for one eviction.
+_RECHECKS = 8
+_RECHECKS_PAST_CACHE = 2  # There each is likely to cost a Δ pass.
+_STRENGTHS = np.zeros(0)  # In place of losses, this asks for the supports' strengths.
+
+# The rows of `Eviction.visits`.
+_LAST, _COUNT = range(2)
+
+
+class Eviction:
+    """Keeps a working set within its budget."""
+
+    def __init__(self, seed: int | None) -> None:
+        if seed is not None:
+            check_count("seed", seed, at_least=0)
+        self._rng = np.random.default_rng(seed)
+        self.visits = np.zeros((2, 0), np.int64)  # When each class last came, and how often.
+        # Under the policy "stop", the number of supports that filled a budget of nodes or bytes.
+        self.full_at: int | None = None
+
+    def is_closed(self, supports: WorkingSet) -> bool:
+        """Whether learning has to stop."""
+        budget = supports.budget
+        if budget.policy != "stop":
+            return False
+        return supports.size >= (budget.max_size or self.full_at or np.inf)
+
+    def visit(self, owner: int, now: int) -> None:
+        """Take note of an example of a class, whether or not it becomes a support."""
+        if owner >= self.visits.shape[1]:
+            self.visits = resized(self.visits, 2, owner + 1)
+        self.visits[_LAST, owner] = now
+        self.visits[_COUNT, owner] += 1
+
+    def restart(self, n_classes: int, now: int) -> None:
+        """Start on new supports, as if every class had just come."""
+        self.visits = np.array([[now] * n_classes, [1] * n_classes], np.int64)
+        self.full_at = None
+
+    def enforce(self, supports: WorkingSet) -> None:
+        budget = supports.budget
+        while budget.is_exceeded(supports):
+            if supports.oversized:  # One huge tree must not push out all the rest.
+                if (slot := supports.slots.get(supports.oversized.pop())) is not None:
+                    _evict(supports, slot)
+            elif budget.policy == "stop":
+                supports.drop(int(supports.used.keys.argmax()))
+                self.full_at = supports.size
+            else:
+                _evict(supports, self._choose(supports))
+        supports.oversized.clear()
+
+    def _choose(self, supports: WorkingSet) -> int:
+        policy = supports.budget.policy
+        size = supports.size
+        losses = _STRENGTHS
+        rechecks = 0
+        if policy == "oldest":
+            losses = supports.state.arrivals[:size].astype(float)
+        elif policy == "random":
+            losses = self._rng.random(size)
+        elif policy == "projection":
+            rechecks = _RECHECKS if supports.cache.holds_all(size) else _RECHECKS_PAST_CACHE
+        while True:
+            slot, rechecks = _least_missed(
+                supports.arrays, supports.cache.arrays, size, self.visits, losses, rechecks
+            )
+            if not rechecks:
+                return slot
+            supports.row_of(slot)
+
+    def state(self, supports: WorkingSet) -> dict[str, Any]:
+        random = self._rng.bit_generator.state if supports.budget.policy == "random" else None
+        return {"random": random, "full_at": self.full_at, "attendance": self.visits.copy()}
+
+    @staticmethod
+    def check(state: dict[str, Any]) -> None:
+        within(state["attendance"], 0, MANY, "budget")
+        expect(state["full_at"] is None or type(state["full_at"]) is int, "budget")
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.full_at = state["full_at"]
+        self.visits = np.array(state["attendance"], np.int64).reshape(2, -1)
+        if state["random"] is not None:
+            self._rng.bit_generator.state = state["random"]
+
+
+def _evict(supports: WorkingSet, slot: int) -> None:
+    if supports.budget.projects:
+        projection.project_out(supports, slot)
+    else:
+        supports.drop(slot)
+
+
+def find_novelty(supports: WorkingSet) -> None:
+    """Work out every support's novelty anew."""
+    for slot in range(supports.size):
+        supports.row_of(slot)
+        _renew_novelty(supports.arrays, supports.cache.arrays, supports.size, slot)
+
+
+@compiled
+def _renew_novelty(
+    arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], size: int, slot: int
+) -> None:
+    state = bare_state(arrays)
+    state.novelty[slot] = _novelty(state.diagonal, bare_lines(cache), size, slot)
+
+
+@lean_helper
+def _novelty(diagonal: Floats, lines: Lines, size: int, slot: int) -> float:
+    """What is left of a support beside its nearest neighbour."""
+    line = lines.line_of[slot]
+    least = ordered(1.0)
+    for other in range(size):
+        left = novelty_beside(lines.matrix[line, other], diagonal[slot], diagonal[other])
+        least = min(least, ordered(1.0 if other == slot else left))
+    return unordered(least)
+
+
+@lean_reduction
+def _add_squares(strengths: Floats, weights: Floats) -> None:
+    for output in range(len(weights)):
+        for slot in range(len(strengths)):
+            strengths[slot] += weights[output, slot] * weights[output, slot]
+
+
+@lean_helper
+def _find_strengths(state: State, strengths: Floats) -> None:
+    """‖weight · φ(x)‖² for every support: searching only a part of them costs accuracy.
+
+    A new support has next to no weight yet in an average, so its current weights count too.
+    """
+    for slot in range(len(strengths)):
+        strengths[slot] = 0.0
+    _add_squares(strengths, state.weights)
+    _add_squares(strengths, state.current)
+    for slot in range(len(strengths)):
+        strengths[slot] *= state.diagonal[slot]
+
+
+@lean_helper
+def _has_vanished(visits: Ints, owner: int, now: int) -> bool:
+    last = visits[_LAST, owner]
+    return now - last > max(_PATIENCE, _PATIENCE_IN_GAPS * last // max(visits[_COUNT, owner], 1))
+
+
+@lean_helper
+def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> None:
+    """How strongly each class is kept from eviction: 0, 1 or, if it is small, 2.
+
+    A class's level is at its number + 1, after that of the supports with no class.
+    """
+    n_classes = visits.shape[1]
+    members = levels
+    for place in range(len(members)):
+        members[place] = 0.0
+    for slot in range(size):
+        members[owners[slot] + 1] += 1.0
+    now = 0
+    for owner in range(n_classes):
+        now = max(now, visits[_LAST, owner])
+    left_behind = 0.0
+    present = 0
+    for owner in range(n_classes):
+        if _has_vanished(visits, owner, now):
+            left_behind += members[owner + 1]
+        elif members[owner + 1]:
+            present += 1
+    protected = max(1.0, _PROTECTED_SHARE * size / max(present, 1))
+    for place in range(len(levels)):
+        if not 0 < place <= n_classes:
+            levels[place] = 1.0
+        elif _has_vanished(visits, place - 1, now):
+            levels[place] = 0.0 if left_behind > _VANISHED_SHARE * size else 1.0
+        else:
+            levels[place] = 2.0 if members[place] <= protected else 1.0
+
+
+@compiled
+def _least_missed(
+    arrays: tuple[np.ndarray, ...],
+    cache: tuple[np.ndarray, ...],
+    size: int,
+    visits: Ints,
+    given_losses: Floats,
+    rechecks: int,
+) -> tuple[int, int]:
+    """The slot with the least loss among the least protected, and the rechecks that are left.
+
+    Projection loses a support's strength times its novelty. That is known from its nearest
+    neighbour, which may have gone since, so it is checked before the support is evicted. Rechecks
+    are left only if the slot's row is missing: call again once it is there.
+    """
+    state = bare_state(arrays)
+    lines = bare_lines(cache)
+    own_levels = np.empty(max(len(state.weights), visits.shape[1]) + 1, np.float64)
+    levels = bare(own_levels)
+    _find_protection(state.owners, size, bare(visits), levels)
+    own_losses = given_losses if len(given_losses) else np.empty(size, np.float64)
+    losses = bare(own_losses)
+    if not len(given_losses):
+        _find_strengths(state, losses)
+    while True:
+        best = 0
+        lowest = np.inf
+        least = np.inf
+        for slot in range(size):
+            level = levels[state.owners[slot] + 1]
+            loss = losses[slot] * state.novelty[slot] if rechecks else losses[slot]
+            if level < lowest or (level == lowest and loss < least):
+                best = slot
+                lowest = level
+                least = loss if loss == loss else np.inf  # Infinity times no novelty.
+        if not rechecks or not use(lines, best):
+            break
+        believed = state.novelty[best]
+        state.novelty[best] = _novelty(state.diagonal, lines, size, best)
+        rechecks = 0 if state.novelty[best] <= believed + 1e-6 else rechecks - 1
+        if not rechecks:
+            break
+    keep(own_levels)
+    keep(own_losses)
+    return best, rechecks

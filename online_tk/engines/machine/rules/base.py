@@ -1,0 +1,103 @@
+"""What an update rule provides."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from online_tk.engines.machine.state import NO_EXTRAS, Mask, State
+from online_tk.engines.machine.targets import Target
+from online_tk.engines.machine.working_set import Arrival, WorkingSet
+from online_tk.utils.arrays import Floats
+
+# What a rule learns from: an `Arrival` and a `Target`, or for ranking a group and its pairs.
+A = TypeVar("A")
+T = TypeVar("T")
+
+
+class Rule(abc.ABC, Generic[A, T]):
+    """One way to change the weights for an example. Only `update` has no default.
+
+    The machine does the rest: the budget, forgetting, drift and saving.
+    """
+
+    #: The optional arrays of the `State` that the rule uses.
+    extras = NO_EXTRAS
+    #: Whether the rule goes back to its supports by itself.
+    revisits = False
+    #: Whether it maximises a dual with a margin of 1, which an indefinite kernel can lead astray.
+    needs_valid_kernel = False
+
+    @abc.abstractmethod
+    def update(self, supports: WorkingSet, arrival: A, target: T) -> None:
+        """Learn from one example. The budget is enforced afterwards."""
+
+    def update_again(
+        self: Rule[Arrival, Target], supports: WorkingSet, arrival: Arrival, target: Target
+    ) -> None:
+        """Learn from an example of a class, in a later pass over the same corpus."""
+        supports.find(arrival.example.view, target.owner)
+        self.update(supports, arrival, target)
+
+    def finish(self, supports: WorkingSet, decay: float) -> None:
+        """End a step, once supports have been evicted and the weights multiplied by `decay`."""
+        return
+
+    def shed(
+        self, supports: WorkingSet, outputs: list[int], stale: Mask, old: Mask, share: float
+    ) -> None:
+        """Take away the `stale` supports' weights for the outputs in dispute.
+
+        The other `old` supports may have absorbed weight from evicted ones of any kind. For the
+        first output they lose the `share` of its supports that was contradicted.
+        """
+        for values in supports.used.coefficients():
+            if len(values):
+                values[outputs[0], old] *= 1.0 - share
+                values[np.ix_(np.array(outputs), np.flatnonzero(stale))] = 0.0
+
+    def repair(self, supports: WorkingSet) -> None:
+        """Bring the rule's own state into line, after weights have been taken away."""
+        return
+
+    def restart(self) -> None:
+        """Drop whatever refers to slots, as supports have been replaced or taken out."""
+        return
+
+    def scale(self, state: State, factor: float) -> None:
+        """Multiply a model's function by a factor, on the way to merging it with others."""
+        for values in state.coefficients():
+            values *= factor
+
+    def state(self) -> dict[str, Any]:
+        """What the rule has learned besides the arrays, as plain values for a model file."""
+        return {}
+
+    def check(self, state: dict[str, Any], size: int) -> None:
+        """Raise ValueError if a saved `state` with so many supports is impossible."""
+        return
+
+    def restore(self, state: dict[str, Any]) -> None:
+        return
+
+
+def rival_of(scores: Floats, truth: int) -> tuple[int | None, float]:
+    """The best-scoring wrong class, if there is another, and the true class's lead over it."""
+    others = scores.tolist()
+    own = others[truth]
+    if len(others) == 1:
+        return None, own
+    others[truth] = -np.inf
+    best = max(others)
+    return others.index(best), own - best
+
+
+def for_and_against(n_outputs: int, truth: int, rival: int | None, step: float) -> Floats:
+    """A change of weights that adds a step to the true class and takes it from its rival."""
+    changes = np.zeros(n_outputs)
+    changes[truth] = step
+    if rival is not None:
+        changes[rival] = -step
+    return changes

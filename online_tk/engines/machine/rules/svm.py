@@ -1,0 +1,93 @@
+"""The update of the support vector machines."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from online_tk.engines.machine import dual
+from online_tk.engines.machine.rules.base import Rule
+from online_tk.engines.machine.state import Extras, Mask, State
+from online_tk.engines.machine.targets import Target
+from online_tk.engines.machine.working_set import Arrival, WorkingSet
+from online_tk.utils.errors import check_count, check_number
+
+# After weights are taken away, the supports are revisited as much as in this many examples.
+_REPAIR_EFFORT = 50
+
+
+class SvmRule(Rule[Arrival, Target]):
+    """An exact step on the example's dual variables, then `steps` on those that violate most.
+
+    The loss is the hinge, or with an `epsilon` that of regression. Equal examples with equal
+    targets share one support, and add up their costs. If each example has `one_class`, that class
+    stands for its targets.
+    """
+
+    extras = Extras(duals=True, margins=True)
+    revisits = True
+
+    def __init__(
+        self, C: float, steps: int, *, epsilon: float = dual.HINGE, one_class: bool = False
+    ) -> None:
+        self.C = check_number("C", C, above=0, at_most=1e12)
+        self.steps = check_count("steps", steps, at_least=0)
+        self.epsilon = epsilon
+        # A regression's scores have no fixed scale to judge a distortion by.
+        self.needs_valid_kernel = epsilon == dual.HINGE
+        self._one_class = one_class
+
+    def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
+        slot = self._equal_support(supports, arrival, target)
+        if (
+            slot is None
+            and target.weight
+            and arrival.row[-1]
+            and dual.has_loss(target.values, arrival.scores, self.epsilon)
+        ):
+            slot = supports.admit(arrival, target.owner)
+        if slot is not None:
+            supports.state.targets[:, slot] = target.values
+            supports.state.costs[slot] += self.C * target.weight * supports.unit
+        dual.improve(supports, self.epsilon, slot, self.steps)
+
+    def update_again(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
+        """An example that is still a support does not add to its cost a second time."""
+        slot = self._equal_support(supports, arrival, target)
+        if slot is not None:
+            costs = supports.state.costs
+            costs[slot] = max(costs[slot] - self.C * target.weight * supports.unit, 0.0)
+        self.update(supports, arrival, target)
+
+    def _equal_support(self, supports: WorkingSet, arrival: Arrival, target: Target) -> int | None:
+        if self._one_class:
+            return supports.find(arrival.example.view, target.owner)
+        for slot in supports.equal_to(arrival.example.view):
+            if np.array_equal(supports.state.targets[:, slot], target.values):
+                supports.state.arrivals[slot] = supports.seen
+                return slot
+        return None
+
+    def shed(
+        self, supports: WorkingSet, outputs: list[int], stale: Mask, old: Mask, share: float
+    ) -> None:
+        """Here the absorbed weight is known exactly: it is what has no dual variable behind it."""
+        state = supports.used
+        disputed = np.ix_(np.array(outputs), np.flatnonzero(stale))
+        weights = state.weights.copy()
+        weights[outputs[0]] -= share * (weights[outputs[0]] - state.duals[outputs[0]])
+        weights[disputed] = 0.0
+        state.duals[disputed] = 0.0
+        state.targets[disputed] = 0.0  # This holds a hinge's dual variable at 0.
+        changes = weights - state.weights
+        for slot in np.flatnonzero(changes.any(axis=0)).tolist():
+            supports.shift(slot, changes[:, slot])
+        state.weights[...] = weights
+
+    def repair(self, supports: WorkingSet) -> None:
+        dual.improve(supports, self.epsilon, None, _REPAIR_EFFORT * self.steps)
+
+    def scale(self, state: State, factor: float) -> None:
+        """Under a negative factor all the weight counts as absorbed, with no dual variable."""
+        super().scale(state, factor)
+        state.duals[...] *= max(factor, 0.0)
+        state.costs[...] *= factor > 0.0

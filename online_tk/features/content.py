@@ -1,0 +1,172 @@
+"""What is read of an example: a text, a tree or both, or else its numbers."""
+
+from __future__ import annotations
+
+import hashlib
+import unicodedata
+import zlib
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from online_tk.features.fields import as_tree, in_field, is_tree, names
+from online_tk.features.occurrences import HASH_BITS, NUMBER, Found, in_text, in_tree
+from online_tk.features.rarity import (
+    MAX_FEATURES,
+    SHARES,
+    SHARES_WITHOUT_TEXT,
+    Rarity,
+    Vector,
+)
+from online_tk.features.vectors import unpack, vector_view
+from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.utils.errors import InputError, brief
+
+# The rest of a longer text is not read.
+MAX_CHARACTERS = 1_000_000
+
+_NOTHING = np.zeros((0, 3), np.int32)
+
+
+@dataclass(eq=False, slots=True)
+class Content:
+    """An example, checked. Nothing in it depends on what a model has learned."""
+
+    text: str | None  # In Unicode form NFC.
+    tree: Tree | None
+    words: str  # The text, or else the tree's leaves with a space between each two.
+    spans: Found  # Where each word starts and ends in `words`.
+    found: Found  # The occurrences in `words`, then those in the tree.
+    numbers: Vector | None  # For an example with neither a text nor a tree.
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.found if self.numbers is None else self.numbers.keys)
+
+    def vector(self, rarity: Rarity) -> Vector:
+        """Its features, weighted by their rarity so far. Nothing is counted."""
+        if self.numbers is not None:
+            return Vector(*self.numbers)  # A new object each time, as caches expect.
+        return rarity.weigh(self.found, SHARES_WITHOUT_TEXT if self.text is None else SHARES)
+
+    def fingerprint(self) -> bytes:
+        """Eight bytes that are the same for equal texts, whether or not they were parsed."""
+        if self.numbers is not None:
+            data = self.numbers.packed()
+        else:
+            data = self.found.tobytes() if self.text is None else self.text.encode()
+        return hashlib.blake2b(data, digest_size=8).digest()
+
+
+def content_of(x: Any) -> Content:
+    """Read raw text, a tree, bracketed text, a dict with `text`, `tree` or both, or numbers.
+
+    A dict with no field `tree` gives whatever trees it has. Its `id` is never read.
+
+    >>> content_of("(NP (D a) (N cat))").words
+    'a cat'
+    """
+    if isinstance(x, str):
+        tree = _bracketed(x)
+        return _content(x if tree is None else None, tree)
+    if not isinstance(x, (dict, Mapping)):
+        if isinstance(x, (list, tuple, np.ndarray)) and not is_tree(x):
+            return _numbers(x)
+        if not is_tree(x):
+            raise InputError(f"expected a text, a tree or a dict of fields, found {brief(x)}")
+        return _content(None, as_tree(x))
+    text = x.get("text")
+    if text is not None and not isinstance(text, str):
+        raise InputError(f"field 'text': expected text, found {brief(text)}")
+    tree = _tree_in(x)
+    if tree is None and "text" not in x:
+        fields = {name: value for name, value in x.items() if name != "id"}
+        if any(isinstance(value, str) for value in fields.values()):
+            raise InputError(
+                f"no field holds a Tree or bracketed text, and none is called 'text'; "
+                f"the example has {names(x)}"
+            )
+        return _numbers(fields)
+    return _content(text, tree)
+
+
+def _bracketed(text: str) -> Tree | None:
+    """A string is a tree only if its brackets nest: "(so it goes)" is text."""
+    if not is_tree(text) or text.count("(") < 2:
+        return None
+    try:
+        return Tree.parse(text)
+    except InputError:
+        return None
+
+
+def _tree_in(x: Mapping[Hashable, Any]) -> Tree | None:
+    """The field `tree`, or else all the trees in other fields, under one root if need be."""
+    if "tree" in x:
+        try:
+            return None if x["tree"] is None else as_tree(x["tree"])
+        except InputError as error:
+            raise in_field(x, "tree", error) from None
+    found = [
+        _bracketed(value) if isinstance(value, str) else as_tree(value)
+        for name, value in x.items()
+        if name not in ("text", "id") and is_tree(value)
+    ]
+    trees = [tree for tree in found if tree is not None]
+    if len(trees) < 2:
+        return trees[0] if trees else None
+    return Tree("ROOT", trees)
+
+
+def _content(text: str | None, tree: Tree | None) -> Content:
+    if text is not None:
+        text = _checked(text[:MAX_CHARACTERS])
+    if tree is not None and (text is None or text.isspace() or not text):
+        text = None
+        words = " ".join(tree.leaves())[:MAX_CHARACTERS]
+    else:
+        words = text or ""
+    found, spans = in_text(words)
+    if tree is not None:
+        found = np.concatenate([found, in_tree(tree)])
+    return Content(text, tree, words, spans, found, None)
+
+
+def _checked(text: str) -> str:
+    if text.isascii():
+        return text
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
+    return unicodedata.normalize("NFC", text)
+
+
+def _numbers(x: Any) -> Content:
+    """Named or dense numbers, as they are but for their length."""
+    view = vector_view(x, None) or ((), b"")
+    names, packed = (range(len(view) // 8), view) if isinstance(view, bytes) else view
+    hashes = [zlib.crc32(repr(name).encode()) >> (32 - HASH_BITS) for name in names]
+    keys, places = np.unique(np.array(hashes, np.int32), return_inverse=True)
+    values = unpack(packed)
+    sums = np.bincount(places, values / (np.abs(values).max(initial=0.0) or 1.0), len(keys))
+    present = sums != 0.0
+    values = sums[present] / (np.linalg.norm(sums) or 1.0)
+    vector = Vector(keys[present] | (NUMBER << HASH_BITS), values.astype(np.float32))
+    return Content(None, None, "", _NOTHING[:, :2], _NOTHING, vector.heaviest(MAX_FEATURES))
+
+
+def is_flat(tree: Tree | None) -> bool:
+    """Whether this has the form that `flat_tree` gives."""
+    return tree is not None and tree.label == "TEXT" and len(tree) == len(tree.leaves()) + 1
+
+
+def flat_tree(content: Content, max_words: int) -> Tree | None:
+    """The first words of a text that has no parse, in lower case, under one root."""
+    spans = content.spans[:max_words].tolist()
+    words = [content.words[start:end].lower() for start, end in spans]
+    if not content.words.isascii():
+        words = [unicodedata.normalize("NFC", word) for word in words]
+    return unchecked_tree(["TEXT", *words], [len(words)] + [0] * len(words)) if words else None

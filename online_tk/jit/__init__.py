@@ -1,0 +1,1 @@
+"""How code is compiled: the options of numba, bare arrays and helpers."""

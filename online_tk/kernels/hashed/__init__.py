@@ -1,1 +1,0 @@
-"""The words, spellings and small fragments of an example as a hashed vector, and its cosine."""

@@ -1,0 +1,1 @@
+"""Errors, arrays, files and text: what every other package uses."""
