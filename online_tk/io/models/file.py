@@ -24,8 +24,7 @@ from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
-# Format 2 adds kinds of part, and the ids and texts of held examples. Format 1 is read as it is.
-VERSION = 2
+VERSION = 3
 _HEADER = struct.Struct("<8sIQ32s")
 
 Pathlike = str | os.PathLike[str]
