@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import unicodedata
 import zlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +22,19 @@ from online_tk.features.rarity import (
 from online_tk.features.vectors import unpack, vector_view
 from online_tk.trees.tree import Tree, unchecked_tree
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc, respelled
 
 # The rest of a longer text is not read.
 MAX_CHARACTERS = 1_000_000
 
 _NOTHING = np.zeros((0, 3), np.int32)
+
+
+class Spelling(NamedTuple):
+    """A text in the form in which its words are matched, and where each word is in that."""
+
+    text: str
+    spans: Found
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +47,7 @@ class Content:
     spans: Found  # Where each word starts and ends in `words`.
     found: Found  # The occurrences in `words`, then those in the tree.
     numbers: Vector | None  # For an example with neither a text nor a tree.
+    spelling: Spelling | None = None  # If the features come from another spelling of `words`.
 
     @property
     def is_empty(self) -> bool:
@@ -60,23 +68,25 @@ class Content:
         return hashlib.blake2b(data, digest_size=8).digest()
 
 
-def content_of(x: Any) -> Content:
+def content_of(x: Any, fold: bool = True) -> Content:
     """Read raw text, a tree, bracketed text, a dict with `text`, `tree` or both, or numbers.
 
-    A dict with no field `tree` gives whatever trees it has. Its `id` is never read.
+    A dict with no field `tree` gives whatever trees it has. Its `id` is never read. With
+    `fold`, words match in spite of compatibility forms, invisible characters and all of letter
+    case. Without it they are only put in lower case, letter by letter.
 
     >>> content_of("(NP (D a) (N cat))").words
     'a cat'
     """
     if isinstance(x, str):
         tree = _bracketed(x)
-        return _content(x if tree is None else None, tree)
+        return _content(x if tree is None else None, tree, fold)
     if not isinstance(x, (dict, Mapping)):
         if isinstance(x, (list, tuple, np.ndarray)) and not is_tree(x):
             return _numbers(x)
         if not is_tree(x):
             raise InputError(f"expected a text, a tree or a dict of fields, found {brief(x)}")
-        return _content(None, as_tree(x))
+        return _content(None, as_tree(x), fold)
     text = x.get("text")
     if text is not None and not isinstance(text, str):
         raise InputError(f"field 'text': expected text, found {brief(text)}")
@@ -89,7 +99,7 @@ def content_of(x: Any) -> Content:
                 f"the example has {names(x)}"
             )
         return _numbers(fields)
-    return _content(text, tree)
+    return _content(text, tree, fold)
 
 
 def _bracketed(text: str) -> Tree | None:
@@ -120,7 +130,7 @@ def _tree_in(x: Mapping[Hashable, Any]) -> Tree | None:
     return Tree("ROOT", trees)
 
 
-def _content(text: str | None, tree: Tree | None) -> Content:
+def _content(text: str | None, tree: Tree | None, fold: bool) -> Content:
     if text is not None:
         text = _checked(text[:MAX_CHARACTERS])
     if tree is not None and (text is None or text.isspace() or not text):
@@ -128,10 +138,15 @@ def _content(text: str | None, tree: Tree | None) -> Content:
         words = " ".join(tree.leaves())[:MAX_CHARACTERS]
     else:
         words = text or ""
-    found, spans = in_text(words)
+    matched, origins = respelled(words) if fold else (words, None)
+    found, spans = in_text(matched[:MAX_CHARACTERS])
+    spelling = None
+    if origins is not None:
+        spelling = Spelling(matched, spans)
+        spans = np.stack([origins[spans[:, 0], 0], origins[spans[:, 1] - 1, 1]], 1)
     if tree is not None:
         found = np.concatenate([found, in_tree(tree)])
-    return Content(text, tree, words, spans, found, None)
+    return Content(text, tree, words, spans, found, None, spelling)
 
 
 def _checked(text: str) -> str:
@@ -141,7 +156,7 @@ def _checked(text: str) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
-    return unicodedata.normalize("NFC", text)
+    return nfc(text)
 
 
 def _numbers(x: Any) -> Content:
@@ -165,8 +180,8 @@ def is_flat(tree: Tree | None) -> bool:
 
 def flat_tree(content: Content, max_words: int) -> Tree | None:
     """The first words of a text that has no parse, in lower case, under one root."""
-    spans = content.spans[:max_words].tolist()
-    words = [content.words[start:end].lower() for start, end in spans]
-    if not content.words.isascii():
-        words = [unicodedata.normalize("NFC", word) for word in words]
+    text, spans = content.spelling or (content.words, content.spans)
+    words = [text[start:end].lower() for start, end in spans[:max_words].tolist()]
+    if not text.isascii():
+        words = [nfc(word) for word in words]
     return unchecked_tree(["TEXT", *words], [len(words)] + [0] * len(words)) if words else None

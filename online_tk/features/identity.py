@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import unicodedata
 from collections.abc import Hashable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from online_tk.trees.tree import Tree, preorder
+from online_tk.utils.unicode import nfc
 
 K = TypeVar("K", bound=Hashable)
 
@@ -36,8 +36,7 @@ def digest(data: bytes) -> bytes:
 
 
 def digest_of_text(text: str) -> bytes:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
+    text = nfc(text)
     return digest(text.encode(errors="surrogatepass"))
 
 

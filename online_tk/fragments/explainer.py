@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from online_tk.kernels.indexes.base import View
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
+from online_tk.utils.unicode import nfc
 
 # Leaving out each word prepares the text once for each, so it is done only for a short one.
 MAX_LEFT_OUT = 64
@@ -38,7 +38,7 @@ def sentence_of(x: Any) -> Sentence:
     text = x.get("text") if isinstance(x, Mapping) else x
     if not isinstance(text, str) or _is_bracketed(text):
         return Sentence(None)
-    return Sentence(unicodedata.normalize("NFC", text[:MAX_CHARACTERS]))
+    return Sentence(nfc(text[:MAX_CHARACTERS]))
 
 
 def _is_bracketed(text: str) -> bool:

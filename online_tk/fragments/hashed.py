@@ -76,7 +76,7 @@ def _add_to_words(why: Explainer, content: Content, keys: Keys, added: Floats) -
     of_tree = _of_tree(content, keys)
     if content.text is not None:
         found, each = _occurrences(content, keys[~of_tree], added[~of_tree, np.newaxis])
-        first, last = content.spans[found[:, 1:].T, 0]
+        first, last = content.spans[found[:, 1], 0], content.spans[found[:, 2], 1] - 1
         why.sentence.add_to_characters(content.text, first, last, each[:, 0])
     if content.tree is not None:
         shares = _node_shares(content, content.tree, keys[of_tree], added[of_tree, np.newaxis])

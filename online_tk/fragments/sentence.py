@@ -13,6 +13,7 @@ from online_tk.kernels.similarity.words import lemma, part_of_speech
 from online_tk.trees.flat import preorder
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.unicode import folded
 
 _APOSTROPHES = ("'", "’")
 _STEM = 3  # A lemma and a word that start with this many equal letters are taken for the same.
@@ -81,8 +82,8 @@ class Sentence:
         paired in order, then those with one stem. The rest, such as "be" for "were", take an
         unpaired word near the one before them, or else join that one, as "not" joins "were".
         """
-        own = [self.text[start:stop].lower() for start, stop in self.spans]
-        words = [word.lower() for word in words]
+        own = [folded(self.text[start:stop]) for start, stop in self.spans]
+        words = [folded(word) for word in words]
         if words == own:
             return list(range(len(own)))
         places = [-1] * len(words)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +18,7 @@ from online_tk.trees.sources.builder import MAX_BYTES, DocumentError, decoded
 from online_tk.trees.sources.documents import functions_of, tree_of
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 
 def whole_records(file: File, encoding: str | None) -> Iterator[Record]:
@@ -58,7 +58,7 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
     """Each example with its line."""
     parser = options.documents
     if parser is None:
-        text = unicodedata.normalize("NFC", decoded(content).strip())
+        text = nfc(decoded(content).strip())
         yield 1, Example({"id": name, "text": text}, None, name)
     elif parser.functions:
         for function in functions_of(parser, content):

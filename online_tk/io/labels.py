@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 from online_tk.io.formats.base import IMPLIED, Example, Format
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 _SEPARATOR = re.compile(r"(?<=\w) ?([#|;]) ?(?=\w)")
 _BARE_LIST = re.compile(r"\[([^\[\]]*+)\]|\{([^{}]*+)\}")  # As Spark and PostgreSQL export one.
@@ -46,7 +46,7 @@ class Labels:
 
     def _converted(self, label: Any) -> Any:
         if isinstance(label, str):
-            label = unicodedata.normalize("NFC", label)
+            label = nfc(label)
         return self._format.convert_label(label)
 
     def _split(self, label: str) -> str | tuple[str, ...]:

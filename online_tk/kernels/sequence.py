@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import unicodedata
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from online_tk.kernels.indexes.subsequences import kernel_row
 from online_tk.trees.tree import Tree, is_nltk, preorder
 from online_tk.utils.arrays import Floats, Ints, with_room
 from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.utils.unicode import nfc
 
 # One pair costs up to tokens² · length steps, and its value stays far below float64's limit.
 MAX_TOKENS = 5_000
@@ -129,7 +129,7 @@ def _tokens(value: Any, over: str) -> Tokens:
     elif isinstance(value, str):
         if over == "tags":
             raise InputError(f"tags come from a tree or a list, not from the text {brief(value)}")
-        text = unicodedata.normalize("NFC", str(value))
+        text = nfc(str(value))
         tokens = text if over == "characters" else tuple(text.split())
     elif isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim == 1):
         tokens = tuple(map(_token, value[: MAX_TOKENS + 1]))
@@ -161,7 +161,7 @@ def _tags(tree: Tree) -> tuple[str, ...]:
 
 def _token(token: Any) -> Hashable:
     if isinstance(token, str):
-        return unicodedata.normalize("NFC", str(token))
+        return nfc(str(token))
     if isinstance(token, np.generic):
         token = token.item()
     try:

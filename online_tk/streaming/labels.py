@@ -5,12 +5,12 @@ from __future__ import annotations
 import difflib
 import functools
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 BOOLEANS = {"true": True, "+1": True, "1": True, "false": False, "-1": False}
 
@@ -74,7 +74,7 @@ FLAGS = ("label_before", "positive", "literal_labels")
 
 def _spelling(label: Any) -> str:
     """One text for the ways to write a label: `+1` and `1`, or JSON's `true` and `True`."""
-    text = unicodedata.normalize("NFC", str(label))
+    text = nfc(str(label))
     if text.lower() in ("true", "false"):
         return text.lower()
     return text[1:] if text[:1] == "+" and text[1:].isdigit() else text

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 MAX_TREE = 2_000_000
 # A tree kernel takes less: see limits.py.
@@ -55,7 +55,7 @@ def normalize(label: str) -> str:
         return label
     if _SURROGATE.search(label):
         raise InputError(f"the label {brief(label)} {_NOT_TEXT}")
-    return unicodedata.normalize("NFC", label)
+    return nfc(label)
 
 
 def parse(text: str) -> tuple[list[str], list[int]]:
@@ -81,7 +81,7 @@ def parse(text: str) -> tuple[list[str], list[int]]:
     if not text.isascii():
         if surrogate := _SURROGATE.search(text):
             raise BracketError(f"a label {_NOT_TEXT}", text, surrogate.start())
-        labels = [unicodedata.normalize("NFC", label) for label in labels]
+        labels = [nfc(label) for label in labels]
     if len(labels) > MAX_TREE:
         raise BracketError(TREE_TOO_LARGE, text, 0)
     return labels, arities

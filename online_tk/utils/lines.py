@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 MAX_LINE = 8 << 20
 TOO_LONG = f"the line is longer than {MAX_LINE >> 20} MiB, the limit"
@@ -138,7 +138,7 @@ class Splitter:
         body = text.rstrip("\r\n")
         ending = text[len(body) :]
         if not body.isascii():
-            body = unicodedata.normalize("NFC", body.lstrip("\ufeff"))
+            body = nfc(body.lstrip("\ufeff"))
         if not ending:
             body = body.removesuffix("\x1a")  # DOS marks the end of a file.
         return Line(body, ending, self.number, self.offset, fault, column, self.cut)

@@ -9,7 +9,6 @@ examples:
 from __future__ import annotations
 
 import argparse
-import unicodedata
 from typing import Any
 
 from online_tk.cli.display import terminal
@@ -19,6 +18,7 @@ from online_tk.cli.options.editing import editing
 from online_tk.streaming import corrections
 from online_tk.streaming.rejects import default_path
 from online_tk.utils.errors import InputError
+from online_tk.utils.unicode import nfc
 
 USAGE = "%(prog)s [FILE...] --model FILE [--id ID] [--text TEXT] [options]"
 
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_files(args.files)
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     xs: list[dict[str, Any]] = [{"id": id} for id in args.id]
-    xs += [{"text": unicodedata.normalize("NFC", text)} for text in args.texts]
+    xs += [{"text": nfc(text)} for text in args.texts]
     with editing(args) as (setup, live):
         for batch in setup.batches(args.files, labelled=False):
             for record in batch.records:

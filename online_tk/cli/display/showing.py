@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import os
 import sys
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,6 +17,7 @@ from online_tk.cli.options import inputs
 from online_tk.fragments.display import Block, blocks_text
 from online_tk.utils.atomic import replacing
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 _PIPE_WIDTH = 120
 _STYLE = """
@@ -68,7 +68,7 @@ def label_named(model: Any, name: str | None) -> Any:
     if name is None:
         return None
     labels = getattr(model, "classes", [])
-    wanted = unicodedata.normalize("NFC", name)
+    wanted = nfc(name)
     for label in labels:
         if str(label) == wanted or (isinstance(label, bool) and str(label).lower() == wanted):
             return label

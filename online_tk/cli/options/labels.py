@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from online_tk.streaming.labels import BOOLEANS, Labels
 from online_tk.utils.errors import InputError
+from online_tk.utils.unicode import folded, nfc
 
 
 def class_weights(texts: Sequence[str], labels: Labels) -> Any:
@@ -16,7 +16,7 @@ def class_weights(texts: Sequence[str], labels: Labels) -> Any:
         return "balanced"
     weights: dict[Any, float] = {}
     for text in texts:
-        label, _, number = unicodedata.normalize("NFC", text).rpartition("=")
+        label, _, number = nfc(text).rpartition("=")
         try:
             weight = float(number)
         except ValueError:
@@ -51,7 +51,7 @@ def look_alikes(labels: Iterable[Any]) -> list[tuple[str, str]]:
     pairs = []
     for label in labels:
         if isinstance(label, str):
-            folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-            if first.setdefault(folded, label) != label:
-                pairs.append((first[folded], label))
+            key = folded(label).rstrip(".")
+            if first.setdefault(key, label) != label:
+                pairs.append((first[key], label))
     return pairs

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from online_tk.io.formats.base import IMPLIED, Example, Fault, Format, Options, 
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 TEXTS = ("text", "sentence", "question", "headline", "message", "review", "tweet", "utterance")
 _ROLES = ("id", "label", "labels", "text", "tree")
@@ -136,7 +136,7 @@ def _field(name: str, value: Any) -> Any:
     if name == "text" and value is not None:
         if isinstance(value, (list, dict, bool)):
             raise InputError(f"field 'text' must be text, not {brief(value)}")
-        return unicodedata.normalize("NFC", str(value))
+        return nfc(str(value))
     if name == "tree" and not isinstance(value, Tree | None):
         try:
             return Tree.from_tuple(value) if isinstance(value, list) else Tree.parse(value)

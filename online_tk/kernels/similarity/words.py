@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from online_tk.features.fields import as_tree, is_tree
 from online_tk.trees.tree import Tree, is_nltk, preorder
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import nfc
 
 # KeLP marks each label with its kind. Only LEX## is a word, though COMP## labels contain `::`.
 _OTHER_KINDS = ("SYNT##", "POS##", "COMP##")
@@ -40,7 +40,7 @@ def checked_word(word: object) -> str:
     """A user's word, in the Unicode form that trees use."""
     if not isinstance(word, str) or not word:
         raise InputError(f"a word must be text that is not empty, not {brief(word)}")
-    return unicodedata.normalize("NFC", str(word))
+    return nfc(str(word))
 
 
 def words_of(value: Any) -> list[str]:
@@ -63,7 +63,7 @@ def words_of(value: Any) -> list[str]:
             tagged = [label for label in preorder(tree)[0] if part_of_speech(label) is not None]
             return tagged or tree.leaves()
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).split()
+        return nfc(value).split()
     if isinstance(value, (bytes, Mapping)) or not isinstance(value, Iterable):
         raise InputError(f"expected text, a tree or a list of words, found {brief(value)}")
     return [checked_word(word) for word in value]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
@@ -14,6 +13,7 @@ from online_tk.streaming.feeds.marks import HEAD, TAIL, Mark
 from online_tk.streaming.feeds.rotation import History
 from online_tk.streaming.feeds.source import Position, log
 from online_tk.utils.compression import CHUNK
+from online_tk.utils.unicode import nfc
 
 Placed = tuple[Record, Position]
 
@@ -146,5 +146,5 @@ def _again_in_format_1(position: Position) -> Position | None:
     if not newline or not line or reader["cut"] or _ends_itself(reader["format"]):
         return None
     start = reader | {"offset": reader["offset"] - len(line), "line": reader["line"] - 1}
-    text = unicodedata.normalize("NFC", line.decode(reader["encoding"], "replace"))
+    text = nfc(line.decode(reader["encoding"], "replace"))
     return {"reader": start, "hash": _hash(text)}

@@ -6,7 +6,6 @@ import itertools
 import os
 import re
 import threading
-import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from online_tk.trees.options import check_options
 from online_tk.trees.transformer import as_view, is_parse
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief, check_count, require
+from online_tk.utils.unicode import nfc
 
 MAX_TEXT = 50_000
 # spaCy's memory grows with the characters of a batch, by about 3.5 kB each.
@@ -181,7 +181,7 @@ def _checked(text: Any) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return nfc(" ".join(text.split()))
 
 
 def _pipeline(model: str) -> Any:
