@@ -28,7 +28,7 @@ class DagPerPlane(RowIndex):
 
     def __init__(self) -> None:
         super().__init__()
-        self._plain = SST()._index()
+        self._plain = SST().new_index()
         self._dags = []
         self._open = False
 
@@ -42,7 +42,7 @@ class DagPerPlane(RowIndex):
     def append(self, probe):
         super().append(probe)
         if not self._open:
-            self._dags.append(SST()._index())
+            self._dags.append(SST().new_index())
             self._open = True
         self._dags[-1].append(self._dags[-1].probe(probe.data))
 
@@ -102,7 +102,7 @@ def _row(x, z, n_keys):
     return row
 
 
-FORMS = {"SDAG+": SST()._index, "SDAG": DagPerPlane, "uSVM": NoDag}
+FORMS = {"SDAG+": SST().new_index, "SDAG": DagPerPlane, "uSVM": NoDag}
 
 
 def trained(form: str, xs, ys, **settings) -> tuple[tk.CuttingPlaneSVM, float]:

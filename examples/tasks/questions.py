@@ -5,7 +5,7 @@ from itertools import pairwise
 import report
 
 import online_tk as tk
-from online_tk.kernels import SST, SSTK, Linear, Superconcepts, WordNet
+from online_tk.kernels import SST, SSTK, Linear, WordNet
 
 FOLDS = 5
 
@@ -32,17 +32,15 @@ def main():
         splits = report.folds(train, 2 if args.quick else FOLDS)
     else:
         splits = [(train, list(questions(args.data, "test")))]
-    smoothed = SSTK(Superconcepts(), lam=0.05)
+    smoothed = SSTK(WordNet(), lam=0.05)
     with_leaves = SST(0.2, leaf_weight=1)
     kernels = {
         "SST": SST(0.05),
         "words and word pairs": Linear(on="words", normalize=True),
         "SST with leaves": with_leaves,
-        "SSTK, superconcepts": smoothed,
+        "SSTK with WordNet": smoothed,
         "the sum of those two": smoothed + with_leaves,
     }
-    if not args.dev:
-        kernels["SSTK, best senses (indefinite)"] = SSTK(WordNet(), lam=0.05)
     results = report.pooled(
         [{name: judged(kernel, *split) for name, kernel in kernels.items()} for split in splits]
     )

@@ -9,8 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from online_tk.kernels.base import Kernel, Operators, Term
-from online_tk.kernels.checks import check_exponent
+from online_tk.kernels.base import Kernel, Operators, Term, check_exponent
 from online_tk.kernels.indexes.algebra import ConstantIndex, ProductIndex, SumIndex
 from online_tk.kernels.indexes.base import Index, View
 from online_tk.utils.errors import InputError, brief, check_number
@@ -27,32 +26,32 @@ class Constant(Kernel):
     def __init__(self) -> None:
         pass
 
-    def _view(self, x: Any) -> View:
+    def view(self, x: Any) -> View:
         return None
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         return view is None
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return ConstantIndex()
 
-    _index = _raw_index
+    new_index = raw_index
 
 
 class Composite(Kernel):
     """A kernel whose view of an example is the tuple of its parts' views."""
 
-    def _view(self, x: Any) -> View:
-        return tuple([part._view(x) for part in self._parts()])
+    def view(self, x: Any) -> View:
+        return tuple([part.view(x) for part in self.parts()])
 
-    def _is_view(self, view: Any) -> bool:
-        parts = self._parts()
+    def is_view(self, view: Any) -> bool:
+        parts = self.parts()
         if type(view) is not tuple or len(view) != len(parts):
             return False
-        return all(part._is_view(seen) for part, seen in zip(parts, view, strict=True))
+        return all(part.is_view(seen) for part, seen in zip(parts, view, strict=True))
 
     def _part_indexes(self) -> list[Index]:
-        return [part._index() for part in self._parts()]
+        return [part.new_index() for part in self.parts()]
 
     def __repr__(self) -> str:
         return write(self, repr, "({}).normalized()")
@@ -70,28 +69,28 @@ class Sum(Composite):
         self.weights = tuple(check_number("a kernel's weight", w, at_least=0) for w in weights)
         self.normalize = normalize
 
-    def _parts(self) -> tuple[Kernel, ...]:
+    def parts(self) -> tuple[Kernel, ...]:
         return self.kernels
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return SumIndex(self._part_indexes(), self.weights)
 
-    def _summands(self) -> list[tuple[float, Kernel]]:
+    def summands(self) -> list[tuple[float, Kernel]]:
         return [
             (outer * inner, kernel)
             for outer, part in zip(self.weights, self.kernels, strict=True)
-            for inner, kernel in part._summands()
+            for inner, kernel in part.summands()
         ]
 
-    def _terms(self, view: Any) -> list[Term]:
+    def terms(self, view: Any) -> list[Term]:
         scale = 1.0
         if self.normalize:
-            diagonal = self._raw_index().probe(view).diagonal
+            diagonal = self.raw_index().probe(view).diagonal
             scale = 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
         return [
             term._replace(weight=weight * term.weight, scale=scale * term.scale)
             for weight, part, seen in zip(self.weights, self.kernels, view, strict=True)
-            for term in part._terms(seen)
+            for term in part.terms(seen)
         ]
 
 
@@ -102,10 +101,10 @@ class Product(Composite):
         self.kernels = check_parts(kernels)
         self.normalize = normalize
 
-    def _parts(self) -> tuple[Kernel, ...]:
+    def parts(self) -> tuple[Kernel, ...]:
         return self.kernels
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return ProductIndex(self._part_indexes(), 1)
 
 
@@ -117,10 +116,10 @@ class Power(Composite):
         self.exponent = check_exponent("a kernel's exponent", exponent)
         self.normalize = normalize
 
-    def _parts(self) -> tuple[Kernel, ...]:
+    def parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return ProductIndex(self._part_indexes(), self.exponent)
 
 
@@ -137,7 +136,7 @@ def check_parts(kernels: Any) -> tuple[Kernel, ...]:
         count += len(level)
         if count > MAX_PARTS:
             raise InputError(f"a kernel can have at most {MAX_PARTS:,} parts")
-        level = [part for kernel in level for part in kernel._parts()]
+        level = [part for kernel in level for part in kernel.parts()]
         if not level:
             return tuple(kernels)
     raise InputError(f"kernels can be nested at most {MAX_DEPTH} deep")
@@ -161,7 +160,7 @@ def multiply(a: Kernel, b: Kernel) -> Kernel:
     factors: list[Kernel] = []
     for kernel in (a, b):
         is_open = isinstance(kernel, Product) and not kernel.normalize
-        factors += kernel._parts() if is_open else [kernel]
+        factors += kernel.parts() if is_open else [kernel]
     return Product(factors)
 
 
@@ -169,7 +168,7 @@ def power(kernel: Kernel, exponent: int) -> Kernel:
     return Power(kernel, exponent=exponent)
 
 
-Kernel._operators = Operators(add, scale, multiply, power)
+Kernel.operators = Operators(add, scale, multiply, power)
 
 
 def _opened(kernel: Kernel) -> list[tuple[float, Kernel]]:

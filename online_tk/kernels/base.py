@@ -13,11 +13,13 @@ import numpy as np
 from river import base
 
 from online_tk.features.fields import check_field_name
-from online_tk.kernels.checks import check_exponent
 from online_tk.kernels.indexes.base import Index, NormalizedIndex, View
+from online_tk.kernels.similarity import Similarity
 from online_tk.utils.arrays import Floats
-from online_tk.utils.errors import InputError, brief, check_flag, check_number
+from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
 from online_tk.utils.threads import map_chunks
+
+MAX_EXPONENT = 1_000
 
 
 class Term(NamedTuple):
@@ -59,36 +61,37 @@ class Kernel(base.Base, abc.ABC):
     0.5 * RBF(gamma=2.0, on='vector') + (Linear(on='bow') + 1.0) ** 2
     """
 
-    # A subclass says what it sees of an example (`_view`) and builds the index that stores
-    # supports for it (`_raw_index`). Every value, even for a single pair, comes from that index.
+    # A subclass says what it sees of an example (`view`) and builds the index that stores
+    # supports for it (`raw_index`). Every value, even for a single pair, comes from that index.
     # It takes `normalize`, and stores each constructor argument once, under its own name.
 
     normalize: bool
-    _operators: ClassVar[Operators]
+    operators: ClassVar[Operators]
     __array_ufunc__ = None  # Makes numpy's numbers leave `0.5 * kernel` to this class.
 
     @abc.abstractmethod
-    def _view(self, x: Any) -> View:
+    def view(self, x: Any) -> View:
         """Check an example, and take from it all that this kernel looks at."""
 
     @abc.abstractmethod
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         """An empty index for the kernel before normalisation."""
 
-    def _is_view(self, view: Any) -> bool:
-        """Whether a hashable value from a model file is one that `_view` could have given.
+    def is_view(self, view: Any) -> bool:
+        """Whether a hashable value from a model file is one that `view` could have given.
 
         An index with compiled code checks no bounds, so its kernel must be strict here.
         """
         return True
 
-    def _index(self) -> Index:
-        index = self._raw_index()
+    def new_index(self) -> Index:
+        """An index with no supports."""
+        index = self.raw_index()
         return NormalizedIndex(index) if self.normalize else index
 
     def __call__(self, a: Any, b: Any) -> float:
         """K(a, b). For many pairs, `gram` is much faster."""
-        return float(self._gram([self._view(a)], [self._view(b)], 1)[0, 0])
+        return float(self.gram_of([self.view(a)], [self.view(b)], 1)[0, 0])
 
     def gram(
         self, xs: Iterable[Any], zs: Iterable[Any] | None = None, *, threads: int | None = None
@@ -97,27 +100,29 @@ class Kernel(base.Base, abc.ABC):
 
         It uses every core unless `threads` says how many.
         """
-        rows = self._views(xs)
+        rows = self.views(xs)
         if zs is not None:
-            return self._gram(rows, self._views(zs), threads)
-        matrix = self._gram(rows, rows, threads)
+            return self.gram_of(rows, self.views(zs), threads)
+        matrix = self.gram_of(rows, rows, threads)
         for i in range(len(rows)):  # Rounding may differ between the two halves.
             matrix[i, :i] = matrix[:i, i]
         return matrix
 
-    def _views(self, xs: Iterable[Any]) -> list[View]:
+    def views(self, xs: Iterable[Any]) -> list[View]:
+        """The view of each example. An error says which one it was."""
         if isinstance(xs, (str, dict)) or not isinstance(xs, Iterable):
             raise InputError(f"expected a list of examples, found {brief(xs)}")
         views = []
         for number, x in enumerate(xs):
             try:
-                views.append(self._view(x))
+                views.append(self.view(x))
             except InputError as error:
                 raise InputError(f"example {number}: {error}") from None
         return views
 
-    def _gram(self, rows: Sequence[View], columns: Sequence[View], threads: int | None) -> Floats:
-        index = self._index()
+    def gram_of(self, rows: Sequence[View], columns: Sequence[View], threads: int | None) -> Floats:
+        """The kernel's value for each pair of views."""
+        index = self.new_index()
         for view in columns:
             index.append(index.probe(view))
         matrix = np.empty((len(rows), len(columns)))
@@ -137,17 +142,17 @@ class Kernel(base.Base, abc.ABC):
     def __add__(self, other: Kernel | float) -> Kernel:
         if not isinstance(other, (Kernel, numbers.Real, float)):
             return NotImplemented
-        return self._operators.add(self, other)
+        return self.operators.add(self, other)
 
     def __radd__(self, other: float) -> Kernel:
         return self.__add__(other)
 
     def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
-            return self._operators.multiply(self, other)
+            return self.operators.multiply(self, other)
         if not isinstance(other, (numbers.Real, float)):
             return NotImplemented
-        return self._operators.scale(self, other)
+        return self.operators.scale(self, other)
 
     def __rmul__(self, other: float) -> Kernel:
         return self.__mul__(other)
@@ -157,32 +162,40 @@ class Kernel(base.Base, abc.ABC):
 
     def __pow__(self, exponent: int) -> Kernel:
         exponent = check_exponent("a kernel's exponent", exponent)
-        return self if exponent == 1 else self._operators.power(self, exponent)
+        return self if exponent == 1 else self.operators.power(self, exponent)
 
     def __sub__(self, other: object = None) -> NoReturn:
         raise InputError("kernels cannot be subtracted or negated: the result is not a kernel")
 
     __rsub__ = __neg__ = __sub__
 
-    def _summands(self) -> list[tuple[float, Kernel]]:
-        """The weight and kernel of each of `_terms`, which are the same for every example."""
+    def summands(self) -> list[tuple[float, Kernel]]:
+        """The weight and kernel of each of `terms`, which are the same for every example."""
         return [(1.0, self)]
 
-    def _terms(self, view: Any) -> list[Term]:
+    def terms(self, view: Any) -> list[Term]:
         """This kernel as a weighted sum of kernels that are not sums, given its view of x."""
         return [Term(1.0, self, view, 1.0)]
 
-    def _parts(self) -> tuple[Kernel, ...]:
+    def parts(self) -> tuple[Kernel, ...]:
         """The kernels that this one is directly made of."""
         return ()
 
-    def _arguments(self) -> dict[str, Any]:
+    def check_valid(self) -> None:
+        """Refuse a word similarity that is known to leave a learner nothing to converge to."""
+        for part in self.parts():
+            part.check_valid()
+        if isinstance(similarity := getattr(self, "similarity", None), Similarity):
+            similarity.check_valid()
+
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
         return {name: getattr(self, name) for name in defaults(type(self))}
 
-    def _chosen_arguments(self) -> dict[str, Any]:
+    def chosen_arguments(self) -> dict[str, Any]:
         """The constructor's arguments that are not at their defaults."""
         usual = defaults(type(self))
-        return {name: value for name, value in self._arguments().items() if value != usual[name]}
+        return {name: value for name, value in self.arguments().items() if value != usual[name]}
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -193,7 +206,7 @@ class Kernel(base.Base, abc.ABC):
         changes. For the `kernels` of a sum or product, and a sum's `weights`, give all of them or
         a dict from positions to changes.
         """
-        arguments = self._arguments()
+        arguments = self.arguments()
         for name, change in (new_params or {}).items():
             if name not in arguments:
                 raise InputError(
@@ -207,7 +220,7 @@ class Kernel(base.Base, abc.ABC):
         return self
 
     def __repr__(self) -> str:
-        shown = (f"{name}={_one_line(value)}" for name, value in self._chosen_arguments().items())
+        shown = (f"{name}={_one_line(value)}" for name, value in self.chosen_arguments().items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __str__(self) -> str:
@@ -226,69 +239,74 @@ class Kernel(base.Base, abc.ABC):
         raise AttributeError("a kernel cannot be changed")
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and other._arguments() == self._arguments()
+        return type(other) is type(self) and other.arguments() == self.arguments()
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
-# What the other packages use of a kernel. As methods, these would be public for good.
-
-
 def view_of(kernel: Kernel, x: Any) -> View:
     """Check an example, and take from it all that the kernel looks at."""
-    return kernel._view(x)
+    return kernel.view(x)
 
 
 def views_of(kernel: Kernel, xs: Iterable[Any]) -> list[View]:
     """As `view_of` for each example. An error says which one it was."""
-    return kernel._views(xs)
+    return kernel.views(xs)
 
 
 def is_view(kernel: Kernel, view: object) -> bool:
     """Whether this has the form of the kernel's view of some example, and is within its limits."""
     try:
         hash(view)
-        return kernel._is_view(view)
+        return kernel.is_view(view)
     except (TypeError, ValueError):
         return False
 
 
 def new_raw_index(kernel: Kernel) -> Index:
     """An index with no supports, for the kernel before normalisation."""
-    return kernel._raw_index()
+    return kernel.raw_index()
 
 
 def new_index(kernel: Kernel) -> Index:
     """An index with no supports."""
-    return kernel._index()
+    return kernel.new_index()
 
 
 def gram_of(
     kernel: Kernel, rows: Sequence[View], columns: Sequence[View], threads: int | None
 ) -> Floats:
     """The kernel's value for each pair of views."""
-    return kernel._gram(rows, columns, threads)
+    return kernel.gram_of(rows, columns, threads)
 
 
 def subkernels_of(kernel: Kernel) -> tuple[Kernel, ...]:
     """The kernels that this one is directly made of."""
-    return kernel._parts()
+    return kernel.parts()
 
 
 def summands_of(kernel: Kernel) -> list[tuple[float, Kernel]]:
     """The kernel as a weighted sum of kernels that are not sums."""
-    return kernel._summands()
+    return kernel.summands()
 
 
 def terms_of(kernel: Kernel, view: View) -> list[Term]:
     """The same summands, each with its share of one example's view and norm."""
-    return kernel._terms(view)
+    return kernel.terms(view)
 
 
 def arguments_of(kernel: Kernel) -> dict[str, Any]:
     """The constructor's arguments, by name."""
-    return kernel._arguments()
+    return kernel.arguments()
+
+
+def check_exponent(name: str, value: Any) -> int:
+    """Return `value` as an int, if a kernel to that power is always a kernel."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    if check_count(name, whole) > MAX_EXPONENT:
+        raise InputError(f"{name} must be at most {MAX_EXPONENT:,}, not {brief(value)}")
+    return int(whole)
 
 
 @functools.cache

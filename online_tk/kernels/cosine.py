@@ -25,16 +25,16 @@ class HashedCosine(Kernel):
     def __init__(self, *, on: Hashable = "features") -> None:
         self.on = on
 
-    def _view(self, x: Any) -> bytes:
+    def view(self, x: Any) -> bytes:
         vector = field(x, self.on)
         if not isinstance(vector, Vector):
             raise InputError(f"expected hashed features, found {brief(vector)}")
         return vector.packed()
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         return is_packed_vector(view)
 
-    def _raw_index(self) -> HashedIndex:
+    def raw_index(self) -> HashedIndex:
         return HashedIndex()
 
     def normalized(self) -> HashedCosine:

@@ -85,15 +85,15 @@ class CrossPair(Kernel):
             raise InputError(
                 f"max_placeholders must be at most {MAX_PLACEHOLDERS}, not {max_placeholders}"
             )
-        self._stop_words = check_stop_words(stop_words)
-        self.stop_words = None if stop_words is None else tuple(sorted(self._stop_words))
+        self.stop_set = check_stop_words(stop_words)
+        self.stop_words = None if stop_words is None else tuple(sorted(self.stop_set))
         self.normalize = check_flag("normalize", normalize)
         names = tuple(on) if isinstance(on, (tuple, list)) else ()
         if len(names) != 2 or not all(isinstance(n, Hashable) and n is not None for n in names):
             raise InputError(f"on must name the text's and the hypothesis's field, not {brief(on)}")
         self.on = names
 
-    def _view(self, x: Any) -> View:
+    def view(self, x: Any) -> View:
         if isinstance(x, (tuple, list)) and len(x) == 2:
             x = dict(zip(self.on, x, strict=True))
         if not isinstance(x, Mapping):
@@ -107,17 +107,17 @@ class CrossPair(Kernel):
                 )
         return None if None in trees else trees
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         match view:
             case (Tree() as text, Tree() as hypothesis):
                 return max(len(text), len(hypothesis)) <= MAX_NODES
         return view is None
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return _CrossPairIndex(self)
 
-    def _index(self) -> Index:
-        return self._raw_index()  # It normalises each tree by itself, inside the maximum.
+    def new_index(self) -> Index:
+        return self.raw_index()  # It normalises each tree by itself, inside the maximum.
 
 
 class _Encoded(NamedTuple):
@@ -214,7 +214,7 @@ def _encode(view: tuple[Tree, Tree] | None, kernel: CrossPair) -> _Encoded:
     rows: list[tuple[int, ...]] = []
     if view is not None:
         layouts = Layout(view[0]), Layout(view[1])
-        both = placeholder_numbers(*layouts, kernel.max_placeholders, kernel._stop_words)
+        both = placeholder_numbers(*layouts, kernel.max_placeholders, kernel.stop_set)
         for side, (layout, numbers) in enumerate(zip(layouts, both, strict=True)):
             names = [(label, n > 0) for label, n in zip(layout.labels, numbers, strict=True)]
             order = [0]

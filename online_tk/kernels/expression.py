@@ -82,7 +82,7 @@ def _spell(kernel: Kernel) -> str:
     name = next((name for name in KERNELS if KERNELS[name] is kind), kind.__name__)
     arguments = [
         kernel_text(value) if key == "kernel" else f"{key}={_spell_value(value)}"
-        for key, value in kernel._chosen_arguments().items()
+        for key, value in kernel.chosen_arguments().items()
         if key != "similarity"
     ]
     return f"{name}({', '.join(arguments)})" if arguments else name

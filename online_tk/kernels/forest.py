@@ -11,8 +11,7 @@ import numpy as np
 from online_tk.features.fields import field, in_field, names
 from online_tk.kernels.algebra import check_parts
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_diagonal
-from online_tk.kernels.indexes.base import Index, Probe, View
+from online_tk.kernels.indexes.base import Index, Probe, View, check_diagonal
 from online_tk.trees.tree import is_nltk
 from online_tk.utils.arrays import Floats, Ints, with_room
 from online_tk.utils.errors import InputError, brief
@@ -66,10 +65,10 @@ class Forest(Kernel):
         self.normalize = normalize
         self.on = on
 
-    def _parts(self) -> tuple[Kernel, ...]:
+    def parts(self) -> tuple[Kernel, ...]:
         return (self.kernel,)
 
-    def _view(self, x: Any) -> tuple[View, ...]:
+    def view(self, x: Any) -> tuple[View, ...]:
         on = self.on
         if on is None and isinstance(x, Mapping):
             candidates = [name for name, value in x.items() if _is_list(value)]
@@ -78,7 +77,7 @@ class Forest(Kernel):
                     f"several fields hold lists ({names(candidates)}): choose one with `on`"
                 )
             if not candidates:
-                return (self.kernel._view(x),)
+                return (self.kernel.view(x),)
             on = candidates[0]
         items = field(x, on)
         try:
@@ -88,23 +87,23 @@ class Forest(Kernel):
 
     def _item_views(self, items: Any) -> tuple[View, ...]:
         if not _is_list(items):
-            return () if items is None else (self.kernel._view(items),)
+            return () if items is None else (self.kernel.view(items),)
         if len(items) > MAX_ITEMS:
             raise InputError(f"a forest has at most {MAX_ITEMS:,} items, not {len(items):,}")
         views = []
         for number, item in enumerate(items):
             try:
-                views.append(None if item is None else self.kernel._view(item))
+                views.append(None if item is None else self.kernel.view(item))
             except InputError as error:
                 raise InputError(f"item {number}: {error}") from None
         return tuple(views)
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         if type(view) is not tuple or len(view) > MAX_ITEMS:
             return False
-        return all(item is None or self.kernel._is_view(item) for item in view)
+        return all(item is None or self.kernel.is_view(item) for item in view)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return ForestIndex(self.kernel, by_position=self.pairs == "position")
 
 
@@ -170,7 +169,7 @@ class ForestIndex(Index):
                 continue
             place = number if self._by_position else 0
             if place not in pools:
-                pools[place] = _Pool(self._kernel._index())
+                pools[place] = _Pool(self._kernel.new_index())
             items.append(_Item(seen, place, pools[place], pools[place].index.probe(seen)))
         diagonal = sum(item.probe.diagonal for item in items)
         if not self._by_position and len(items) > 1:
@@ -179,7 +178,7 @@ class ForestIndex(Index):
 
     def _among(self, views: list[View]) -> float:
         """Σ K(item i, item j) over i < j. It also finds any two items that do not go together."""
-        index, total = self._kernel._index(), 0.0
+        index, total = self._kernel.new_index(), 0.0
         index.append(index.probe(views[0]))
         for number, seen in enumerate(views[1:], 2):
             probe = index.probe(seen)

@@ -69,7 +69,7 @@ class Lexical(Kernel):
         self.normalize = normalize
         self.on = on
 
-    def _view(self, x: Any) -> Bag | None:
+    def view(self, x: Any) -> Bag | None:
         if not isinstance(x, Mapping):
             return _bag(x)
         on = self.on
@@ -92,14 +92,14 @@ class Lexical(Kernel):
         except InputError as error:
             raise in_field(x, on, error) from None
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         if type(view) is not tuple:
             return view is None
         if not len(dict(view)) == len(view) <= MAX_WORDS:
             return False
         return all(type(word) is str and word and 0.0 < count <= _LARGE for word, count in view)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return LexicalIndex(as_similarity(self.similarity))
 
 

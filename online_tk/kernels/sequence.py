@@ -82,7 +82,7 @@ class Sequence(Kernel):
         self.normalize = normalize
         self.on = on
 
-    def _view(self, x: Any) -> Tokens | None:
+    def view(self, x: Any) -> Tokens | None:
         on = self.on
         if on is None and isinstance(x, Mapping):
             if x and all(value is None for value in x.values()):
@@ -94,10 +94,10 @@ class Sequence(Kernel):
         except InputError as error:
             raise in_field(x, on, error) from None
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         return view is None or (isinstance(view, (str, tuple)) and len(view) <= MAX_TOKENS)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return SequenceIndex(self.lam, self.max_length)
 
 

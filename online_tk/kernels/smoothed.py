@@ -62,7 +62,7 @@ class SSTK(TreeKernel):
         self.similarity = as_similarity(similarity)
         self.words = _checked_words(words)
 
-    def _raw_index(self) -> DagIndex:
+    def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=True)
         return DagIndex(subset_dag(self.lam, whole=False, smooth=True), encoder)
 
@@ -116,7 +116,7 @@ class SPTK(PartialTreeKernel):
         self.similarity = as_similarity(similarity)
         self.words = _checked_words(words)
 
-    def _raw_index(self) -> DagIndex:
+    def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=False)
         return DagIndex(self._dag(smooth=True), encoder)
 

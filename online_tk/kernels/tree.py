@@ -29,20 +29,20 @@ class TreeKernel(Kernel):
         self.normalize = normalize
         self.on = on
 
-    def _view(self, x: Any) -> Tree | None:
+    def view(self, x: Any) -> Tree | None:
         tree = x if type(x) is Tree else tree_field(x, self.on)
         if tree is not None and len(tree) > MAX_CHILDREN:
             check_fits(tree)
         return tree
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         return view is None or (isinstance(view, Tree) and fits(view))
 
     @abc.abstractmethod
-    def _raw_index(self) -> DagIndex: ...
+    def raw_index(self) -> DagIndex: ...
 
-    def _index(self) -> Index:
-        index = self._raw_index()
+    def new_index(self) -> Index:
+        index = self.raw_index()
         return NormalizedDagIndex(index) if self.normalize else index
 
 
@@ -90,7 +90,7 @@ class ST(TreeKernel):
     def __init__(self, lam: float = 0.4, *, normalize: bool = True, on: Hashable = None) -> None:
         super().__init__(lam, normalize, on)
 
-    def _raw_index(self) -> DagIndex:
+    def raw_index(self) -> DagIndex:
         return DagIndex(subset_dag(self.lam, whole=True), Encoder())
 
 
@@ -132,7 +132,7 @@ class SST(TreeKernel):
         super().__init__(lam, normalize, on)
         self.leaf_weight = check_number("leaf_weight", leaf_weight, at_least=0)
 
-    def _raw_index(self) -> DagIndex:
+    def raw_index(self) -> DagIndex:
         return DagIndex(subset_dag(self.lam, whole=False, leaf_weight=self.leaf_weight), Encoder())
 
 
@@ -181,5 +181,5 @@ class PTK(PartialTreeKernel):
         super().__init__(lam, normalize, on)
         self._set_shape(mu, leaf_weight, max_length)
 
-    def _raw_index(self) -> DagIndex:
+    def raw_index(self) -> DagIndex:
         return DagIndex(self._dag(smooth=False), Encoder())

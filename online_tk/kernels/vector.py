@@ -6,8 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from online_tk.features.vectors import VectorView, unpack, vector_view
-from online_tk.kernels.base import Kernel
-from online_tk.kernels.checks import check_exponent
+from online_tk.kernels.base import Kernel, check_exponent
 from online_tk.kernels.indexes.algebra import power
 from online_tk.kernels.indexes.base import Index
 from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
@@ -22,10 +21,10 @@ class VectorKernel(Kernel):
         self.normalize = normalize
         self.on = on
 
-    def _view(self, x: Any) -> VectorView:
+    def view(self, x: Any) -> VectorView:
         return vector_view(x, self.on)
 
-    def _is_view(self, view: Any) -> bool:
+    def is_view(self, view: Any) -> bool:
         match view:
             case bytes():
                 return len(unpack(view)) > 0
@@ -60,7 +59,7 @@ class Linear(VectorKernel):
     1.0
     """
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return VectorIndex(lambda dots: dots)
 
 
@@ -107,7 +106,7 @@ class Polynomial(VectorKernel):
         dots += self.coef0
         return power(dots, self.degree)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return VectorIndex(self._formula)
 
 
@@ -135,5 +134,5 @@ class RBF(VectorKernel):
         self.gamma = check_number("gamma", gamma, above=0)
         super().__init__(normalize=normalize, on=on)
 
-    def _raw_index(self) -> Index:
+    def raw_index(self) -> Index:
         return GaussianIndex(self.gamma)

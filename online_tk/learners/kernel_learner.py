@@ -72,6 +72,7 @@ class KernelLearner(Learner):
         self.keep_text = keep_text
         self.seed = seed
         kernel = default_kernel() if kernel is None else check_kernel(kernel)
+        kernel.check_valid()
         view = functools.partial(view_of, kernel)
         super().__init__(Preparation(prepare, view, keep_text), **others)
         self._machine = Machine(

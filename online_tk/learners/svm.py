@@ -10,7 +10,6 @@ from online_tk.engines.machine.drift import Detector
 from online_tk.engines.machine.rules.svm import SvmRule
 from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.indefinite import warn_if_indefinite
 from online_tk.learners.base import blank, restored, state_of
 from online_tk.learners.classes import ClassWeight
 from online_tk.learners.classifier import corpus_of, learn_pass
@@ -197,8 +196,6 @@ class OnlineSVM(KernelClassifier):
         snapshot = with_earlier(snapshot, machine.snapshot())
         snapshot = self._solve(snapshot, problem_of(snapshot, setup), distinct.weights, setup)
         snapshot.state.weights[...] += snapshot.state.duals
-        views = [example.view for example in snapshot.examples]
-        warn_if_indefinite(setup.kernel, views, snapshot.state.weights)
         machine.replace(snapshot, machine.supports.seen + len(corpus.examples), setup.threads)
 
     def _solve(

@@ -171,7 +171,7 @@ CASES = {
     "MultiLabelSVM": Case(
         record,
         lambda: tk.MultiLabelSVM(
-            k.Lexical(k.WordNet(threshold=0.5), on="text") + k.Forest(k.SST(), on="trees"), budget=5
+            k.Lexical(k.WordNet(), on="text") + k.Forest(k.SST(), on="trees"), budget=5
         ),
     ),
     "Ranker": Case(

@@ -46,14 +46,14 @@ def deadly(marker, after):
     driver = os.getpid()
 
     class Deadly(tk.kernels.SST):
-        def _raw_index(self):
+        def raw_index(self):
             if os.getpid() != driver and not os.path.exists(marker):
                 with open(f"{marker}.count", "ab") as count:
                     count.write(b".")
                     if count.tell() > after:
                         open(marker, "w").close()
                         os._exit(1)
-            return super()._raw_index()
+            return super().raw_index()
 
     return Deadly()
 

@@ -100,8 +100,8 @@ def test_clone_shares_a_similarity_unless_it_is_changed():
     [(2 * PTK() + SST() + 1).normalized(), Forest(SST()), Forest(SST() + PTK(), pairs="all")],
 )
 def test_sums_score_without_a_kernel_row(kernel, monkeypatch):
-    index = kernel._index()
-    view = kernel._view("(S (N cat) (V sleeps))")
+    index = kernel.new_index()
+    view = kernel.view("(S (N cat) (V sleeps))")
     index.append(index.probe(view))
     index.reset(1)
     index.reweight(np.array([0]), np.array([[3.0]]))

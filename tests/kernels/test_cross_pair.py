@@ -71,8 +71,8 @@ def test_agrees_with_trying_every_renaming(lam, limit, normalize, tagged):
     expected = [[reference(x, z, lam, limit, normalize) for z in pairs] for x in pairs]
     kernel = CrossPair(lam, max_placeholders=limit, normalize=normalize)
     np.testing.assert_allclose(kernel.gram(pairs, pairs), expected, rtol=1e-12)
-    index = kernel._index()
-    diagonal = [index.probe(kernel._view(x)).diagonal for x in pairs]
+    index = kernel.new_index()
+    diagonal = [index.probe(kernel.view(x)).diagonal for x in pairs]
     np.testing.assert_allclose(diagonal, np.diag(expected), rtol=1e-12)
 
 
@@ -98,10 +98,10 @@ def test_it_sees_how_words_move_and_not_which_they_are():
 def test_the_index_stays_exact_and_forgets_what_it_drops():
     rng = random.Random(1)
     kernel = CrossPair(max_placeholders=3)
-    index, held = kernel._index(), []
+    index, held = kernel.new_index(), []
     for step in range(60):
         x = random_pair(rng, ["c", "d", f"w{step}"])
-        probe = index.probe(kernel._view(x))
+        probe = index.probe(kernel.view(x))
         np.testing.assert_allclose(index.row(probe), [reference(x, z, 0.4, 3, True) for z in held])
         index.append(probe)
         held.append(x)

@@ -18,15 +18,15 @@ def test_dense_vectors_as_items():
     ragged = [[1, 2], [1, 2, 3]]
     assert Forest(Linear())(ragged, ragged) == 19
     with pytest.raises(InputError, match="3 entries, but the others have 2"):
-        Forest(Linear(), pairs="all")._index().probe(Forest(Linear())._view(ragged))
+        Forest(Linear(), pairs="all").new_index().probe(Forest(Linear()).view(ragged))
 
 
 def test_items_share_one_dag():
     kernel = Forest(SST(), pairs="all")
     sizes = []
     for trees in ([CAT], [CAT, CAT, CAT]):
-        index = kernel._index()
-        index.append(index.probe(kernel._view(trees)))
+        index = kernel.new_index()
+        index.append(index.probe(kernel.view(trees)))
         sizes.append(index.n_nodes)
     assert sizes[0] == sizes[1] > 0
 

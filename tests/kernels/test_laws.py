@@ -38,7 +38,7 @@ def close(values):
 
 def test_the_list_has_every_kernel():
     def kinds(kernel):
-        return {type(kernel)}.union(*map(kinds, kernel._parts()))
+        return {type(kernel)}.union(*map(kinds, kernel.parts()))
 
     public = [getattr(tk.kernels, name) for name in tk.kernels.__all__]
     wanted = {kind for kind in public if issubclass(kind, tk.kernels.Kernel)} - {tk.kernels.Kernel}
@@ -62,8 +62,8 @@ def test_symmetric_and_positive_semi_definite(case, kernel):
 
 def test_index_follows_any_changes(kernel, expected):
     rng = random.Random(2)
-    views = [kernel._view(x) for x in EXAMPLES]
-    index, stored, weights = kernel._index(), [], np.zeros((0, 2))
+    views = [kernel.view(x) for x in EXAMPLES]
+    index, stored, weights = kernel.new_index(), [], np.zeros((0, 2))
     index.reset(2)
 
     def reweight(slots, changes):
@@ -114,13 +114,13 @@ def test_index_follows_any_changes(kernel, expected):
 
 
 def test_predicting_stores_nothing(kernel):
-    index = kernel._index()
+    index = kernel.new_index()
     for x in EXAMPLES[:4]:
-        index.append(index.probe(kernel._view(x)))
+        index.append(index.probe(kernel.view(x)))
     index.reset(1)
     before = index.nbytes, index.n_nodes
     for x in examples(30, seed=3):
-        index.score(index.probe(kernel._view(x)))
+        index.score(index.probe(kernel.view(x)))
     assert (index.nbytes, index.n_nodes) == before
 
 
@@ -131,8 +131,8 @@ def test_a_kernel_knows_its_own_views(kernel):
 
 def test_views_are_plain_values(kernel):
     for x in EXAMPLES:
-        view = kernel._view(x)
-        assert {view} == {kernel._view(copy.deepcopy(x))}
+        view = kernel.view(x)
+        assert {view} == {kernel.view(copy.deepcopy(x))}
         waiting = [view]
         while waiting:
             part = waiting.pop()
@@ -142,10 +142,10 @@ def test_views_are_plain_values(kernel):
 
 def test_terms_add_up_to_the_kernel(kernel, expected):
     for i in range(4):
-        a, b = (kernel._terms(kernel._view(x)) for x in EXAMPLES[i : i + 2])
-        assert [(term.weight, term.kernel) for term in a] == kernel._summands()
+        a, b = (kernel.terms(kernel.view(x)) for x in EXAMPLES[i : i + 2])
+        assert [(term.weight, term.kernel) for term in a] == kernel.summands()
         total = sum(
-            s.weight * s.scale * t.scale * s.kernel._gram([s.view], [t.view], 1)[0, 0]
+            s.weight * s.scale * t.scale * s.kernel.gram_of([s.view], [t.view], 1)[0, 0]
             for s, t in zip(a, b, strict=True)
         )
         assert total == close(expected[i, i + 1])

@@ -21,11 +21,11 @@ def plain(a, b):
 
 def test_score_and_row_equal_the_plain_sum_as_supports_come_and_go():
     rng, kernel = random.Random(0), Lexical(VECTORS, normalize=False)
-    index, bags, weights = kernel._index(), [], []
+    index, bags, weights = kernel.new_index(), [], []
     index.reset(2)
     for step in range(150):
         bag = rng.choices(WORDS, k=rng.randrange(7))
-        probe = index.probe(kernel._view(bag))
+        probe = index.probe(kernel.view(bag))
         row = np.array([plain(bag, other) for other in bags])
         assert probe.diagonal == pytest.approx(plain(bag, bag))
         np.testing.assert_allclose(index.row(probe), row, atol=1e-12)
@@ -45,9 +45,9 @@ def test_score_and_row_equal_the_plain_sum_as_supports_come_and_go():
 
 def test_memory_levels_off_under_ever_new_words():
     kernel = Lexical(VECTORS)
-    index, sizes = kernel._index(), []
+    index, sizes = kernel.new_index(), []
     for i in range(600):
-        index.append(index.probe(kernel._view([f"a{i}", f"b{i}::{i}", "w1"])))
+        index.append(index.probe(kernel.view([f"a{i}", f"b{i}::{i}", "w1"])))
         if i >= 5:
             index.remove(i % 5)
         sizes.append(index.nbytes)
@@ -108,4 +108,4 @@ def test_bad_examples(x, message):
 def test_a_clone_shares_the_table():
     kernel = Lexical(VECTORS, on="text")
     assert kernel.clone() == kernel and kernel.clone().similarity is VECTORS
-    assert kernel.clone({"similarity": {"threshold": 0.5}}).similarity._table is VECTORS._table
+    assert kernel.clone({"similarity": {"threshold": 0.5}}).similarity.table is VECTORS.table

@@ -35,15 +35,15 @@ class Size(tk.kernels.Kernel):
     def __init__(self, *, normalize=True, on=None):
         self.normalize, self.on = normalize, on
 
-    def _view(self, x):
+    def view(self, x):
         return len(tree_field(x, self.on) or ())
 
-    def _raw_index(self):
+    def raw_index(self):
         return SizeIndex()
 
 
 class StrictSize(Size):
-    def _is_view(self, view):
+    def is_view(self, view):
         return type(view) is int and view < 5
 
 

@@ -50,7 +50,7 @@ def test_values_are_those_of_the_definition(alphabet, max_length):
     ],
 )
 def test_tokens(over, x, tokens):
-    assert list(Sequence(over=over)._view(x)) == tokens
+    assert list(Sequence(over=over).view(x)) == tokens
 
 
 def test_the_worst_input_stays_finite():
@@ -93,7 +93,7 @@ def test_bad_parameters_are_refused(bad):
 
 
 def test_ever_new_words_level_off():
-    index, sizes = Sequence()._index(), []
+    index, sizes = Sequence().new_index(), []
     for step in range(1500):
         index.append(index.probe(("the", f"new{step:05}", "word")))
         if step >= 50:

@@ -54,7 +54,7 @@ def similarity(request, tmp_path):
             return FunctionSimilarity(scrambled, cache_size=20)
         case "superconcepts":
             return Superconcepts(path=write_wordnet(tmp_path, LEMMAS))
-    return WordNet(request.param, path=write_wordnet(tmp_path, LEMMAS))
+    return WordNet(request.param, path=write_wordnet(tmp_path, LEMMAS), allow_indefinite=True)
 
 
 def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity, monkeypatch):

@@ -38,12 +38,12 @@ def test_feature_order_and_zeros_change_nothing():
     rng = random.Random(0)
     items = [(name, rng.uniform(-1e3, 1e3)) for name in [*"abcdef", 10, 9, ("x", 1), None]]
     kernel = Linear()
-    view = kernel._view(dict(items))
+    view = kernel.view(dict(items))
     for _ in range(10):
         rng.shuffle(items)
-        assert kernel._view({**dict(items), "zero": 0, "gone": None}) == view
-    assert kernel._view({np.str_("a"): 1, "b": 2}) == kernel._view({"b": 2.0, "a": True})
-    assert kernel._view([0.0, 1]) == kernel._view(np.array([-0.0, 1], np.float32))
+        assert kernel.view({**dict(items), "zero": 0, "gone": None}) == view
+    assert kernel.view({np.str_("a"): 1, "b": 2}) == kernel.view({"b": 2.0, "a": True})
+    assert kernel.view([0.0, 1]) == kernel.view(np.array([-0.0, 1], np.float32))
 
 
 @pytest.mark.parametrize(
@@ -91,13 +91,13 @@ def test_a_power_that_overflows_is_refused():
 )
 def test_shapes_must_agree_while_a_support_has_one(stored, other, message):
     kernel = Linear()
-    index = kernel._index()
-    index.append(index.probe(kernel._view(stored)))
+    index = kernel.new_index()
+    index.append(index.probe(kernel.view(stored)))
     with pytest.raises(InputError, match=message):
-        index.probe(kernel._view(other))
+        index.probe(kernel.view(other))
     index.remove(0)
-    index.append(index.probe(kernel._view(other)))
-    assert index.row(index.probe(kernel._view(other))).tolist() == [dot(other, other)]
+    index.append(index.probe(kernel.view(other)))
+    assert index.row(index.probe(kernel.view(other))).tolist() == [dot(other, other)]
 
 
 @pytest.mark.parametrize("shape", [list, lambda values: dict(enumerate(values))])
@@ -112,10 +112,10 @@ def test_rbf_is_exact_far_from_the_origin(shape):
 def test_ever_new_features_level_off_and_rows_stay_right():
     rng = random.Random(2)
     kernel = Linear()
-    index, stored, sizes = kernel._index(), [], []
+    index, stored, sizes = kernel.new_index(), [], []
     for step in range(3000):
         x = {name: rng.random() for name in [f"new{step}", f"pair{step // 2}", step % 7, "all"]}
-        probe = index.probe(kernel._view(x))
+        probe = index.probe(kernel.view(x))
         if step % 37 == 0:
             assert index.row(probe) == pytest.approx([dot(x, z) for z in stored])
         index.append(probe)

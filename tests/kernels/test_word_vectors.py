@@ -55,7 +55,7 @@ def test_the_table_is_copied_once():
     vectors = WordVectors((["a", "b"], matrix))
     matrix[0] = -1
     assert vectors("a", "b") == pytest.approx(1)
-    assert vectors.clone({"center": True})._table is vectors._table
+    assert vectors.clone({"center": True}).table is vectors.table
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from online_tk.kernels import SSTK, Superconcepts, WordNet
+import online_tk as tk
+from online_tk.kernels import SST, SSTK, Forest, Lexical, Superconcepts, WordNet
 from online_tk.utils.errors import InputError
 from tests.toy_wordnet import write_wordnet
 
@@ -25,7 +26,7 @@ def real():
     folder = os.environ.get("ONLINE_TK_WORDNET")
     if not folder:
         pytest.skip("needs WordNet: set ONLINE_TK_WORDNET")
-    return WordNet(path=folder)
+    return WordNet("wup", path=folder, threshold=0.01)
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +150,23 @@ def test_superconcepts_give_a_valid_kernel_where_the_best_senses_do_not(measure,
     assert least_eigenvalue(WordNet) < -0.1 or measure == "resnik"  # It is below 1 for synonyms.
 
 
+def test_the_default_is_the_cosine_of_superconcepts(tmp_path):
+    words = [f"w{i}" for i in range(30)]
+    trees, folder = [f"(N {word})" for word in words], write_wordnet(tmp_path, words)
+    gram = SSTK(WordNet(path=folder)).gram(trees)
+    assert np.array_equal(gram, SSTK(Superconcepts(path=folder)).gram(trees))
+    assert np.linalg.eigvalsh(gram)[0] > -1e-12 and np.count_nonzero(gram) > len(words)
+
+
+@pytest.mark.parametrize("learner", [tk.OnlineSVM, tk.Ranker, tk.OnlineSVR, tk.CuttingPlaneSVM])
+def test_a_learner_refuses_an_indefinite_measure_in_any_part(learner, tmp_path):
+    best = WordNet("wup", path=write_wordnet(tmp_path, ["x", "y"]))
+    for kernel in (SSTK(best), (SST() + Lexical(best)) ** 2, Forest(SSTK(best))):
+        with pytest.raises(InputError, match=r"wup is not a valid kernel.*use WordNet\(\)"):
+            learner(kernel)
+    learner(SSTK(best.clone({"allow_indefinite": True})))
+
+
 def test_information_by_hand(tmp_path):
     write_wordnet(tmp_path, [])
     (tmp_path / "data.noun").write_text(
@@ -190,7 +208,7 @@ def test_a_missing_moved_or_different_database(tmp_path):
     "arguments",
     [
         {"measure": "jcn"},
-        {"corpus": CORPUS},
+        {"measure": "wup", "corpus": CORPUS},
         {"measure": "lin", "corpus": "one text"},
         {"measure": "lin", "corpus": {"cat": -1}},
         {"senses": 0},

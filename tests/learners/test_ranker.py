@@ -155,7 +155,7 @@ def test_budgets_hold_and_the_margins_stay_true(eviction, half_life):
         ranker.learn_one(candidates, relevance)
         supports, pairs = supports_of(ranker), ranker._machine.rule.preferences
         assert len(ranker.support) <= 10
-        gram = ranker.kernel._gram(supports.views, supports.views, 1)
+        gram = ranker.kernel.gram_of(supports.views, supports.views, 1)
         np.testing.assert_allclose(
             supports.used.margins / supports.unit,
             supports.used.weights @ gram / supports.unit,

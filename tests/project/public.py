@@ -16,6 +16,7 @@ import online_tk
 from online_tk.cli import frame
 from online_tk.engines.machine.support_set import SupportView
 from online_tk.fragments.explanation import SimilarSupport, TermShare, Word
+from online_tk.kernels import Kernel, Similarity
 from online_tk.learners.neighbors import Neighbor
 
 PINNED = Path(__file__).with_name("public.txt")
@@ -26,6 +27,13 @@ RETURNED = {
     "online_tk.fragments.Explanation.supports[]": SimilarSupport,
     "online_tk.fragments.Explanation.terms[]": TermShare,
     "online_tk.fragments.Explanation.words[]": Word,
+}
+# Ordinary methods and attributes that are for the library's own use. No user's page shows them.
+INTERNAL = {
+    Kernel: "arguments check_valid chosen_arguments gram_of is_view new_index operators parts "
+    "raw_index stop_set summands terms view views",
+    Similarity: "among check_valid compare entries identity matrix mean replaced table taxonomy "
+    "units word_index",
 }
 PROTOCOLS = re.compile(r"__(call|len|iter|contains|enter|exit|r?add|r?mul|truediv|pow)__")
 
@@ -81,7 +89,8 @@ def members(owner, cls):
     """Arguments are attributes too. The constructor's line pins those that the class takes."""
     ours = list(filter(is_ours, cls.__mro__))
     arguments = {name for base in ours for name in inspect.signature(base).parameters}
-    for name in set().union(*map(written_in, ours)):
+    internal = {name for base in ours for name in INTERNAL.get(base, "").split()}
+    for name in set().union(*map(written_in, ours)) - internal:
         if name.startswith("_") and not PROTOCOLS.fullmatch(name):
             continue
         member = inspect.getattr_static(cls, name, None)

@@ -84,7 +84,7 @@ def check_explanations(model, x):
     assert list(explanation.scores.values()) == near(scores(model, x))
     assert str(explanation)
     label = getattr(model, "classes", [None])[0]
-    if any(type(term) in (ST, SST, PTK) for _, term in model.kernel._summands()):
+    if any(type(term) in (ST, SST, PTK) for _, term in model.kernel.summands()):
         assert all(np.isfinite(weight) for _, weight in model.top_fragments(label, 3))
     else:
         with pytest.raises(tk.InputError, match="ST, SST"):

@@ -72,7 +72,7 @@ def test_past_the_expansion_nothing_is_read(tmp_path):
     ],
 )
 def test_a_kernels_own_limit_is_exact(kernel, of_size, limit):
-    assert kernel._view(of_size(limit)) is not None
+    assert kernel.view(of_size(limit)) is not None
     with pytest.raises(tk.InputError, match=f"{limit:,}"):
         kernel(of_size(limit + 1), of_size(2))
 

@@ -20,6 +20,7 @@ from online_tk.utils.text import printable
 # The library's messages name its arguments. Here the user has flags.
 _FLAGS = {
     "choose one with `on`": "choose one with --on",
+    "use WordNet() or Superconcepts(measure)": "use --wordnet superconcepts",
     "give the encoding option": "give --encoding",
     "for raw text use a SpacyParser": "for raw text give --parser",
     "needs a word similarity, such as word vectors": "needs --vectors or --wordnet",

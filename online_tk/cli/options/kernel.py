@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser, default: str | None = None) -> 
     similarity.add_argument(
         "--wordnet",
         choices=["wup", "path", "superconcepts"],
-        help="compare words in WordNet instead; only superconcepts gives a valid kernel",
+        help="compare words in WordNet instead; a model can learn only with superconcepts",
     )
     group.add_argument(
         "--center",
@@ -92,8 +92,6 @@ def _similarity(args: argparse.Namespace) -> Any:
     if args.vectors is None:
         if args.center is not None:
             raise InputError("--center needs --vectors")
-        if args.wordnet == "superconcepts":
-            return Superconcepts()
         return None if args.wordnet is None else WordNet(args.wordnet)
     if args.center in (None, "all"):
         return WordVectors(args.vectors, center=args.center == "all")
@@ -150,7 +148,11 @@ def contradiction(
         vectors.center and (vectors.center is True) == (center == "all") for vectors in tables
     ):
         return "--center"
-    if wordnet is not None and wordnet not in [getattr(s, "measure", None) for s in used]:
+    measures = [
+        "superconcepts" if isinstance(s, Superconcepts) else getattr(s, "measure", None)
+        for s in used
+    ]
+    if wordnet is not None and wordnet not in measures:
         return "--wordnet"
     return None
 

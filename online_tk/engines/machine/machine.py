@@ -18,7 +18,6 @@ from online_tk.engines.machine.snapshot import Snapshot
 from online_tk.engines.machine.targets import Coding, Outcome
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.indefinite import is_check_due, warn_if_indefinite
 from online_tk.utils.checks import MANY, within
 from online_tk.utils.errors import check_number
 
@@ -99,8 +98,6 @@ class Machine:
             if supports.size and supports.seen % max(1, int(self.half_life) // 8) == 0:
                 self._drop_faded()
         self.rule.finish(supports, decay)
-        if is_check_due(supports.seen) and self.rule.needs_valid_kernel:
-            warn_if_indefinite(supports.kernel, supports.views, supports.weights)
 
     def _drop_faded(self) -> None:
         state = self.supports.used

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.kernels.checks import check_diagonal
-from online_tk.kernels.indexes.base import Index, Probe, RowIndex
+from online_tk.kernels.indexes.base import Index, Probe, RowIndex, check_diagonal
 from online_tk.utils.arrays import Floats, Ints
 
 _ADVICE = "normalise its parts, or lower their weights or exponents"

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from online_tk.dag.graph import MAX_SELF_KERNEL
 from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError
 
 # What a kernel sees of an example: checked, immutable and equal by value. A model file stores it,
 # so it is built of None (absent), trees, strings, bytes, numbers and tuples.
@@ -201,3 +203,10 @@ class NormalizedIndex(Index):
     @property
     def n_nodes(self) -> int:
         return self.inner.n_nodes
+
+
+def check_diagonal(diagonal: float, advice: str) -> float:
+    """Refuse an example whose K(x, x) is too large. |K(x, z)| is at most the larger of the two."""
+    if not abs(diagonal) <= MAX_SELF_KERNEL:
+        raise InputError(f"the kernel of this example with itself overflows: {advice}")
+    return diagonal

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.features.vectors import VectorView, unpack
-from online_tk.kernels.checks import check_diagonal
-from online_tk.kernels.indexes.base import Probe, RowIndex
+from online_tk.kernels.indexes.base import Probe, RowIndex, check_diagonal
 from online_tk.kernels.indexes.postings import Postings
 from online_tk.utils.arrays import Floats, resized, with_room
 from online_tk.utils.errors import InputError

@@ -65,28 +65,31 @@ class Similarity(base.Base, abc.ABC):
     threshold: float
 
     @abc.abstractmethod
-    def _word_index(self, tag: str) -> WordIndex:
+    def word_index(self, tag: str) -> WordIndex:
         """An empty index for the words of one part of speech."""
 
     @abc.abstractmethod
-    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
+    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
         """σ among distinct labels. `groups` is equal where their parts of speech are."""
 
     @abc.abstractmethod
-    def _identity(self) -> Hashable:
+    def identity(self) -> Hashable:
         """Equal for two similarities of one class and threshold that give the same values."""
 
-    def _matrix(self, labels: Sequence[str]) -> Floats:
+    def check_valid(self) -> None:
+        """Refuse to be learned with, if this is known to be far from an inner product."""
+
+    def matrix(self, labels: Sequence[str]) -> Floats:
         """σ among distinct labels."""
         tags: dict[str | None, int] = {}
         groups = [tags.setdefault(part_of_speech(label), len(tags)) for label in labels]
-        return self._among(labels, np.array(groups, np.int64))
+        return self.among(labels, np.array(groups, np.int64))
 
     def __call__(self, a: str, b: str) -> float:
         """σ(a, b)."""
         a = checked_word(a)
         b = checked_word(b)
-        return 1.0 if a == b else float(self._matrix([a, b])[0, 1])
+        return 1.0 if a == b else float(self.matrix([a, b])[0, 1])
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -105,7 +108,7 @@ class Similarity(base.Base, abc.ABC):
     def _with(self, changes: dict[str, Any]) -> Self:
         return type(self)(**{**self._get_params(), **changes})
 
-    def _replaced(self, **attributes: Any) -> Self:
+    def replaced(self, **attributes: Any) -> Self:
         """A new object that shares all of this one's attributes but those given."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), **attributes)
@@ -133,8 +136,67 @@ class Similarity(base.Base, abc.ABC):
             isinstance(other, Similarity)
             and type(other) is type(self)
             and other.threshold == self.threshold
-            and other._identity() == self._identity()
+            and other.identity() == self.identity()
         )
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+class Lexicon:
+    """The words of one index. Columns are numbered separately within each part of speech.
+
+    A label with no tag is a word whose part of speech is "". The caller adds a label once and
+    counts its uses. Threads may call `compare` and `among` together; `add` and `remove` need the
+    lexicon to themselves, and never fail.
+    """
+
+    def __init__(self, similarity: Similarity) -> None:
+        self._similarity = similarity
+        self._indexes: dict[str, WordIndex] = {}
+
+    def add(self, label: str) -> int:
+        """Give a word a column, which is its own until it is removed."""
+        tag = part_of_speech(label) or ""
+        if tag not in self._indexes:
+            self._indexes[tag] = self._similarity.word_index(tag)
+        return self._indexes[tag].add(label)
+
+    def remove(self, label: str) -> None:
+        tag = part_of_speech(label) or ""
+        self._indexes[tag].remove(label)
+        if not self._indexes[tag].columns:
+            del self._indexes[tag]
+
+    def width(self, tag: str) -> int:
+        """The columns of a part of speech that `compare` writes, freed ones included."""
+        return self._indexes[tag].size if tag in self._indexes else 0
+
+    def compare(self, labels: Sequence[str]) -> Floats:
+        """Entry [i, c] is σ(labels[i], the word in column c of labels[i]'s part of speech).
+
+        Entries past the `width` of that part of speech are not written.
+        """
+        width = max([index.size for index in self._indexes.values()], default=0)
+        out = np.empty((len(labels), width))
+        by_tag: dict[str, list[int]] = {}
+        for row, label in enumerate(labels):
+            by_tag.setdefault(part_of_speech(label) or "", []).append(row)
+        for tag, rows in by_tag.items():
+            index = self._indexes.get(tag)
+            if index is None:
+                continue
+            index.compare([labels[row] for row in rows], out, np.array(rows))
+            for row in rows:
+                column = index.columns.get(labels[row])
+                if column is not None:
+                    out[row, column] = 1.0
+        return out
+
+    def among(self, labels: Sequence[str]) -> Floats:
+        """σ among distinct labels, whether stored or not."""
+        return self._similarity.matrix(labels)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(index.nbytes for index in self._indexes.values())

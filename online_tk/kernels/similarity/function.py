@@ -70,7 +70,7 @@ class FunctionSimilarity(Similarity):
             return 1.0
         return self._cached(a, b) if a < b else self._cached(b, a)
 
-    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
+    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
         values = np.eye(len(labels))
         words = [unprefixed(label) for label in labels]
         tags = groups.tolist()
@@ -80,10 +80,10 @@ class FunctionSimilarity(Similarity):
                     values[i, j] = values[j, i] = self._value(word, words[j])
         return values
 
-    def _word_index(self, tag: str) -> WordIndex:
+    def word_index(self, tag: str) -> WordIndex:
         return _FunctionIndex(self._value, self.cache_size * _VALUES_PER_PAIR)
 
-    def _identity(self) -> Hashable:
+    def identity(self) -> Hashable:
         return self.function
 
     @property

@@ -63,19 +63,19 @@ class LSA(Cosine):
         self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
         self.corpus = list(corpus) if isinstance(corpus, Iterator) else corpus
         words, weights = _weights(self.corpus, self.min_count)
-        self._table = table_of(words, _project(weights, self.dimensions))
-        self._mean = np.zeros(self._table.matrix.shape[1])
+        self.table = table_of(words, _project(weights, self.dimensions))
+        self.mean = np.zeros(self.table.matrix.shape[1])
 
     def _with(self, changes: dict[str, Any]) -> Self:
         if changes.keys() == {"threshold"}:
             threshold = check_number("threshold", changes["threshold"], at_least=0, at_most=1)
-            return self._replaced(threshold=threshold)
+            return self.replaced(threshold=threshold)
         return super()._with(changes)
 
     def __saved__(self) -> dict[str, Any]:
         return {
-            "words": list(self._table.rows),
-            "matrix": self._table.matrix[list(self._table.rows.values())],
+            "words": list(self.table.rows),
+            "matrix": self.table.matrix[list(self.table.rows.values())],
             "dimensions": self.dimensions,
             "min_count": self.min_count,
             "threshold": self.threshold,
@@ -84,18 +84,18 @@ class LSA(Cosine):
     @classmethod
     def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         table = table_of(state["words"], state["matrix"])
-        return object.__new__(cls)._replaced(
+        return object.__new__(cls).replaced(
             corpus=None,
             dimensions=check_count("dimensions", state["dimensions"]),
             min_count=check_count("min_count", state["min_count"]),
             threshold=check_number("threshold", state["threshold"], at_least=0, at_most=1),
-            _table=table,
-            _mean=np.zeros(table.matrix.shape[1]),
+            table=table,
+            mean=np.zeros(table.matrix.shape[1]),
         )
 
     def __repr__(self) -> str:
         return (
-            f"LSA(<{len(self._table.rows)} words>, dimensions={self.dimensions}, "
+            f"LSA(<{len(self.table.rows)} words>, dimensions={self.dimensions}, "
             f"min_count={self.min_count}, threshold={self.threshold})"
         )
 

@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.kernels.similarity import cosines, spacy_vectors
+from online_tk.kernels.similarity import cosines, vector_files
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.table import VectorTable, table_of
-from online_tk.kernels.similarity.vector_files import read_vectors
 from online_tk.kernels.similarity.words import documents
 from online_tk.utils.arrays import Floats, Ints, resized
 from online_tk.utils.errors import InputError, brief, check_number
@@ -23,41 +22,41 @@ MAX_SAVED_BYTES = 16 << 20  # A model file holds a table up to this size, and na
 class Cosine(Similarity):
     """The cosine of two rows of a table, after subtracting a fixed mean."""
 
-    _table: VectorTable
-    _mean: Floats
+    table: VectorTable
+    mean: Floats
 
-    def _units(self, labels: Sequence[str]) -> Floats:
-        rows = np.array([self._table.find(label) for label in labels], np.int64)
-        return cosines.unit_vectors(self._table.matrix, rows, self._mean)
+    def units(self, labels: Sequence[str]) -> Floats:
+        rows = np.array([self.table.find(label) for label in labels], np.int64)
+        return cosines.unit_vectors(self.table.matrix, rows, self.mean)
 
-    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
-        return cosines.among(self._units(labels), groups, self.threshold)
+    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
+        return cosines.among(self.units(labels), groups, self.threshold)
 
-    def _word_index(self, tag: str) -> WordIndex:
+    def word_index(self, tag: str) -> WordIndex:
         return _CosineIndex(self)
 
-    def _identity(self) -> Hashable:
-        return self._table.fingerprint, self._mean.tobytes()
+    def identity(self) -> Hashable:
+        return self.table.fingerprint, self.mean.tobytes()
 
     def __contains__(self, word: object) -> bool:
         """Whether the table has a vector for the word."""
-        return isinstance(word, str) and self._table.find(word) >= 0
+        return isinstance(word, str) and self.table.find(word) >= 0
 
 
 class _CosineIndex(WordIndex):
     def __init__(self, similarity: Cosine) -> None:
         super().__init__()
         self._similarity = similarity
-        size = cosines.padded(len(similarity._mean), cosines.LANES)
+        size = cosines.padded(len(similarity.mean), cosines.LANES)
         self._units = np.zeros((0, size), np.float32)
 
     def _put(self, column: int, label: str) -> None:
         if column >= len(self._units):
             self._units = resized(self._units, cosines.padded(column * 3 // 2 + 1, cosines.TILE))
-        self._units[column] = self._similarity._units([label])[0]
+        self._units[column] = self._similarity.units([label])[0]
 
     def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
-        queries = self._similarity._units(labels)
+        queries = self._similarity.units(labels)
         cosines.sweep(queries, self._units, self.size, self._similarity.threshold, out, rows)
 
     @property
@@ -109,22 +108,22 @@ class WordVectors(Cosine):
         self.center = _checked_center(center)
         self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
         self.encoding = encoding
-        self._table = _table(source, encoding)
-        self._mean = _mean(self._table, self.center)
+        self.table = _table(source, encoding)
+        self.mean = _mean(self.table, self.center)
 
     def _with(self, changes: dict[str, Any]) -> Self:
         if changes.keys() & {"source", "encoding"}:
             return super()._with(changes)
-        params = {**self._get_params(), **changes, "source": self._table}
-        return type(self)(**params)._replaced(source=self.source)
+        params = {**self._get_params(), **changes, "source": self.table}
+        return type(self)(**params).replaced(source=self.source)
 
     def __saved__(self) -> dict[str, Any]:
-        table = self._table
+        table = self.table
         state: dict[str, Any] = {
             "name": table.name,
             "fingerprint": table.fingerprint,
             "center": self.center,
-            "mean": self._mean,
+            "mean": self.mean,
             "threshold": self.threshold,
             "encoding": self.encoding,
         }
@@ -150,26 +149,26 @@ class WordVectors(Cosine):
             raise InputError("the word vectors in the model file are damaged")
         loaded = cls(table, threshold=state["threshold"], encoding=state["encoding"])
         center = state["center"] if isinstance(state["center"], bool) else list(state["center"])
-        return loaded._replaced(source=table.name or table, center=center, _mean=mean)
+        return loaded.replaced(source=table.name or table, center=center, mean=mean)
 
     def __repr__(self) -> str:
-        rows = len(self._table.rows)
-        size = self._table.matrix.shape[1]
-        source = repr(self._table.name) if self._table.name else f"<{rows} words × {size}>"
+        rows = len(self.table.rows)
+        size = self.table.matrix.shape[1]
+        source = repr(self.table.name) if self.table.name else f"<{rows} words × {size}>"
         center = self.center if isinstance(self.center, bool) else f"<{len(self.center)} words>"
         return f"WordVectors({source}, center={center}, threshold={self.threshold})"
 
     def __getstate__(self) -> dict[str, Any]:
         # The table says all that the source did, and a whole spaCy pipeline is slow to pickle.
         named = isinstance(self.source, (str, os.PathLike))
-        return {**vars(self), "source": self.source if named else self._table}
+        return {**vars(self), "source": self.source if named else self.table}
 
 
 def _table(source: Any, encoding: str | None) -> VectorTable:
     if isinstance(source, VectorTable):
         return source
     if isinstance(source, Cosine):
-        return source._table
+        return source.table
     if isinstance(source, Mapping):
         return table_of(source.keys(), list(source.values()))
     if isinstance(source, (tuple, list)) and len(source) == 2:
@@ -177,7 +176,7 @@ def _table(source: Any, encoding: str | None) -> VectorTable:
     if isinstance(source, (str, os.PathLike)):
         return _named_table(os.fspath(source), encoding)
     if hasattr(getattr(getattr(source, "vocab", source), "vectors", None), "key2row"):
-        return spacy_vectors.from_pipeline(source)
+        return vector_files.from_pipeline(source)
     raise InputError(
         "word vectors come from a dict, a pair (words, array), a text file or a spaCy model, "
         f"not from {brief(source)}"
@@ -187,11 +186,11 @@ def _table(source: Any, encoding: str | None) -> VectorTable:
 def _named_table(name: str, encoding: str | None) -> VectorTable:
     path = Path(os.path.expanduser(name))
     if name and os.path.isdir(path):
-        return spacy_vectors.read_model(path, str(path.resolve()))
+        return vector_files.read_model(path, str(path.resolve()))
     if name and os.path.exists(path):
-        return read_vectors(path, encoding)
-    if (folder := spacy_vectors.installed_model(name)) is not None:
-        return spacy_vectors.read_model(folder, name)
+        return vector_files.read_vectors(path, encoding)
+    if (folder := vector_files.installed_model(name)) is not None:
+        return vector_files.read_model(folder, name)
     raise InputError(f"word vectors {name!r}: there is no such file or installed spaCy model")
 
 
@@ -205,7 +204,7 @@ def _embedded_table(state: dict[str, Any]) -> VectorTable:
         raise InputError("the word vectors in the model file are damaged")
     if state["spacy"]:
         keyed = dict(zip(map(int, words), rows, strict=True))
-        return VectorTable(keyed, matrix, state["name"], spacy_vectors.spacy_key)
+        return VectorTable(keyed, matrix, state["name"], vector_files.spacy_key)
     return VectorTable(dict(zip(words, rows, strict=True)), matrix, state["name"])
 
 
@@ -250,4 +249,4 @@ def _mean(table: VectorTable, center: bool | list[str]) -> Floats:
 
 def fingerprint_of(vectors: WordVectors) -> str:
     """What identifies the table of vectors, wherever its file is."""
-    return vectors._table.fingerprint
+    return vectors.table.fingerprint

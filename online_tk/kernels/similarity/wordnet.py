@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -16,17 +17,15 @@ from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.taxonomy import Taxonomy, read_taxonomy
 from online_tk.kernels.similarity.words import checked_word, corpus_words
 from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
 
-_MEASURES = ("path", "wup", "resnik", "lin")
+_MEASURES = ("superconcepts", "path", "wup", "resnik", "lin")
 _CACHED_WORDS = 4096
 _RECENT_ENTRIES = 4096
 
 
 class WordNet(Similarity):
-    """Words are as alike as their two closest senses in WordNet's is-a hierarchy.
-
-    The best of several pairs of senses is no inner product, so in a kernel prefer `Superconcepts`.
+    """Words are as alike as their senses in WordNet's is-a hierarchy.
 
     Inflected words are reduced to their base forms. Adjectives and adverbs have no hierarchy, so
     only their synonyms are similar. A word with no tag is taken in every part of speech. A model
@@ -35,8 +34,10 @@ class WordNet(Similarity):
     Parameters
     ----------
     measure
-        For senses a and b under a common ancestor c, with `links` the length of the way from a
-        up to c and down to b, and IC the information content, -log p:
+        "superconcepts" is the cosine that `Superconcepts()` gives, which is a valid kernel. The
+        others are the best value over pairs of senses. That is no inner product, so learners refuse
+        them. For senses a and b under a common ancestor c, with `links` the length of the way from
+        a up to c and down to b, and IC the information content, -log p:
 
         - "path": 1 / (1 + links)
         - "wup" (Wu and Palmer): 2 depth(c) / (2 depth(c) + links)
@@ -46,12 +47,14 @@ class WordNet(Similarity):
         The folder with data.noun. By default it is the one named by ONLINE_TK_WORDNET or
         WNSEARCHDIR, or else where Debian, Princeton's installer or NLTK puts it.
     corpus
-        For "resnik" and "lin": texts, trees or lists of words, or a dict of word counts, from
-        which to estimate p. By default it comes from WordNet's own counts of tagged senses.
+        Texts, trees or lists of words, or a dict of word counts, from which to estimate p. By
+        default it comes from WordNet's own counts of tagged senses. "path" and "wup" take none.
     senses
         Consider only this many of a word's senses, the most frequent first.
     threshold
         Smaller values count as 0.
+    allow_indefinite
+        Let a learner take any measure.
 
     Examples
     --------
@@ -63,17 +66,18 @@ class WordNet(Similarity):
 
     def __init__(
         self,
-        measure: str = "wup",
+        measure: str = "superconcepts",
         *,
         path: str | os.PathLike[str] | None = None,
         corpus: Iterable[Any] | Mapping[str, float] | None = None,
         senses: int | None = None,
-        threshold: float = 0.01,
+        threshold: float = 0.0,
+        allow_indefinite: bool = False,
     ) -> None:
         if not isinstance(measure, str) or measure not in _MEASURES:
             raise InputError(f"measure must be one of {', '.join(_MEASURES)}, not {brief(measure)}")
-        if corpus is not None and measure not in ("resnik", "lin"):
-            raise InputError(f"a corpus is of use to resnik and lin, but not to {measure}")
+        if corpus is not None and measure in ("path", "wup"):
+            raise InputError(f"a corpus is of no use to the measure {measure}")
         if path is not None and not isinstance(path, (str, os.PathLike)):
             raise InputError(f"path must name WordNet's folder, not {brief(path)}")
         self.measure = measure
@@ -81,22 +85,48 @@ class WordNet(Similarity):
         self.corpus = None if corpus is None else _counts(corpus)
         self.senses = None if senses is None else check_count("senses", senses)
         self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
-        self._taxonomy = read_taxonomy(path)
-        self._top, self._base = _terms(self._taxonomy, measure, self.corpus)
+        self.allow_indefinite = check_flag("allow_indefinite", allow_indefinite)
+        self.taxonomy = read_taxonomy(path)
+        self._formula = "lin" if measure == "superconcepts" else measure
+        self._top, self._base = _terms(self.taxonomy, self._formula, self.corpus)
         self._start_cache()
+
+    @property
+    def _is_cosine(self) -> bool:
+        return self.measure == "superconcepts"
+
+    def check_valid(self) -> None:
+        if not (self._is_cosine or self.allow_indefinite):
+            raise InputError(
+                f"WordNet's measure {self.measure} is not a valid kernel, and ruins learning: "
+                "use WordNet() or Superconcepts(measure)"
+            )
 
     def _start_cache(self) -> None:
         self._cached_ancestors = functools.lru_cache(_CACHED_WORDS)(self._packed_ancestors)
 
     def _packed_ancestors(self, label: str) -> bytes:
         """A word's entries in order of node."""
-        entries = [(node, 0, value) for node, value in sorted(self._ancestors(label).items())]
+        values = self._vector(label) if self._is_cosine else self._least_costs(label)
+        entries = [(node, 0, value) for node, value in sorted(values.items())]
         return np.array(entries, ENTRY).tobytes()
 
-    def _ancestors(self, label: str) -> dict[int, float]:
+    def _vector(self, label: str) -> dict[int, float]:
+        """The word's unit vector over its superconcepts."""
+        vector: dict[int, float] = defaultdict(float)
+        for rank, sense in enumerate(self.taxonomy.senses(label, self.senses), 1):
+            weights = {
+                node: self._top.item(node) / (self._base.item(node) + cost)
+                for node, cost in self._costs(sense).items()
+            }
+            for node, weight in _unit(weights).items():
+                vector[node] += weight / rank
+        return _unit(vector)
+
+    def _least_costs(self, label: str) -> dict[int, float]:
         """The cost of each ancestor of a word, from the sense that is nearest to it."""
         costs: dict[int, float] = {}
-        for sense in self._taxonomy.senses(label, self.senses):
+        for sense in self.taxonomy.senses(label, self.senses):
             for node, cost in self._costs(sense).items():
                 costs[node] = min(cost, costs.get(node, cost))
         return costs
@@ -104,52 +134,57 @@ class WordNet(Similarity):
     def _costs(self, sense: int) -> dict[int, float]:
         """What the way up to each ancestor adds to the denominator of the measure."""
         top = self._top
-        links = self._taxonomy.ancestors(sense)
+        links = self.taxonomy.ancestors(sense)
         nodes = [node for node in links if top.item(node) > 0.0]
-        if self.measure == "lin":  # IC(sense) - IC(node)
+        if self._formula == "lin":  # IC(sense) - IC(node)
             return {node: max(top.item(sense) - top.item(node), 0.0) / 2 for node in nodes}
         return {node: 0.0 if self.measure == "resnik" else links[node] for node in nodes}
 
-    def _entries(self, labels: Sequence[str], numbers: Ints | int) -> Entries:
+    def entries(self, labels: Sequence[str], numbers: Ints | int) -> Entries:
         """The ancestors of the words, one word after another, each under the given number."""
         parts = [self._cached_ancestors(label) for label in labels]
         entries = np.frombuffer(bytearray().join(parts), ENTRY)
         entries["word"] = np.repeat(numbers, [len(part) // ENTRY.itemsize for part in parts])
         return entries
 
-    def _compare(self, queries: Entries, stored: Entries, out: Floats) -> None:
+    def compare(self, queries: Entries, stored: Entries, out: Floats) -> None:
         """Put the measure in `out`, which holds zeros for these words."""
-        ancestry.raise_to_best(queries, stored, self._top, self._base, out)
+        if self._is_cosine:
+            ancestry.add_products(queries, stored, out)
+        else:
+            ancestry.raise_to_best(queries, stored, self._top, self._base, out)
 
-    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
+    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
         values = np.zeros((len(labels), len(labels)))
         if labels:
             rows = np.arange(len(labels))
-            entries = self._entries(labels, rows)
-            self._compare(entries, entries.take(entries["node"].argsort()), values)
+            entries = self.entries(labels, rows)
+            self.compare(entries, entries.take(entries["node"].argsort()), values)
             ancestry.clip(values, rows, len(labels), self.threshold)
             ancestry.separate(values, groups)
         return values
 
-    def _word_index(self, tag: str) -> WordIndex:
+    def word_index(self, tag: str) -> WordIndex:
         return _AncestorIndex(self)
 
-    def _identity(self) -> Hashable:
+    def identity(self) -> Hashable:
         counts = None if self.corpus is None else frozenset(self.corpus.items())
-        return self._taxonomy.fingerprint, self.measure, self.senses, counts
+        return self.taxonomy.fingerprint, self.measure, self.senses, counts
 
     def __contains__(self, word: object) -> bool:
         """Whether WordNet knows the word."""
-        return isinstance(word, str) and bool(self._taxonomy.senses(word))
+        return isinstance(word, str) and bool(self.taxonomy.senses(word))
 
     def __saved__(self) -> dict[str, Any]:
         path = None if self.path is None else os.path.abspath(os.path.expanduser(self.path))
-        return {**self._get_params(), "path": path, "fingerprint": self._taxonomy.fingerprint}
+        return {**self._get_params(), "path": path, "fingerprint": self.taxonomy.fingerprint}
 
     @classmethod
     def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
         params = dict(state)
         fingerprint = params.pop("fingerprint")
+        if cls is WordNet:  # Formats 1 and 2 hold models that learned with any measure.
+            params.setdefault("allow_indefinite", True)
         if given is not None:
             params["path"] = given.path if isinstance(given, WordNet) else given
         remedy = "name the folder of the same version, as in load(path, similarity=folder)"
@@ -157,7 +192,7 @@ class WordNet(Similarity):
             loaded = cls(**params)
         except InputError as error:
             raise InputError(f"the model needs WordNet ({error}): {remedy}") from None
-        if loaded._taxonomy.fingerprint != fingerprint:
+        if loaded.taxonomy.fingerprint != fingerprint:
             raise InputError(f"this WordNet differs from the one the model learned with: {remedy}")
         return loaded
 
@@ -172,6 +207,57 @@ class WordNet(Similarity):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._start_cache()
+
+
+class Superconcepts(WordNet):
+    """Words are as alike as the WordNet concepts that they fall under. This is a valid kernel.
+
+    A sense is a unit vector over itself and all its ancestors, each weighted by `measure` between
+    the sense and that ancestor. A word is the sum of its senses' vectors, the k-th in
+    WordNet's order, which is by frequency, divided by k. σ is the cosine of two words' vectors.
+
+    Parameters
+    ----------
+    measure
+        "lin", "wup", "resnik" or "path", as `WordNet` defines them.
+    path, corpus, senses
+        As for `WordNet`.
+    threshold
+        Smaller values count as 0. Any threshold above 0 gives up the guarantee of a valid kernel.
+
+    Examples
+    --------
+    >>> from online_tk.kernels import Superconcepts
+    >>> similarity = Superconcepts()  # doctest: +SKIP
+    >>> similarity("city", "town") > similarity("city", "poet")  # doctest: +SKIP
+    True
+
+    References
+    ----------
+    Bloehdorn, Basili, Cammisa and Moschitti (2006). Semantic kernels for text classification
+    based on topological measures of feature similarity. The expansion into superconcepts is
+    theirs; the scaling to unit length and the sum over senses are this library's.
+    """
+
+    def __init__(
+        self,
+        measure: str = "lin",
+        *,
+        path: str | os.PathLike[str] | None = None,
+        corpus: Iterable[Any] | Mapping[str, float] | None = None,
+        senses: int | None = None,
+        threshold: float = 0.0,
+    ) -> None:
+        super().__init__(measure, path=path, corpus=corpus, senses=senses, threshold=threshold)
+
+    @property
+    def _is_cosine(self) -> bool:
+        return True
+
+
+def _unit(vector: dict[int, float]) -> dict[int, float]:
+    length = math.hypot(*vector.values())
+    return {node: value / length for node, value in vector.items()}
 
 
 def _counts(corpus: Any) -> dict[str, float]:
@@ -208,7 +294,7 @@ class _AncestorIndex(WordIndex):
         self._recent = Postings()
 
     def _put(self, column: int, label: str) -> None:
-        self._recent.insert(self._similarity._entries([label], column))
+        self._recent.insert(self._similarity.entries([label], column))
         if self._recent.size > _RECENT_ENTRIES:
             self._settled.insert(self._recent.entries)
             self._recent.size = 0
@@ -220,9 +306,9 @@ class _AncestorIndex(WordIndex):
 
     def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
         out[rows, : self.size] = 0.0
-        queries = self._similarity._entries(labels, rows)
-        self._similarity._compare(queries, self._settled.entries, out)
-        self._similarity._compare(queries, self._recent.entries, out)
+        queries = self._similarity.entries(labels, rows)
+        self._similarity.compare(queries, self._settled.entries, out)
+        self._similarity.compare(queries, self._recent.entries, out)
         ancestry.clip(out, rows, self.size, self._similarity.threshold)
 
     @property

@@ -27,8 +27,6 @@ class Rule(abc.ABC, Generic[A, T]):
     extras = NO_EXTRAS
     #: Whether the rule goes back to its supports by itself.
     revisits = False
-    #: Whether it maximises a dual with a margin of 1, which an indefinite kernel can lead astray.
-    needs_valid_kernel = False
 
     @abc.abstractmethod
     def update(self, supports: WorkingSet, arrival: A, target: T) -> None:

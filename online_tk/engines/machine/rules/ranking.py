@@ -58,7 +58,6 @@ class RankingRule(Rule[Group, Pairs]):
 
     extras = Extras(margins=True)
     revisits = True
-    needs_valid_kernel = True
 
     def __init__(self, C: float, steps: int) -> None:
         self.C = check_number("C", C, above=0, at_most=1e12)

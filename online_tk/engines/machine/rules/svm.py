@@ -32,8 +32,6 @@ class SvmRule(Rule[Arrival, Target]):
         self.C = check_number("C", C, above=0, at_most=1e12)
         self.steps = check_count("steps", steps, at_least=0)
         self.epsilon = epsilon
-        # A regression's scores have no fixed scale to judge a distortion by.
-        self.needs_valid_kernel = epsilon == dual.HINGE
         self._one_class = one_class
 
     def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
