@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -61,18 +60,6 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
                 rejects(record.raw, placed(batch.name, record, error))
             else:
                 yield Example(record.x, y, batch.name, (record,), batch.done)
-
-
-def holding_out(
-    examples: Iterable[Example], share: float, seed: int, held: list[Example]
-) -> Iterator[Example]:
-    """The examples, but for a random `share` of them, which go to `held`."""
-    draws = random.Random(seed)
-    for example in examples:
-        if draws.random() < share:
-            held.append(example)
-        else:
-            yield example
 
 
 def _array_hint(name: str, record: Record) -> str:

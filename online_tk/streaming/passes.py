@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
 from online_tk.io.records import Record
+from online_tk.learners.base import Learner
+from online_tk.learners.preparation import steps_of
+from online_tk.learners.recommended import encode_ahead, has_encoder
 from online_tk.streaming.batches import BATCH, Batch
 from online_tk.streaming.doubt import Doubt, verdict_fields
 from online_tk.streaming.examples import Example
@@ -14,6 +18,7 @@ from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.streaming.tasks.base import Fields, Prediction, Tally
+from online_tk.trees import SpacyParser
 from online_tk.utils.errors import InputError
 
 Answered = list[tuple[Record, Fields]]  # A bad record's fields are empty.
@@ -33,6 +38,32 @@ def learn(
                 continue
             tally.count(example.y, prediction.label)
         yield example, prediction
+
+
+def read_ahead(model: Learner, examples: Iterable[Example]) -> Iterator[Example]:
+    """The same examples, with another thread one batch ahead. Not for a pipe, where it would wait.
+
+    Only a parser or an encoder is worth the thread: other reading holds Python's lock throughout.
+    """
+    rest = iter(examples)
+    first = list(islice(rest, 1))  # This settles the model's preparation.
+    steps = steps_of(getattr(model, "prepare", None))
+    if not (has_encoder(model) or any(isinstance(step, SpacyParser) for step in steps)):
+        yield from first
+        yield from rest
+        return
+
+    def next_batch(start: list[Example]) -> list[Example]:
+        batch = start + list(islice(rest, BATCH - len(start)))
+        encode_ahead(model, [example.x for example in batch])
+        return batch
+
+    with ThreadPoolExecutor(1) as pool:
+        batch = next_batch(first)
+        while batch:
+            coming = pool.submit(next_batch, [])
+            yield from batch
+            batch = coming.result()
 
 
 def evaluate(

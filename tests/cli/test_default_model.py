@@ -3,7 +3,7 @@
 import pytest
 
 import online_tk as tk
-from online_tk.streaming import ahead
+from online_tk.streaming import passes
 
 TICKETS = "text,label\n" + "my card is late,card\nwhat is the rate,rate\nI lost a card,card\n" * 4
 
@@ -56,7 +56,7 @@ def test_a_csv_needs_no_parser(cli, tickets):
 
 def test_text_is_parsed_if_a_parser_is_named(cli, tickets, spacy_model, monkeypatch):
     monkeypatch.setenv("ONLINE_TK_SPACY_MODEL", spacy_model)
-    monkeypatch.setattr(ahead, "BATCH", 5)
+    monkeypatch.setattr(passes, "BATCH", 5)
     assert cli("learn", tickets, "--model", "m.otk", "--json").json["examples"] == 12
     assert tk.load("m.otk").neighbors_one("my card is late", 1)[0].tree.label != "TEXT"
 

@@ -81,7 +81,7 @@ def test_progress_goes_to_the_terminal_and_not_into_the_pipe(cli, monkeypatch):
                 shown += piece
         os.close(ours)
         assert json.load(process.stdout)["examples"] == 300
-    assert b"learning" in shown and b" supports" in shown and b"\x1b[" in shown
+    assert b"learning" in shown and b" examples" in shown and b"\x1b[" in shown
 
 
 def test_the_installed_command_and_an_ascii_terminal(cli):

@@ -25,13 +25,6 @@ def test_resuming_never_replaces_an_svmlight_model(cli, pack):
     tk.Run("streams/questions.dat", checkpoint="m.otk").close()
 
 
-def test_a_file_sorted_by_class_is_pointed_out(cli):
-    words = ("learn", "streams/person.conll", "streams/place.conll", "--label-from=@file", *SST)
-    assert "give --shuffle" in cli(*words).err
-    assert cli(*words, "--shuffle").err == cli(*words, "--batch").err == ""
-    assert cli("learn", "streams/questions.trees", *SST).err == ""
-
-
 def test_text_under_an_unknown_name(cli):
     Path("t.csv").write_text("label,body\na,Where is my parcel?\n")
     assert cli("learn", "t.csv").error.count("name its column with --text-from") == 1

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics, preprocessing
 
 import online_tk as tk
-from online_tk.cli.options import learner as learner_options
+from online_tk.recipes.building import DETECTORS
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_flags_that_do_not_suit_the_task(cli, flags, cause):
     assert cause in cli("learn", "streams/questions.jsonl", *flags.split()).error
 
 
-@pytest.mark.parametrize("name", learner_options._DETECTORS)
+@pytest.mark.parametrize("name", DETECTORS)
 def test_each_drift_detector_is_saved_and_resumed(cli, name):
     words = ["learn", "-", "--drift-detector", name, "--model", "m"]
     for more in ([], ["--resume"]):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGES = ["utils", "jit", "trees", "dag", "features", "kernels", "engines", "fragments"]
 PACKAGES += ["training", "learners", "io", "streaming", "datasets"]
-LAYERS = [*PACKAGES, "sklearn", "dask", "__init__", "cli", "__main__"]
+LAYERS = [*PACKAGES, "sklearn", "dask", "recipes", "__init__", "cli", "__main__"]
 # River's own hooks, which any estimator may override or call.
 RIVER = {"_get_params", "_mutable_attributes", "_multiclass", "_supervised", "_more_tags"}
 RIVER |= {"_unit_test_params", "_unit_test_skips", "_raw_memory_usage", "_repr_html_"}

@@ -16,12 +16,15 @@ from typing import Any
 
 from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import Update, progress
-from online_tk.cli.options import inputs, preparing
+from online_tk.cli.options import inputs
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.features.fields import names
 from online_tk.io import detect, sources
 from online_tk.io.writing import write
 from online_tk.kernels import SST
+from online_tk.recipes import preparing
+from online_tk.recipes.recipe import CLEANING, VIEW, Recipe
 from online_tk.streaming.batches import placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.trees import SpacyParser
@@ -56,7 +59,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="write only these fields, besides the label",
     )
     inputs.add_options(parser)
-    preparing.add_options(parser)
+    models.add_preparing_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -80,12 +83,13 @@ def run(args: argparse.Namespace) -> None:
 def _pairs(
     args: argparse.Namespace, format: str, rejects: Rejects, update: Update
 ) -> Iterator[tuple[Any, Any]]:
+    recipe = models.recipe_of(args)
     count = 0
 
     def describe() -> str:
         return f"{count:,} examples"
 
-    for batch in preparing.batches(args.files, args, lambda x: _steps(args, format, x)):
+    for batch in preparing.batches(recipe, args.files, lambda x: _steps(recipe, format, x)):
         for record in batch.records:
             x = record.x or {}
             if record.error is not None:
@@ -99,18 +103,18 @@ def _pairs(
         update(batch.done, describe)
 
 
-def _steps(args: argparse.Namespace, format: str, x: Mapping[str, Any]) -> list[Any]:
+def _steps(recipe: Recipe, format: str, x: Mapping[str, Any]) -> list[Any]:
     """What the flags ask for, and what it takes to get the kind of example that `format` holds."""
     has_parse = any(map(is_parse, x.values()))
     if format in ("conllu", "conllx"):
-        if flag := preparing.first_given(args):
+        if flag := recipe.first_given(VIEW + CLEANING):
             raise InputError(f"{flag} makes trees, but {format} holds dependency parses")
-        needed = not has_parse and (args.parser is not None or preparing.is_raw(x))
-        return [SpacyParser(preparing.spacy_model(args), view=None)] if needed else []
+        needed = not has_parse and (recipe.parser is not None or preparing.is_raw(x))
+        return [SpacyParser(preparing.spacy_model(recipe), view=None)] if needed else []
     if format in ("text", "labelled") and has_parse:
         return [SpacyParser(view=None)]  # It parses nothing, but takes the text from the comments.
     # To a format of trees, raw text is as it would be to a tree kernel.
-    return preparing.steps_for(args, SST() if format in ("brackets", "svmlight") else None, x)
+    return preparing.steps_for(recipe, SST() if format in ("brackets", "svmlight") else None, x)
 
 
 class _Screen:

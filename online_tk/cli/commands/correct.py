@@ -16,9 +16,9 @@ from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
-from online_tk.cli.options.model import Setup
 from online_tk.io import reading, sources
 from online_tk.io.records import Record
+from online_tk.recipes.job import Job
 from online_tk.streaming import corrections
 from online_tk.streaming.batches import placed
 from online_tk.streaming.examples import NO_LABEL
@@ -48,16 +48,16 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     rejects = inputs.rejects_of(args)
     count = 0
-    with editing(args) as (setup, live):
+    with editing(args) as (job, live):
         live.task.require("correct")
-        before = list(setup.model.classes)
+        before = list(job.model.classes)
         if names_one:
             x = None if args.one_text is None else {"text": args.one_text}
             known = class_named(before, args.label)
-            y = setup.labels(args.label) if known is None else known
+            y = job.labels(args.label) if known is None else known
             _correct(live, Record(x, y, args.id, "", 0, 0))
             count += 1
-        for name, record in _records(args, setup):
+        for name, record in _records(args, job):
             try:
                 if record.error is None:
                     _correct(live, record)
@@ -66,16 +66,16 @@ def run(args: argparse.Namespace) -> None:
                 record = record._replace(error=placed(name, record, error))
             if record.error is not None:
                 rejects(record.raw, record.error)
-        new = [label for label in setup.model.classes if label not in before]
+        new = [label for label in job.model.classes if label not in before]
     terminal.say_skipped(rejects)
     for label in new:
         terminal.say(f"{brief(label)} is a new class")
     terminal.say(f"corrected {terminal.counted(count, 'example')}; saved {args.model}")
 
 
-def _records(args: argparse.Namespace, setup: Setup) -> Iterator[tuple[str, Record]]:
+def _records(args: argparse.Namespace, job: Job) -> Iterator[tuple[str, Record]]:
     for path in args.files:
-        options = setup.options(inputs.start_of(path))
+        options = job.options(inputs.start_of(path))
         for record in reading.records(
             path, format=args.format, encoding=args.encoding, options=options
         ):

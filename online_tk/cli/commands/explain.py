@@ -19,12 +19,12 @@ from online_tk.cli.display import showing, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.model import Setup
 from online_tk.fragments import Explanation
 from online_tk.fragments.display import Note, blocks_html
 from online_tk.fragments.explanation import explanation_blocks
 from online_tk.fragments.values import explanation_values
 from online_tk.io.records import Record
+from online_tk.recipes.job import Job
 from online_tk.streaming import examples
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking
@@ -66,40 +66,39 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
     showing.check_page(args, [*paths, args.model, args.rejects])
     rejects = inputs.rejects_of(args)
-    setup = models.build(args, resume=args.model)
-    label = showing.label_named(setup.model, args.label)
+    job = Job.load(models.recipe_of(args), args.model)
+    label = showing.label_named(job.model, args.label)
     limit = args.first or (PAGE_RECORDS if args.html else None)
     sections = []
-    with showing.plain_warnings():
-        explained = islice(_explained(setup, paths, label, args.top, rejects), limit)
-        for count, (name, record, why) in enumerate(explained):
-            if args.json:
-                print(terminal.json_line(_values(record, why)), flush=True)
-            elif why is not None:
-                blocks = [*explanation_blocks(why), Note(_place(name, record))]
-                if args.html:
-                    sections.append(f"<section>{blocks_html(blocks)}</section>")
-                else:
-                    print(end=f"\n{_RULE}\n\n" * bool(count))
-                    showing.show(blocks)
-            if count + 1 == limit and args.first is None:
-                terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
+    explained = islice(_explained(job, paths, label, args.top, rejects), limit)
+    for count, (name, record, why) in enumerate(explained):
+        if args.json:
+            print(terminal.json_line(_values(record, why)), flush=True)
+        elif why is not None:
+            blocks = [*explanation_blocks(why), Note(_place(name, record))]
+            if args.html:
+                sections.append(f"<section>{blocks_html(blocks)}</section>")
+            else:
+                print(end=f"\n{_RULE}\n\n" * bool(count))
+                showing.show(blocks)
+        if count + 1 == limit and args.first is None:
+            terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
     if args.html:
         showing.write_page(args.html, f"The answers of {os.path.basename(args.model)}", sections)
     terminal.say_skipped(rejects)
 
 
 def _explained(
-    setup: Setup, paths: list[str], label: Any, n: int, rejects: Rejects
+    job: Job, paths: list[str], label: Any, n: int, rejects: Rejects
 ) -> Iterator[_Explained]:
-    for batch in setup.batches(paths, labelled=False):
-        if isinstance(setup.task, Ranking):
-            batch = examples.candidates(setup.model, batch, setup.flags.get("group"), needed=False)
+    for batch in job.batches(paths, labelled=False):
+        if isinstance(job.task, Ranking):
+            batch = examples.candidates(job.model, batch, job.recipe.group, needed=False)
         for record in batch.records:
             why = None
             if record.x is not None:
                 try:
-                    why = setup.model.explain_one(record.x, label, n=n)
+                    why = job.model.explain_one(record.x, label, n=n)
                 except InputError as error:
                     record = batch.failed(record, error)
             if record.error is not None:

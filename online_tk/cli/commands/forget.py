@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     xs: list[dict[str, Any]] = [{"id": id} for id in args.id]
     xs += [{"text": nfc(text)} for text in args.texts]
-    with editing(args) as (setup, live):
-        for batch in setup.batches(args.files, labelled=False):
+    with editing(args) as (job, live):
+        for batch in job.batches(args.files, labelled=False):
             for record in batch.records:
                 if record.error is not None:
                     raise record.error

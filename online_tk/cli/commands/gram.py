@@ -18,10 +18,12 @@ import numpy as np
 
 from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import progress
-from online_tk.cli.options import inputs, preparing
-from online_tk.cli.options import kernel as kernel_options
+from online_tk.cli.options import inputs
+from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.kernels.base import Kernel, new_index, view_of
+from online_tk.kernels.base import Kernel
+from online_tk.recipes import building, preparing
+from online_tk.recipes.recipe import Recipe
 from online_tk.streaming.batches import placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.utils.arrays import Floats
@@ -53,9 +55,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--overwrite", action="store_true", help="replace the output if it exists")
     add("--threads", type=flags.count, metavar="N", help="(default: every core)")
-    kernel_options.add_options(parser)
+    models.add_kernel_options(parser)
     inputs.add_options(parser)
-    preparing.add_options(parser)
+    models.add_preparing_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -66,14 +68,15 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"a matrix is not written compressed: end its name in .{form}")
     if form == "npy" and args.output == "-" and sys.stdout.isatty():
         raise InputError("npy is not for a terminal: give --output")
-    kernel = kernel_options.build(args)
+    recipe = models.recipe_of(args)
+    kernel = building.new_kernel(recipe)
     rejects = inputs.rejects_of(args)
     to_stdout = contextlib.nullcontext(sys.stdout.buffer)
     with to_stdout if args.output == "-" else replacing(args.output) as file:
-        rows, labels = _read(args, args.files, kernel, rejects, numbered=form == "libsvm")
-        columns = _read(args, args.against, kernel, rejects)[0] if args.against else rows
+        rows, labels = _read(recipe, args.files, kernel, rejects, numbered=form == "libsvm")
+        columns = _read(recipe, args.against, kernel, rejects)[0] if args.against else rows
         terminal.say_skipped(rejects)
-        index = new_index(kernel)
+        index = kernel.new_index()
         for view in columns:
             index.append(index.probe(view))
         if form == "npy":
@@ -91,7 +94,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read(
-    args: argparse.Namespace,
+    recipe: Recipe,
     paths: Sequence[str],
     kernel: Kernel,
     rejects: Rejects,
@@ -101,14 +104,14 @@ def _read(
     """What the kernel sees of each example, and if `numbered`, its label as a number."""
     views = []
     labels = []
-    for batch in preparing.batches(paths, args, lambda x: preparing.steps_for(args, kernel, x)):
+    for batch in preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x)):
         for record in batch.records:
             if record.error is not None:
                 rejects(record.raw, record.error)
                 continue
             try:
                 label = _number(record.y) if numbered else ""
-                view = view_of(kernel, record.x)
+                view = kernel.view(record.x)
             except InputError as error:
                 rejects(record.raw, placed(batch.name, record, error))
             else:

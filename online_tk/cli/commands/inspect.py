@@ -15,10 +15,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_tk.cli.display import showing, terminal
-from online_tk.cli.options import kernel as kernel_options
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.learner import name_of
 from online_tk.engines.machine.pictures import named_trees, trees_in
 from online_tk.fragments.display import (
     Block,
@@ -32,7 +30,6 @@ from online_tk.fragments.display import (
 )
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.features import space_of
-from online_tk.kernels.base import summands_of
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners import FragmentClassifier
 from online_tk.learners.base import (
@@ -43,6 +40,8 @@ from online_tk.learners.base import (
 from online_tk.learners.classifier import class_counts
 from online_tk.learners.kernel_learner import kernel_of, machine_of
 from online_tk.learners.recommended import kernel_member, memory_of, reads_content
+from online_tk.recipes.building import kernel_name, name_of
+from online_tk.recipes.job import Job
 from online_tk.trees.drawing.dag import MAX_TREES
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError
@@ -62,7 +61,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many fragments to list for each label (default: 10)",
     )
-    kernel_options.add_moved_options(add)
+    models.add_moved_options(add)
     showing.add_options(parser, "print one JSON object")
 
 
@@ -71,20 +70,19 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("name one saved model, as in: online-tk inspect questions.otk")
     path = args.model if args.file is None else args.file
     showing.check_page(args, [path])
-    model = models.build(args, resume=path).model
+    model = Job.load(models.recipe_of(args), path).model
     label = showing.label_named(model, args.label)
-    with showing.plain_warnings():
-        values = {
-            "learner": name_of(model),
-            "kernel": models.kernel_name(model),
-            "settings": _settings(model),
-            "examples": examples_seen(model),
-            "drift_alarms": getattr(model, "drift_alarms", 0),
-            **_sizes(model),
-            "file_bytes": os.path.getsize(path),
-            "classes": _classes(model),
-            "top_fragments": _top_fragments(model, label, args.top),
-        }
+    values = {
+        "learner": name_of(model),
+        "kernel": kernel_name(model),
+        "settings": _settings(model),
+        "examples": examples_seen(model),
+        "drift_alarms": getattr(model, "drift_alarms", 0),
+        **_sizes(model),
+        "file_bytes": os.path.getsize(path),
+        "classes": _classes(model),
+        "top_fragments": _top_fragments(model, label, args.top),
+    }
     if args.json:
         print(terminal.json_line(values))
     elif args.html:
@@ -137,7 +135,7 @@ def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None
     """An entry for each label and each term that has fragments; None if no term has."""
     if reads_content(model):
         return _top_features(model, only, n) if hasattr(model, "top_fragments") else None
-    summands = summands_of(kernel_of(model))
+    summands = kernel_of(model).summands()
     terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
     if not terms:
         return None
@@ -158,7 +156,7 @@ def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
     """The same for a table."""
     entries = []
     for label in labels_of(model) if only is None else [only]:
-        entry = {"label": label, "term": 0, "kernel": models.kernel_name(model)}
+        entry = {"label": label, "term": 0, "kernel": kernel_name(model)}
         for side in ("for", "against"):
             pairs = model.top_fragments(label, n, against=side == "against")
             entry[side] = showing.fragment_values(pairs, "weight")

@@ -15,24 +15,23 @@ import contextlib
 import os
 import signal
 import time
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from online_tk.cli.display import summary, terminal
-from online_tk.cli.options import inputs, testing, training
+from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.labels import look_alikes, weighted_but_unseen
-from online_tk.cli.options.model import Setup
 from online_tk.learners.classifier import class_counts
+from online_tk.recipes.job import Job
+from online_tk.recipes.training import Results, Training, evaluate
 from online_tk.streaming.checkpoint import Checkpoint, sole_writer
-from online_tk.streaming.doubt import Doubt, state_of
-from online_tk.streaming.examples import Example
-from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.labels import BOOLEANS
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
-from online_tk.streaming.tasks.classification import ClassificationTally
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import folded
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -58,9 +57,48 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     existing("--overwrite", action="store_true", help="start anew, and replace that file")
     add("--json", action="store_true", help="report as one JSON object")
     add("--threads", type=flags.count, metavar="N", help="for --test and --batch (default: all)")
-    training.add_options(parser)
+    _add_training_options(parser)
     inputs.add_options(parser)
     models.add_options(parser)
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training")
+    add = group.add_argument
+    add("--group", metavar="FIELD", help="learn to rank neighbouring records that share this field")
+    add(
+        "--shuffle",
+        action=argparse.BooleanOptionalAction,
+        help="learn in a random order (default: if the files are sorted by class)",
+    )
+    add(
+        "--holdout",
+        type=flags.share,
+        metavar="SHARE",
+        help="test on this share of the examples, such as 0.2, instead of learning them",
+    )
+    either = group.add_mutually_exclusive_group().add_argument
+    either(
+        "--epochs", type=flags.count, metavar="N", help="make N passes (default: 1; 3 on a cluster)"
+    )
+    either(
+        "--batch",
+        action="store_true",
+        default=None,
+        help="solve the SVM exactly, then fit it to the budget",
+    )
+    add(
+        "--tolerance",
+        type=flags.number,
+        metavar="T",
+        help="for --batch: how near the objective must be to its optimum"
+        " (default: 0.001, or 0.25 for cutting-plane)",
+    )
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="train on this Dask cluster, whose workers must have the files at the same paths",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -76,37 +114,35 @@ def run(args: argparse.Namespace) -> int:
 
 def _run(args: argparse.Namespace, resumed: Checkpoint | None) -> int:
     rejects = inputs.rejects_of(args)
-    setup = models.build(args) if resumed is None else models.build_at(args, resumed)
-    training.check_flags(args, setup)
+    recipe = models.recipe_of(args)
+    job = Job.new(recipe) if resumed is None else Job.at(recipe, resumed)
+    training = Training(job, rejects, summary.stage, _say_sorted)
     if args.model is not None:
-        setup.try_save(args.model)
+        job.try_save(args.model)
 
-    stream = setup.task.tally()
+    stream = training.tally
     stop = Stop(interrupts=True)
-    held_out: list[Example] = []
     holdout = None
     started = time.perf_counter()
     with stop.on_signals():
         with contextlib.suppress(Stopped):
-            training.train(args, setup, stream, rejects, stop, held_out)
+            holdout = training.learn(args.files, stop, resumed=args.resume)
         seconds = time.perf_counter() - started
         if not stream.examples:
             terminal.say_skipped(rejects)
             if stop.is_asked:
                 return stop.status
             raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
-        with contextlib.suppress(Stopped):
-            if args.holdout and not stop.is_asked:
-                holdout = _judge_holdout(args, setup, held_out, rejects)
         with contextlib.suppress(Stopped), stop:
-            _save(args, setup)
+            _save(args, job)
 
     status = stop.status
     test = None
     try:
         if args.test and not status:
-            examples = setup.examples(args.test, rejects)
-            test = testing.evaluate(setup.task, examples, rejects, args.threads).tally
+            examples = job.examples(args.test, rejects)
+            test = evaluate(job, examples, rejects, summary.stage).tally
+            summary.warn_if_foreign(job.model, test)
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except (InputError, OSError) as error:
@@ -116,21 +152,19 @@ def _run(args: argparse.Namespace, resumed: Checkpoint | None) -> int:
     if status:
         terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
-        _warn(setup, stream)
-        _warn_of_order(args, stream)
+        _warn(job, stream)
+        if recipe.shuffle is None and not training.is_shuffled and training.order.is_sorted:
+            terminal.say(
+                "the examples came one class after another, which flatters the stream figures and "
+                "favours the last class: give --shuffle, which a pipe does not get by itself"
+            )
     more = {"seconds": seconds, "skipped": rejects.count}
-    _report(args, setup, stream, test, holdout, more, bool(status))
+    _report(args, job, stream, test, holdout, more, bool(status))
     return status
 
 
-def _judge_holdout(
-    args: argparse.Namespace, setup: Setup, held_out: list[Example], rejects: Rejects
-) -> testing.Results:
-    doubt = setup.resumed(Doubt()) if isinstance(setup.task, Classification) else None
-    results = testing.evaluate(setup.task, held_out, rejects, args.threads, doubt, tells_doubt=True)
-    if doubt is not None:
-        setup.extra["doubt"] = state_of(doubt)
-    return results
+def _say_sorted() -> None:
+    terminal.say("the examples are in order of class, so this shuffles them; --no-shuffle does not")
 
 
 def _check_paths(args: argparse.Namespace) -> None:
@@ -158,27 +192,27 @@ def _is_in_the_way(args: argparse.Namespace) -> bool:
     )
 
 
-def _save(args: argparse.Namespace, setup: Setup) -> None:
+def _save(args: argparse.Namespace, job: Job) -> None:
     if args.model is None:
         return
     if _is_in_the_way(args):  # Neither this model nor the newcomer may be lost.
         taken = args.model
         args.model = f"{taken}.{os.getpid()}"
         terminal.say(f"{taken} has appeared in the meantime, so the model goes to {args.model}")
-    setup.save(args.model)
+    job.save(args.model)
 
 
-def _warn(setup: Setup, stream: Tally) -> None:
+def _warn(job: Job, stream: Tally) -> None:
     """Point out what is allowed, but is more likely a slip."""
-    summary.warn_if_blind(setup.model)
-    if isinstance(setup.task, Ranking) and not stream.figures()["groups"]:
+    summary.warn_if_blind(job.model)
+    if isinstance(job.task, Ranking) and not stream.figures()["groups"]:
         terminal.say(
             "no group has both relevant and other candidates; a group's must be neighbours"
         )
-    if not isinstance(setup.task, Classification):
+    if not isinstance(job.task, Classification):
         return
-    model = setup.model
-    positive = setup.labels.positive
+    model = job.model
+    positive = job.labels.positive
     seen = [label for label, n in class_counts(model).items() if n]
     if positive is not None and True not in seen:
         terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
@@ -193,29 +227,47 @@ def _warn(setup: Setup, stream: Tally) -> None:
         terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
 
 
-def _warn_of_order(args: argparse.Namespace, stream: Tally) -> None:
-    if args.shuffle or not isinstance(stream, ClassificationTally):
-        return
-    if 1 < len(stream.true) == stream.stretches <= stream.examples / 10:
-        terminal.say(
-            "the examples came one class after another, which flatters the stream figures "
-            "and favours the last class: give --shuffle"
-        )
+def weighted_but_unseen(weights: Mapping[Any, float], seen: Sequence[Any]) -> list[str]:
+    """The labels that were given a weight, but that no example has."""
+    booleans = [label for label in seen if isinstance(label, bool)]
+    return [
+        label
+        for label in weights
+        if isinstance(label, str)
+        and label not in seen
+        and BOOLEANS.get(label.lower()) not in booleans
+    ]
+
+
+def look_alikes(labels: Iterable[Any]) -> list[tuple[str, str]]:
+    """Pairs that differ only in case, in the width of their letters or in a final full stop."""
+    first: dict[str, str] = {}
+    pairs = []
+    for label in labels:
+        if isinstance(label, str):
+            key = folded(label).rstrip(".")
+            if first.setdefault(key, label) != label:
+                pairs.append((first[key], label))
+    return pairs
 
 
 def _report(
     args: argparse.Namespace,
-    setup: Setup,
+    job: Job,
     stream: Tally,
     test: Tally | None,
-    holdout: testing.Results | None,
+    holdout: Results | None,
     more: dict[str, Any],
     stopped: bool,
 ) -> None:
-    values = stream.values() | summary.model_values(setup.model) | more
-    solved = getattr(setup.model, "convergence", None) if args.batch else None
+    values = stream.values() | summary.model_values(job.model) | more
+    solved = (
+        getattr(job.model, "convergence", None)
+        if args.batch or args.learner == "cutting-plane"
+        else None
+    )
     if args.json:
-        tested = (test or setup.task.tally()).values("test_")
+        tested = (test or job.task.tally()).values("test_")
         if holdout is not None:
             tested |= holdout.tally.values("holdout_")
             tested["holdout_coverage"] = holdout.coverage.curve()
@@ -224,10 +276,10 @@ def _report(
         print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
         return
     nouns = {"supports": "support", "dag_nodes": "DAG node"}
-    if getattr(setup.model, "drift_detector", None) is not None:
+    if getattr(job.model, "drift_detector", None) is not None:
         nouns["drift_alarms"] = "drift alarm"
     sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
-    if not hasattr(setup.model, "support"):
+    if not hasattr(job.model, "support"):
         sizes = "linearized, " * (values["learner"] == "FragmentClassifier") + "with no supports"
     seconds = more["seconds"]
     lines = {
@@ -237,7 +289,7 @@ def _report(
     }
     if solved and "gap" in solved:
         lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
-    title = "stream" if stream.by_class() or not isinstance(setup.task, Classification) else "train"
+    title = "stream" if stream.by_class() or not isinstance(job.task, Classification) else "train"
     tallies = {title: stream, "holdout": holdout and holdout.tally, "test": test}
     summary.show(lines, {name: tally for name, tally in tallies.items() if tally})
     if holdout is not None:

@@ -19,11 +19,12 @@ from collections.abc import Generator
 from online_tk.cli.display import summary, table, terminal
 from online_tk.cli.display.progress import progress
 from online_tk.cli.options import doubt as doubt_options
-from online_tk.cli.options import inputs, testing
+from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.cli.options.model import Setup
 from online_tk.io import folders
+from online_tk.recipes.job import Job
+from online_tk.recipes.training import evaluate
 from online_tk.streaming import examples, passes
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.rejects import Rejects
@@ -79,28 +80,29 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--table and --output write a table, which --json and --evaluate do not")
     inputs.check_output(args, [*paths, args.model] if args.output != "-" else [])
     rejects = inputs.rejects_of(args)
-    setup = models.build(args, resume=args.model)
-    if args.group is not None and not isinstance(setup.task, Ranking):
+    job = Job.load(models.recipe_of(args), args.model)
+    if args.group is not None and not isinstance(job.task, Ranking):
         raise InputError(f"--group is for a ranker, which {args.model} is not")
-    doubt = setup.resumed(doubt_options.build(args))
+    doubt = job.resumed(doubt_options.build(args))
     if args.evaluate:
-        _evaluate(args, setup, paths, rejects, doubt)
+        _evaluate(args, job, paths, rejects, doubt)
     elif is_table:
-        with contextlib.closing(_answered(args, setup, paths, doubt)) as batches:
+        with contextlib.closing(_answered(args, job, paths, doubt)) as batches:
             answers = batches if args.group is None else passes.ranked(batches)
             ranks = args.group is not None
-            top = args.top and min(args.top, len(setup.model.classes))
-            table.write(answers, setup.task, rejects, args.output, ranks=ranks, top=top)
+            top = args.top and min(args.top, len(job.model.classes))
+            table.write(answers, job.task, rejects, args.output, ranks=ranks, top=top)
     else:
-        _predict(args, setup, paths, rejects, doubt)
+        _predict(args, job, paths, rejects, doubt)
     terminal.say_skipped(rejects)
 
 
 def _evaluate(
-    args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects, doubt: Doubt | None
+    args: argparse.Namespace, job: Job, paths: list[str], rejects: Rejects, doubt: Doubt | None
 ) -> None:
-    labelled = setup.examples(paths, rejects)
-    tally, coverage = testing.evaluate(setup.task, labelled, rejects, args.threads, doubt)
+    labelled = job.examples(paths, rejects)
+    tally, coverage = evaluate(job, labelled, rejects, summary.stage, doubt)
+    summary.warn_if_foreign(job.model, tally)
     if args.json:
         sure = coverage.sure_figures() if doubt else {}
         print(terminal.json_line(tally.values() | sure | {"skipped": rejects.count}))
@@ -109,13 +111,13 @@ def _evaluate(
 
 
 def _predict(
-    args: argparse.Namespace, setup: Setup, paths: list[str], rejects: Rejects, doubt: Doubt | None
+    args: argparse.Namespace, job: Job, paths: list[str], rejects: Rejects, doubt: Doubt | None
 ) -> None:
-    task = setup.task
+    task = job.task
     id_name = "group" if isinstance(task, Ranking) else "id"
     # The user has not seen the order of a folder's files, or of a file's functions.
-    has_ids = any(map(folders.stands_for_many, paths)) or setup.splits_files
-    batches = _answered(args, setup, paths, doubt)
+    has_ids = any(map(folders.stands_for_many, paths)) or job.splits_files
+    batches = _answered(args, job, paths, doubt)
     with contextlib.closing(batches):
         for pairs in batches if args.group is None else passes.ranked(batches):
             for record, fields in pairs:
@@ -141,10 +143,10 @@ def _line(args: argparse.Namespace, task: Task, fields: Fields) -> str:
 
 
 def _answered(
-    args: argparse.Namespace, setup: Setup, paths: list[str], doubt: Doubt | None
+    args: argparse.Namespace, job: Job, paths: list[str], doubt: Doubt | None
 ) -> Generator[passes.Answered]:
-    task = setup.task
-    group = setup.flags.get("group")
+    task = job.task
+    group = job.recipe.group
     count = 0
 
     def describe() -> str:
@@ -152,7 +154,7 @@ def _answered(
 
     # A bar would be in the way of answers on the screen, and of a program further up a pipe.
     with progress("predicting", shown="-" not in paths and not sys.stdout.isatty()) as update:
-        for batch in setup.batches(paths, labelled=False):
+        for batch in job.batches(paths, labelled=False):
             if isinstance(task, Ranking):
                 batch = examples.candidates(task.model, batch, group, needed=args.group is not None)
             yield passes.answer(task, batch, args.threads, doubt)

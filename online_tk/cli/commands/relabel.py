@@ -30,16 +30,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (args.changes or args.drop):
         raise InputError("name a change, as OLD=NEW or --drop LABEL")
-    with editing(args) as (setup, live):
+    with editing(args) as (job, live):
         live.task.require("relabel")
-        names: dict[str, str | None] = dict(_split(c, setup.model.classes) for c in args.changes)
+        names: dict[str, str | None] = dict(_split(c, job.model.classes) for c in args.changes)
         names |= dict.fromkeys(args.drop)
-        if (allowed := setup.labels.allowed) is not None:  # The list of --labels follows.
+        if (allowed := job.labels.allowed) is not None:  # The list of --labels follows.
             kept = [label for label in allowed if label not in names]
-            setup.flags["labels"] = list(dict.fromkeys([*kept, *filter(None, names.values())]))
-            live.task.labels = dataclasses.replace(setup.labels, allowed=None)
+            job.allow(list(dict.fromkeys([*kept, *filter(None, names.values())])))
+            live.task.labels = dataclasses.replace(job.labels, allowed=None)
         corrections.relabel(live, names)
-    terminal.say(f"the model has {len(setup.model.classes):,} classes now; saved {args.model}")
+    terminal.say(f"the model has {len(job.model.classes):,} classes now; saved {args.model}")
 
 
 def _split(change: str, classes: list[object]) -> tuple[str, str]:

@@ -19,9 +19,9 @@ from rich.console import Console
 from online_tk.cli.display import report, summary, terminal
 from online_tk.cli.display.dashboard import Dashboard
 from online_tk.cli.display.output import write_line
-from online_tk.cli.options import documents, doubt, inputs, live, watching
+from online_tk.cli.options import doubt, inputs, live, watching
 from online_tk.cli.options import model as models
-from online_tk.cli.options.model import Setup
+from online_tk.recipes.job import Job
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.feeds.feed import name_of, read_with
@@ -57,16 +57,18 @@ def run(args: argparse.Namespace) -> None:
     if args.report is not None:
         inputs.check_apart("--report", args.report, [args.feed, args.model, args.rejects])
         report.check_writable(args.report)
-    format = documents.record_format(args)
-    feed = Feed(args.feed, follow=args.follow, format=format, encoding=args.encoding)
+    recipe = models.recipe_of(args)
+    feed = Feed(
+        args.feed, follow=args.follow, format=recipe.record_format, encoding=recipe.encoding
+    )
     with Checkpoint(args.model) as checkpoint:
-        setup = models.build_at(args, checkpoint)
-        if args.report is not None and not hasattr(setup.model, "support"):
+        job = Job.at(recipe, checkpoint)
+        if args.report is not None and not hasattr(job.model, "support"):
             raise InputError(f"--report follows a model's supports, and {args.model} has none")
-        read_with(feed, setup.options(inputs.start_of(args.feed)))
+        read_with(feed, job.options(inputs.start_of(args.feed)))
         with Run(
             feed,
-            model=setup.model,
+            model=job.model,
             checkpoint=checkpoint,
             checkpoint_every=args.checkpoint_every,
             checkpoint_seconds=args.checkpoint_seconds,
@@ -74,17 +76,17 @@ def run(args: argparse.Namespace) -> None:
             bad_records=args.bad_records,
             rejects=args.rejects,
             rewind=args.rewind,
-            labels=setup.labels.allowed,
+            labels=job.labels.allowed,
             doubt=doubt.build(args),
-            observers=[setup],
+            observers=[job],
         ) as live_run:
-            _watch(args, setup, live_run)
+            _watch(args, job, live_run)
 
 
-def _watch(args: argparse.Namespace, setup: Setup, run: Run) -> None:
+def _watch(args: argparse.Namespace, job: Job, run: Run) -> None:
     title = f"online-tk run {name_of(run.feed) if '://' in args.feed else args.feed}"
-    totals = Totals(setup.task, lambda: run.counts)
-    monitor = _monitor(args, setup.model)
+    totals = Totals(job.task, lambda: run.counts)
+    monitor = _monitor(args, job.model)
     dashboard = None
     if monitor and not args.quiet:
         is_typed = args.feed == "-" and sys.stdin.isatty()
@@ -97,8 +99,8 @@ def _watch(args: argparse.Namespace, setup: Setup, run: Run) -> None:
         )
     run.observers.extend(filter(None, [totals, monitor, dashboard]))
     with dashboard or contextlib.nullcontext():
-        _write_answers(run, setup.task, dashboard)
-    _summarize(args, setup, run, totals)
+        _write_answers(run, job.task, dashboard)
+    _summarize(args, job, run, totals)
     if monitor and args.report is not None:
         report.write(monitor, title, args.report, _counted(totals))
         terminal.say(f"wrote {args.report}")
@@ -132,7 +134,7 @@ def _write_answers(run: Run, task: Task, dashboard: Dashboard | None) -> None:
                 break  # The next run gives this answer again.
 
 
-def _summarize(args: argparse.Namespace, setup: Setup, run: Run, totals: Totals) -> None:
+def _summarize(args: argparse.Namespace, job: Job, run: Run, totals: Totals) -> None:
     counts = totals.counts()
     if counts["learned"] and not args.json:
         summary.warn_if_blind(run.model)
@@ -150,7 +152,7 @@ def _summarize(args: argparse.Namespace, setup: Setup, run: Run, totals: Totals)
         if has_rejects and run.rejects:
             parts.append(f"rejects are in {run.rejects}")
         terminal.say("; ".join(parts))
-        if name_of(run.feed) in setup.extra["feed"]["positions"] and totals.is_unchanged():
+        if name_of(run.feed) in job.extra["feed"]["positions"] and totals.is_unchanged():
             terminal.say("the feed has nothing new; --rewind reads it from its start again")
 
 

@@ -17,9 +17,10 @@ import re
 from pathlib import Path
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import documents, doubt, inputs, live
+from online_tk.cli.options import doubt, inputs, live
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
+from online_tk.recipes.job import Job
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.server.warming import warm_up
@@ -56,7 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     live.add_options(parser)
     doubt.add_options(parser, ask=True)
     inputs.add_record_options(parser)
-    documents.add_options(parser)
+    inputs.add_document_options(parser)
     models.add_options(parser)
 
 
@@ -77,17 +78,17 @@ def run(args: argparse.Namespace) -> None:
         listening.bound_socket(args.host, args.port, has_token=token is not None) as listener,
         Checkpoint(args.model) as checkpoint,
     ):
-        setup = models.build_at(args, checkpoint)
+        job = Job.at(models.recipe_of(args), checkpoint)
         service = Service(
-            setup.task,
+            job.task,
             checkpoint,
             schedule,
             window=args.window,
             doubt=doubt.build(args),
-            observers=[setup],
+            observers=[job],
         )
-        routes = app.create_app(service, setup.options(), token, args.max_pending)
-        warm_up(setup.task, setup.fields())
+        routes = app.create_app(service, job.options(), token, args.max_pending)
+        warm_up(job.task, job.fields())
         what = args.model if checkpoint.existed else f"a new model, {args.model},"
         # uvicorn passes on the signal that stopped it, which must not cut the last save short.
         with Stop().on_signals(), service:

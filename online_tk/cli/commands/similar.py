@@ -21,13 +21,15 @@ import numpy as np
 
 from online_tk.cli.display import terminal
 from online_tk.cli.display.progress import progress
-from online_tk.cli.options import inputs, preparing
-from online_tk.cli.options import kernel as kernel_options
+from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.kernels.base import Kernel
 from online_tk.learners.neighbors import nearest
 from online_tk.learners.similar import Collection
+from online_tk.recipes import building, preparing
+from online_tk.recipes.job import Job
+from online_tk.recipes.recipe import KERNEL, Recipe
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.utils.arrays import Floats
@@ -40,7 +42,6 @@ _NEIGHBORS = 5
 _ODD = 10
 _THRESHOLD = 0.8
 _PLACE = re.compile(r":\d+(:.*)?$")  # What follows the path in the id of a record or a function.
-_KERNEL_FLAGS = ("kernel", "on", "vectors", "wordnet", "center", "encoder")
 
 
 class Entry(NamedTuple):
@@ -78,9 +79,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help=f"the least similarity to list (default: {_THRESHOLD} for --duplicates)",
     )
     add("--json", action="store_true", help="print JSON Lines")
-    kernel_options.add_options(parser, "the cosine of features, weighted by their rarity")
+    models.add_kernel_options(parser, "the cosine of features, weighted by their rarity")
     inputs.add_options(parser)
-    preparing.add_options(parser)
+    models.add_preparing_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -91,18 +92,19 @@ def run(args: argparse.Namespace) -> None:
     if args.odd and args.threshold is not None:
         raise InputError("--threshold does not apply to --odd: --top says how many to list")
     rejects = inputs.rejects_of(args)
+    recipe = models.recipe_of(args)
     if args.model is not None:
         _search_model(args, paths, rejects)
     else:
-        kernel = kernel_options.build(args) if preparing.first_given(args, _KERNEL_FLAGS) else None
-        collection, entries = _collect(args, args.against or paths, kernel, rejects)
+        kernel = building.new_kernel(recipe) if recipe.first_given([*KERNEL, "encoder"]) else None
+        collection, entries = _collect(recipe, args.against or paths, kernel, rejects)
         if args.odd:
             _list_odd(args, collection, entries)
         elif args.duplicates:
             _list_duplicates(args, collection, entries)
         elif args.against:
             for entry, row in _each(
-                _batches(args, paths, kernel), collection.similarities, rejects
+                _batches(recipe, paths, kernel), collection.similarities, rejects
             ):
                 _list_nearest(args, entry, row, entries)
         elif len(entries) == 1:
@@ -113,10 +115,8 @@ def run(args: argparse.Namespace) -> None:
     terminal.say_skipped(rejects)
 
 
-def _batches(
-    args: argparse.Namespace, paths: Sequence[str], kernel: Kernel | None
-) -> Iterator[Batch]:
-    return preparing.batches(paths, args, lambda x: preparing.steps_for(args, kernel, x))
+def _batches(recipe: Recipe, paths: Sequence[str], kernel: Kernel | None) -> Iterator[Batch]:
+    return preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x))
 
 
 def _each(
@@ -139,12 +139,12 @@ def _each(
 
 
 def _collect(
-    args: argparse.Namespace, paths: Sequence[str], kernel: Kernel | None, rejects: Rejects
+    recipe: Recipe, paths: Sequence[str], kernel: Kernel | None, rejects: Rejects
 ) -> tuple[Collection, list[Entry]]:
     collection = Collection(kernel)
     entries = []
     with progress("reading") as update:
-        for entry, _ in _each(_batches(args, paths, kernel), collection.add, rejects):
+        for entry, _ in _each(_batches(recipe, paths, kernel), collection.add, rejects):
             entries.append(entry)
             update(None, lambda: f"{len(entries):,} examples")
     if not entries:
@@ -153,14 +153,14 @@ def _collect(
 
 
 def _search_model(args: argparse.Namespace, paths: Sequence[str], rejects: Rejects) -> None:
-    setup = models.build(args, resume=args.model)
-    if not hasattr(setup.model, "neighbors_one"):
+    job = Job.load(models.recipe_of(args), args.model)
+    if not hasattr(job.model, "neighbors_one"):
         raise InputError(f"the model in {args.model} holds no examples to search: try --against")
 
     def search(x: Any) -> Any:
-        return setup.model.neighbors_one(x, args.top or _NEIGHBORS)
+        return job.model.neighbors_one(x, args.top or _NEIGHBORS)
 
-    for entry, found in _each(setup.batches(paths, labelled=False), search, rejects):
+    for entry, found in _each(job.batches(paths, labelled=False), search, rejects):
         _show(args, entry, [(n.similarity, Entry(n.id, n.label, n.text)) for n in found])
 
 

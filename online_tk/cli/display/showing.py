@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import sys
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -78,11 +76,3 @@ def label_named(model: Any, name: str | None) -> Any:
 
 def fragment_values(pairs: Sequence[tuple[Any, float]], measure: str) -> list[dict[str, Any]]:
     return [{"fragment": str(fragment), measure: value} for fragment, value in pairs]
-
-
-@contextlib.contextmanager
-def plain_warnings() -> Iterator[None]:
-    """Give the library's warnings as one line each, without Python's file and line."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: terminal.say(f"warning: {message}")
-        yield

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from online_tk.cli.display.progress import progress
 from online_tk.cli.display.terminal import counted, say
-from online_tk.cli.options.learner import name_of
-from online_tk.cli.options.model import kernel_name
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.kernel_learner import kernel_of
+from online_tk.recipes.building import kernel_name, name_of
 from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.tasks.base import Tally
+from online_tk.streaming.tasks.classification import ClassTally
+from online_tk.utils.errors import brief
 from online_tk.utils.text import printable
 
 _SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr", "coverage", "precision")
@@ -41,6 +44,14 @@ def warn_if_blind(model: Any) -> None:
         )
 
 
+def warn_if_foreign(model: Any, test: Tally) -> None:
+    if isinstance(test, ClassTally) and test.true and not test.true.keys() & model.classes:
+        say(
+            f"warning: no test label is a class of the model: the test has "
+            f"{brief(list(test.true))}, and the model {brief(model.classes)}"
+        )
+
+
 def model_values(model: Any) -> dict[str, Any]:
     return {
         "learner": name_of(model),
@@ -51,9 +62,19 @@ def model_values(model: Any) -> dict[str, Any]:
     }
 
 
-def so_far(tally: Tally) -> str:
-    name = tally.headline
-    return f"{tally.examples:,} examples, {_figure(name, tally.figures()[name])}"
+@contextlib.contextmanager
+def stage(title: str, tally: Tally | None) -> Iterator[Callable[[float | None], None]]:
+    """A progress bar, with the tally's headline."""
+
+    def so_far() -> str:
+        if tally is None:
+            return ""
+        name = tally.headline
+        return f"{tally.examples:,} examples, {_figure(name, tally.figures()[name])}"
+
+    with progress(title) as update:
+        update(None, so_far)
+        yield lambda done: update(done, so_far)
 
 
 def _figure(name: str, value: float | None) -> str:

@@ -7,6 +7,7 @@ import io
 import logging
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -78,12 +79,14 @@ class _WarningHandler(logging.Handler):
 
 @contextlib.contextmanager
 def logged_warnings() -> Iterator[None]:
-    """Meanwhile, what the library logs is said."""
+    """Meanwhile, what the library logs or warns of is said, without Python's file and line."""
     handler = _WarningHandler()
     log = logging.getLogger("online_tk")
     log.addHandler(handler)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            yield
     finally:
         log.removeHandler(handler)
 

@@ -33,5 +33,5 @@ def add_options(parser: argparse.ArgumentParser, *, ask: bool = False) -> None:
 
 
 def build(args: argparse.Namespace) -> Doubt | None:
-    chosen = {name: flags.given(args, name) for name in ("top", "confidence", "precision", "ask")}
+    chosen = {name: vars(args).get(name) for name in ("top", "confidence", "precision", "ask")}
     return Doubt(**chosen) if any(value is not None for value in chosen.values()) else None

@@ -6,20 +6,22 @@ import argparse
 import errno
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import documents
 from online_tk.cli.options import values as flags
 from online_tk.io import folders, sources
-from online_tk.io.formats.base import Options
-from online_tk.streaming.batches import Batch, read_batches
-from online_tk.streaming.labels import FLAGS, Labels
 from online_tk.streaming.rejects import Rejects
+from online_tk.trees.sources.documents import KINDS
 from online_tk.utils.errors import InputError
 
 _REPORTED = 5  # Bad records that get a line of their own.
+_KEPT = {
+    "attributes": "the attributes of XML and HTML",
+    "text": "the words between tags, and in comments and docstrings",
+    "values": "the values of attributes, of JSON and of literals",
+    "identifiers": "the names in code",
+}
 
 
 def add_options(
@@ -56,7 +58,7 @@ def add_options(
         add("--rejects", metavar="FILE", help="skip bad records, and append them to this file")
     add_record_options(parser, labels=labels)
     if parsers:
-        documents.add_options(parser)
+        add_document_options(parser)
 
 
 def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
@@ -94,23 +96,29 @@ def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) 
         )
 
 
-def labels_of(args: argparse.Namespace) -> Labels:
-    return Labels(*(flags.given(args, name) for name in FLAGS))
-
-
-def options_of(args: argparse.Namespace, **changes: Any) -> Options:
-    """The reader's options. A dependency parse stays one, unless `changes` has a `view`."""
-    chosen: dict[str, Any] = {
-        "label": labels_of(args) or None,
-        "label_from": args.label_from,
-        "label_separator": flags.given(args, "label_separator"),
-        "text_from": args.text_from,
-        "columns": flags.given(args, "columns"),
-        "view": None,
-    }
-    if "documents" not in changes:
-        chosen["documents"] = documents.parser_for(args)
-    return Options(**chosen | changes)
+def add_document_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("documents").add_argument
+    add(
+        "--document",
+        choices=KINDS,
+        metavar="KIND",
+        help=f"each record carries a document of this kind: {', '.join(KINDS)}",
+    )
+    add(
+        "--document-from",
+        metavar="NAME",
+        help="the column or JSON key that holds it (default: the kind's name, document or text; "
+        "for json, the whole record)",
+    )
+    add("--language", metavar="NAME", help="of code, such as java (default: by the file's ending)")
+    add(
+        "--functions",
+        action="store_true",
+        default=None,
+        help="make an example of each function in a source file",
+    )
+    for name, what in _KEPT.items():
+        add(f"--{name}", action=argparse.BooleanOptionalAction, help=f"keep {what} (default: yes)")
 
 
 def check_files(paths: Sequence[str]) -> None:
@@ -169,14 +177,3 @@ def rejects_of(args: argparse.Namespace) -> Rejects:
     except OSError:
         raise InputError(f"--rejects {args.rejects} cannot be written") from None
     return rejects
-
-
-def batches(
-    paths: Sequence[str | folders.File],
-    args: argparse.Namespace,
-    options: Callable[[bytes | None], Options],
-    is_label: Callable[[str], bool] | None = None,
-) -> Iterator[Batch]:
-    """`read_batches`, with the format and the encoding that the flags name."""
-    files = folders.files_of(paths, args.format, options(b""))
-    return read_batches(files, options, encoding=args.encoding, is_label=is_label)

@@ -1,54 +1,94 @@
-"""A model as the commands use it: built from flags or resumed, and saved with how it reads."""
+"""The flags that describe a model, and the recipe that all of a command's flags make."""
 
 from __future__ import annotations
 
 import argparse
-import errno
-import functools
-import os
-import tempfile
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
-from online_tk.cli.options import documents, inputs, preparing
-from online_tk.cli.options import kernel as kernel_options
-from online_tk.cli.options import learner as learner_options
 from online_tk.cli.options import values as flags
-from online_tk.io.folders import File, files_of
-from online_tk.io.formats.base import Options
-from online_tk.io.models import file as model_file
-from online_tk.kernels.cosine import HashedCosine
+from online_tk.engines.machine.budget import POLICIES, UNITS
+from online_tk.features.encoder import WEIGHTS
 from online_tk.kernels.expression import kernel_text
-from online_tk.learners.base import (
-    Learner,
-    examples_seen,
-)
-from online_tk.learners.kernel_learner import kernel_of
-from online_tk.learners.preparation import steps_of
-from online_tk.learners.recommended import kernel_member, reads_content
-from online_tk.streaming import labels
-from online_tk.streaming.batches import Batch
-from online_tk.streaming.checkpoint import Checkpoint
-from online_tk.streaming.doubt import Doubt, restore
-from online_tk.streaming.examples import Example, labelled
-from online_tk.streaming.observers import Observer
-from online_tk.streaming.recovery import recover
-from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
-from online_tk.trees import DocumentParser, SpacyParser, View
-from online_tk.utils.errors import InputError, brief
+from online_tk.kernels.names import KERNELS
+from online_tk.learners.kernel_learner import DEFAULT_BUDGET, default_kernel
+from online_tk.recipes.building import DETECTORS, LEARNERS
+from online_tk.recipes.preparing import VIEWS
+from online_tk.recipes.recipe import Recipe, flag
 
-# These flags say what the labels mean, so they hold for the model's whole life.
-_FIXED = labels.FLAGS
-# These name columns, which later files need not have.
-_USUAL = ("label_from", "text_from")
+# Each flag is named after the argument that it sets.
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "C": {"type": flags.number, "help": "the cost of an error; lower it for noisy labels"},
+    "steps": {
+        "type": flags.count_from_zero,
+        "metavar": "N",
+        "help": "how many old supports are revisited after each example",
+    },
+    "bias": {"type": flags.number, "help": "a constant added to the kernel, for an intercept"},
+    "epsilon": {"type": flags.number, "help": "for svr, the size of error that costs nothing"},
+    "false_alarms": {
+        "type": flags.number,
+        "metavar": "RATE",
+        "help": "for novelty, the share of usual examples that are flagged (default: 0.05)",
+    },
+    "sample_size": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "for cutting-plane, how many examples each round draws",
+    },
+    "max_planes": {
+        "type": flags.count,
+        "metavar": "N",
+        "help": "and the most rounds that it makes",
+    },
+    "average": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether the perceptron predicts with its averaged weights, as by default",
+    },
+    "class_weight": {
+        "action": "append",
+        "metavar": "LABEL=W",
+        "help": "the cost of an error on a class, which may be repeated; or balanced, or none",
+    },
+    "budget": {
+        "type": flags.count_or_none,
+        "metavar": "N",
+        "help": f"the most that the model keeps, or none for no limit (default: {DEFAULT_BUDGET})",
+    },
+    "budget_unit": {"choices": UNITS, "help": "what the budget counts (default: examples)"},
+    "eviction": {
+        "choices": POLICIES,
+        "metavar": "POLICY",
+        "help": f"when the budget is full: {', '.join(POLICIES)} (default: projection)",
+    },
+    "half_life": {
+        "type": flags.number_or_none,
+        "metavar": "N",
+        "help": "what an example taught counts half after N more (default: never forget)",
+    },
+    "drift_detector": {
+        "choices": ["none", *DETECTORS],
+        "metavar": "NAME",
+        "help": f"shed outdated supports when this River detector alarms: {', '.join(DETECTORS)}",
+    },
+    "keep_text": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether held examples keep their text, to show it in explanations, as by default",
+    },
+    "seed": {"type": flags.count_from_zero, "metavar": "N", "help": "for every random choice"},
+}
+
+
+def recipe_of(args: argparse.Namespace) -> Recipe:
+    values = vars(args)
+    return Recipe.of(values | {"arguments": {n: values[n] for n in _ARGUMENTS if n in values}})
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     """The flags of a command that learns."""
-    kernel_options.add_options(parser)
-    learner_options.add_options(parser)
-    preparing.add_options(parser)
+    add_kernel_options(parser)
+    _add_learner_options(parser)
+    add_preparing_options(parser)
     parser.add_argument_group("classes").add_argument(
         "--labels",
         type=flags.names,
@@ -67,215 +107,111 @@ def add_loading_options(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="a spaCy model for raw text, if the model has none or its own has moved",
     )
-    kernel_options.add_moved_options(add)
+    add_moved_options(add)
 
 
-def build(args: argparse.Namespace, *, resume: str | None = None) -> Setup:
-    """The model that the flags describe, or the one saved at `resume` if no flag contradicts it."""
-    if resume is None:
-        return Setup(args, learner_options.build(args, inputs.labels_of(args)), {})
-    parts = kernel_options.parts_to_load(args)
-    model, extra = model_file.load_with(resume, parts)
-    if not isinstance(model, Learner):
-        raise InputError(f"{resume} holds a {type(model).__name__}, which is not a learner")
-    setup = Setup(args, model, dict(extra) if isinstance(extra, dict) else {}, resume)
-    setup._check_flags(parts)
-    return setup
+def add_moved_options(add: Callable[..., object]) -> None:
+    """The flags of a command that loads a model."""
+    add("--vectors", metavar="SOURCE", help="the model's word vectors, if they have moved")
+    add("--encoder", metavar="MODEL", help="the model's sentence encoder, if it has moved")
 
 
-def build_at(args: argparse.Namespace, checkpoint: Checkpoint) -> Setup:
-    """The checkpoint's model if it exists, or else a new one, with its flags to be saved there."""
-    setup = build(args, resume=checkpoint.path if checkpoint.existed else None)
-    checkpoint.extra = setup.extra
-    recover(checkpoint, setup.model)
-    return setup
+def _add_learner_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("learner").add_argument
+    add(
+        "--learner",
+        choices=list(LEARNERS),
+        metavar="NAME",
+        help=f"{', '.join(LEARNERS)} (default: classifier; svm with a flag that only it has)",
+    )
+    for name, settings in _ARGUMENTS.items():
+        spellings = ["-C", "--C"] if name == "C" else [flag(name)]
+        # An absent flag leaves no attribute, since None is a value: no budget, no half-life.
+        add(*spellings, dest=name, default=argparse.SUPPRESS, **settings)
 
 
-class Setup(Observer):
-    """A learner, its task, and the reading of input for it.
-
-    `extra` holds plain values that are saved in the model's file. Its key `"flags"` is taken.
-    """
-
-    def __init__(
-        self, args: argparse.Namespace, model: Any, extra: dict[str, Any], path: str | None = None
-    ) -> None:
-        self.model = model
-        self.extra = extra
-        self._args = args
-        self._kernel = None if reads_content(model) else kernel_of(model)
-        self._path = path
-        self._saved_flags: dict[str, Any] = dict(extra.get("flags", {}))
-        chosen = {name: flags.given(args, name) for name in (*_FIXED, *_USUAL, "group", "labels")}
-        given = {name: value for name, value in chosen.items() if value is not None}
-        self.flags = chosen | self._saved_flags | given
-        extra["flags"] = self.flags
-        if self.flags["labels"] == ["any"]:
-            self.flags["labels"] = None
-        self.labels = labels.Labels(
-            **{name: self.flags[name] for name in _FIXED}, allowed=self.flags["labels"]
-        )
-        if "labels" in given:
-            self._check_allowed()
-        # What a new model needs to prepare its input is known only once it has met some.
-        self._is_new = not examples_seen(model) and (path is None or not self._viewing())
-        self._saved_steps = steps_of(model.prepare)
-        if self._is_new and model.prepare is None:
-            self._prepare_with(preparing.steps_for(args, self._kernel, None))
-        elif flags.given(args, "parser") is not None:
-            view = preparing.view_for(args, self._kernel)
-            self._prepare_with(preparing.with_parser(self._saved_steps, args.parser, view))
-        self._documents = documents.parser_for(args, documents.parser_among(self._saved_steps))
-        self._remember(self._documents)
-
-    @property
-    def task(self) -> Task:
-        return task_of(self.model, self.labels)
-
-    @property
-    def splits_files(self) -> bool:
-        """Whether a source file gives an example for each function."""
-        return self._documents is not None and self._documents.functions
-
-    def fields(self) -> list[Hashable]:
-        """The fields that the model's kernel names, with None for a part that names none."""
-        return [None] if self._kernel is None else kernel_options.fields(self._kernel)
-
-    def _check_allowed(self) -> None:
-        if not isinstance(self.task, Classification | MultiLabel):
-            raise InputError("--labels is for a model that has classes")
-        if others := [label for label in self.model.classes if not self.labels.allows(label)]:
-            raise InputError(
-                f"--labels leaves out the model's class {brief(others[0])}: "
-                "add it, or remove it with online-tk relabel"
-            )
-
-    def _check_flags(self, parts: dict[str, Any]) -> None:
-        args = self._args
-        model = self.model
-        for name in _FIXED:
-            value = flags.given(args, name)
-            saved = self._saved_flags.get(name)
-            # A model that was saved from Python has no flags to hold it to.
-            if value is not None and name in self._saved_flags and not _same(value, saved):
-                self._refuse(flags.spelled(name), " ".join(saved) if type(saved) is list else saved)
-        if found := learner_options.contradiction(args, model, self.labels):
-            self._refuse(*found)
-        if flag := kernel_options.contradiction(args, self._kernel, parts):
-            self._refuse(flag, f"the kernel {kernel_name(model)}")
-        if not self._is_new and (flag := preparing.contradiction(args, steps_of(model.prepare))):
-            self._refuse(flag, "another preparation")
-        # A model may answer through any parser, but should go on learning through its own.
-        if hasattr(args, "learner") and (own := preparing.other_parser(args, self._saved_steps)):
-            self._refuse("--parser", own)
-
-    def _refuse(self, flag: str, has: Any) -> NoReturn:
-        raise InputError(
-            f"{flag} contradicts the model in {self._path}, which has "
-            f"{'none' if has is None else has}: leave the flag out, or start a new model"
-        )
-
-    def _prepare_with(self, steps: list[Any]) -> None:
-        self.model.prepare = steps[0] if len(steps) == 1 else steps or None
-
-    def _remember(self, parser: DocumentParser | None) -> None:
-        """Make this how a new model turns documents into trees."""
-        if parser is not None and self._is_new:
-            steps = steps_of(self.model.prepare)
-            self._prepare_with([parser, *(s for s in steps if not isinstance(s, DocumentParser))])
-            self._documents = parser
-
-    def _viewing(self) -> list[Any]:
-        """The first step, if it makes trees. It leaves alone an example that has its trees."""
-        return [s for s in steps_of(self.model.prepare)[:1] if isinstance(s, (SpacyParser, View))]
-
-    def on_example(self, x: Mapping[str, Any]) -> None:
-        """Show an example before the model sees it. The first one settles its preparation."""
-        if self._is_new:
-            steps = steps_of(self.model.prepare)
-            parse = self._kernel is None and bool(os.environ.get("ONLINE_TK_SPACY_MODEL"))
-            found = preparing.steps_for(self._args, self._kernel, x, parse=parse)
-            if found and isinstance(found[0], (SpacyParser, View)):
-                self._prepare_with(found[:1] + steps[len(self._viewing()) :])
-            if found and isinstance(found[0], SpacyParser):
-                preparing.check_parser(found[0])
-            self._is_new = False
-
-    def options(self, start: bytes | None = None, *, labelled: bool = True) -> Options:
-        """The reader's options. Given a file's `start`, columns that it lacks are not asked for."""
-        chosen: dict[str, Any] = self.task.reading() if labelled else {"label": None}
-        for name in _USUAL:
-            column = self.flags.get(name)
-            if column is not None and (
-                flags.given(self._args, name) is not None
-                or (labelled and column.startswith("@"))
-                or column == "@root"  # The model has never seen a root's label.
-                or start is None
-                or column.encode("ascii", "ignore").lower() in _ascii(start).lower()
-            ):
-                chosen[name] = column
-        if not self._is_new and not self._viewing():
-            chosen["view"] = preparing.view_for(self._args, self._kernel)
-        return inputs.options_of(self._args, documents=self._documents, **chosen)
-
-    def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:
-        """The files that these paths, folders and patterns stand for."""
-        files = files_of(paths, self._args.format, self.options(b"", labelled=labelled))
-        self._remember(documents.common_parser(files))
-        return files
-
-    def batches(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
-        """The records of these files, with raw text parsed a batch at a time."""
-        options = functools.partial(self.options, labelled=labelled)
-        files = self.files(paths, labelled=labelled)
-        for batch in inputs.batches(files, self._args, options, None if labelled else self._knows):
-            if xs := batch.examples():
-                self.on_example(xs[0])
-            yield preparing.applied(self._viewing(), batch)
-
-    def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
-        """The labelled examples of these files, or a ranker's groups."""
-        return labelled(self.task, self.batches(paths), rejects, self.flags.get("group"))
-
-    def _knows(self, word: str) -> bool:
-        """Whether a line's first word could be one of this model's labels."""
-        classes = getattr(self.model, "classes", ())
-        if not classes or not all(isinstance(label, str) for label in classes):
-            return True
-        return any(self.labels(part) in classes for part in (word, *word.split(",")))
-
-    def resumed(self, doubt: Doubt | None) -> Doubt | None:
-        """The doubt, with all that was saved about the model's earlier answers."""
-        return doubt and restore(self.task.check_doubt(doubt), self.extra.get("doubt"))
-
-    def try_save(self, path: str) -> None:
-        """Fail now if saving would fail later. The file is not touched."""
-        pieces = model_file.encode(self.model, self.extra)
-        if os.path.isdir(path):
-            raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", path)
-        try:
-            with tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))) as file:
-                file.writelines(pieces)
-        except OSError as error:
-            raise OSError(error.errno, f"cannot be saved: {error.strerror}", path) from None
-
-    def save(self, path: str) -> None:
-        model_file.save_with(self.model, path, self.extra)
+def add_kernel_options(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    group = parser.add_argument_group("kernel")
+    group.add_argument(
+        "--kernel",
+        metavar="EXPRESSION",
+        help=f"such as sst or '0.5*sptk(on=lct) + sst(lam=0.2, on=grct)', from {', '.join(KERNELS)}"
+        f" (default: {default or kernel_text(default_kernel())})",
+    )
+    group.add_argument(
+        "--on", metavar="FIELD", help="the field or view for each kernel that names none"
+    )
+    similarity = group.add_mutually_exclusive_group()
+    similarity.add_argument(
+        "--vectors",
+        metavar="SOURCE",
+        help="word vectors for sptk, sstk and lexical: a GloVe or word2vec text file, "
+        "or a spaCy model's name or folder",
+    )
+    similarity.add_argument(
+        "--wordnet",
+        choices=["wup", "path", "superconcepts"],
+        help="compare words in WordNet instead; a model can learn only with superconcepts",
+    )
+    group.add_argument(
+        "--center",
+        metavar="FILE",
+        help="subtract the mean vector of the words in this file of examples; "
+        "'all' for that of the whole table",
+    )
+    group.add_argument(
+        "--encoder",
+        metavar="MODEL",
+        help="a sentence encoder in ONNX form, by folder or Hugging Face name, such as "
+        "Xenova/all-MiniLM-L6-v2; a kernel finds its vectors with on=vector",
+    )
+    group.add_argument(
+        "--encoder-weights", metavar="FILE", help=f"its file of weights (default: {WEIGHTS})"
+    )
 
 
-def kernel_name(model: Any) -> str:
-    """The expression for a model's kernel, or for that of its member with supports."""
-    if reads_content(model) and kernel_member(model) is None:
-        return "blend" if hasattr(model, "members") else kernel_text(HashedCosine())
-    return kernel_text(kernel_of(model))
+def add_preparing_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("preparing").add_argument
+    add(
+        "--parser",
+        metavar="MODEL",
+        help="the spaCy model for raw text, by name or folder "
+        "(default: $ONLINE_TK_SPACY_MODEL, or en_core_web_sm)",
+    )
+    add(
+        "--view",
+        type=_views,
+        metavar="NAME",
+        help=f"the tree to make of raw text or CoNLL: {', '.join(VIEWS)}, or several with commas "
+        "(default: those that the kernel names, or grct)",
+    )
+    add("--word", choices=["lemma", "form"], help="a view's words (default: lemma)")
+    add("--tags", choices=["penn", "universal"], help="a view's tag set (default: penn)")
+    switch: dict[str, Any] = {"action": "store_true", "default": None}
+    add("--no-punctuation", **switch, help="leave punctuation out of a view")
+    add("--clean", **switch, help="remove traces and function tags from constituency trees")
+    add("--lowercase", **switch, help="put the leaves of trees in lower case")
+    add(
+        "--max-depth",
+        type=flags.count_from_zero,
+        metavar="N",
+        help="drop the nodes more than N steps below the root",
+    )
+    add(
+        "--max-nodes",
+        type=flags.count,
+        metavar="N",
+        help="keep N nodes of each tree, level by level from the root",
+    )
+    add(
+        "--blank-inner",
+        **switch,
+        help="label every inner node X, if the labels give the class away",
+    )
 
 
-def _same(value: Any, saved: Any) -> bool:
-    if isinstance(value, list) and isinstance(saved, list):
-        return set(value) == set(saved)
-    return bool(value == saved)
-
-
-def _ascii(data: bytes) -> bytes:
-    """The ASCII characters of a text, whatever its encoding."""
-    return data.translate(None, bytes([0, *range(128, 256)]))
+def _views(text: str) -> list[str]:
+    names = list(dict.fromkeys(flags.names(text.lower())))
+    if unknown := [name for name in names if name not in VIEWS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(VIEWS)}")
+    return names

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import math
-from typing import Any
 
 from online_tk.utils.errors import brief
 
@@ -54,13 +53,3 @@ def number_or_none(text: str) -> float | None:
 def names(text: str) -> list[str]:
     """Names separated by commas."""
     return [name.strip() for name in text.split(",")]
-
-
-def given(args: argparse.Namespace, name: str) -> Any:
-    """A flag's value, or None if the user or the command has no such flag."""
-    return getattr(args, name, None)
-
-
-def spelled(name: str) -> str:
-    """The flag for an argument's name."""
-    return f"--{name.replace('_', '-')}"

@@ -106,15 +106,8 @@ class ClassTally(Tally):
 class ClassificationTally(ClassTally):
     headline = "accuracy"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.stretches = 0  # Of neighbouring examples with the same label.
-        self._last: Any = None
-
     def count(self, y: Any, predicted: Any) -> None:
         self.examples += 1
-        self.stretches += y != self._last
-        self._last = y
         self.true[y] += 1
         self.predicted[predicted] += 1
         self.right[y] += y == predicted

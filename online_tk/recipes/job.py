@@ -1,0 +1,264 @@
+"""`Job`: a recipe's model, new or resumed, and the reading of input for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import functools
+import os
+import tempfile
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from online_tk.io.folders import File, files_of
+from online_tk.io.formats.base import Options
+from online_tk.io.models import file as model_file
+from online_tk.kernels import WordVectors
+from online_tk.kernels.base import Kernel
+from online_tk.kernels.expression import kernel_text
+from online_tk.learners.base import Learner, examples_seen
+from online_tk.learners.kernel_learner import kernel_of
+from online_tk.learners.preparation import steps_of
+from online_tk.learners.recommended import reads_content
+from online_tk.recipes import building, preparing, resuming
+from online_tk.recipes.recipe import COLUMNS, Recipe
+from online_tk.streaming.batches import Batch, read_batches
+from online_tk.streaming.checkpoint import Checkpoint
+from online_tk.streaming.doubt import Doubt, restore
+from online_tk.streaming.examples import Example, labelled
+from online_tk.streaming.observers import Observer
+from online_tk.streaming.recovery import recover
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
+from online_tk.trees import DocumentParser, SpacyParser, View
+from online_tk.trees.sources.documents import changed
+from online_tk.utils.errors import InputError, brief
+
+
+class Job(Observer):
+    """A learner with its `recipe`: what is asked for now, over what was asked for before.
+
+    `extra` holds plain values that are saved in the model's file, with the recipe among them.
+    """
+
+    @classmethod
+    def new(cls, asked: Recipe) -> Job:
+        return cls(asked, building.new_learner(asked), {})
+
+    @classmethod
+    def load(cls, asked: Recipe, path: str) -> Job:
+        """A saved model, to be read and not written."""
+        return cls(asked, *_loaded(asked, path, learns=False))
+
+    @classmethod
+    def at(cls, asked: Recipe, checkpoint: Checkpoint) -> Job:
+        """The checkpoint's model, with the arguments that are asked for, or else a new one."""
+        if checkpoint.existed:
+            model, checkpoint.extra = _loaded(asked, checkpoint.path, learns=True)
+        else:
+            model = building.new_learner(asked)
+        recover(checkpoint, model)
+        job = cls(asked, model, checkpoint.extra)
+        if checkpoint.existed:
+            now = dataclasses.replace(job.recipe, arguments=asked.arguments)
+            resuming.change_arguments(model, building.learner_arguments(now))
+        return job
+
+    def __init__(self, asked: Recipe, model: Any, extra: dict[str, Any]) -> None:
+        self.model = model
+        self.extra = extra
+        self._asked = asked
+        self._kernel = _kernel_of(model)
+        self._follow(asked.over(extra.get("recipe", {})))
+        if asked.labels is not None:
+            self._check_allowed()
+        # What a new model needs to prepare its input is known only once it has met some.
+        self._is_new = not examples_seen(model) and not self._viewing()
+        steps = preparing.with_cleaning(steps_of(model.prepare), asked)
+        if asked.parser is not None:
+            steps = preparing.with_parser(steps, asked.parser, self._view())
+        self._prepare_with(steps)
+        self._documents = asked.documents(preparing.step_of(steps, DocumentParser))
+        self._remember(self._documents)
+
+    def _follow(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.labels = recipe.labelling()
+        self.extra["recipe"] = recipe.saved()
+
+    def allow(self, labels: Sequence[str] | None) -> None:
+        """Make these the allowed classes, from now on and in the saved recipe."""
+        self._follow(dataclasses.replace(self.recipe, labels=tuple(labels) if labels else None))
+
+    def _check_allowed(self) -> None:
+        if not isinstance(self.task, Classification | MultiLabel):
+            raise InputError("--labels is for a model that has classes")
+        if others := [label for label in self.model.classes if not self.labels.allows(label)]:
+            raise InputError(
+                f"--labels leaves out the model's class {brief(others[0])}: "
+                "add it, or remove it with online-tk relabel"
+            )
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.model, self.labels)
+
+    @property
+    def splits_files(self) -> bool:
+        """Whether a source file gives an example for each function."""
+        return self._documents is not None and self._documents.functions
+
+    def fields(self) -> list[Hashable]:
+        """The fields that the model's kernel names, with None for a part that names none."""
+        return building.fields_of(self._kernel)
+
+    def resumed(self, doubt: Doubt | None) -> Doubt | None:
+        """The doubt, with all that was saved about the model's earlier answers."""
+        return doubt and restore(self.task.check_doubt(doubt), self.extra.get("doubt"))
+
+    # The model's preparation.
+
+    def _prepare_with(self, steps: list[Any]) -> None:
+        if steps != steps_of(self.model.prepare):
+            self.model.prepare = steps[0] if len(steps) == 1 else steps
+
+    def _remember(self, parser: DocumentParser | None) -> None:
+        """Make this how a new model turns documents into trees."""
+        if parser is not None and self._is_new:
+            steps = steps_of(self.model.prepare)
+            self._prepare_with([parser, *(s for s in steps if not isinstance(s, DocumentParser))])
+            self._documents = parser
+
+    def _view(self) -> View:
+        return preparing.view_for(self.recipe, self._kernel)
+
+    def _viewing(self) -> list[Any]:
+        """The first step, if it makes trees. It leaves alone an example that has its trees."""
+        return [s for s in steps_of(self.model.prepare)[:1] if isinstance(s, (SpacyParser, View))]
+
+    def on_example(self, x: Mapping[str, Any]) -> None:
+        """Show an example before the model sees it. The first one settles its preparation."""
+        if self._is_new:
+            parse = self._kernel is None and bool(os.environ.get("ONLINE_TK_SPACY_MODEL"))
+            if found := preparing.viewing_for(self.recipe, self._kernel, x, parse=parse):
+                self._prepare_with(found + steps_of(self.model.prepare)[len(self._viewing()) :])
+                if isinstance(found[0], SpacyParser):
+                    preparing.check_parser(found[0])
+            self._is_new = False
+
+    # Reading.
+
+    def options(self, start: bytes | None = None, *, labelled: bool = True) -> Options:
+        """The reader's options. Given a file's `start`, columns that it lacks are not asked for."""
+        chosen: dict[str, Any] = self.task.reading() if labelled else {"label": None}
+        for name in COLUMNS:
+            column = getattr(self.recipe, name)
+            if column is not None and (
+                (labelled and column.startswith("@"))
+                or column == "@root"  # The model has never seen a root's label.
+                or start is None
+                or column.encode("ascii", "ignore").lower() in _ascii(start).lower()
+            ):
+                chosen[name] = column
+        if not self._is_new and not self._viewing():
+            chosen["view"] = self._view()
+        return self._asked.options(documents=self._documents, **chosen)
+
+    def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:
+        """The files that these paths, folders and patterns stand for."""
+        files = files_of(paths, self.recipe.format, self.options(b"", labelled=labelled))
+        self._remember(_common_parser(files))
+        return files
+
+    def records(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
+        """The records of these files, as they are read."""
+        return read_batches(
+            self.files(paths, labelled=labelled),
+            functools.partial(self.options, labelled=labelled),
+            encoding=self.recipe.encoding,
+            is_label=None if labelled else self._knows,
+        )
+
+    def batches(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
+        """The same, with raw text parsed a batch at a time."""
+        for batch in self.records(paths, labelled=labelled):
+            if xs := batch.examples():
+                self.on_example(xs[0])
+            yield preparing.applied(self._viewing(), batch)
+
+    def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
+        """The labelled examples of these files, or a ranker's groups."""
+        return labelled(self.task, self.batches(paths), rejects, self.recipe.group)
+
+    def _knows(self, word: str) -> bool:
+        """Whether a line's first word could be one of this model's labels."""
+        classes = getattr(self.model, "classes", ())
+        if not classes or not all(isinstance(label, str) for label in classes):
+            return True
+        return any(self.labels(part) in classes for part in (word, *word.split(",")))
+
+    # Saving.
+
+    def try_save(self, path: str) -> None:
+        """Fail now if saving would fail later. The file is not touched."""
+        pieces = model_file.encode(self.model, self.extra)
+        if os.path.isdir(path):
+            raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", path)
+        try:
+            with tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))) as file:
+                file.writelines(pieces)
+        except OSError as error:
+            raise OSError(error.errno, f"cannot be saved: {error.strerror}", path) from None
+
+    def save(self, path: str) -> None:
+        model_file.save_with(self.model, path, self.extra)
+
+
+def _loaded(asked: Recipe, path: str, *, learns: bool) -> tuple[Any, dict[str, Any]]:
+    """The saved model and its extra values, unless the recipe contradicts them."""
+    parts: dict[str, Any] = {} if asked.encoder is None else {"encoder": asked.encoder}
+    if asked.vectors is not None:
+        parts["similarity"] = WordVectors(asked.vectors)
+    model, found = model_file.load_with(path, parts)
+    if not isinstance(model, Learner):
+        raise InputError(f"{path} holds a {type(model).__name__}, which is not a learner")
+    extra = dict(found) if isinstance(found, dict) else {}
+    # Formats 1 and 2 kept the fields that are about labels and columns under this key.
+    saved = extra.setdefault("recipe", extra.pop("flags", {}))
+    for flag, has in resuming.contradictions(asked, saved, model, _kernel_of(model), learns=learns):
+        raise InputError(
+            f"{flag} contradicts the model in {path}, which was made with {_shown(has)}: "
+            "leave the flag out, or start a new model"
+        )
+    return model, extra
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, Kernel):
+        return kernel_text(value)
+    if value is None or isinstance(value, bool):
+        return "the opposite" if value else "no such setting"
+    return brief(value)
+
+
+def _kernel_of(model: Any) -> Kernel | None:
+    """The kernel, if it is what says which fields the model reads."""
+    return None if reads_content(model) else kernel_of(model)
+
+
+def _common_parser(files: Sequence[File]) -> DocumentParser | None:
+    """The parser of all these files, with the format and the language left open if they differ."""
+    parsers = [file.options.documents for file in files if file.options.documents is not None]
+    if not parsers:
+        return None
+    first = parsers[0]
+    if any(parser.format != first.format for parser in parsers):
+        return changed(first, format=None, language=None)
+    if any(parser.language != first.language for parser in parsers):
+        return changed(first, language=None)
+    return first
+
+
+def _ascii(data: bytes) -> bytes:
+    """The ASCII characters of a text, whatever its encoding."""
+    return data.translate(None, bytes([0, *range(128, 256)]))

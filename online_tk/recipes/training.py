@@ -1,0 +1,315 @@
+"""Training a job's model, in one pass, in several, as a batch or on a cluster; and judging it."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+from online_tk.io import folders, sources
+from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
+from online_tk.learners.base import preparation_of
+from online_tk.learners.classifier import learn_example
+from online_tk.learners.kernel_classifier import KernelClassifier
+from online_tk.recipes.building import name_of
+from online_tk.recipes.job import Job
+from online_tk.streaming import passes
+from online_tk.streaming.doubt import Doubt, state_of
+from online_tk.streaming.examples import Example
+from online_tk.streaming.monitoring.coverage import Coverage
+from online_tk.streaming.order import Order, Spool, is_held_out
+from online_tk.streaming.rejects import Rejects
+from online_tk.streaming.signals import Stop
+from online_tk.streaming.tasks import Classification, Ranking
+from online_tk.streaming.tasks.base import Tally
+from online_tk.utils.errors import InputError, require
+
+# Is given the title of a stage of the work, and its tally if it has one. Within, it gives a
+# function that is told how much is done, from 0 to 1, or None if that is unknown.
+Progress = Callable[[str, Tally | None], AbstractContextManager[Callable[[float | None], None]]]
+
+
+class Results(NamedTuple):
+    tally: Tally
+    coverage: Coverage  # Empty, unless there was a doubt.
+
+
+def evaluate(
+    job: Job,
+    examples: Iterable[Example],
+    rejects: Rejects,
+    progress: Progress,
+    doubt: Doubt | None = None,
+    *,
+    tells_doubt: bool = False,
+) -> Results:
+    """With `tells_doubt`, the doubt is updated with each label after it has judged the answer."""
+    tally = job.task.tally()
+    coverage = Coverage()
+    judged = passes.evaluate(job.task, examples, tally, rejects, job.recipe.threads)
+    with progress("testing", tally) as update:
+        for example, prediction in judged:
+            if doubt is not None:
+                verdict = doubt.judge(prediction.probabilities)
+                coverage.count(verdict, example.y)
+                if tells_doubt:
+                    doubt.update(verdict, example.y)
+            update(example.done)
+    return Results(tally, coverage)
+
+
+class Training:
+    """One run of `learn`. If it is stopped, the model is whole, and has learned what `tally` says.
+
+    `on_sorted` is called if the examples are found to be sorted by class, before they are shuffled.
+    `order` is that in which the first pass met their labels.
+    """
+
+    def __init__(
+        self, job: Job, rejects: Rejects, progress: Progress, on_sorted: Callable[[], None]
+    ) -> None:
+        self.tally = job.task.tally()
+        self.order = Order()
+        self.is_batch = bool(job.recipe.batch) or job.recipe.learner == "cutting-plane"
+        self.is_shuffled = False
+        self._job = job
+        self._recipe = job.recipe
+        self._rejects = rejects
+        self._progress = progress
+        self._on_sorted = on_sorted
+        self._epochs = job.recipe.epochs or 1
+        self._check()
+
+    def _check(self) -> None:
+        recipe, model = self._recipe, self._job.model
+        unsuited = f"does not apply to the learner {name_of(model)}"
+        if recipe.learner == "cutting-plane" and recipe.epochs is not None:
+            raise InputError("--epochs does not apply to cutting-plane: try --max-planes")
+        if recipe.group is not None and not isinstance(self._job.task, Ranking):
+            raise InputError("--group is for the learner ranker")
+        flag = "--scheduler" if recipe.scheduler else "--epochs" if self._epochs > 1 else None
+        if flag and not isinstance(model, (KernelClassifier, TableSVM, Blend, Classifier)):
+            raise InputError(f"{flag} {unsuited}")
+        if self.is_batch and not hasattr(model, "fit"):
+            raise InputError(f"--batch {unsuited}")
+        if recipe.holdout is not None and (recipe.scheduler or not 0 < recipe.holdout < 1):
+            raise InputError("--holdout needs a share between 0 and 1, and no --scheduler")
+        if recipe.tolerance is not None and not self.is_batch:
+            raise InputError("--tolerance needs --batch")
+
+    def learn(self, paths: Sequence[str], stop: Stop, *, resumed: bool) -> Results | None:
+        """Learn from the files. Give the results on the holdout, if the recipe asks for one."""
+        job, recipe = self._job, self._recipe
+        if recipe.scheduler or self.is_batch or self._epochs > 1:
+            job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
+        files = job.files(paths)
+        can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)
+        self.is_shuffled = bool(recipe.shuffle)
+        if recipe.shuffle is None and not self.is_batch and self._is_sorted(files, can_reread):
+            self._on_sorted()
+            self.is_shuffled = True
+        if recipe.scheduler:
+            self._on_cluster(paths, resumed)
+            return None
+        with Spool[Example]() as held_out, Spool[Example](recipe.seed) as mixed:
+            stream = self._stream(files, held_out, mixed)
+            if self.is_batch:
+                self._solve(stream, resumed)
+            else:
+                self._passes(passes.read_ahead(job.model, stream) if can_reread else stream, stop)
+            return self._judge(held_out) if recipe.holdout and self.tally.examples else None
+
+    # The order.
+
+    def _is_sorted(self, files: Sequence[folders.File], can_reread: bool) -> bool:
+        """Read the files for their labels alone. Their faults are left for the real reading."""
+        task = self._job.task
+        if folders.is_by_class(files):
+            return True
+        if not can_reread or not task.needs_labels or isinstance(task, Ranking):
+            return False
+        order = Order()
+        with self._progress("reading", None) as update, _muted(), contextlib.suppress(InputError):
+            for batch in self._job.records(files):
+                for record in batch.records:
+                    if record.y is not None:
+                        order.add(record.y)
+                update(batch.done)
+        return order.is_sorted
+
+    def _stream(
+        self, files: list[folders.File], held_out: Spool[Example], mixed: Spool[Example]
+    ) -> Iterator[Example]:
+        by_file = all(map(folders.is_one_example, files))  # Then only their names are shuffled.
+        if self.is_shuffled and by_file:
+            random.Random(self._recipe.seed).shuffle(files)
+        stream = self._job.examples(files, self._rejects)
+        if self._recipe.holdout:
+            stream = self._holding_out(stream, self._recipe.holdout, held_out)
+        if by_file or not self.is_shuffled:
+            return stream
+        with self._progress("shuffling", None) as update:
+            for example in stream:
+                mixed.add(example)
+                update(example.done)
+        return _counted_off(mixed)
+
+    def _holding_out(
+        self, stream: Iterable[Example], share: float, held_out: Spool[Example]
+    ) -> Iterator[Example]:
+        for example in stream:
+            if is_held_out(example.x, share, self._recipe.seed):
+                held_out.add(example)
+            else:
+                yield example
+
+    def _judge(self, held_out: Spool[Example]) -> Results:
+        job = self._job
+        doubt = job.resumed(Doubt()) if isinstance(job.task, Classification) else None
+        examples = _counted_off(held_out)
+        results = evaluate(job, examples, self._rejects, self._progress, doubt, tells_doubt=True)
+        if doubt is not None:
+            job.extra["doubt"] = state_of(doubt)
+        return results
+
+    # The ways to train.
+
+    def _passes(self, stream: Iterable[Example], stop: Stop) -> None:
+        job, model = self._job, self._job.model
+        kept = []
+        # How the answers fared is saved, for a later --precision.
+        is_judged = isinstance(job.task, Classification) and self._epochs == 1
+        doubt = job.resumed(Doubt()) if is_judged else None
+        learned = passes.learn(job.task, stream, self.tally, self._rejects, stop)
+        with self._progress("learning", self.tally) as update:
+            try:
+                for example, prediction in learned:
+                    self.order.add(example.y)
+                    if self._epochs > 1:
+                        kept.append((preparation_of(model).example(example.x), example.y))
+                    if doubt is not None:
+                        doubt.update(doubt.judge(prediction.probabilities), example.y)
+                    update(example.done)
+            finally:
+                if doubt is not None:
+                    job.extra["doubt"] = state_of(doubt)
+        for epoch in range(2, self._epochs + 1):
+            with self._progress(f"pass {epoch} of {self._epochs}", None) as update:
+                for number, (prepared, y) in enumerate(kept):
+                    with stop:
+                        learn_example(model, prepared, y, again=True)
+                    update(number / len(kept))
+
+    def _solve(self, stream: Iterable[Example], resumed: bool) -> None:
+        model, recipe = self._job.model, self._recipe
+        xs: list[Any] = []
+        ys: list[Any] = []
+        with self._progress("reading", None) as update:
+            for example in stream:
+                try:  # Here a fault still has its file and line.
+                    preparation_of(model).example(example.x)
+                    ys.append(example.y)
+                    xs.append(example.x)
+                except InputError as error:
+                    example.reject(self._rejects, error)
+                update(example.done)
+        if xs:
+            chosen = {} if recipe.tolerance is None else {"tolerance": recipe.tolerance}
+            with self._progress("solving", None):
+                model.fit(xs, ys, warm_start=resumed, threads=recipe.threads, **chosen)
+            self.tally.examples = len(xs)
+
+    def _on_cluster(self, paths: Sequence[str], resumed: bool) -> None:
+        """Replace the model with one that the cluster has trained."""
+        distributed = require("distributed", "dask")
+        from online_tk import dask
+        from online_tk.dask.files import survey
+
+        job, recipe = self._job, self._recipe
+        if self.is_batch and (resumed or not isinstance(job.model, CuttingPlaneSVM)):
+            raise InputError(
+                "on a cluster, a batch is solved only by a new --learner cutting-plane"
+            )
+        if not all(path != "-" and os.path.isfile(path) for path in paths):
+            raise InputError(
+                "--scheduler needs files that the workers can open, not a pipe or a folder"
+            )
+        # The first example settles the model's preparation, which the workers then apply.
+        next((batch for batch in job.batches(paths) if batch.examples()), None)
+        try:
+            client = distributed.Client(recipe.scheduler, set_as_default=False)
+        except ValueError as error:
+            raise InputError(f"--scheduler {recipe.scheduler}: {error}") from None
+        with client, self._progress("learning", None):
+            if not (workers := len(client.nthreads())):
+                raise InputError(f"the scheduler at {recipe.scheduler} has no workers")
+            # Files are split if workers would be idle, or if each worker needs some of every file.
+            step = workers if self.is_shuffled else max(1, workers // len(paths))
+            parts = self._partitions(paths, step)
+            counts = survey(client, parts, self._rejects)
+            parts = [part for part, count in zip(parts, counts, strict=True) if count]
+            if not parts:
+                return
+            if self.is_shuffled:
+                shares = ([part for part in parts if part.first == i] for i in range(step))
+                parts = [_Mixed(share, recipe.seed) for share in shares if share]
+            if self.is_batch:
+                job.model = dask.fit(client, job.model, parts, tolerance=recipe.tolerance)
+            else:
+                rounds = {} if recipe.epochs is None else {"rounds": recipe.epochs}
+                job.model = dask.train(client, job.model, parts, **rounds)
+        self.tally.examples = sum(counts)
+
+    def _partitions(self, paths: Sequence[str], step: int) -> list[Any]:
+        from online_tk.dask.files import Partition
+
+        job, recipe = self._job, self._recipe
+        parts = []
+        for path in map(os.path.abspath, paths):
+            options = job.options(next(sources.chunks(path), b""))
+            for first in range(step):
+                parts.append(
+                    Partition(
+                        path, recipe.format, recipe.encoding, options, first, step, job.labels
+                    )
+                )
+        return parts
+
+
+@dataclass(frozen=True)
+class _Mixed:
+    """One worker's partitions of several files, in a random order."""
+
+    parts: list[Callable[[], Iterable[Any]]]
+    seed: int
+
+    def __call__(self) -> Iterator[Any]:
+        with Spool[Any](self.seed) as mixed:
+            for pair in chain.from_iterable(part() for part in self.parts):
+                mixed.add(pair)
+            yield from mixed
+
+
+def _counted_off(spool: Spool[Example]) -> Iterator[Example]:
+    return (example._replace(done=number / len(spool)) for number, example in enumerate(spool))
+
+
+@contextlib.contextmanager
+def _muted() -> Iterator[None]:
+    """Meanwhile the readers keep their guesses to themselves."""
+
+    def nothing(record: logging.LogRecord) -> bool:
+        return False
+
+    log = logging.getLogger("online_tk.files")
+    log.addFilter(nothing)
+    try:
+        yield
+    finally:
+        log.removeFilter(nothing)

@@ -1,0 +1,203 @@
+"""The order of examples: telling a sorted file, shuffling in bounded memory, and holding out."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import pickle
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import IO, Any, Generic, Self, TypeVar
+
+from online_tk.features.identity import digest, digest_of, identity_of
+from online_tk.utils.unicode import folded
+
+T = TypeVar("T")
+
+MEMORY = 32 << 20  # The bytes that a spool holds before it writes to the disk.
+
+_SORTED = 0.2  # The share of the examples that must lie in neighbouring blocks.
+_CHANCE = 0.01  # A block is less likely than this in a random order.
+_PART = 0.02  # And it has this share of its class, or else `_LONG` examples.
+_LONG = 50
+_STRAYS = 0.03  # The share of a stretch that may have other labels, one at a time.
+_STRETCHES = 100_000  # So many are judged together, which bounds the memory.
+
+
+@dataclass(slots=True)
+class _Stretch:
+    label: Hashable
+    length: int = 1
+    strays: int = 0
+
+
+class Order:
+    """Is shown labels in turn, and tells whether they are sorted by class, wholly or in parts.
+
+    A block is a stretch of one label that is too long for chance. In a sorted file, one block ends
+    where the next begins. A stream in time order has bursts too, and classes that come and go, but
+    with mixed examples between them. So only blocks that touch another count.
+
+    >>> order = Order()
+    >>> for label in "a" * 20 + "b" * 20:
+    ...     order.add(label)
+    >>> order.is_sorted
+    True
+    """
+
+    def __init__(self) -> None:
+        self._stretches: list[_Stretch] = []
+        self._examples = 0
+        self._in_blocks = 0  # Of the stretches that are no longer held.
+
+    def add(self, y: Any) -> None:
+        label = frozenset(k for k in y if y[k]) if isinstance(y, Mapping) else repr(y)
+        stretches = self._stretches
+        self._examples += 1
+        if stretches and stretches[-1].label == label:
+            stretches[-1].length += 1
+        elif len(stretches) > 1 and stretches[-1].length == 1 and _goes_on(stretches[-2], label):
+            stretches.pop()
+            stretches[-1].length += 1
+            stretches[-1].strays += 1
+        else:
+            if len(stretches) == _STRETCHES:
+                self._in_blocks += _in_blocks(stretches)
+                stretches.clear()
+            stretches.append(_Stretch(label))
+
+    @property
+    def is_sorted(self) -> bool:
+        return self._in_blocks + _in_blocks(self._stretches) > _SORTED * self._examples
+
+
+def _goes_on(stretch: _Stretch, label: Hashable) -> bool:
+    """Whether the one example since this stretch was only a stray, as a mended label is."""
+    return stretch.label == label and stretch.strays + 0.5 < _STRAYS * stretch.length
+
+
+def _in_blocks(stretches: list[_Stretch]) -> int:
+    """How many examples lie in blocks that touch another block."""
+    totals: Counter[Hashable] = Counter()
+    for stretch in stretches:
+        totals[stretch.label] += stretch.length
+    examples = totals.total()
+
+    def is_block(stretch: _Stretch) -> bool:
+        total = totals[stretch.label]
+        # The chance that the draws after the first, without replacement, all give its class.
+        more = stretch.length - 1
+        chance = math.exp(_log_falling(total - 1, more) - _log_falling(examples - 1, more))
+        return chance < _CHANCE and stretch.length >= min(_PART * total, _LONG)
+
+    blocks = list(map(is_block, stretches))
+    touching = {
+        place
+        for i, (one, other) in enumerate(pairwise(blocks))
+        if one and other
+        for place in (i, i + 1)
+    }
+    return sum(stretches[place].length for place in touching)
+
+
+def _log_falling(n: int, k: int) -> float:
+    """The logarithm of n (n - 1) ... (n - k + 1)."""
+    return math.lgamma(n + 1) - math.lgamma(n - k + 1)
+
+
+class Spool(Generic[T]):
+    """Takes any number of items, and then gives them back once: with a `seed`, in a random order.
+
+    What does not fit in `MEMORY` goes to a temporary file that has no name, a shuffled part at a
+    time. Drawing each next item from a part in proportion to what it has left makes every order
+    equally likely.
+
+    >>> with Spool(seed=0) as spool:
+    ...     for letter in "abcd":
+    ...         spool.add(letter)
+    ...     list(spool)
+    ['c', 'a', 'b', 'd']
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._random = None if seed is None else random.Random(seed)
+        self._held: list[bytes] = []
+        self._size = 0
+        self._length = 0
+        self._file: IO[bytes] | None = None
+        self._offsets: list[int] = []  # Of each part's next item.
+        self._left: list[int] = []  # How many items each part has.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._file is not None:
+            with contextlib.suppress(OSError):  # A write that has failed would fail again.
+                self._file.close()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, item: T) -> None:
+        self._held.append(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
+        self._size += len(self._held[-1])
+        self._length += 1
+        if self._size >= MEMORY:
+            self._write()
+
+    def _take(self) -> list[bytes]:
+        held, self._held, self._size = self._held, [], 0
+        if self._random is not None:
+            self._random.shuffle(held)
+        return held
+
+    def _write(self) -> None:
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._offsets.append(self._file.tell())
+            self._left.append(len(self._held))
+            self._file.writelines(self._take())
+            self._file.flush()
+        except OSError as error:
+            cause = f"cannot hold the examples ({error.strerror}): TMPDIR names another folder"
+            raise OSError(error.errno, cause, tempfile.gettempdir()) from None
+
+    def __iter__(self) -> Iterator[T]:
+        if self._file is None:
+            yield from map(pickle.loads, self._take())
+            return
+        self._write()
+        parts = range(len(self._left))
+        for _ in range(self._length):
+            if self._random is None:
+                part = next(part for part in parts if self._left[part])
+            else:
+                (part,) = self._random.choices(parts, self._left)
+            self._file.seek(self._offsets[part])
+            item = pickle.load(self._file)
+            self._offsets[part] = self._file.tell()
+            self._left[part] -= 1
+            yield item
+
+
+def is_held_out(x: Any, share: float, seed: int) -> bool:
+    """Whether an example, or a ranker's group, falls to a random `share` of all examples.
+
+    Its content decides, so all copies of a text fall alike, whatever their ids, case and spaces.
+    """
+    contents = tuple(map(_content, x if isinstance(x, list) else [x]))
+    return int.from_bytes(digest_of((seed, contents)), "little") < share * 2**64
+
+
+def _content(x: Mapping[str, Any]) -> bytes:
+    plain = {
+        name: " ".join(folded(value).split()) if isinstance(value, str) else value
+        for name, value in x.items()
+    }
+    identity = identity_of(plain)
+    return identity.text or identity.rest or digest(b"")
