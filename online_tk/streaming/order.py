@@ -10,7 +10,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import IO, Any, Generic, Self, TypeVar
 
 from online_tk.features.identity import digest, digest_of, identity_of
@@ -20,11 +19,15 @@ T = TypeVar("T")
 
 MEMORY = 32 << 20  # The bytes that a spool holds before it writes to the disk.
 
-_SORTED = 0.2  # The share of the examples that must lie in neighbouring blocks.
 _CHANCE = 0.01  # A block is less likely than this in a random order.
-_PART = 0.02  # And it has this share of its class, or else `_LONG` examples.
-_LONG = 50
-_STRAYS = 0.03  # The share of a stretch that may have other labels, one at a time.
+_PART = 0.03  # And it has this share of its class, or else `_LONG` examples.
+_LONG = 75
+_SWEEP = 0.9  # A sweep goes through the classes of this share of the examples.
+# The share of the examples that must be sorted. Bursts of a few classes often make a sweep.
+_SORTED = 0.08
+_SORTED_OF_FEW = 0.4
+_FEW = 4
+_STRAYS = 0.04  # The share of a stretch that may have other labels, one at a time.
 _STRETCHES = 100_000  # So many are judged together, which bounds the memory.
 
 
@@ -38,9 +41,9 @@ class _Stretch:
 class Order:
     """Is shown labels in turn, and tells whether they are sorted by class, wholly or in parts.
 
-    A block is a stretch of one label that is too long for chance. In a sorted file, one block ends
-    where the next begins. A stream in time order has bursts too, and classes that come and go, but
-    with mixed examples between them. So only blocks that touch another count.
+    A block is a stretch of one label that is too long for chance. A stream in time order has those
+    too, as bursts and as classes that come and go. But in a sorted file one block ends where the
+    next begins, and it either holds most of its class or is part of a sweep through the classes.
 
     >>> order = Order()
     >>> for label in "a" * 20 + "b" * 20:
@@ -52,7 +55,7 @@ class Order:
     def __init__(self) -> None:
         self._stretches: list[_Stretch] = []
         self._examples = 0
-        self._in_blocks = 0  # Of the stretches that are no longer held.
+        self._evidence = 0.0  # From the stretches that are no longer held.
 
     def add(self, y: Any) -> None:
         label = frozenset(k for k in y if y[k]) if isinstance(y, Mapping) else repr(y)
@@ -66,13 +69,13 @@ class Order:
             stretches[-1].strays += 1
         else:
             if len(stretches) == _STRETCHES:
-                self._in_blocks += _in_blocks(stretches)
+                self._evidence += _evidence(stretches)
                 stretches.clear()
             stretches.append(_Stretch(label))
 
     @property
     def is_sorted(self) -> bool:
-        return self._in_blocks + _in_blocks(self._stretches) > _SORTED * self._examples
+        return self._evidence + _evidence(self._stretches) > self._examples
 
 
 def _goes_on(stretch: _Stretch, label: Hashable) -> bool:
@@ -80,11 +83,22 @@ def _goes_on(stretch: _Stretch, label: Hashable) -> bool:
     return stretch.label == label and stretch.strays + 0.5 < _STRAYS * stretch.length
 
 
-def _in_blocks(stretches: list[_Stretch]) -> int:
-    """How many examples lie in blocks that touch another block."""
+def _evidence(stretches: list[_Stretch]) -> float:
+    """The examples that are sorted, each over the share of all that must be."""
     totals: Counter[Hashable] = Counter()
     for stretch in stretches:
         totals[stretch.label] += stretch.length
+    evidence = 0.0
+    for sweep in _without_returns(_touching_blocks(stretches, totals)):
+        if sum(totals[label] for label in sweep) >= _SWEEP * totals.total():
+            lengths = list(sweep.values())
+        else:
+            lengths = [length for label, length in sweep.items() if 2 * length > totals[label]]
+        evidence += sum(lengths) / (_SORTED if len(lengths) > _FEW else _SORTED_OF_FEW)
+    return evidence
+
+
+def _touching_blocks(stretches: list[_Stretch], totals: Counter[Hashable]) -> list[_Stretch]:
     examples = totals.total()
 
     def is_block(stretch: _Stretch) -> bool:
@@ -94,14 +108,21 @@ def _in_blocks(stretches: list[_Stretch]) -> int:
         chance = math.exp(_log_falling(total - 1, more) - _log_falling(examples - 1, more))
         return chance < _CHANCE and stretch.length >= min(_PART * total, _LONG)
 
-    blocks = list(map(is_block, stretches))
-    touching = {
-        place
-        for i, (one, other) in enumerate(pairwise(blocks))
-        if one and other
-        for place in (i, i + 1)
-    }
-    return sum(stretches[place].length for place in touching)
+    blocks = [False, *map(is_block, stretches), False]
+    return [s for i, s in enumerate(stretches, 1) if blocks[i] and (blocks[i - 1] or blocks[i + 1])]
+
+
+def _without_returns(blocks: list[_Stretch]) -> Iterator[Counter[Hashable]]:
+    """The examples of each class, counted anew whenever a class comes back."""
+    counts: Counter[Hashable] = Counter()
+    last = None
+    for block in blocks:
+        if block.label != last and block.label in counts:
+            yield counts
+            counts = Counter()
+        counts[block.label] += block.length
+        last = block.label
+    yield counts
 
 
 def _log_falling(n: int, k: int) -> float:
