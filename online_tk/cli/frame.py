@@ -8,14 +8,16 @@ import errno
 import importlib
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from online_tk.cli.display import terminal
 from online_tk.utils.errors import InputError
 
-# A command is the module of its name, with `add_options(parser)` and `run(args)`, which returns
-# the exit status or None. Its docstring is its description. Only the one asked for is imported.
+# A command is the module of its name, with `USAGE`, `add_options(parser)` and `run(args)`, which
+# returns the exit status or None. Its docstring describes it, and ends in examples. Only the one
+# asked for is imported.
 COMMANDS = {
     "demo": "watch a model learn from built-in data, with no download",
     "learn": "learn from labelled files, report the accuracy, and save the model",
@@ -26,11 +28,39 @@ COMMANDS = {
     "forget": "erase examples from a saved model",
     "relabel": "rename, merge or drop a saved model's classes",
     "explain": "show why a saved model scores each record as it does",
-    "inspect": "describe a saved model and list its heaviest fragments",
+    "inspect": "describe a saved model, and list what speaks for each class",
     "similar": "find similar examples, near-duplicates and the odd ones out",
     "gram": "write the matrix of a kernel's values",
     "convert": "write examples in another format, parsed or cleaned if asked",
 }
+# The flags that -h shows.
+_EVERYDAY = {
+    "demo": "--examples --forever --drift-every --rate --report",
+    "learn": "--model --resume --test --holdout --text-from --label-from --encoder",
+    "predict": "--model --output --top --confidence --evaluate --json",
+    "run": "--model --follow --rewind --top --precision --report",
+    "serve": "--model --host --port --token-file --top --precision",
+    "correct": "--model --id --text --label",
+    "forget": "--model --id --text",
+    "relabel": "--model --drop",
+    "explain": "--model --label --first --html --json",
+    "inspect": "--label --top --html --json",
+    "similar": "--against --model --duplicates --odd --top --threshold",
+    "gram": "--kernel --against --output --to",
+    "convert": "--output --to --text-from --label-from --parser",
+}
+_OVERVIEW = """Learn from streams of trees or text, with tree kernels.
+
+commands:
+{commands}
+
+examples:
+  online-tk learn tickets.csv --model tickets.otk
+  online-tk predict new.csv --model tickets.otk
+
+online-tk COMMAND -h shows a command's everyday flags, and --help shows all."""
+_WIDTH = 80
+_FLAG_WIDTH = 22
 
 FAILED = 1
 MISUSED = 2
@@ -39,8 +69,34 @@ PIPE_CLOSED = 141
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, usage: str, description: str) -> None:
+        super().__init__(
+            prog,
+            usage,
+            description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            add_help=False,
+            allow_abbrev=False,
+        )
+
+    def short_help(self, summary: str, flags: list[str]) -> str:
+        """One screen: these flags, and the first two examples of the description."""
+        lines = [self.format_usage(), f"{summary[0].upper()}{summary[1:]}.", ""]
+        for flag in flags:
+            (action,) = (action for action in self._actions if flag in action.option_strings)
+            lines += textwrap.wrap(
+                action.help or "",
+                _WIDTH,
+                initial_indent=f"  {flag} {action.metavar or ''}".ljust(_FLAG_WIDTH - 1) + " ",
+                subsequent_indent=" " * _FLAG_WIDTH,
+                break_on_hyphens=False,
+            )
+        examples = (self.description or "").partition("examples:\n")[2].splitlines()
+        lines += ["", "examples:", *examples[:2], "", f"{self.prog} --help shows all the flags."]
+        return "\n".join(lines)
+
     def error(self, message: str) -> NoReturn:
-        terminal.say(f"error: {message} (see {self.prog} --help)")
+        terminal.say(f"error: {message} (see {self.prog} -h)")
         raise SystemExit(MISUSED)
 
 
@@ -75,35 +131,36 @@ def _run(words: list[str]) -> int:
     command = importlib.import_module(f"online_tk.cli.commands.{name}")
     # Intermixed parsing lets files come before, between and after the flags.
     args = parser_of(name).parse_intermixed_args(words[1:])
+    args.words = words
     with terminal.compile_notice(), terminal.logged_warnings():
         return command.run(args) or 0
 
 
 def parser_of(name: str) -> argparse.ArgumentParser:
     command = importlib.import_module(f"online_tk.cli.commands.{name}")
-    parser = _Parser(
-        prog=f"online-tk {name}",
-        usage=getattr(command, "USAGE", None),
-        description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+    parser = _Parser(f"online-tk {name}", command.USAGE, command.__doc__ or "")
+    parser.add_argument(
+        "-h", action=_ShortHelp, nargs=0, const=name, help="show the everyday flags and exit"
     )
+    parser.add_argument("--help", action="help", help="show all the flags and exit")
     command.add_options(parser)
     return parser
 
 
 def _overview() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="online-tk",
-        description="Learn from streams of trees or text, with tree kernels.",
-        epilog="online-tk COMMAND --help lists a command's options.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    usage = "%(prog)s [--version] COMMAND ..."
+    parser = _Parser("online-tk", usage, _OVERVIEW.format(commands=commands))
+    parser.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action=_Version, nargs=0, help=argparse.SUPPRESS)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
     return parser
+
+
+class _ShortHelp(argparse.Action):
+    def __call__(self, parser: Any, *_: object, **__: object) -> None:
+        print(parser.short_help(COMMANDS[self.const], _EVERYDAY[self.const].split()))
+        parser.exit()
 
 
 class _Version(argparse.Action):

@@ -1,4 +1,3 @@
-import importlib
 import shlex
 from importlib import metadata
 
@@ -13,7 +12,8 @@ from online_tk.utils.errors import require
 def test_help_lists_every_command(cli):
     shown = cli("--help")
     assert shown.status == 0
-    assert all(f"\n    {name} " in shown.out for name in frame.COMMANDS)
+    assert all(f"\n  {name} " in shown.out for name in frame.COMMANDS)
+    assert len(shown.lines) <= 24 and cli("-h") == shown
     assert cli() == (2, "", shown.out)
 
 
@@ -27,13 +27,23 @@ def test_every_flag_has_help(cli, name):
     assert cli(name, "--help").lines[0].startswith(f"usage: online-tk {name}")
 
 
-@pytest.mark.parametrize("name", ["learn", "predict", "gram", "convert"])
-def test_the_examples_in_the_help_are_valid(name):
-    lines = importlib.import_module(f"online_tk.cli.commands.{name}").__doc__.splitlines()
-    examples = [line.partition(f"online-tk {name} ")[2] for line in lines if "online-tk " in line]
-    assert examples
+@pytest.mark.parametrize("name", frame.COMMANDS)
+def test_the_short_help_is_one_screen_with_two_examples(cli, name, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    short = cli(name, "-h").lines
+    assert len(short) <= 24 and max(map(len, short)) <= 80
+    assert any(line.startswith("  --") for line in short)
+    start = short.index("examples:") + 1
+    assert [f"online-tk {name}" in line for line in short[start : start + 3]] == [True, True, False]
+
+
+@pytest.mark.parametrize("name", frame.COMMANDS)
+def test_the_examples_in_the_help_are_valid(cli, name):
+    examples = cli(name, "--help").out.partition("examples:\n")[2].partition("\n\n")[0].splitlines()
+    assert len(examples) >= 2
     for example in examples:
-        frame.parser_of(name).parse_intermixed_args(shlex.split(example))
+        words = shlex.split(example.partition(f"online-tk {name}")[2])
+        frame.parser_of(name).parse_intermixed_args(words)
 
 
 @pytest.mark.parametrize(

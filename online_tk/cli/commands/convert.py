@@ -3,7 +3,7 @@ dependency parses turned into trees, and trees cleaned up.
 
 examples:
   online-tk convert train.klp.gz --output train.jsonl
-  online-tk convert questions.txt --parser en_core_web_sm --output questions.conllu
+  online-tk convert raw.txt --parser en_core_web_sm --output parsed.conllu
   online-tk convert train.conllu --label-from s_type --view grct,lct --to kelp
 """
 

@@ -26,7 +26,7 @@ from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel
 from online_tk.utils.errors import InputError, brief
 
-USAGE = "%(prog)s [FILE...] --model FILE [--id ID | --text TEXT] [--label LABEL] [options]"
+USAGE = "%(prog)s [FILE...] --model FILE [--id ID --label L] [options]"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

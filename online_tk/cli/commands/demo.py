@@ -2,6 +2,10 @@
 
 Each parsed question is answered, then learned. The classes person and place trade meanings
 every so often. Nothing is downloaded. Ctrl-C ends the demo early, with its summary.
+
+examples:
+  online-tk demo
+  online-tk demo --forever --rate 200
 """
 
 from __future__ import annotations
@@ -24,6 +28,8 @@ from online_tk.learners import Classifier
 from online_tk.streaming import Answer
 from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
 from online_tk.streaming.signals import Stop
+
+USAGE = "%(prog)s [--examples N | --forever] [options]"
 
 EXAMPLES = 4000
 DRIFT_EVERY = 2000

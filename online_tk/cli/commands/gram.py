@@ -2,7 +2,7 @@
 
 examples:
   online-tk gram train.tsv --kernel sst --output train.npy
-  online-tk gram test.tsv --against train.tsv --kernel sst --to libsvm --output test.libsvm
+  online-tk gram test.tsv --against train.tsv --output test.libsvm
 """
 
 from __future__ import annotations
@@ -47,11 +47,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the columns' examples; may be repeated (default: those of the rows)",
     )
-    add("-o", "--output", default="-", metavar="FILE", help="(default: standard output)")
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="where to write (default: standard output)",
+    )
     add(
         "--to",
         choices=_FORMS,
-        help="libsvm is that tool's precomputed kernel (default: the output's ending, or tsv)",
+        metavar="FORMAT",
+        help=f"{', '.join(_FORMS)} (default: by the output's ending, or tsv)",
     )
     add("--overwrite", action="store_true", help="replace the output if it exists")
     add("--threads", type=flags.count, metavar="N", help="(default: every core)")

@@ -2,10 +2,10 @@
 stream's accuracy. Ctrl-C stops the learning and saves what has been learned so far.
 
 examples:
-  online-tk learn train.tsv --test test.tsv --model questions.otk
+  online-tk learn tickets.csv --holdout 0.2 --model tickets.otk
+  online-tk learn more.csv --model tickets.otk --resume
   online-tk learn train.conllu --label-from s_type --kernel sst --budget 500
   online-tk learn pages/ --label-from @folder --model pages.otk
-  online-tk learn more.tsv --model questions.otk --resume
 """
 
 from __future__ import annotations

@@ -5,6 +5,10 @@ Each record is answered at once, as a JSON line on standard output. One with an 
 label waits for a later record that has only that id and a label; another label for the id
 then corrects it. {"id": ID, "forget": true} erases an example. If the model file exists, the
 run goes on from where it had got to. SIGINT and SIGTERM save and exit.
+
+examples:
+  online-tk run tickets.jsonl --model tickets.otk --follow
+  online-tk run redis://localhost:6379/tickets --model tickets.otk
 """
 
 from __future__ import annotations

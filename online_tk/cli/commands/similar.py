@@ -36,7 +36,7 @@ from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
 from online_tk.utils.text import printable
 
-USAGE = "%(prog)s [FILE...] [--against FILE | --model FILE | --duplicates | --odd] [options]"
+USAGE = "%(prog)s [FILE...] [--against FILE | --duplicates] [options]"
 
 _NEIGHBORS = 5
 _ODD = 10

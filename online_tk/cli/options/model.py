@@ -162,8 +162,8 @@ def add_kernel_options(parser: argparse.ArgumentParser, default: str | None = No
     group.add_argument(
         "--encoder",
         metavar="MODEL",
-        help="a sentence encoder in ONNX form, by folder or Hugging Face name, such as "
-        "Xenova/all-MiniLM-L6-v2; a kernel finds its vectors with on=vector",
+        help="also use the meaning of texts, by a sentence encoder's folder or Hugging Face name, "
+        "such as Xenova/all-MiniLM-L6-v2",
     )
     group.add_argument(
         "--encoder-weights", metavar="FILE", help=f"its file of weights (default: {WEIGHTS})"
