@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,42 @@ def test_records_with_no_id_are_named_by_their_line(cli):
     query = json.dumps({"id": "q", "text": "lost card"})
     (line,) = cli("similar", "--against", "a.csv", "-n", 1, stdin=query).lines
     assert line.split("\t")[1:] == ["q", "a.csv:2", "card", r"my card is \x1blost"]
+
+
+def duplicates_among(cli, notes, *flags):
+    Path("n.csv").write_text("id,text\n" + "".join(f"{id},{text}\n" for id, text in notes.items()))
+    result = cli("similar", "n.csv", "--duplicates", *flags)
+    return {"".join(line.split("\t")[1:]) for line in result.lines}
+
+
+def passage(name, length):
+    draws = random.Random(name)
+    return " ".join("".join(draws.choices("abdeiklmnorstu", k=6)) for _ in range(length))
+
+
+@pytest.mark.parametrize("frame", ["{own} {shared}", "{shared} {own}", "{shared} {own} {shared}"])
+def test_texts_that_share_only_boilerplate_are_no_duplicates(cli, frame):
+    own = {name: passage(name, 10) for name in "abcd"}
+    own |= {"e": own["a"], "f": own["b"].replace(own["b"].split()[4], "changed")}
+    notes = {name: frame.format(own=own[name], shared=passage("shared", 200)) for name in own}
+    notes |= {f"other{i}": passage(i, 10) for i in range(40)}
+    assert duplicates_among(cli, notes) == {"ae", "bf"}
+    assert len(duplicates_among(cli, notes, "--keep-boilerplate")) == 15
+
+
+def test_several_versions_of_one_text_are_still_duplicates(cli):
+    words = passage("story", 200).split()
+    rewritten = {
+        name: " ".join([*words[:at], passage(name, 6), *words[at + 6 :]])
+        for name, at in zip("abc", (30, 90, 150), strict=True)
+    }
+    assert duplicates_among(cli, rewritten) == {"ab", "ac", "bc"}
+    signed = {name: " ".join([*words, passage(name, 2)]) for name in "abc"}
+    assert duplicates_among(cli, signed) == {"ab", "ac", "bc"}
+
+
+def test_functions_that_differ_in_one_line_are_duplicates(cli):
+    body = "".join(f"    v{i} = step{i}(v{i - 1}, {i})\n" for i in range(1, 40))
+    ends = ["a + b + c + d + e", "p * q * r * s * t", "k - l - m - n - o"]
+    Path("m.py").write_text("".join(f"def f(v0):\n{body}    return {end}\n" for end in ends))
+    assert len(cli("similar", "m.py", "--functions", "--duplicates").lines) == 3

@@ -24,6 +24,7 @@ from online_tk.cli.display.progress import progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
+from online_tk.io.folders import files_of
 from online_tk.kernels.base import Kernel
 from online_tk.learners.neighbors import nearest
 from online_tk.learners.similar import Collection
@@ -78,6 +79,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help=f"the least similarity to list (default: {_THRESHOLD} for --duplicates)",
     )
+    add(
+        "--keep-boilerplate",
+        action="store_true",
+        help="for --duplicates: also list different texts that share a long header or footer",
+    )
     add("--json", action="store_true", help="print JSON Lines")
     models.add_kernel_options(parser, "the cosine of features, weighted by their rarity")
     inputs.add_options(parser)
@@ -101,7 +107,7 @@ def run(args: argparse.Namespace) -> None:
         if args.odd:
             _list_odd(args, collection, entries)
         elif args.duplicates:
-            _list_duplicates(args, collection, entries)
+            _list_duplicates(args, collection, entries, is_code=_is_code(recipe, paths))
         elif args.against:
             for entry, row in _each(
                 _batches(recipe, paths, kernel), collection.similarities, rejects
@@ -186,16 +192,28 @@ def _show(args: argparse.Namespace, entry: Entry, found: list[tuple[float, Entry
         print(_line(similarity, entry.id, *other))
 
 
+def _is_code(recipe: Recipe, paths: Sequence[str]) -> bool:
+    parsers = (file.options.documents for file in files_of(paths, recipe.format, recipe.options()))
+    return any(parser is not None and parser.format in ("python", "code") for parser in parsers)
+
+
 def _list_duplicates(
-    args: argparse.Namespace, collection: Collection, entries: list[Entry]
+    args: argparse.Namespace, collection: Collection, entries: list[Entry], *, is_code: bool
 ) -> None:
     threshold = _THRESHOLD if args.threshold is None else args.threshold
-    pairs = sorted(collection.duplicates(threshold), key=lambda pair: -round(pair[2], 6))
+    alike = sorted(collection.duplicates(threshold), key=lambda pair: -round(pair[2], 6))
+    # Code that was copied and then changed in one place is what a search of code is for.
+    pairs = alike if is_code or args.keep_boilerplate else collection.without_boilerplate(alike)
     for one, other, similarity in pairs[: args.top]:
         ids = [entries[one].id, entries[other].id]
         fields = {"similarity": round(similarity, 6), "ids": ids}
         print(terminal.json_line(fields) if args.json else _line(similarity, *ids))
-    if not pairs:
+    if len(pairs) < len(alike):
+        left_out = terminal.counted(len(alike) - len(pairs), "pair")
+        terminal.say(
+            f"left out {left_out} with only a header or footer in common: see --keep-boilerplate"
+        )
+    elif not pairs:
         terminal.say(f"no two examples have a similarity of {threshold}: see --threshold")
 
 
