@@ -10,8 +10,7 @@ import numpy as np
 from online_tk.features.occurrences import in_text
 from online_tk.fragments.forest import flatten
 from online_tk.kernels.similarity.words import lemma, part_of_speech
-from online_tk.trees.flat import preorder
-from online_tk.trees.tree import Tree
+from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.unicode import folded
 

@@ -16,7 +16,6 @@ from online_tk.io.records import Record
 from online_tk.trees.sources import json
 from online_tk.trees.sources.builder import MAX_BYTES, DocumentError, decoded
 from online_tk.trees.sources.documents import functions_of, tree_of
-from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.unicode import nfc
 
@@ -68,6 +67,13 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
         value: Any = json.load(content)
         label = value.pop(options.label_from, None) if isinstance(value, dict) else None
         y = label_lists.from_value(label)
-        yield 1, Example({"id": name, "tree": Tree.from_json(value, values=parser.values)}, y, name)
+        yield (
+            1,
+            Example(
+                {"id": name, "tree": tree_of(parser, content if isinstance(value, str) else value)},
+                y,
+                name,
+            ),
+        )
     else:
         yield 1, Example({"id": name, "tree": tree_of(parser, content)}, None, name)

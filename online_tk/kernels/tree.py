@@ -15,7 +15,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Index
 from online_tk.kernels.indexes.dag import DagIndex, NormalizedDagIndex
 from online_tk.kernels.indexes.encoding import Encoder
-from online_tk.trees.limits import check_fits, fits
+from online_tk.trees.edits import check_fits, fits
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import check_count, check_number

@@ -14,7 +14,7 @@ from online_tk.recipes.building import fields_of, new_encoder
 from online_tk.recipes.recipe import CLEANING, VIEW, Recipe
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.trees import Clean, SpacyParser, Tree, View
-from online_tk.trees.transformer import is_parse
+from online_tk.trees.views import is_parse
 from online_tk.utils.errors import InputError
 
 VIEWS = ("grct", "lct", "loct", "lpst", "bow", "bop")

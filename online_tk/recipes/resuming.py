@@ -16,7 +16,7 @@ from online_tk.recipes import building
 from online_tk.recipes.preparing import step_of
 from online_tk.recipes.recipe import DOCUMENT, KERNEL, LABEL_MEANING, VIEW, Recipe, flag
 from online_tk.trees import Clean, DocumentParser, SpacyParser, View
-from online_tk.trees.transformer import as_view
+from online_tk.trees.views import as_view
 from online_tk.utils.errors import InputError
 
 

@@ -6,9 +6,8 @@ from online_tk.trees.dependency import DependencyParse
 from online_tk.trees.edits import mark, node_for_span, prune
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.sources.spacy_parser import SpacyParser
-from online_tk.trees.transformer import View
 from online_tk.trees.tree import Tree
-from online_tk.trees.views import bop, bow, grct, lct, loct, lpst
+from online_tk.trees.views import View, bop, bow, grct, lct, loct, lpst
 
 __all__ = [
     "Clean",

@@ -8,9 +8,9 @@ from typing import Any
 
 from river import base
 
-from online_tk.trees.limits import top_of
-from online_tk.trees.options import check_options
+from online_tk.trees.edits import top_of
 from online_tk.trees.tree import Tree, fold, is_nltk, unfold
+from online_tk.trees.views import check_options
 from online_tk.utils.errors import InputError, brief, check_count
 
 # NP-SBJ-1 and NP=2, but neither -LRB- nor a hyphenated word at an inner node.

@@ -1,4 +1,4 @@
-"""The bracket syntax, to and from a tree's labels and arities in preorder."""
+"""A tree as its labels and arities in preorder, and the bracket syntax to and from those."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from online_tk.utils.errors import InputError, brief
 from online_tk.utils.unicode import nfc
 
 MAX_TREE = 2_000_000
-# A tree kernel takes less: see limits.py.
+# A tree kernel takes less: see `check_fits`.
 MAX_NODES = 20_000
 MAX_CHILDREN = 5_000
 
@@ -164,3 +164,38 @@ def write(labels: Sequence[str], arities: Sequence[int]) -> str:
             waiting.pop()
             parts.append(")")
     return "".join(parts)
+
+
+class FlatTree:
+    """Each node's label and number of children, in preorder. A picture needs no more."""
+
+    __slots__ = ("arities", "labels")
+
+    labels: tuple[str, ...]
+    arities: tuple[int, ...]
+
+    def leaves(self) -> list[str]:
+        """The labels of the leaves, from left to right."""
+        return [label for label, n in zip(self.labels, self.arities, strict=True) if not n]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def preorder(tree: FlatTree) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """Each node's label and number of children, in preorder."""
+    return tree.labels, tree.arities
+
+
+def subtree_sizes(tree: FlatTree) -> list[int]:
+    """The number of nodes at and under each node, in preorder."""
+    sizes: list[int] = []
+    finished: list[int] = []
+    for arity in reversed(tree.arities):
+        size = 1
+        for _ in range(arity):
+            size += finished.pop()
+        finished.append(size)
+        sizes.append(size)
+    sizes.reverse()
+    return sizes

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from online_tk.trees import syntax
-from online_tk.trees.flat import FlatTree
-from online_tk.trees.flat import preorder as preorder
-from online_tk.trees.flat import subtree_sizes as subtree_sizes
 from online_tk.trees.sources import code, html, json, python, xml
+from online_tk.trees.syntax import FlatTree
+from online_tk.trees.syntax import preorder as preorder
+from online_tk.trees.syntax import subtree_sizes as subtree_sizes
 from online_tk.utils.errors import InputError, brief
 
 T = TypeVar("T")
@@ -51,8 +51,8 @@ class Tree(FlatTree):
         for child in children:
             arities[0] += 1
             if isinstance(child, Tree):
-                labels += child._labels
-                arities += child._arities
+                labels += child.labels
+                arities += child.arities
             else:
                 labels.append(_checked(child))
                 arities.append(0)
@@ -186,12 +186,12 @@ class Tree(FlatTree):
     @property
     def label(self) -> str:
         """The root's label."""
-        return self._labels[0]
+        return self.labels[0]
 
     @property
     def is_leaf(self) -> bool:
         """Whether the root has no children."""
-        return len(self._labels) == 1
+        return len(self.labels) == 1
 
     @property
     def children(self) -> tuple[Tree, ...]:
@@ -235,15 +235,15 @@ class Tree(FlatTree):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
             return NotImplemented
-        return self._labels == other._labels and self._arities == other._arities
+        return self.labels == other.labels and self.arities == other.arities
 
     def __hash__(self) -> int:
         if not self._hash:
-            _set_hash(self, hash((self._labels, self._arities)))
+            _set_hash(self, hash((self.labels, self.arities)))
         return self._hash
 
     def __str__(self) -> str:
-        return syntax.write(self._labels, self._arities)
+        return syntax.write(self.labels, self.arities)
 
     def __repr__(self) -> str:
         return f"Tree.parse({str(self)!r})"
@@ -264,8 +264,8 @@ class Tree(FlatTree):
         return self
 
 
-_set_labels = vars(FlatTree)["_labels"].__set__
-_set_arities = vars(FlatTree)["_arities"].__set__
+_set_labels = vars(FlatTree)["labels"].__set__
+_set_arities = vars(FlatTree)["arities"].__set__
 _set_hash = vars(Tree)["_hash"].__set__
 
 
@@ -286,13 +286,13 @@ def share_labels(tree: Tree, labels: tuple[str, ...]) -> None:
 def subtree_at(tree: Tree, start: int, size: int) -> Tree:
     """The subtree at a node, given the node's number and its entry in `subtree_sizes`."""
     stop = start + size
-    return unchecked_tree(tree._labels[start:stop], tree._arities[start:stop])
+    return unchecked_tree(tree.labels[start:stop], tree.arities[start:stop])
 
 
 def fold(tree: Tree, combine: Callable[[str, list[T]], T]) -> T:
     """Call `combine(label, results of the children)` bottom-up, visiting from right to left."""
     finished: list[T] = []
-    for label, arity in zip(reversed(tree._labels), reversed(tree._arities), strict=True):
+    for label, arity in zip(reversed(tree.labels), reversed(tree.arities), strict=True):
         finished.append(combine(label, [finished.pop() for _ in range(arity)]))
     return finished[0]
 

@@ -30,6 +30,8 @@ RETURNED = {
 }
 # Ordinary methods and attributes that are for the library's own use. No user's page shows them.
 INTERNAL = {
+    online_tk.Tree: "arities labels",
+    online_tk.trees.View: "added fields is_done",
     Kernel: "arguments check_valid chosen_arguments gram_of is_view new_index operators parts "
     "raw_index stop_set summands terms view views",
     Similarity: "among check_valid compare entries identity matrix mean replaced table taxonomy "

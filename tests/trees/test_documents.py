@@ -1,6 +1,7 @@
 import codecs
 import inspect
 import pickle
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,10 @@ def test_entities_stay_names_and_nothing_is_fetched(tmp_path):
         '\r\n<?xml version="1.0" encoding="ISO-8859-1"?><a>café</a>'.encode("latin-1"),
         '<?xml version="1.0" encoding="GB18030"?><a>café</a>'.encode("gb18030"),
         '<?xml version="1.0" encoding="utf-16"?><a>café</a>'.encode(),
+        '<?xml version="1.0" encoding="UTF-16"?><a>café</a>'.encode("utf-16-le"),
+        '<?xml version="1.0" encoding="x-mac-roman"?><a>café</a>'.encode("mac-roman"),
+        '<?xml version="1.0" encoding="US-ASCII"?><a>café…</a>'.encode("cp1252"),
+        '<?xml version="1.0" encoding="cp850"?><a>café</a>'.encode("cp850"),
         '\ufeff<?xml version="1.0" encoding="ISO-8859-1"?><a>café</a>',
     ],
 )
@@ -77,6 +82,64 @@ def test_xml_says_its_own_encoding(data):
 )
 def test_html_is_mended_as_browsers_do(page, body):
     assert str(Tree.from_html(page).children[1]) == body
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "word"),
+    [
+        ("iso-8859-1", "cp1252", "œuvre"),
+        ("GB2312", "gb18030", "镕"),
+        ("Shift_JIS", "cp932", "髙"),
+        ("x-sjis", "cp932", "日"),
+        ("ks_c_5601-1987", "cp949", "똠"),
+        ("windows-874", "cp874", "ไป"),
+        ("utf-16", "utf-8", "café"),
+    ],
+)
+def test_a_label_means_what_the_encoding_standard_says(label, codec, word):
+    declaration = f'<?xml version="1.0" encoding="{label}"?>'
+    for head in (
+        f'<!-- <meta charset="koi8-r"> --><meta charset="{label}">',
+        f'<META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={label}">',
+        declaration,
+    ):
+        assert Tree.from_html(f"{head}<p>{word}".encode(codec)).leaves()[-1] == word
+    assert Tree.from_xml(f"{declaration}<p>{word}</p>".encode(codec)).leaves() == [word]
+
+
+@pytest.mark.parametrize(
+    ("page", "body"),
+    [
+        ("2 µl of rain&shy;water, ｆｉｎｅ or ﬁne", "2 µl of rainwater fine or fine"),
+        ("<b>M</b>ix to<i class=x>geth</i><!-- -->er", "(b Mix) together (i (@class x))"),
+        ("<a>cat</a>s<a>dogs</a> long<wbr>word", "(a cats) (a dogs) longword wbr"),
+        ("<b>Price</b><b>Total</b>5<br>a<p>b</p>c", "(b Price) (b Total) 5 br a (p b) c"),
+        ("中<b>文</b>", "中 (b 文)"),
+        ("Good👍🏽👍 tea❤️ at 80°C, ¼ off — 5€ 🇳🇴", "Good 👍 👍 tea ❤ at 80 ° C ¼ off 5 € 🇳🇴"),
+    ],
+)
+def test_words_are_those_that_a_reader_sees(page, body):
+    assert str(Tree.from_html(page).children[1]) == f"(body {body})"
+
+
+def test_fields_of_xml_are_not_joined():
+    assert str(Tree.from_xml("<r><b>ａ</b><i>b😀</i></r>")) == "(r (b a) (i b 😀))"
+
+
+def test_xhtml_is_read_as_xml_if_it_is_well_formed():
+    page = (
+        '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/><script src="a"/>'
+        "<style>p {}</style></head><body><div/><p>caf&eacute; <![CDATA[a<b]]></p>%s</body></html>"
+    )
+    assert str(Tree.from_html(page % "")) == (
+        "(html (head title (script (@src a)) style) (body div (p café a b)))"
+    )
+    assert Tree.from_html(page.replace("<title/><script", "<img") % "<p>z").leaves()[-1] == "z"
+
+
+def test_formatting_that_is_unclosed_in_a_cell_ends_with_it():
+    rows = "".join(f'<tr><td><font color="#{i:06}">a</td><td>b</td></tr>' for i in range(3000))
+    assert Tree.from_html(f"<table>{rows}</table>").leaves().count("a") == 3000
 
 
 def test_a_long_page_that_never_closes_its_tags_is_no_bomb():
@@ -146,12 +209,58 @@ def test_each_grammar_gives_functions_and_obeys_the_options(language):
         assert leaves & set(words.values()) == set(words.values()) - {word}
 
 
+@pytest.mark.parametrize(
+    ("language", "around", "method"),
+    [
+        ("c_sharp", "class A { %s }", "public int Size() { return 1; }"),
+        ("java", "class A { %s }", "public A(int n) { size = n; }"),
+        ("javascript", "class A { %s }", "size(n)\n{ return n.map(x => x) }"),
+        ("typescript", "class A { %s }", "private async size(n: number): Promise<void> { }"),
+        ("php", "<?php class A { %s }", "public function size() { return 1; }"),
+        ("php", "<?php %s", "function size() { return 1; }"),
+    ],
+)
+def test_a_lone_method_is_the_tree_that_it_is_in_its_file(language, around, method):
+    pytest.importorskip("tree_sitter_" + language)
+    parser = DocumentParser("code", language=language, functions=True)
+    assert parser.transform_one(method) == parser.transform_one(around % method)
+
+
+def test_statements_are_not_taken_for_methods():
+    pytest.importorskip("tree_sitter_javascript")
+    assert Tree.from_code("if (a) { b() }", "javascript").children[0].label == "if_statement"
+
+
+def test_a_header_is_cpp_only_if_it_has_what_c_lacks():
+    pytest.importorskip("tree_sitter_cpp")
+    cpp = "namespace zoo {\nclass Pen {\n public:\n  int size() const { return 1; }\n};\n}"
+    assert Tree.from_code(cpp, "c") == Tree.from_code(cpp, "cpp")
+    c = "/* a class */ struct pen { int class; int new; };\nAPI(int) size(struct pen *this) PURE;"
+    c += "\n#ifdef __cplusplus\nclass Guard {};\n#endif\n"
+    old = DocumentParser("code", language="c", edition=1).transform_one(c)["tree"]
+    assert Tree.from_code(c, "c") == old != Tree.from_code(c, "cpp")
+
+
+@pytest.mark.parametrize(
+    ("language", "piece"), [("javascript", "/* "), ("javascript", "/["), ("c", "/* ")]
+)
+def test_code_that_would_be_read_again_and_again_is_refused(language, piece):
+    pytest.importorskip("tree_sitter_" + language)
+    with pytest.raises(InputError, match="never closed"):
+        Tree.from_code(piece * 100_000, language)
+    assert "after" in Tree.from_code(f"/*{' word' * 9000} after */ {piece}", language).leaves()
+
+
 def test_a_missing_grammar_is_named():
     pytest.importorskip("tree_sitter")
     with pytest.raises(ImportError, match="pip install tree-sitter-no-such"):
         Tree.from_code("x", "no-such")
     with pytest.raises(InputError, match="language must be"):
         Tree.from_code("x", "c.os")
+
+
+def repeated(piece):
+    return "".join(piece.replace("#", str(i)) for i in range(5000))
 
 
 BAD = {
@@ -169,6 +278,8 @@ BAD = {
     "defaults": ("xml", "<!DOCTYPE a [" + "<!ATTLIST a b CDATA 'c'>" * 1001 + "]><a/>", "DTD"),
     "deep lists": ("html", "<dd><li>" * 10**5, "2,000 deep"),
     "copies": ("html", "<p>" + "".join(f"<b id={i}>" for i in range(500)) + "<p>x" * 10**5, "<b>"),
+    "misplaced": ("html", "<table>" + repeated("<b id=#><td></b></td>"), "<b>"),
+    "out of scope": ("html", repeated("<p><b id=#><object></b></object></p>x"), "<b>"),
     "attributes": ("html", "<a " + " ".join(f"a{i}" for i in range(10**5)), "5,000 attributes"),
     "comma": ("json", '{"a":\n[1 2]}', "line 2, column 4: this is not JSON"),
     "lines": ("json", "{}\n{}", "jsonl"),
@@ -224,6 +335,16 @@ def test_a_saved_model_remembers_how_its_trees_were_made(tmp_path):
     loaded = tk.load(tmp_path / "model")
     assert loaded.predict_one("<ul><li>blue") == "list"
     assert loaded.decision_one("<ul><li>blue") == loaded.decision_one("<ul><li>red")
+
+
+def test_a_model_from_format_2_makes_the_trees_that_it_learned_from():
+    model = tk.load(Path(__file__).with_name("pages-format-2.otk"))
+    page = "<p>un<i>til</i> rain&shy;water ｆｉｎｅ😀"
+    tree = "(html head (body (p un (i til) rain water ｆｉｎｅ😀)))"
+    assert str(model.prepare.transform_one(page)["tree"]) == tree
+    assert model.decision_one(page) == pytest.approx(
+        {"a": 0.693630809581004, "b": -0.7381739000927177}
+    )
 
 
 def test_pruning_comes_before_a_kernels_limit():

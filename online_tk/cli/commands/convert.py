@@ -28,7 +28,7 @@ from online_tk.recipes.recipe import CLEANING, VIEW, Recipe
 from online_tk.streaming.batches import placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.trees import SpacyParser
-from online_tk.trees.transformer import is_parse
+from online_tk.trees.views import is_parse
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 

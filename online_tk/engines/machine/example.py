@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from online_tk.kernels.indexes.base import View
-from online_tk.trees.flat import preorder
-from online_tk.trees.tree import Tree
+from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.checks import expect
 
 # Labels up to this length are mostly shared between trees, and count with the DAG's nodes.

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from online_tk.trees import syntax
 from online_tk.trees.sources.documents import DocumentParser
-from online_tk.trees.transformer import as_view
 from online_tk.trees.tree import Tree, fold
+from online_tk.trees.views import as_view
 from online_tk.utils.errors import InputError, brief, check_number
 from online_tk.utils.lines import Line
 

@@ -9,7 +9,7 @@ from typing import Any
 from online_tk.io.formats.base import WORD, Example, Fault, Format, Options, label_texts, only_field
 from online_tk.trees.dependency import UNKNOWN, DependencyParse, WordError
 from online_tk.trees.syntax import MAX_NODES
-from online_tk.trees.transformer import as_view
+from online_tk.trees.views import as_view
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.lines import MAX_LINE, Line
 

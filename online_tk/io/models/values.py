@@ -33,6 +33,8 @@ _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
 # Parts that refer twice to parts that refer twice... would take for ever to print or to clone.
 _MAX_PARTS = 100_000
 _MAX_BUCKETS = 10_000
+# What a part did before it had these arguments. A file that lacks one was saved then.
+_ONCE_IMPLIED = {"DocumentParser": {"edition": 1}, "SpacyParser": {"fold": False}}
 _PLAIN = (type(None), bool, int, float, str)
 
 
@@ -236,7 +238,7 @@ class Reader:
                 kind = _find(name, is_ours, _is_learner)
                 if hasattr(kind, "__saved__"):  # Its constructor would read whatever file is named.
                     raise ValueError(f"{name} is not saved as its arguments")
-                part = kind(**self._each(arguments))
+                part = kind(**_ONCE_IMPLIED.get(name, {}) | self._each(arguments))
                 if not isinstance(part, Learner):
                     return part
                 for step in steps_of(getattr(part, "prepare", None)):

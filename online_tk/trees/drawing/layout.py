@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
-from online_tk.trees.flat import FlatTree, preorder, subtree_sizes
+from online_tk.trees.syntax import FlatTree, preorder, subtree_sizes
 from online_tk.utils.errors import InputError, check_count, check_number
 from online_tk.utils.text import printable
 

@@ -12,7 +12,7 @@ from html import escape
 from rich.cells import cell_len
 
 from online_tk.trees.drawing.layout import AGAINST, FOR, INK, fills, place, shorten, visible
-from online_tk.trees.flat import FlatTree
+from online_tk.trees.syntax import FlatTree
 
 LINE = "#868e96"
 BOX_HEIGHT = 22

@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.text import Text
 
 from online_tk.trees.drawing.layout import INK, PLAIN, Node, fills, place, visible
-from online_tk.trees.flat import FlatTree
+from online_tk.trees.syntax import FlatTree
 from online_tk.utils.errors import check_count
 
 _GAP = 2

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import json
 import re
 import sys
-from itertools import islice
+import unicodedata
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import webencodings
 
 from online_tk.trees import syntax
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import plain
 
+# Raised when a document starts to give another tree. A saved parser keeps the edition that it had.
+EDITION = 2
 MAX_DEPTH = 2_000
 MAX_BYTES = 64 << 20
 MAX_CODE_BYTES = 8 << 20
@@ -19,10 +27,11 @@ TOO_DEEP = f"the document is nested more than {MAX_DEPTH:,} deep, which is the l
 # A tree's labels and arities, in preorder.
 Nodes = tuple[list[str], list[int]]
 
-_LONGEST_WORD = 64
+LONGEST_WORD = 64
 _HAN = "\u3400-\u9fff"
 _BETWEEN = r"\s\x00-/:-@\[-^`{-\xbf\u2000-\u206f\u3000-\u3004\u3008-\u3020\ud800-\udfff\ufeff"
-_WORD = re.compile(rf"[{_HAN}]|[^{_BETWEEN}{_HAN}]++")
+# Enough for ASCII. The first edition uses it for all text.
+_SIMPLE_WORD = re.compile(rf"[{_HAN}]|[^{_BETWEEN}{_HAN}]++")
 _TOKEN = re.compile(r"\w++|\S")
 
 
@@ -42,7 +51,8 @@ class DocumentError(InputError):
 class Builder:
     """Collects nodes in document order, and stops as soon as a limit is passed."""
 
-    def __init__(self) -> None:
+    def __init__(self, edition: int = EDITION) -> None:
+        self._edition = edition
         self._labels: list[str] = []
         self._arities: list[int] = []
         self._open: list[int] = []
@@ -68,17 +78,38 @@ class Builder:
     def words(self, text: str, limit: int | None = None) -> int:
         """Add a leaf for each word of a text, or for the first few, and count them.
 
-        White space and punctuation separate words, and each Chinese character is one.
+        White space and punctuation separate words. Each Chinese character is one, and so is each
+        symbol beyond ASCII, such as an emoji.
         """
+        words = _SIMPLE_WORD.finditer(text) if self._edition == 1 else words_in(plain(text))
         count = 0
-        for count, word in enumerate(_WORD.finditer(text), 1):
-            self.leaf(word[0][:_LONGEST_WORD])
+        for count, word in enumerate(words, 1):
+            self.leaf(word[0][:LONGEST_WORD])
             if count == limit:
                 break
         return count
 
     def nodes(self) -> Nodes:
         return self._labels, self._arities
+
+
+def words_in(text: str) -> Iterator[re.Match[str]]:
+    return (_SIMPLE_WORD if text.isascii() else _word_pattern()).finditer(text)
+
+
+@functools.cache
+def _word_pattern() -> re.Pattern[str]:
+    marks, between = "", r"\s\x00-\x9f\ud800-\udfff"
+    for character in map(chr, chain(range(0xA0, 0xD800), range(0xF900, 0x1F400))):
+        category = unicodedata.category(character)
+        if category[0] == "M":
+            marks += character
+        elif category[0] == "P" or category in ("Sk", "Cf"):
+            between += character
+    han = f"{_HAN}\U00020000-\U0003ffff"
+    flag = "[\U0001f1e6-\U0001f1ff]{2}"
+    word = rf"(?:[^\W{han}]++|(?=[^\x00-\x7f])[{marks}])++"
+    return re.compile(rf"{word}|{flag}|(?=[^\x00-\x7f])[^{between}]")
 
 
 def check_source(source: object, what: str, limit: int = MAX_BYTES) -> None:
@@ -101,6 +132,17 @@ def marked_encoding(data: bytes) -> str | None:
     """The encoding that a byte-order mark shows, if there is one."""
     marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
     return json.detect_encoding(data) if data.startswith(marks) else None
+
+
+def web_encoding(label: str) -> str | None:
+    """Python's name for what the Encoding Standard means by a label that a document declares."""
+    encoding = webencodings.lookup(label)
+    if encoding is None or encoding.name == "replacement":
+        return None
+    if encoding.name.startswith("utf-16"):  # The label was read in single bytes, so it is wrong.
+        return "utf-8"
+    wider = {"gbk": "gb18030", "x-user-defined": "cp1252"}
+    return wider.get(encoding.name, encoding.codec_info.name)
 
 
 def decoded(source: str | bytes, encoding: str | None = None) -> str:

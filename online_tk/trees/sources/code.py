@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from online_tk.trees.sources.builder import Builder, Nodes, check_code, decoded
+from online_tk.trees.sources.builder import EDITION, Builder, Nodes, check_code, decoded
 from online_tk.utils.errors import InputError, brief, require
 
 if TYPE_CHECKING:
@@ -45,6 +46,20 @@ _FUNCTIONS = {
 }
 _IDENTIFIER = re.compile(r"identifier|name$|variable$|^(?:constant|word)$")
 _LITERAL = re.compile(r"literal|string|number|integer|float|char|content|regex|heredoc|text|symbol")
+# The languages whose grammars take a method only within a class, and what they make of one alone.
+_WITH_CLASSES = ("c_sharp", "java", "javascript", "php", "tsx", "typescript")
+_LONE_METHOD = {"global_statement", "statement_block"}
+_ONLY_CPP = {
+    "namespace_definition",
+    "class_specifier",
+    "template_declaration",
+    "qualified_identifier",
+    "reference_declarator",
+    "using_declaration",
+    "access_specifier",
+}
+_FOR_BOTH = re.compile(rb"(?:ifdef|defined)[ \t(]++__cplusplus")
+_CHUNK = 1024
 _PUNCTUATION = set("()[]{},;.:\"'`")
 
 
@@ -73,16 +88,68 @@ def _grammar(language: str) -> Language:
     )
 
 
-def load(source: str | bytes, language: str) -> Node:
+def load(source: str | bytes, language: str, edition: int = EDITION) -> Node:
     """The root of the syntax tree. What the grammar cannot parse is under nodes labelled ERROR."""
     check_code(source)
-    grammar = _grammar(check_language(language))
+    language = check_language(language)
     data = re.sub(r"\r\n?", "\n", decoded(source)).encode(errors="replace")
     if b"\0" in data:
         raise InputError(
             "a NUL character: if this is code, give the encoding option, such as utf-16"
         )
-    return require("tree_sitter", "code").Parser(grammar).parse(data).root_node
+    if edition == 1:
+        return _parsed(data, language)
+    is_untagged = language == "php" and not re.search(rb"\A\s*<|<\?(?:php|=)", data)
+    root = _parsed(b"<?php " + data if is_untagged else data, language)
+    if language == "c" and (root.has_error or re.search(rb"\b(?:class|namespace)\b", data)):
+        return _as_cpp(data) or root  # The two languages share the ending .h.
+    kinds = {node.type for node in root.children}
+    if language in _WITH_CLASSES and (root.has_error or kinds & _LONE_METHOD):
+        return _as_methods(data, language) or root
+    return root
+
+
+def _as_cpp(data: bytes) -> Node | None:
+    """The tree as C++, if the code has something that C has not."""
+    if _FOR_BOTH.search(data):
+        return None
+    root = _parsed(data, "cpp")
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        # What is under an error, or lacks a token, may be a guess at one of C's macros.
+        is_sure = not any(child.is_missing or child.is_error for child in node.children)
+        if node.type in _ONLY_CPP and is_sure:
+            return root
+        if not node.is_error and node.type != "compound_statement":
+            waiting += node.named_children
+    return None
+
+
+def _as_methods(data: bytes, language: str) -> Node | None:
+    """The body of a class around the code, if that parses and has a method. No line moves."""
+    start = b"<?php class A {" if language == "php" else b"class A {"
+    root = _parsed(start + data.removeprefix(b"<?php") + b"\n}", language)
+    body = None if root.has_error else root.children[-1].child_by_field_name("body")
+    is_whole = body is not None and body.start_byte == len(start) - 1
+    return body if body and is_whole and any(functions(body)) else None
+
+
+def _parsed(data: bytes, language: str) -> Node:
+    """A grammar reads to the end from each comment or string that is never closed, so count."""
+    allowed: float = _CHUNK * 4096 + 20 * len(data)
+
+    def read(start: int, _: object) -> bytes:
+        nonlocal allowed
+        chunk = data[start : start + _CHUNK] if allowed > 0 else b""
+        allowed -= len(chunk)
+        return chunk
+
+    tree = require("tree_sitter", "code").Parser(_grammar(language)).parse(read)
+    if allowed <= 0:
+        raise InputError("the code has too many comments or strings that are never closed")
+    allowed = math.inf  # A node's text is read in the same way.
+    return tree.root_node
 
 
 def functions(root: Node) -> Iterator[Node]:
@@ -110,8 +177,10 @@ def place_of(function: Node) -> tuple[str, int]:
     return name, function.start_point[0] + 1
 
 
-def convert(root: Node, *, identifiers: bool, values: bool, text: bool) -> Nodes:
-    tree = Builder()
+def convert(
+    root: Node, *, identifiers: bool, values: bool, text: bool, edition: int = EDITION
+) -> Nodes:
+    tree = Builder(edition)
     waiting: list[Node | None] = [root]  # None closes a node.
     while waiting:
         node = waiting.pop()

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from river import base
 
-from online_tk.trees.options import check_options
 from online_tk.trees.sources import code, html, json, python, xml
-from online_tk.trees.sources.builder import DocumentError
-from online_tk.trees.transformer import is_built
+from online_tk.trees.sources.builder import EDITION, DocumentError
 from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.trees.views import check_options, is_built
 from online_tk.utils.errors import InputError, brief
 
 KINDS = ("xml", "html", "json", "python", "code")
@@ -59,6 +58,8 @@ class DocumentParser(base.Transformer):
     functions
         Have `tk.read` give an example for each function of a source file. A model that has learned
         so takes the source of one function.
+    edition
+        Which release's trees to make. A saved model keeps its own, and so its scores.
 
     Examples
     --------
@@ -78,11 +79,14 @@ class DocumentParser(base.Transformer):
         identifiers: bool = True,
         language: str | None = None,
         functions: bool = False,
+        edition: int = EDITION,
     ) -> None:
         if format is not None and format not in KINDS:
             raise InputError(f"a document is one of {', '.join(KINDS)}, not {brief(format)}")
         check_options(on, attributes=attributes, text=text, values=values)
         check_options(on, identifiers=identifiers, functions=functions)
+        if type(edition) is not int or not 1 <= edition <= EDITION:
+            raise InputError(f"edition must be from 1 to {EDITION}, not {brief(edition)}")
         if language is not None:
             code.check_language(language)
         if language is not None and format not in ("code", None):
@@ -97,6 +101,7 @@ class DocumentParser(base.Transformer):
         self.identifiers = identifiers
         self.language = language
         self.functions = functions
+        self.edition = edition
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         if isinstance(x, Tree):
@@ -142,12 +147,14 @@ def tree_of(parser: DocumentParser, source: Any) -> Tree:
         raise InputError(f"expected a document, found the path {brief(source)}: tk.read reads it")
     match parser.format:
         case "xml":
-            return unchecked_tree(*xml.parse(source, **markup))
+            return unchecked_tree(*xml.parse(source, **markup, edition=parser.edition))
         case "html":
-            return unchecked_tree(*html.parse(source, **markup))
+            return unchecked_tree(*html.parse(source, **markup, edition=parser.edition))
         case "json":
             value = json.load(source) if isinstance(source, (str, bytes)) else source
-            return unchecked_tree(*json.convert(value, values=parser.values))
+            return unchecked_tree(
+                *json.convert(value, values=parser.values, edition=parser.edition)
+            )
     reader, root = _loaded(parser, source)
     found = list(reader.functions(root)) if parser.functions else []
     if parser.functions and len(found) != 1:
@@ -171,7 +178,7 @@ def _loaded(parser: DocumentParser, source: Any) -> tuple[Any, Any]:
     if parser.format == "python":
         return python, python.load(source)
     if parser.language is not None:
-        return code, code.load(source, parser.language)
+        return code, code.load(source, parser.language, parser.edition)
     if parser.format == "code":
         raise InputError("the language of this code is not known: give the language option")
     raise InputError(f"the kind of document is not known: give a format, of {', '.join(KINDS)}")
@@ -179,4 +186,4 @@ def _loaded(parser: DocumentParser, source: Any) -> tuple[Any, Any]:
 
 def _converted(parser: DocumentParser, reader: Any, node: Any) -> Tree:
     options = {"identifiers": parser.identifiers, "values": parser.values, "text": parser.text}
-    return unchecked_tree(*reader.convert(node, **options))
+    return unchecked_tree(*reader.convert(node, **options, edition=parser.edition))

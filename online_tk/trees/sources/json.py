@@ -8,7 +8,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from online_tk.trees import syntax
-from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
+from online_tk.trees.sources.builder import (
+    EDITION,
+    Builder,
+    DocumentError,
+    Nodes,
+    check_source,
+    decoded,
+)
 from online_tk.utils.errors import InputError, brief
 
 # What is still to add under an open node: each value with its key, which in an array is None.
@@ -34,8 +41,8 @@ def load(source: str | bytes) -> Any:
         raise InputError("a number in the JSON has too many digits") from None
 
 
-def convert(value: Any, *, values: bool) -> Nodes:
-    tree = Builder()
+def convert(value: Any, *, values: bool, edition: int = EDITION) -> Nodes:
+    tree = Builder(edition)
     waiting: list[_Members] = [iter([(None, value)])]
     while waiting:
         for key, member in waiting[-1]:

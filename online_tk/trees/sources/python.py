@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 
 from online_tk.trees.sources.builder import (
+    EDITION,
     Builder,
     DocumentError,
     Nodes,
@@ -71,8 +72,10 @@ def place_of(function: Function) -> tuple[str, int]:
     return function.name, function.lineno
 
 
-def convert(root: ast.AST, *, identifiers: bool, values: bool, text: bool) -> Nodes:
-    tree = Builder()
+def convert(
+    root: ast.AST, *, identifiers: bool, values: bool, text: bool, edition: int = EDITION
+) -> Nodes:
+    tree = Builder(edition)
     waiting: list[ast.AST | str | None] = [root]  # None closes a node.
     while waiting:
         node = waiting.pop()

@@ -12,11 +12,10 @@ from typing import Any
 from river import base
 
 from online_tk.trees.dependency import DependencyParse, is_spacy
-from online_tk.trees.options import check_options
-from online_tk.trees.transformer import as_view, is_parse
 from online_tk.trees.tree import Tree
+from online_tk.trees.views import as_view, check_options, is_parse
 from online_tk.utils.errors import InputError, brief, check_count, require
-from online_tk.utils.unicode import nfc
+from online_tk.utils.unicode import nfc, plain
 
 MAX_TEXT = 50_000
 # spaCy's memory grows with the characters of a batch, by about 3.5 kB each.
@@ -52,6 +51,8 @@ class SpacyParser(base.Transformer):
         The field that holds the text.
     batch_size
         How many texts `transform_many` and `transform_stream` parse together, if they are short.
+    fold
+        Whether to drop invisible characters and undo compatibility forms, such as `ﬁ`, first.
 
     Examples
     --------
@@ -69,17 +70,19 @@ class SpacyParser(base.Transformer):
         view: Any = "grct",
         on: Hashable = "text",
         batch_size: int = 256,
+        fold: bool = True,
     ) -> None:
         if isinstance(model, os.PathLike) or (isinstance(model, str) and os.path.isdir(model)):
             model = os.path.abspath(model)  # A saved model is loaded from other folders too.
         elif not isinstance(model, str) and not hasattr(model, "pipe"):
             raise InputError(f"model must be a spaCy model, its name or folder, not {brief(model)}")
         as_view(view)
-        check_options(on)
+        check_options(on, fold=fold)
         self.model = model
         self.view = view
         self.on = on
         self.batch_size = check_count("batch_size", batch_size)
+        self.fold = fold
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         return self.transform_many([x])[0]
@@ -96,7 +99,7 @@ class SpacyParser(base.Transformer):
                 continue
             parse = next(parses) if isinstance(source, str) else source
             if view is not None:
-                view._added(x, parse)
+                view.added(x, parse)
             else:
                 x["parse"] = DependencyParse.from_spacy(parse) if is_spacy(parse) else parse
         return [x for x, _ in pairs]
@@ -123,13 +126,13 @@ class SpacyParser(base.Transformer):
                 x.setdefault(self.on, parse.comments["text"])
             return x, parse
         text = x.get(self.on)
-        if view is not None and view._is_done(x):
-            empty = all(x[field] is None for field in view._fields())
+        if view is not None and view.is_done(x):
+            empty = all(x[field] is None for field in view.fields())
             if not (empty and isinstance(text, str)):
                 return x, _DONE
         if self.on not in x:
             raise InputError(f"the example has no field {brief(self.on)}; it has {brief(list(x))}")
-        return x, None if text is None else _checked(text)
+        return x, None if text is None else _checked(text, self.fold)
 
     def _parse(self, texts: list[str]) -> list[DependencyParse]:
         if not texts:
@@ -172,7 +175,7 @@ def _as_tree(x: Any) -> Tree | None:
     return x if isinstance(x, Tree) else None
 
 
-def _checked(text: Any) -> str:
+def _checked(text: Any, fold: bool) -> str:
     if not isinstance(text, str):
         raise InputError(f"expected text to parse, found {brief(text)}")
     if len(text) > MAX_TEXT:
@@ -181,7 +184,7 @@ def _checked(text: Any) -> str:
         text.encode()
     except UnicodeEncodeError:
         raise InputError(f"the text is not valid Unicode: {brief(text)}") from None
-    return nfc(" ".join(text.split()))
+    return " ".join((plain(text) if fold else nfc(text)).split())
 
 
 def _pipeline(model: str) -> Any:

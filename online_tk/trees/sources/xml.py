@@ -2,31 +2,60 @@
 
 from __future__ import annotations
 
+import json
 import re
 from xml.parsers import expat
 
-from online_tk.trees.sources.builder import Builder, DocumentError, Nodes, check_source, decoded
-from online_tk.trees.sources.markup import add_attributes, check_attributes
+from online_tk.trees.sources.builder import (
+    EDITION,
+    DocumentError,
+    Nodes,
+    check_source,
+    decoded,
+    web_encoding,
+)
+from online_tk.trees.sources.markup import Markup
 from online_tk.utils.errors import InputError, brief
 
 MAX_ENTITY = 1_000_000
 MAX_DECLARED_ATTRIBUTES = 1_000
 
 _DECLARED = re.compile(rb"""\s*+<\?xml\s[^>]{0,200}?encoding\s*+=\s*+["']([-\w.]++)""")
+_NOT_CP1252 = re.compile(rb"[\x81\x8d\x8f\x90\x9d]")
 # Expat has no switch for the references in attributes. So before it sees them, those to any entity
 # but the five of XML itself become plain text of the same length: `&name;` becomes `$name;`.
 _REFERENCE = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);|#)(?=[^\s&;<]++;)")
 _DISARMED = re.compile(r"\$([^\s$;<]++);")
 
 
-def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) -> Nodes:
+def parse(
+    source: str | bytes, *, attributes: bool, values: bool, text: bool, edition: int = EDITION
+) -> Nodes:
     check_source(source, "XML")
-    declared = _DECLARED.match(source) if isinstance(source, bytes) else None
-    # What declares UTF-16 in single bytes, as .NET's writers often do, is UTF-8.
-    wide = declared and declared[1].lower().startswith(b"utf-16")
-    document = decoded(source, declared[1].decode() if declared and not wide else None)
+    return read_into(Markup(attributes, values, text, edition), _text_of(source))
+
+
+def declared_label(data: bytes) -> str | None:
+    """The encoding that the XML declaration names."""
+    declared = _DECLARED.match(data)
+    return declared[1].decode() if declared else None
+
+
+def _text_of(source: str | bytes) -> str:
+    if isinstance(source, str):
+        return decoded(source)
+    label = declared_label(source)
+    if label is None:  # XML starts in ASCII as JSON does, so zeros show UTF-16 and UTF-32.
+        return decoded(source, json.detect_encoding(source))
+    encoding = web_encoding(label) or label
+    if encoding == "cp1252" and _NOT_CP1252.search(source):
+        encoding = "latin-1"
+    return decoded(source, encoding)
+
+
+def read_into(tree: Markup, document: str) -> Nodes:
     body = document.lstrip()
-    reader = _Reader(attributes, values, text)
+    reader = _Reader(tree)
     try:
         reader.parser.Parse(_REFERENCE.sub("$", body), True)
     except expat.ExpatError as error:
@@ -35,16 +64,14 @@ def parse(source: str | bytes, *, attributes: bool, values: bool, text: bool) ->
         raise DocumentError(cause, error.lineno + skipped, error.offset + 1) from None
     except UnicodeEncodeError:
         raise InputError("the XML holds a lone surrogate: it was decoded wrongly") from None
-    return reader.tree.nodes()
+    return tree.nodes()
 
 
 class _Reader:
     """Turns expat's events into nodes. Names lose their prefixes, which each file may choose."""
 
-    def __init__(self, attributes: bool, values: bool, text: bool) -> None:
-        self.tree = Builder()
-        self._attributes = attributes
-        self._values = values
+    def __init__(self, tree: Markup) -> None:
+        self._tree = tree
         self._pieces: list[str] = []
         self._entity_sizes: dict[str, int] = {}
         self._n_declared = 0
@@ -55,24 +82,20 @@ class _Reader:
         self.parser.EndElementHandler = self._end
         self.parser.EntityDeclHandler = self._declare
         self.parser.AttlistDeclHandler = self._declare_attribute
-        if text:
-            self.parser.CharacterDataHandler = self._pieces.append
+        self.parser.CharacterDataHandler = self._pieces.append
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._flush()
-        self.tree.open(_local(name))
-        if self._attributes and attributes:
-            check_attributes(len(attributes))
-            own = {_local(k): v for k, v in attributes.items() if k.partition(":")[0] != "xmlns"}
-            add_attributes(self.tree, own, self._values)
+        own = {_local(k): v for k, v in attributes.items() if k.partition(":")[0] != "xmlns"}
+        self._tree.start(_local(name), own)
 
     def _end(self, name: str) -> None:
         self._flush()
-        self.tree.close()
+        self._tree.end()
 
     def _flush(self) -> None:
         if self._pieces:
-            self.tree.words("".join(self._pieces))
+            self._tree.text("".join(self._pieces))
             self._pieces.clear()
 
     def _declare(self, name: str, is_parameter: bool, value: str | None, *_: object) -> None:
