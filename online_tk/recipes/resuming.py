@@ -111,8 +111,8 @@ def _is_parser(asked: str, own: str) -> bool:
     return own == asked or os.path.isabs(own) or os.path.isabs(asked)
 
 
-def change_arguments(model: Any, asked: Mapping[str, Any]) -> list[str]:
-    """Give a model these arguments, and return the names of those that it did not have already."""
+def change_arguments(model: Any, asked: Mapping[str, Any]) -> None:
+    """Give a model these arguments, which do not contradict it."""
     has = arguments_of(model)
     for name in asked:
         if name not in has:
@@ -129,7 +129,6 @@ def change_arguments(model: Any, asked: Mapping[str, Any]) -> list[str]:
         model.budget = asked["budget"]
     for name, value in changes.items():
         setattr(model, name, value)
-    return list(changes)
 
 
 def _is_same(value: Any, has: Any) -> bool:

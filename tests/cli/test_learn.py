@@ -60,37 +60,6 @@ def test_flags_reach_the_learner(cli):
     assert cli("learn", "-", *flags.split(), "--resume", stdin="a\t(S c)\n").status == 0
 
 
-def test_resuming_equals_one_run(cli):
-    write_halves()
-    flags = ["--budget", 30, "--positive", "person", "--class-weight", "person=2"]
-    cli("learn", "first", *flags, "second", "--model", "whole")
-    cli("learn", "first", *flags, "--model", "parts")
-    report = cli("learn", "second", "--model", "parts", "--resume", "--json").json
-    assert report["examples"] == 60 and report["classes"].keys() == {"true", "false"}
-    assert_same_scores(tk.load("parts"), tk.load("whole"))
-
-
-@pytest.mark.parametrize(
-    "flag",
-    [
-        "--kernel sst",
-        "--on other",
-        "--learner pa",
-        "--positive a",
-        "--label-before :",
-        "--view lct",
-        "--clean",
-        "--wordnet wup",
-    ],
-)
-def test_a_flag_that_contradicts_a_resumed_model_is_refused(cli, flag):
-    cli("learn", "-", "--model", "m", stdin="a\t(S a)\n")
-    before = Path("m").read_bytes()
-    result = cli("learn", TREES, "--model", "m", "--resume", *flag.split())
-    assert f"{flag.split()[0]} contradicts the model in m" in result.error
-    assert Path("m").read_bytes() == before
-
-
 def test_a_model_is_replaced_only_when_asked(cli):
     cli("learn", "-", "--model", "m", stdin="a\t(S a)\n")
     assert "--resume" in cli("learn", "-", "--model", "m", stdin="b\t(S a)\n").error

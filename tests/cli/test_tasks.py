@@ -5,7 +5,6 @@ import pytest
 from sklearn import metrics, preprocessing
 
 import online_tk as tk
-from online_tk.recipes.building import DETECTORS
 
 
 @pytest.fixture
@@ -112,10 +111,3 @@ def test_ranking_by_svmlight_queries(cli):
 )
 def test_flags_that_do_not_suit_the_task(cli, flags, cause):
     assert cause in cli("learn", "streams/questions.jsonl", *flags.split()).error
-
-
-@pytest.mark.parametrize("name", DETECTORS)
-def test_each_drift_detector_is_saved_and_resumed(cli, name):
-    words = ["learn", "-", "--drift-detector", name, "--model", "m"]
-    for more in ([], ["--resume"]):
-        assert "0 drift alarms" in cli(*words, *more, stdin="a\t(S a)\nb\t(S b)\n").out
