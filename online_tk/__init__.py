@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from online_tk import fragments, kernels, trees
 from online_tk.engines.machine.support_set import SupportSet
 from online_tk.io import read, write
-from online_tk.io.models.file import load, save
 from online_tk.learners import (
     Blend,
     Classifier,
@@ -25,6 +24,7 @@ from online_tk.learners import (
 )
 from online_tk.learners.merging import merge
 from online_tk.streaming import Answer, Doubt, Feed, Observer, Run, Verdict
+from online_tk.streaming.checkpoint import load, save
 from online_tk.trees import Tree
 from online_tk.utils.errors import InputError
 

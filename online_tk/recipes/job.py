@@ -23,11 +23,10 @@ from online_tk.learners.recommended import reads_content
 from online_tk.recipes import building, preparing, resuming
 from online_tk.recipes.recipe import COLUMNS, Recipe
 from online_tk.streaming.batches import Batch, read_batches
-from online_tk.streaming.checkpoint import Checkpoint
-from online_tk.streaming.doubt import Doubt, restore
+from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example, labelled
 from online_tk.streaming.observers import Observer
-from online_tk.streaming.recovery import recover
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View
@@ -54,10 +53,10 @@ class Job(Observer):
     def at(cls, asked: Recipe, checkpoint: Checkpoint) -> Job:
         """The checkpoint's model, with the arguments that are asked for, or else a new one."""
         if checkpoint.existed:
+            check_resumable(checkpoint.path)
             model, checkpoint.extra = _loaded(asked, checkpoint.path, learns=True)
         else:
             model = building.new_learner(asked)
-        recover(checkpoint, model)
         job = cls(asked, model, checkpoint.extra)
         if checkpoint.existed:
             now = dataclasses.replace(job.recipe, arguments=asked.arguments)
@@ -114,7 +113,7 @@ class Job(Observer):
 
     def resumed(self, doubt: Doubt | None) -> Doubt | None:
         """The doubt, with all that was saved about the model's earlier answers."""
-        return doubt and restore(self.task.check_doubt(doubt), self.extra.get("doubt"))
+        return doubt and self.task.check_doubt(doubt).restore(self.extra.get("doubt"))
 
     # The model's preparation.
 
@@ -210,8 +209,9 @@ class Job(Observer):
         except OSError as error:
             raise OSError(error.errno, f"cannot be saved: {error.strerror}", path) from None
 
-    def save(self, path: str) -> None:
-        model_file.save_with(self.model, path, self.extra)
+    def save(self, checkpoint: Checkpoint) -> None:
+        checkpoint.extra = self.extra
+        checkpoint.save(self.model)
 
 
 def _loaded(asked: Recipe, path: str, *, learns: bool) -> tuple[Any, dict[str, Any]]:
@@ -219,10 +219,9 @@ def _loaded(asked: Recipe, path: str, *, learns: bool) -> tuple[Any, dict[str, A
     parts: dict[str, Any] = {} if asked.encoder is None else {"encoder": asked.encoder}
     if asked.vectors is not None:
         parts["similarity"] = WordVectors(asked.vectors)
-    model, found = model_file.load_with(path, parts)
+    model, extra = load_with(path, parts)
     if not isinstance(model, Learner):
         raise InputError(f"{path} holds a {type(model).__name__}, which is not a learner")
-    extra = dict(found) if isinstance(found, dict) else {}
     # Formats 1 and 2 kept the fields that are about labels and columns under this key.
     saved = extra.setdefault("recipe", extra.pop("flags", {}))
     for flag, has in resuming.contradictions(asked, saved, model, _kernel_of(model), learns=learns):

@@ -20,8 +20,9 @@ from online_tk.learners.kernel_classifier import KernelClassifier
 from online_tk.recipes.building import name_of
 from online_tk.recipes.job import Job
 from online_tk.streaming import passes
-from online_tk.streaming.doubt import Doubt, state_of
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example
+from online_tk.streaming.live import LiveModel
 from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.order import Order, Spool, is_held_out
 from online_tk.streaming.rejects import Rejects
@@ -175,7 +176,7 @@ class Training:
         examples = _counted_off(held_out)
         results = evaluate(job, examples, self._rejects, self._progress, doubt, tells_doubt=True)
         if doubt is not None:
-            job.extra["doubt"] = state_of(doubt)
+            job.extra["doubt"] = doubt.state()
         return results
 
     # The ways to train.
@@ -183,22 +184,18 @@ class Training:
     def _passes(self, stream: Iterable[Example], stop: Stop) -> None:
         job, model = self._job, self._job.model
         kept = []
-        # How the answers fared is saved, for a later --precision.
-        is_judged = isinstance(job.task, Classification) and self._epochs == 1
-        doubt = job.resumed(Doubt()) if is_judged else None
-        learned = passes.learn(job.task, stream, self.tally, self._rejects, stop)
+        live = LiveModel(job.task, job.extra, window=None)
+        learned = passes.learn(live, stream, self.tally, self._rejects, stop)
         with self._progress("learning", self.tally) as update:
             try:
-                for example, prediction in learned:
+                for example in learned:
                     self.order.add(example.y)
                     if self._epochs > 1:
                         kept.append((preparation_of(model).example(example.x), example.y))
-                    if doubt is not None:
-                        doubt.update(doubt.judge(prediction.probabilities), example.y)
                     update(example.done)
             finally:
-                if doubt is not None:
-                    job.extra["doubt"] = state_of(doubt)
+                if self._epochs == 1:  # How the answers fared is saved, for a later --precision.
+                    live.store(job.extra)
         for epoch in range(2, self._epochs + 1):
             with self._progress(f"pass {epoch} of {self._epochs}", None) as update:
                 for number, (prepared, y) in enumerate(kept):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -118,15 +118,17 @@ class Doubt:
         """Judge what `predict_proba_one` gave. Call it once for each example of the stream."""
         if not isinstance(probabilities, Mapping):
             raise InputError("judge takes a dict of probabilities, as predict_proba_one gives")
-        verdict = self._verdict(probabilities)
-        self._note(verdict)
+        verdict = self.verdict(probabilities)
+        self.note(verdict)
         return verdict
 
     def update(self, verdict: Verdict, y: Any) -> None:
         """Tell it the true label of an example that it has judged."""
-        self._score(verdict.guess, verdict.confidence, y)
+        self.score(verdict.guess, verdict.confidence, y)
 
-    def _verdict(self, probabilities: Mapping[Any, float]) -> Verdict:
+    # A live model takes these two steps apart, since an answer counts only once it has been given.
+
+    def verdict(self, probabilities: Mapping[Any, float]) -> Verdict:
         ranked = heapq.nlargest(max(self.top or 0, 2), probabilities, key=probabilities.__getitem__)
         guess = ranked[0] if ranked else None
         best = probabilities[guess] if ranked else 0.0
@@ -155,20 +157,20 @@ class Doubt:
         # more credit is unspent, the higher the rank that is accepted.
         return rank <= self.ask + (1 - self.ask) * (self._credit / _MAX_CREDIT) ** 3
 
-    def _note(self, verdict: Verdict) -> None:
-        if self.ask is not None:
+    def note(self, verdict: Verdict, *, is_given: bool = True) -> None:
+        if self.ask is not None and is_given:
             self._margins.append(verdict.margin)
             self._credit = min(self._credit + self.ask - verdict.ask, _MAX_CREDIT)
         if verdict.guess is not None:
             self._confidences.append(verdict.confidence)
             self._changed()
 
-    def _score(self, guess: Any, confidence: float, y: Any) -> None:
+    def score(self, guess: Any, confidence: float, y: Any) -> None:
         if guess is not None:
             self._outcomes.append((confidence, (guess == y) - confidence, 1.0))
             self._changed()
 
-    def _rescore(self, guess: Any, confidence: float, old: Any, new: Any) -> None:
+    def rescore(self, guess: Any, confidence: float, old: Any, new: Any) -> None:
         if guess is not None and (change := (guess == new) - (guess == old)):
             self._outcomes.append((confidence, change, 0.0))
             self._changed()
@@ -197,41 +199,39 @@ class Doubt:
         shifts = np.bincount(bins, shortfalls, size) / (np.bincount(bins, labels, size) + _PRIOR)
         return confidences + shifts[np.digitize(confidences, _BIN_EDGES)]
 
+    def fields(self, unsure: bool, ask: bool) -> dict[str, bool]:
+        """What an answer in JSON gains: only that which this `Doubt` was asked to decide."""
+        fields = {"unsure": unsure} if self._can_abstain else {}
+        return fields if self.ask is None else fields | {"ask": ask}
+
+    def state(self) -> dict[str, Any]:
+        """What it has seen, in values that a model file can hold."""
+        return {
+            "confidences": np.array(self._confidences, dtype=float),
+            "outcomes": np.array(self._outcomes, dtype=float).ravel(),
+            "margins": np.array(self._margins, dtype=float),
+            "credit": self._credit,
+            "precision": self.precision,
+            "ask": self.ask,
+            "threshold": self._threshold,
+            "since_refit": self._since_refit,
+        }
+
+    def restore(self, state: Mapping[str, Any] | None) -> Self:
+        """Take on what another has seen, whose settings may have differed."""
+        if state is not None:
+            self._confidences = deque(state["confidences"].tolist(), MEMORY)
+            self._outcomes = deque(map(tuple, state["outcomes"].reshape(-1, 3).tolist()), MEMORY)
+            self._margins = deque(state["margins"].tolist(), _MARGINS)
+            self._credit = state["credit"]
+            if state["precision"] == self.precision:
+                self._threshold = state["threshold"]
+                self._since_refit = state["since_refit"]
+            else:
+                self._refit()
+        return self
+
     def __repr__(self) -> str:
         names = ("top", "confidence", "precision", "ask")
         given = [f"{n}={getattr(self, n)!r}" for n in names if getattr(self, n) is not None]
         return f"Doubt({', '.join(given)})"
-
-
-def verdict_fields(doubt: Doubt, unsure: bool, ask: bool) -> dict[str, bool]:
-    """What an answer in JSON gains: only that which this `Doubt` was asked to decide."""
-    fields = {"unsure": unsure} if doubt._can_abstain else {}
-    return fields if doubt.ask is None else fields | {"ask": ask}
-
-
-def state_of(doubt: Doubt) -> dict[str, Any]:
-    """What it has seen, in values that a model file can hold."""
-    return {
-        "confidences": np.array(doubt._confidences, dtype=float),
-        "outcomes": np.array(doubt._outcomes, dtype=float).ravel(),
-        "margins": np.array(doubt._margins, dtype=float),
-        "credit": doubt._credit,
-        "precision": doubt.precision,
-        "threshold": doubt._threshold,
-        "since_refit": doubt._since_refit,
-    }
-
-
-def restore(doubt: Doubt, state: Mapping[str, Any] | None) -> Doubt:
-    """Give `doubt` what another has seen, whose settings may have differed."""
-    if state is not None:
-        doubt._confidences = deque(state["confidences"].tolist(), MEMORY)
-        doubt._outcomes = deque(map(tuple, state["outcomes"].reshape(-1, 3).tolist()), MEMORY)
-        doubt._margins = deque(state["margins"].tolist(), _MARGINS)
-        doubt._credit = state["credit"]
-        if state["precision"] == doubt.precision:
-            doubt._threshold = state["threshold"]
-            doubt._since_refit = state["since_refit"]
-        else:
-            doubt._refit()
-    return doubt

@@ -1,44 +1,88 @@
-"""A model in service: it answers records, and takes late labels, corrections and erasures."""
+"""A model in service: the one place where a record is answered, learned or taken back."""
 
 from __future__ import annotations
 
 import contextlib
+import heapq
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from online_tk.io.records import Record
+from online_tk.features.identity import identity_of
+from online_tk.io.models.journal import Journal
 from online_tk.learners.preparation import steps_of
-from online_tk.streaming import doubt as doubts
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt, Verdict
 from online_tk.streaming.observers import Observer
-from online_tk.streaming.tasks import Classification, Ranking, Task, unfit_for_a_run
-from online_tk.streaming.tasks.base import Prediction
-from online_tk.streaming.window import Entry, Window, pack
+from online_tk.streaming.rejects import Rows
+from online_tk.streaming.tasks import Classification, Task
+from online_tk.streaming.window import Entry, Window, from_json, pack, to_json
 from online_tk.trees import SpacyParser, Tree
-from online_tk.utils.errors import InputError
+from online_tk.utils.errors import InputError, brief
 
 # These are always counted. The rarer events join them once they have happened.
 _COUNTS = ("answered", "learned", "joined", "expired", "unmatched", "rejected")
-
-Outcome = Literal["learned", "corrected", "repeated"]
-
-
-class Predicted(NamedTuple):
-    prediction: Prediction
-    packed: str  # The example as a window keeps it, or "" if none will.
-    seconds: float
+# With unique ids, so many labelled examples are kept at least: a list may be sent again.
+RETRIED = 1000
 
 
-class Answered(NamedTuple):
-    """An answer that has changed nothing yet."""
+class Step(NamedTuple):
+    """What a record asks for, which is also what the journal holds.
 
-    answer: Answer
-    entry: Entry
-    verdict: Verdict | None
-    waits: bool
-    seconds: float
+    - "answer": `x` gets an answer. With an id and no `y`, it then waits for its label.
+    - "learn": `y` is the label of `x`, or of the recent example with this id. If that has a label
+      already, the new one takes its place.
+    - "correct": `y` is its label, whatever was learned about it and however long ago.
+    - "forget": `x`, or the example with this id, is erased with its copies.
+    - "relabel": `y` maps classes to their new labels, or to None.
+
+    A label has been through `Task.target`. The last three fields come from `LiveModel.predicted`.
+    """
+
+    action: Literal["answer", "learn", "correct", "forget", "relabel"]
+    x: Any = None
+    y: Any = None
+    id: Any = None
+    entry: Entry | None = None
+    probabilities: Mapping[Any, Any] = {}
+    seconds: float = 0.0
+
+    def to_record(self) -> bytes:
+        entry = self.entry or Entry(0, None)
+        if self.x is not None and not entry.packed:
+            entry = entry._replace(packed=pack(self.x))
+        chances = {} if entry.confidence is None else self.probabilities
+        best = {label: chances[label] for label in heapq.nlargest(2, chances, chances.__getitem__)}
+        return to_json([self.action, self.y, self.id, list(entry), best]).encode()
+
+    @classmethod
+    def from_record(cls, record: bytes) -> Step:
+        action, y, id, fields, probabilities = from_json(record)
+        entry = Entry(*fields)
+        return cls(action, entry.x if entry.packed else None, y, id, entry, probabilities)
+
+
+class Result(NamedTuple):
+    status: Literal[
+        "answered", "learned", "corrected", "repeated", "forgotten", "absent", "relabelled"
+    ]
+    answer: Answer | None = None  # For a new label: the model's guess before it was learned.
+    # Of a forgotten example. "unknown" says that nothing shows whether it was ever learned.
+    weight: Literal["removed", "stays", "unknown"] = "unknown"
+
+    def told(self) -> str:
+        """What forgetting did, if that is less than taking the example back."""
+        if self.weight == "stays":
+            return "this example is erased, but it was too old to take back, so its weight stays"
+        held = "nothing of this example was still held"
+        if self.status == "forgotten":
+            held = "this example is erased, and the model did not hold it"
+        return f"{held}; if it was learned long ago, its weight stays"
+
+
+class NotHeld(InputError):
+    """An id came without its example, and no example that is kept has it."""
 
 
 class LiveModel:
@@ -46,7 +90,11 @@ class LiveModel:
 
     `waiting` holds the examples that have no label yet, and `labelled` those whose label can still
     be replaced. With `unique_ids`, an id stands for one example: sent again, it is learned once.
-    Without, as in a feed, ids may be reused. A method that raises `InputError` has changed nothing.
+    Without, as in a feed, ids may be reused. Each change is appended to the `journal`, if one is
+    given. Forgetting also reaches the file of `rejects`.
+
+    One thread at a time may change the model. Others may apply answers meanwhile, since `lock`,
+    which guards all but the model, is never held while the model works.
     """
 
     def __init__(
@@ -58,39 +106,41 @@ class LiveModel:
         observers: Sequence[Observer] = (),
         doubt: Doubt | None = None,
         unique_ids: bool = False,
+        journal: Journal | None = None,
+        rejects: str | None = None,
     ) -> None:
-        if isinstance(task, Ranking):
-            raise unfit_for_a_run(task.model)
         self.task = task
         self.observers = observers
-        self.doubt = doubts.restore(task.check_doubt(doubt), extra.get("doubt"))
+        self.lock = threading.RLock()
+        self.doubt = task.check_doubt(doubt).restore(extra.get("doubt"))
         state = extra.get("feed", {})
         self.counts: dict[str, int] = dict.fromkeys(_COUNTS, 0) | state.get("counts", {})
         self.waiting = Window(window, state.get("waiting", []))
-        self.labelled = Window(window, state.get("labelled", []))
-        self.counts["expired"] += self.waiting.trim()
-        self.labelled.trim()
+        self.counts["expired"] += len(state.get("waiting", [])) - len(self.waiting)
+        labelled = max(window, RETRIED) if unique_ids and window is not None else window
+        self.labelled = Window(labelled, state.get("labelled", []))
+        self._settings = {"window": window, "unique_ids": unique_ids}
         self._unique_ids = unique_ids
-        self._keeps_labelled = window != 0 and (unique_ids or task.can_correct)
+        self._journal = journal
+        self._rejects = Rows(rejects)
         self._has_parsed = False
 
     def store(self, extra: dict[str, Any]) -> None:
         """Put a copy of the state among the values that are saved with the model."""
-        extra["feed"] = extra.get("feed", {}) | {
-            "counts": dict(self.counts),
-            "waiting": self.waiting.state(),
-            "labelled": self.labelled.state(),
-        }
-        if isinstance(self.task, Classification):
-            extra["doubt"] = doubts.state_of(self.doubt)
-
-    def count(self, event: str) -> None:
-        self.counts[event] = self.counts.get(event, 0) + 1
+        with self.lock:
+            windows = {"waiting": self.waiting.state(), "labelled": self.labelled.state()}
+            state = self._settings | windows | {"counts": dict(self.counts)}
+            extra["feed"] = extra.get("feed", {}) | state
+            if isinstance(self.task, Classification):
+                extra["doubt"] = self.doubt.state()
 
     def meet(self, x: dict[str, Any]) -> None:
         """Look at an example before the model does. An error here is no fault of the record."""
+        preparation = getattr(self.task.model, "prepare", None)
         for observer in self.observers:
             observer.on_example(x)
+        if getattr(self.task.model, "prepare", None) is not preparation:
+            self._record(None)  # A new model's first example has settled it.
         # A spaCy model that has gone missing would otherwise get every record rejected.
         if not self._has_parsed and "text" in x and Tree not in map(type, x.values()):
             for step in steps_of(getattr(self.task.model, "prepare", None)):
@@ -98,104 +148,241 @@ class LiveModel:
                     step.transform_one("It works.")
             self._has_parsed = True
 
-    def predict(self, record: Record) -> Predicted:
-        """The model's prediction for a record that has an example. Nothing changes."""
-        assert record.x is not None
-        packed = ""
-        if self._waits(record) or self._unique_ids:
-            packed = pack(record.x)
-        elif record.id is not None and self._keeps_labelled:
-            with contextlib.suppress(InputError):  # It is learned, and cannot be corrected.
-                packed = pack(record.x)
+    def apply(self, step: Step) -> Result:
+        """Take a step. If this raises `InputError`, nothing has changed."""
+        match step.action:
+            case "answer":
+                return self._answer(self.predicted(step))
+            case "learn":
+                return self._learn(self.completed(step))
+            case "correct":
+                return self._correct(step)
+            case "forget":
+                return self._forget(step)
+            case "relabel":
+                return self._relabel(step)
+        raise InputError(f"there is no action called {brief(step.action)}")
+
+    def _record(self, step: Step | None, event: str | None = None) -> None:
+        """Journal a change and count it. What no record can or may hold is left to a checkpoint."""
+        if event is not None:
+            self.counts[event] = self.counts.get(event, 0) + 1
+        if self._journal is not None:
+            record = None
+            if step and (step.action == "answer" or self.task.keeps_text):
+                with contextlib.suppress(InputError):
+                    record = step.to_record()
+            self._journal.append(record)
+
+    # Answering.
+
+    def predicted(self, step: Step, stand_in: Task | None = None) -> Step:
+        """The step with the prediction of the model, or of a copy of it. Nothing changes."""
+        if step.entry is not None:
+            return step
+        packed = pack(step.x) if self._waits(step) else ""
         started = time.perf_counter()
-        prediction = self.task.predict(record.x)
-        return Predicted(prediction, packed, time.perf_counter() - started)
+        guess, probabilities = (stand_in or self.task).predict(step.x)
+        seconds = time.perf_counter() - started
+        is_judged = isinstance(self.task, Classification)
+        entry = Entry(0, guess, packed, probabilities.get(guess, 0.0) if is_judged else None)
+        if step.id is not None:
+            entry = entry.known_as(step.x)
+        return step._replace(entry=entry, probabilities=probabilities, seconds=seconds)
 
-    def _waits(self, record: Record) -> bool:
-        has_room = self.waiting.size > 0
-        return record.y is None and record.id is not None and self.task.needs_labels and has_room
+    def _waits(self, step: Step) -> bool:
+        is_unlabelled = step.action == "answer" and step.y is None and step.id is not None
+        return is_unlabelled and self.task.needs_labels and self.waiting.size > 0
 
-    def answer(self, record: Record, predicted: Predicted) -> Answered:
-        """The next answer, as the `Doubt` has it. Nothing changes until it is `given`."""
-        assert record.x is not None
-        (guess, probabilities), packed, seconds = predicted
+    def answer_to(self, step: Step) -> Answer:
+        """What applying this predicted step next would answer. Nothing changes."""
+        return self._judged(step)[0]
+
+    def _judged(self, step: Step) -> tuple[Answer, Verdict | None]:
+        assert step.entry is not None
         n = self.counts["answered"] + 1
-        id = n if record.id is None else record.id
-        if not isinstance(self.task, Classification):
-            answer = Answer(n, id, guess, probabilities, record.x)
-            return Answered(answer, Entry(n, guess, packed), None, self._waits(record), seconds)
-        verdict = self.doubt._verdict(probabilities)
-        answer = Answer(n, id, verdict.label, verdict.probabilities, record.x)
+        id = n if step.id is None else step.id
+        if step.entry.confidence is None:
+            return Answer(n, id, step.entry.guess, dict(step.probabilities), step.x), None
+        verdict = self.doubt.verdict(step.probabilities)
+        answer = Answer(n, id, verdict.label, verdict.probabilities, step.x)
         answer.unsure = verdict.unsure
         answer.ask = verdict.ask
-        entry = Entry(n, guess, packed, verdict.confidence)
-        return Answered(answer, entry, verdict, self._waits(record), seconds)
+        return answer, verdict
 
-    def given(self, record: Record, answered: Answered) -> None:
-        """Count an answer, and keep its example if it is to wait for a label."""
-        self.counts["answered"] += 1
-        if answered.verdict is not None:
-            self.doubt._note(answered.verdict)
-        for observer in self.observers:
-            observer.on_answer(answered.answer, answered.waits, answered.seconds)
-        if answered.waits:
-            self.wait(record.id, answered.entry)
+    def _answer(self, step: Step) -> Result:
+        assert step.entry is not None
+        with self.lock:
+            answer, verdict = self._judged(step)
+            if verdict is not None:
+                self.doubt.note(verdict)
+            waits = self._waits(step)
+            if waits and not self.task.keeps_text and (learned := self.labelled.get(step.id)):
+                waits = not learned.is_copy_of(step.entry)  # That would bring its text back.
+            if waits:
+                self.counts["expired"] += self.waiting.add(step.id, step.entry._replace(n=answer.n))
+            elif self._journal is not None:
+                bare = Entry(0, None, confidence=step.entry.confidence)
+                step = step._replace(x=None, y=None, id=None, entry=bare)
+            self._record(step, "answered")
+            for observer in self.observers:
+                observer.on_answer(answer, waits, step.seconds)
+        return Result("answered", answer)
 
-    def wait(self, id: Any, entry: Entry) -> None:
-        self.counts["expired"] += self.waiting.add(id, entry)
+    # Learning and correcting.
 
     def find(self, id: Any) -> Entry | None:
         """The latest example with this id, if it is still in a window."""
         return self.waiting.get(id) or self.labelled.get(id)
 
-    def outcome_of(self, id: Any, entry: Entry, y: Any) -> Outcome:
-        """What `learn` would do."""
-        earlier = None if id is None or not entry.packed else self.labelled.get(id)
+    def example_with(self, id: Any) -> dict[str, Any]:
+        """As much as is kept of the example with this id, in a window or else in the model."""
+        if (entry := self.find(id)) and entry.packed:
+            return entry.x
+        for held in self.task.recall({"id": str(id)}):
+            return held
+        raise NotHeld(f"no example with the id {brief(id)} is held: give its text")
+
+    def completed(self, step: Step) -> Step:
+        """A label's step, with the answer that it judges. Nothing changes."""
+        if step.entry is not None and step.entry.n:
+            return step
+        entry = self.find(step.id)
+        if step.x is not None:
+            step = self.predicted(step)
+            assert step.entry is not None
+            is_answered = entry is not None and entry.is_copy_of(step.entry)
+            return step._replace(entry=entry._replace(packed="")) if entry and is_answered else step
+        if entry is None:
+            raise NotHeld(f"no recent example has the id {brief(step.id)}: send the whole record")
+        return step._replace(x=entry.x if entry.packed else None, entry=entry)
+
+    def outcome_of(self, step: Step) -> Literal["learned", "corrected", "repeated"]:
+        """What applying this completed step would do."""
+        assert step.entry is not None
+        earlier = self.labelled.get(step.id)
         if earlier is None:
             return "learned"
-        is_same = earlier.has_example_of(entry)
-        if is_same and earlier.y == y:
+        is_same = step.x is None or earlier.is_copy_of(step.entry)
+        if is_same and earlier.y == step.y:
             return "repeated" if self._unique_ids else "learned"
         return "corrected" if is_same or self._unique_ids else "learned"
 
-    def learn(self, id: Any, entry: Entry, x: dict[str, Any], y: Any) -> Outcome:
-        """Learn the label `y`, from `Task.target`, of an example that was answered as `entry`.
-
-        It takes the place of an earlier label for the same id.
-        """
-        outcome = self.outcome_of(id, entry, y)
-        if outcome == "learned":
-            self._learn_new(id, entry, x, y)
-        elif outcome == "corrected":
-            entry = self._replace_label(id, entry, x, y)
-        if id is not None:
-            self.waiting.discard(id)
-            if entry.packed and self._keeps_labelled and outcome != "repeated":
-                self.labelled.add(id, entry._replace(y=y))
-        return outcome
-
-    def _learn_new(self, id: Any, entry: Entry, x: dict[str, Any], y: Any) -> None:
+    def _learn(self, step: Step) -> Result:
+        entry = step.entry
+        assert entry is not None
+        outcome = self.outcome_of(step)
+        if outcome == "corrected":
+            return self._correct(step)
+        if outcome == "repeated":
+            with self.lock:
+                if self.waiting.discard(step.id):
+                    self._record(step)
+            return Result(outcome)
         started = time.perf_counter()
-        self.task.learn(x, y)
+        self.task.learn(step.x, step.y)
         seconds = time.perf_counter() - started
-        self.counts["learned"] += 1
-        self.counts["joined"] += id is not None and self.waiting.get(id) == entry
-        if entry.confidence is not None:
-            self.doubt._score(entry.guess, entry.confidence, y)
-        answer = Answer(entry.n, entry.n if id is None else id, entry.guess, {}, x)
-        for observer in self.observers:
-            observer.on_label(answer, y, seconds)
+        with self.lock:
+            if entry.confidence is not None:
+                if not entry.n and step.probabilities:  # No answer has told the doubt of it.
+                    self.doubt.note(self.doubt.verdict(step.probabilities), is_given=False)
+                self.doubt.score(entry.guess, entry.confidence, step.y)
+            waiting = self.waiting.get(step.id)
+            self.counts["joined"] += waiting is not None and waiting.n == entry.n
+            self._record(self._keep(step, entry), "learned")
+            answer = Answer(
+                entry.n, entry.n if step.id is None else step.id, entry.guess, {}, step.x
+            )
+            for observer in self.observers:
+                observer.on_label(answer, step.y, seconds)
+        return Result(outcome, answer)
 
-    def _replace_label(self, id: Any, entry: Entry, x: dict[str, Any], y: Any) -> Entry:
-        """Give the entry that stands for the example from now on."""
-        earlier = self.labelled[id]
-        if earlier.has_example_of(entry):
-            self.task.correct(earlier.x, y)
-            entry = earlier
-            if earlier.confidence is not None:
-                self.doubt._rescore(earlier.guess, earlier.confidence, earlier.y, y)
-        else:
-            self.task.forget(earlier.x)
-            self.task.learn(x, y)
-        self.count("corrected")
-        return entry
+    def _keep(self, step: Step, entry: Entry) -> Step:
+        """Move an example to the labelled ones. Give its step as the journal should have it."""
+        if step.id is None:
+            return step
+        self.waiting.discard(step.id)
+        if self.labelled.size and (self._unique_ids or self.task.can_correct):
+            if not self.task.keeps_text:
+                entry = entry._replace(packed="")
+            elif step.x is not None and not entry.packed:
+                with contextlib.suppress(InputError):  # Then only its id can correct it.
+                    entry = entry._replace(packed=pack(step.x))
+            self.labelled.add(step.id, entry._replace(y=step.y))
+        return step._replace(entry=entry)
+
+    def _correct(self, step: Step) -> Result:
+        """With an id, only that example changes. With none, every copy does."""
+        x = step.x
+        entry = self.find(step.id)
+        if x is None and entry is not None and entry.packed:
+            x = entry.x
+        self.task.correct(self.example_with(step.id) if x is None else x, step.y)
+        with self.lock:
+            if step.id is None:
+                for id in self.labelled.copies_of(identity_of(x)):
+                    self._rescore(self.labelled.get(id), step.y)
+                    self.labelled.change(id, y=step.y)
+            elif entry is not None:
+                given = entry if x is None else (step.entry or Entry(entry.n, None)).known_as(x)
+                earlier = self.labelled.get(step.id)
+                if earlier is not None and (x is None or earlier.is_copy_of(given)):
+                    self._rescore(earlier, step.y)
+                    given = earlier
+                self._keep(step._replace(x=x), given)
+            self._record(step, "corrected")
+        return Result("corrected")
+
+    def _rescore(self, entry: Entry | None, y: Any) -> None:
+        if entry is not None and entry.confidence is not None:
+            self.doubt.rescore(entry.guess, entry.confidence, entry.y, y)
+
+    # Forgetting and relabelling.
+
+    def check_forgettable(self, step: Step) -> None:
+        """An id or a text can always be looked for. Any other example must suit the model."""
+        self.task.require("forget")
+        if step.x is None and step.id is None:
+            raise InputError("forget needs the example, or its id")
+        if step.x is not None and not step.x.keys() <= {"id", "text"}:
+            self.task.predict(step.x)
+
+    def _forget(self, step: Step) -> Result:
+        """Whichever store knows the id gives the content, and every store drops its copies."""
+        self.check_forgettable(step)
+        x = step.x or {"id": str(step.id)}
+        named = identity_of(x)
+        windows = (self.waiting, self.labelled)
+        entries = [entry for window in windows if (entry := window.get(named.id))]
+        in_rejects = self._rejects.with_id(named.id)
+        known = [named, *(entry.identity for entry in entries), *in_rejects]
+        erased, is_taken_back = self.task.erase(x, known[1:], [e.x for e in entries])
+        known += erased
+        with self.lock:
+            found = [[id for own in known for id in window.copies_of(own)] for window in windows]
+            was_learned = bool(erased or found[1] or self.labelled.get(named.id))
+            was_held = bool(erased or entries or any(found))
+            for window, ids in zip(windows, found, strict=True):
+                for id in [*ids, *filter(window.get, [named.id])]:
+                    window.discard(id)
+            # A reader of the journal may not have the rejects, and would erase less.
+            self._record(None if in_rejects else step, "forgotten" if was_held else None)
+        ids = {str(own.id) for own in erased if own.id is not None}.union(*found)
+        was_held |= self._rejects.purge(named.id, known, ids)
+        for observer in self.observers:
+            for copy in [x, *({"id": id} for id in sorted(ids))]:
+                observer.on_forget(copy)
+        weight: Any = "removed" if is_taken_back else "stays" if was_learned else "unknown"
+        return Result("forgotten" if was_held else "absent", weight=weight)
+
+    def _relabel(self, step: Step) -> Result:
+        changes = step.y
+        self.task.relabel(changes)
+        with self.lock:
+            for window in (self.waiting, self.labelled):
+                for id, entry in window.items():
+                    if entry.guess in changes or entry.y in changes:
+                        guess = changes.get(entry.guess, entry.guess)
+                        window.change(id, guess=guess, y=changes.get(entry.y, entry.y))
+            self._record(step, "relabelled")
+        return Result("relabelled")

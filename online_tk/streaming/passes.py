@@ -12,8 +12,9 @@ from online_tk.learners.base import Learner
 from online_tk.learners.preparation import steps_of
 from online_tk.learners.recommended import encode_ahead, has_encoder
 from online_tk.streaming.batches import BATCH, Batch
-from online_tk.streaming.doubt import Doubt, verdict_fields
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example
+from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
 from online_tk.streaming.tasks import Ranking, Task
@@ -25,19 +26,18 @@ Answered = list[tuple[Record, Fields]]  # A bad record's fields are empty.
 
 
 def learn(
-    task: Task, examples: Iterable[Example], tally: Tally, rejects: Rejects, stop: Stop
-) -> Iterator[tuple[Example, Prediction]]:
+    live: LiveModel, examples: Iterable[Example], tally: Tally, rejects: Rejects, stop: Stop
+) -> Iterator[Example]:
     """Test, then train. Yields each example that was learned. A signal waits for the step."""
     for example in examples:
         with stop:
             try:
-                prediction = task.predict(example.x)
-                task.learn(example.x, example.y)
+                answer: Any = live.apply(Step("learn", example.x, example.y)).answer
             except InputError as error:
                 example.reject(rejects, error)
                 continue
-            tally.count(example.y, prediction.label)
-        yield example, prediction
+            tally.count(example.y, answer.label)
+        yield example
 
 
 def read_ahead(model: Learner, examples: Iterable[Example]) -> Iterator[Example]:
@@ -121,7 +121,7 @@ def _fields(task: Task, prediction: Prediction, doubt: Doubt | None) -> Fields:
         return task.fields(prediction)
     verdict = doubt.judge(prediction.probabilities)
     fields = task.fields(Prediction(verdict.label, verdict.probabilities))
-    return fields | verdict_fields(doubt, verdict.unsure, verdict.ask)
+    return fields | doubt.fields(verdict.unsure, verdict.ask)
 
 
 def ranked(batches: Iterable[Answered]) -> Iterator[Answered]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,19 +13,17 @@ from typing import Any, Self
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
-from online_tk.streaming import corrections
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.checkpoint import EVERY, SECONDS, Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.feed import Feed
 from online_tk.streaming.feeds.source import PATIENCE, Position, log
 from online_tk.streaming.labels import Labels
-from online_tk.streaming.live import Answered, LiveModel
+from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.observers import Observer
-from online_tk.streaming.recovery import recover
 from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
-from online_tk.streaming.tasks import task_of
+from online_tk.streaming.tasks import Ranking, task_of, unfit_for_a_run
 from online_tk.streaming.window import WINDOW
 from online_tk.utils.errors import InputError, brief, check_count
 
@@ -37,13 +36,14 @@ class Run:
     Iterate over it for the `Answer`s. A record counts as dealt with when the loop comes back for
     the next, so an answer is never lost, but after a kill or a `break` it may be given again. The
     model, the position in the feed and the examples that wait for labels are saved together, so
-    no example is lost or learned twice. While the loop runs in the main thread, SIGINT and SIGTERM
-    end it between two records. Warnings go to the logger `online_tk.feeds`.
+    no example is lost or learned twice. What cannot be read again, such as a pipe or an iterator,
+    goes to the checkpoint's journal as it is dealt with. While the loop runs in the main thread,
+    SIGINT and SIGTERM end it between two records. Warnings go to the logger `online_tk.feeds`.
 
     Parameters
     ----------
     feed
-        A `Feed`, or the source of one.
+        A `Feed`, or the source of one: a path, a URL, an open file or any iterable of dicts.
     model
         The learner to start with. If the checkpoint exists, its learner is `self.model` instead.
     checkpoint
@@ -71,12 +71,12 @@ class Run:
 
     Examples
     --------
-    >>> import io
     >>> import online_tk as tk
-    >>> feed = io.StringIO('''
-    ... {"id": "a", "tree": "(S (WH who) (V wrote))"}
-    ... {"id": "a", "label": "person"}
-    ... {"id": "b", "tree": "(S (WH who) (V won))"}''')
+    >>> feed = [
+    ...     {"id": "a", "tree": "(S (WH who) (V wrote))"},
+    ...     {"id": "a", "label": "person"},
+    ...     {"id": "b", "tree": "(S (WH who) (V won))"},
+    ... ]
     >>> run = tk.Run(feed, model=tk.OnlineSVM())
     >>> [(answer.id, answer.label) for answer in run]
     [('a', None), ('b', 'person')]
@@ -86,7 +86,7 @@ class Run:
 
     def __init__(
         self,
-        feed: Feed | sources.Source,
+        feed: Feed | sources.Source | Iterable[Mapping[str, Any]],
         *,
         model: Any = None,
         checkpoint: Pathlike | Checkpoint | None = None,
@@ -102,6 +102,7 @@ class Run:
         observers: Iterable[Observer] = (),
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(feed)
+        self._source = self.feed.opened()
         self.model = model
         self.checkpoint = _path_of(checkpoint)
         self.checkpoint_every = checkpoint_every
@@ -122,6 +123,7 @@ class Run:
         self._is_whole = True  # False while a record is half dealt with.
         self._process: int | None = None  # The one that iterates.
         self._is_closed = False
+        self._synced_at = -math.inf
         with contextlib.ExitStack() as held:
             # A command opens the checkpoint itself, and has loaded its model by its flags.
             self._file = checkpoint if isinstance(checkpoint, Checkpoint) else None
@@ -129,7 +131,6 @@ class Run:
                 self._file = held.enter_context(Checkpoint(self.checkpoint))
                 if self._file.existed:
                     self.model = self._file.load(parts or {})
-                recover(self._file, self.model)
             self._resume(self._file.extra if self._file else {})
             self._held = held.pop_all()
 
@@ -140,7 +141,7 @@ class Run:
         if policy == "stop" and path is not None:
             raise InputError("a rejects file keeps skipped records, but stopping skips none")
         if policy is None:
-            policy = "skip" if self.feed._source.is_live or path is not None else "stop"
+            policy = "skip" if self._source.is_live or path is not None else "stop"
         if policy == "skip" and path is None and self.checkpoint is not None:
             path = default_path(self.checkpoint)
         paths = [self.feed.source, self.checkpoint, path]
@@ -150,11 +151,23 @@ class Run:
         return Rejects(skips=policy == "skip", path=path)
 
     def _resume(self, extra: dict[str, Any]) -> None:
-        labels = self.feed._options.label
+        labels = self.feed.options.label
         if not isinstance(labels, Labels):
             labels = Labels(are_custom=labels is not None)
         task = task_of(self.model, dataclasses.replace(labels, allowed=self.labels))
-        self._live = LiveModel(task, extra, self.window, observers=self.observers, doubt=self.doubt)
+        if isinstance(task, Ranking):
+            raise unfit_for_a_run(self.model)
+        # A feed that can be read again from a position is its own journal.
+        self._journal = self._file.journal if self._file and not self._source.can_resume else None
+        self._live = LiveModel(
+            task,
+            extra,
+            self.window,
+            observers=self.observers,
+            doubt=self.doubt,
+            journal=self._journal,
+            rejects=self.rejects or (self.checkpoint and default_path(self.checkpoint)),
+        )
         self._counts = self._live.counts
         self._positions: dict[str, Position] = extra.get("feed", {}).get("positions", {})
 
@@ -210,42 +223,42 @@ class Run:
             except (InputError, OSError, ImportError):
                 # An empty model would tie the next attempt to this one's options.
                 if self._file and not self._file.existed and not self._counts["answered"]:
-                    self._schedule.reset()
+                    self._schedule.unsaved = 0
                     with contextlib.suppress(OSError):
                         os.unlink(self._file.path)
                 raise
 
     def _loop(self) -> Iterator[Answer]:
-        source = self.feed._source
+        source = self._source
         if self.rewind:
             self._positions.pop(source.name, None)
         records: Any = source.records({} if self.rewind else self._positions, self._pause)
         with contextlib.closing(records):
             for record, position in records:
-                answered = None
+                step = None
                 if record.x is not None and not _is_instruction(record):
                     self._live.meet(record.x)
                     try:
-                        answered = self._live.answer(record, self._live.predict(record))
+                        step = self._live.predicted(Step("answer", record.x, record.y, record.id))
                     except InputError as error:
                         record = self._failed(record, error)
-                if answered is not None:
-                    yield answered.answer
+                if step is not None:
+                    yield self._live.answer_to(step)
                     if self._is_closed:
                         return
-                self._finish(record, answered, position)
-                self._tick()
+                self._finish(record, step, position)
+                self.keep_up()
                 # What was taken from a pipe cannot be read again, so that stops when it pauses.
                 if self._stop.is_asked and source.can_resume:
                     return
 
-    def _finish(self, record: Record, answered: Answered | None, position: Position | None) -> None:
+    def _finish(self, record: Record, answered: Step | None, position: Position | None) -> None:
         """Move the model, the window and the position past a record: all of them, or none."""
         self._is_whole = False
         is_urgent = False
         try:
             if answered is not None:
-                self._take(record, answered)
+                self._take(answered)
             elif _is_instruction(record):
                 self._obey(record)
                 is_urgent = True  # What is forgotten should not stay on the disk.
@@ -257,63 +270,69 @@ class Run:
             if answered is not None and not self._rejects.skips:
                 self._counts["answered"] -= 1  # The next run answers it again.
             self._is_whole = True
-            self._rejects(record.raw, record.error)
+            self._rejects(record.raw, record.error, record)
             self._is_whole = False
             self._counts["rejected"] += 1
         if position is not None:
-            name = self.feed._source.name
             # Without a first position in the checkpoint, a rotated file could not be found.
-            is_urgent |= self._positions.pop(name, None) is None
-            self._positions[name] = position  # The latest comes last.
+            is_urgent |= self._positions.pop(self._source.name, None) is None
+            self._positions[self._source.name] = position  # The latest comes last.
         self._schedule.count(urgent=is_urgent)
         self._is_whole = True
 
-    def _take(self, record: Record, answered: Answered) -> None:
+    def _take(self, step: Step) -> None:
         live = self._live
-        live.given(record, answered)
-        if record.y is not None or not live.task.needs_labels:
-            live.learn(record.id, answered.entry, answered.answer.x, live.task.target(record.y))
+        live.apply(step)
+        if step.entry is not None and (step.y is not None or not live.task.needs_labels):
+            entry = step.entry._replace(n=self._counts["answered"])
+            live.apply(step._replace(action="learn", y=live.task.target(step.y), entry=entry))
 
     def _join(self, record: Record) -> None:
         """Learn a label that came on its own, or put it in the place of an earlier one."""
         live = self._live
         entry = live.find(record.id)
         if entry is not None and entry.y != (y := live.task.target(record.y)):
-            live.learn(record.id, entry, entry.x, y)
+            live.apply(Step("learn", None, y, record.id))
             return
         # A label that comes too late, or twice, is kept with the rejects but stops no run.
         cause = f"no example with the id {brief(record.id)} is waiting for a label"
-        self._rejects.keep(record.raw, self._placed(record, cause))
+        self._rejects.keep(record.raw, self._placed(record, cause), record)
         self._counts["unmatched"] += 1
 
     def _obey(self, record: Record) -> None:
+        live = self._live
         x = dict(record.x or {})
         if x.pop("forget", None) is not True:
-            corrections.relabel(self._live, x["relabel"])
-        elif not x:
-            raise InputError("forget needs the example, or its id")
-        elif not corrections.forget(self._live, x, self.rejects):
-            log.warning(f"{self._placed(record, 'nothing of this example was still held')}")
+            live.apply(Step("relabel", y=live.task.changes(x["relabel"])))
+            return
+        result = live.apply(Step("forget", x or None))
+        if result.weight != "removed":
+            log.warning(f"{self._placed(record, result.told())}")
 
     def _failed(self, record: Record, error: InputError) -> Record:
         return record._replace(error=self._placed(record, error))
 
     def _placed(self, record: Record, cause: object) -> InputError:
-        return InputError(f"{self.feed._source.place(record)}: {cause}")
+        return InputError(f"{self._source.place(record)}: {cause}")
 
     def _pause(self, seconds: float) -> None:
         self._flush()
         until = time.monotonic() + seconds
         while True:
-            self._tick()
+            self.keep_up()
             if self._stop.is_asked:
                 raise Stopped
             if (left := until - time.monotonic()) <= 0:
                 return
             time.sleep(min(left, PATIENCE))
 
-    def _tick(self) -> None:
-        if self._schedule.is_due:
+    def keep_up(self) -> None:
+        """Save if that is due. The loop calls this, and so may a caller that holds it up."""
+        journal = self._journal
+        if journal and time.monotonic() > self._synced_at + PATIENCE:
+            journal.sync(journal.changes)
+            self._synced_at = time.monotonic()
+        if self._schedule.is_due(pressing=journal is not None and journal.is_behind):
             self._save()
         for observer in self.observers:
             observer.on_tick()
@@ -324,16 +343,12 @@ class Run:
 
     def _save(self) -> None:
         self._flush()
-        if self._file is not None:
-            self._live.store(self._file.extra)
-            self._file.extra["feed"]["positions"] = dict(list(self._positions.items())[-_FEEDS:])
-            self._file.save(self.model)
-        self._schedule.reset()
-
-
-def keep_up(run: Run) -> None:
-    """Save if that is due. For a caller that is held up, and has the run's answer in hand."""
-    run._tick()
+        with self._schedule.saving():
+            if self._file is not None:
+                extra = self._file.extra
+                self._live.store(extra)
+                extra["feed"]["positions"] = dict(list(self._positions.items())[-_FEEDS:])
+                self._file.save(self.model)
 
 
 def _is_instruction(record: Record) -> bool:

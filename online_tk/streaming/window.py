@@ -6,12 +6,12 @@ import dataclasses
 import json
 import math
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from online_tk.features.identity import Identities, Identity, identity_of
 from online_tk.io.models.values import Reader, Writer
 from online_tk.trees.dependency import DependencyParse
-from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError
 
 WINDOW = 10_000
@@ -20,34 +20,49 @@ MAX_DEPTH = 50
 
 
 class Entry(NamedTuple):
-    """An example, and the answer that it got. A checkpoint holds these fields in this order."""
+    """An example, and the answer that it got. A model file holds these fields in this order."""
 
-    n: int
+    n: int  # The answer's number, or 0 if none has been given.
     guess: Any  # The model's prediction, even if the answer was unsure.
-    packed: str
+    packed: str = ""  # The example, if it is kept.
     confidence: float | None = None
     y: Any = None  # The label that was learned, if any.
+    text: str = ""  # The two digests of its identity, in hexadecimal.
+    rest: str = ""
+
+    @classmethod
+    def restored(cls, fields: Sequence[Any]) -> Entry:
+        """Formats 1 and 2 have no digests."""
+        entry = cls(*fields)
+        return entry.known_as(entry.x) if len(fields) < len(cls._fields) else entry
 
     @property
     def x(self) -> dict[str, Any]:
-        plain, parses = Reader(memoryview(b""), {}).read(json.loads(self.packed))
+        plain, parses = from_json(self.packed) if self.packed else ({}, [])
         return {k: DependencyParse(**v) if k in parses else v for k, v in plain.items()}
 
-    def has_example(self, x: Mapping[str, Any]) -> bool:
-        """Whether `x` has the same text, or else the same trees, whatever its other fields."""
-        contents = contents_of(x)
-        return bool(contents) and contents == contents_of(self.x)
+    @property
+    def identity(self) -> Identity:
+        return Identity(None, bytes.fromhex(self.text) or None, bytes.fromhex(self.rest) or None)
 
-    def has_example_of(self, other: Entry) -> bool:
-        return self.packed == other.packed or self.has_example(other.x)
+    def known_as(self, x: dict[str, Any]) -> Entry:
+        _, text, rest = identity_of(x)
+        return self._replace(text=(text or b"").hex(), rest=(rest or b"").hex())
+
+    def is_copy_of(self, other: Entry) -> bool:
+        return self.identity.is_copy_of(other.identity)
 
 
-def contents_of(x: Mapping[str, Any]) -> list[str]:
-    """What an example is known by: its text, or else its trees."""
-    text = x.get("text")
-    if isinstance(text, str) and text.strip():
-        return [text]
-    return [str(value) for value in x.values() if isinstance(value, Tree)]
+def to_json(value: Any) -> str:
+    writer = Writer()
+    text = json.dumps(writer.write(value), separators=(",", ":"))
+    if writer.blocks:
+        raise InputError("a record that is kept cannot hold an array: give a list")
+    return text
+
+
+def from_json(text: str | bytes) -> Any:
+    return Reader(memoryview(b""), {}).read(json.loads(text))
 
 
 def pack(x: dict[str, Any]) -> str:
@@ -56,7 +71,7 @@ def pack(x: dict[str, Any]) -> str:
     plain = {k: dataclasses.asdict(v) if k in parses else v for k, v in x.items()}
     if _depth(plain) > MAX_DEPTH:
         raise InputError(f"a record that is kept for a later label may nest only {MAX_DEPTH} deep")
-    return json.dumps(Writer().write([plain, parses]), separators=(",", ":"))
+    return to_json([plain, parses])
 
 
 def _depth(value: Any) -> int:
@@ -73,18 +88,14 @@ class Window:
 
     def __init__(self, size: int | None, state: list[Any]) -> None:
         self.size = math.inf if size is None else size
-        self._entries = OrderedDict((id, Entry(*fields)) for id, *fields in state)
-        self._bytes = sum(len(id) + len(entry.packed) for id, entry in self._entries.items())
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._identities: Identities[str] = Identities()
+        self._bytes = 0
+        for id, *fields in state:
+            self.add(id, Entry.restored(fields))
 
     def __len__(self) -> int:
         return len(self._entries)
-
-    def __getitem__(self, id: Any) -> Entry:
-        return self._entries[str(id)]
-
-    def __setitem__(self, id: Any, entry: Entry) -> None:
-        """Change an entry's labels. It keeps its age."""
-        self._entries[str(id)] = entry
 
     def get(self, id: Any) -> Entry | None:
         return None if id is None else self._entries.get(str(id))
@@ -92,35 +103,34 @@ class Window:
     def items(self) -> list[tuple[str, Entry]]:
         return list(self._entries.items())
 
-    def holding(self, x: Mapping[str, Any]) -> list[str]:
-        """The ids of the examples that have the text of `x`, or else its trees."""
-        quoted = [json.dumps(content) for content in contents_of(x)]
-        if not quoted:
-            return []
-        # The packed text also spells the names of fields, so it only narrows the search.
-        return [
-            id
-            for id, entry in self._entries.items()
-            if all(text in entry.packed for text in quoted) and entry.has_example(x)
-        ]
+    def copies_of(self, identity: Identity) -> list[str]:
+        """The ids of the examples that have this content."""
+        return self._identities.copies_of(identity)
 
     def add(self, id: Any, entry: Entry) -> int:
         """Give the number pushed out: an earlier example with this id, and the oldest."""
-        replaced = self.discard(id)
+        pushed = int(self.discard(id))
         self._entries[str(id)] = entry
+        self._identities.add(str(id), entry.identity)
         self._bytes += len(str(id)) + len(entry.packed)
-        return replaced + self.trim()
-
-    def trim(self) -> int:
-        before = len(self._entries)
         while len(self._entries) > self.size or self._bytes > MAX_BYTES:
-            self.discard(next(iter(self._entries)))
-        return before - len(self._entries)
+            pushed += self.discard(next(iter(self._entries)))
+        return pushed
+
+    def change(self, id: str, **fields: Any) -> None:
+        """Change an entry's labels. It keeps its age."""
+        self._entries[id] = self._entries[id]._replace(**fields)
 
     def discard(self, id: Any) -> bool:
         if entry := self._entries.pop(str(id), None):
+            self._identities.discard(str(id))
             self._bytes -= len(str(id)) + len(entry.packed)
         return entry is not None
 
     def state(self) -> list[Any]:
         return [[id, *entry] for id, entry in self._entries.items()]
+
+
+def bare(state: list[Any]) -> list[Any]:
+    """A window's state with only the digests of its examples."""
+    return [[id, *Entry.restored(fields)._replace(packed="")] for id, *fields in state]

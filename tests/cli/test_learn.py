@@ -7,7 +7,7 @@ from sklearn import metrics
 
 import online_tk as tk
 from online_tk.learners.base import examples_seen
-from online_tk.streaming.checkpoint import sole_writer
+from online_tk.utils.atomic import sole_writer
 from tests.cli.halves import TREES, assert_same_scores, write_halves
 
 
@@ -74,7 +74,7 @@ def test_a_model_is_replaced_only_when_asked(cli):
 
 def test_what_would_fail_at_the_end_fails_at_the_start(cli, monkeypatch):
     monkeypatch.setattr(tk.Classifier, "learn_one", lambda *_: pytest.fail("it began to learn"))
-    assert "no/m: cannot be saved: No such file" in cli("learn", TREES, "--model", "no/m").error
+    assert "no/m: its folder does not exist" in cli("learn", TREES, "--model", "no/m").error
     assert "absent: No such file" in cli("learn", TREES, "--test", "absent").error
 
     assert "no/r cannot be written" in cli("learn", TREES, "--rejects", "no/r").error

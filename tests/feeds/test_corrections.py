@@ -4,7 +4,6 @@ import json
 import pytest
 
 import online_tk as tk
-from online_tk.streaming.rejects import purge
 from tests.feeds.helpers import append, new_model, record
 
 SECRET = {"id": "s", "text": 'Zyxwell "Q" Müller', "tree": "(S (N Zyxwell) (N Müller))"}
@@ -67,18 +66,6 @@ def test_forgetting_a_text_that_is_the_name_of_a_field_erases_only_its_copies(wo
     second_labels = [{"id": id, "label": "c"} for id in ("r1", "r2", "r3", "r4", "r5", "x", "y")]
     run = finished(*others, *copies, {"id": "x", "forget": True}, *second_labels)
     assert (run.counts["corrected"], run.counts["unmatched"]) == (5, 2)
-
-
-def test_rejects_are_purged_in_any_format(tmp_path):
-    kept = ['{"id": 71, "text": "this"}\n', "71,a,other\n"]
-    gone = ['{"ID": 7, "tree": "(S"}\n', "7;broken\n", '9,"say ""hi""",x\n', 'b\tsay "hi"\n']
-    path = tmp_path / "rejects"
-    path.write_text("".join([kept[0], *gone, kept[1]]))
-    assert purge(str(path), ["7"], ['say "hi"', "hi"])
-    assert path.read_text() == "".join(kept)
-    path.write_text("# sent_id = 7\n1\tZyxwell\n\n# sent_id = 8\n1\tother\n\n")
-    assert purge(str(path), ["7"], []) and not purge(str(path), ["7"], [])
-    assert path.read_text() == "# sent_id = 8\n1\tother\n\n"
 
 
 def test_a_feed_can_relabel_and_still_correct():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import online_tk as tk
-from online_tk.io.models import file as model_file
+from online_tk.streaming.checkpoint import Checkpoint, load_with
 from online_tk.streaming.feeds import files
 from tests.feeds.helpers import append, ids, lines, names, new_model
 
@@ -198,11 +198,13 @@ def test_a_row_that_gave_no_sign_of_being_cut_is_read_again_whole(
     append(table, "r3,(S c),fa")
     assert ids(table, checkpoint) == names(1, 2, 3)
     if in_format_1:
-        model, extra = model_file.load_with(checkpoint, {})
+        model, extra = load_with(checkpoint, {})
         [(name, position)] = extra["feed"]["positions"].items()
         mark = (*position["mark"][:2], table.read_bytes(), table.read_bytes())
         extra["feed"]["positions"][name] = {"mark": mark, "reader": position["reader"]}
-        model_file.save_with(model, checkpoint, extra)
+        with Checkpoint(checkpoint) as file:
+            file.extra = extra
+            file.save(model)
     assert ids(table, checkpoint) == []
     append(table, "ir\nr4,(S d),poor\n")
     assert ids(table, checkpoint) == names(3, 4)
@@ -227,7 +229,7 @@ def test_a_stop_among_trees_that_share_a_line(feed, checkpoint):
 def test_a_position_holds_no_record(feed, checkpoint):
     append(feed, lines(1, 2))
     ids(feed, checkpoint)
-    assert "r1" not in str(model_file.load_with(checkpoint, {})[1]["feed"]["positions"].values())
+    assert "r1" not in str(load_with(checkpoint, {})[1]["feed"]["positions"].values())
 
 
 def test_on_windows_a_followed_file_is_closed_while_the_run_waits(feed, monkeypatch):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import online_tk as tk
-from online_tk.io.models import file as model_file
+from online_tk.streaming.checkpoint import load_with
 from tests.feeds.helpers import PATIENCE, append, eventually, lines, new_model, record
 
 
@@ -18,7 +18,7 @@ def test_a_consumer_that_stops_reading_holds_up_neither_checkpoints_nor_sigterm(
     command += ["--kernel", "sst", "--checkpoint-seconds", "0.3", "--quiet"]
 
     def learned():
-        return model_file.load_with(checkpoint, {})[1]["feed"]["counts"]["learned"]
+        return load_with(checkpoint, {})[1]["feed"]["counts"]["learned"]
 
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:

@@ -11,9 +11,9 @@ import pytest
 
 import online_tk as tk
 from online_tk.engines.machine.machine import Machine
-from online_tk.io.models import file as model_file
 from online_tk.learners.base import examples_seen
 from online_tk.streaming import signals, window
+from online_tk.streaming.checkpoint import load_with
 from tests.feeds.helpers import (
     Background,
     append,
@@ -40,7 +40,7 @@ def late(number, label="a"):
 
 
 def saved_counts(checkpoint):
-    return model_file.load_with(checkpoint, {})[1]["feed"]["counts"]
+    return load_with(checkpoint, {})[1]["feed"]["counts"]
 
 
 def test_a_run_equals_the_loop_written_by_hand():

@@ -122,12 +122,13 @@ def test_a_kill_while_saving_leaves_the_previous_file(path):
     assert path.read_bytes() == before
 
 
-def test_saving_keeps_a_link_and_the_permissions(path):
+def test_a_new_file_is_private_and_saving_keeps_a_link_and_the_permissions(path):
     link = path.with_name("link")
     link.symlink_to(path)
-    path.chmod(0o600)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o640)
     tk.save(tk.KernelPerceptron(), link)
-    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
     assert isinstance(tk.load(path), tk.KernelPerceptron)
 
 
@@ -153,7 +154,7 @@ def test_a_damaged_file_says_how(damage, cause, path):
 
 def resealed(data, change):
     """The file with its JSON changed, and a checksum to match."""
-    text, _, arrays = data[model_file._HEADER.size :].partition(b"\0")
+    text, _, arrays = data[model_file.HEADER.size :].partition(b"\0")
     content = json.loads(text)
     change(content)
     return b"".join(model_file.seal([json.dumps(content).encode(), b"\0", arrays]))

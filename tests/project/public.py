@@ -30,6 +30,9 @@ RETURNED = {
 }
 # Ordinary methods and attributes that are for the library's own use. No user's page shows them.
 INTERNAL = {
+    online_tk.Doubt: "fields note rescore restore score state verdict",
+    online_tk.Feed: "opened",
+    online_tk.Run: "keep_up",
     online_tk.Tree: "arities labels",
     online_tk.trees.View: "added fields is_done",
     Kernel: "arguments check_valid chosen_arguments gram_of is_view new_index operators parts "

@@ -1,13 +1,13 @@
 import pytest
 
 from online_tk.cli import main
-from online_tk.streaming.server.guard import is_loopback
+from online_tk.streaming.server.requests import is_loopback
 from tests.feeds.helpers import record
 
 TOKEN = "made-up-for-this-test"
 
 
-def test_what_a_web_page_can_send_is_refused(server):
+def test_what_a_web_page_or_a_proxy_sends_is_refused(server):
     server.start()
     for headers, status in [
         ({"Origin": "https://example.org"}, 403),
@@ -16,6 +16,8 @@ def test_what_a_web_page_can_send_is_refused(server):
         ({"Sec-Fetch-Site": "cross-site"}, 403),
         ({"Host": f"example.org:{server.port}"}, 403),
         ({"Host": "localhost.example.org"}, 403),
+        ({"Forwarded": "for=192.0.2.1"}, 403),
+        ({"X-Forwarded-For": "192.0.2.1"}, 403),
         ({"Content-Type": "text/plain"}, 415),
         ({"Content-Type": "application/x-www-form-urlencoded"}, 415),
     ]:
@@ -35,7 +37,7 @@ def test_with_a_token_only_the_status_is_open(server):
         assert server.request("/learn", record(1), {"Authorization": given}).status == 401
     assert server.request("/metrics").status == server.request("/openapi.json").status == 401
     assert server.request("/health").json == {"status": "ok"}
-    allowed = {"Authorization": f"Bearer {TOKEN}", "Host": "tickets.example.org"}
+    allowed = {"Authorization": f"Bearer {TOKEN}", "Host": "example.org", "Forwarded": "for=x"}
     assert server.request("/learn", record(1), allowed).status == 200
     assert server.request("/health", None, allowed).json["learned"] == 1
     assert TOKEN not in server.log

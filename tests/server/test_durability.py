@@ -4,27 +4,35 @@ import itertools
 import json
 import os
 import random
+import resource
+import shutil
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import online_tk as tk
 from online_tk.cli import main
 from online_tk.io.formats.base import Options
-from online_tk.streaming.checkpoint import Checkpoint, Schedule
+from online_tk.streaming.checkpoint import Checkpoint, Schedule, load_with
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.server.requests import read_body
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.tasks import task_of
 from tests.feeds.helpers import PATIENCE, eventually, new_model, record
+from tests.server import kills
 
-KILLS, CLIENTS = 20, 4
+KILLS, CLIENTS = 6, 4
 
 
-def test_killed_20_times_it_loses_no_acknowledged_label_and_learns_none_twice(server, capsys):
+def test_killed_under_mixed_load_it_ends_as_a_server_that_never_was(server):
+    kills.survive(server, kills=8, seed=1)
+
+
+def test_of_many_clients_labels_a_kill_loses_none_and_learns_none_twice(server, capsys):
     flags = ["--budget", 40, "--checkpoint-every", 10]
     acknowledged, numbers, done = [], itertools.count(), threading.Event()
 
@@ -80,55 +88,161 @@ def service(tmp_path):
             yield own
 
 
-def learned_after_a_kill(folder):
-    """Open a copy of the files as they are now."""
-    copy = folder / "copy"
-    copy.mkdir()
-    for file in folder.glob("m.otk*"):
-        (copy / file.name).write_bytes(file.read_bytes())
-    with tk.Run("-", checkpoint=copy / "m.otk") as run:
-        return run.model.classes
+def labelled(service, *labels):
+    """Learn an example for each label. Give the size of the file before and after each."""
+    path = Path(service.checkpoint.path)
+    sizes = [path.stat().st_size]
+    for label in labels:
+        service.learn(body(record(ord(label), label)))
+        sizes.append(path.stat().st_size)
+    return path, sizes
 
 
-def test_a_full_disk_refuses_the_label_and_spoils_no_later_one(service, tmp_path, monkeypatch):
-    write = os.write
-
-    def half(descriptor, data):
-        write(descriptor, data[:20])
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    service.learn(body(record(1, "a")))
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(os, "write", half)
-        service.learn(body(record(2, "lost")))
-    service.learn(body(record(3, "c")))
-    assert service.live.task.model.classes == learned_after_a_kill(tmp_path) == ["a", "c"]
+def test_a_file_cut_at_any_byte_of_its_journal_has_all_the_whole_records(service, tmp_path):
+    path, sizes = labelled(service, "a", "b")
+    data = path.read_bytes()
+    for cut in range(sizes[0], len(data) + 1):
+        (tmp_path / "cut").write_bytes(data[:cut])
+        assert tk.load(tmp_path / "cut").classes == ["a", "b"][: sum(s <= cut for s in sizes[1:])]
+    (tmp_path / "cut").write_bytes(data[:-30] + bytes(50))  # As a power cut may leave it.
+    assert tk.load(tmp_path / "cut").classes == ["a"]
 
 
-def test_answers_and_labels_go_on_while_a_checkpoint_is_written(service, tmp_path, monkeypatch):
-    replace, writing, finish = os.replace, threading.Event(), threading.Event()
+def test_a_changed_byte_anywhere_is_an_error_that_says_what_to_do(service, tmp_path):
+    path, sizes = labelled(service, "a", "b")
+    data = path.read_bytes()
+    for at in range(len(data)):
+        whole = max((size for size in sizes if size <= at), default=None)
+        cause = f"of its journal.*head -c {whole}$" if whole else "damaged.*backup"
+        for byte in {data[at] ^ 1, 0} - {data[at]}:
+            (tmp_path / "bad").write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
+            with pytest.raises(tk.InputError, match="not an|newer|damaged" if at < 12 else cause):
+                tk.load(tmp_path / "bad")
 
-    def slowly(*paths):
-        if threading.current_thread() is not threading.main_thread():
-            writing.set()
-            assert finish.wait(PATIENCE)
-        replace(*paths)
 
-    service.learn(body(record(1, "a")))
-    monkeypatch.setattr(os, "replace", slowly)
-    with ThreadPoolExecutor(1) as pool:
-        saving = pool.submit(service.save)
-        assert writing.wait(PATIENCE)
+def test_a_full_disk_loses_nothing_that_was_acknowledged(server):
+    def allow(size):
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("needs Linux, to limit the size of another process's files")
+    server.start().request("/learn", record(1, "a"))
+    allow(server.model.stat().st_size + 20)
+    for number in (2, 3):
+        assert server.request("/learn", record(number, f"c{number}")).status == 503
+    assert server.request("/health").status == 503
+    assert server.request("/predict", record(4, None)).status == 200
+    assert tk.load(server.model).classes == ["a"]
+    allow(resource.RLIM_INFINITY)
+    assert server.request("/learn", [record(2, "c2"), record(5, "e")]).status == 200
+    server.end(signal.SIGKILL)
+    assert tk.load(server.model).classes == ["a", "c2", "e"]
+    assert kills.learned_in(server.model) == 3
+
+
+def test_a_sync_that_fails_is_not_tried_again_but_made_up_for(service, monkeypatch):
+    fsync, failures = os.fsync, [OSError(errno.EIO, "Input/output error")]
+
+    def once(descriptor):
+        if failures:
+            raise failures.pop()
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", once)
+    path, _ = labelled(service, "a")
+    assert (service.checkpoints, tk.load(path).classes) == (2, ["a"])
+
+
+class Held:
+    """Holds up a function in any thread but the main one, for as long as it is entered."""
+
+    def __init__(self, monkeypatch, owner, name, call):
+        self.reached, self.freed, self.call = threading.Event(), threading.Event(), call
+        function = getattr(owner, name)
+
+        def held(*arguments, **named):
+            if threading.current_thread() is not threading.main_thread():
+                self.reached.set()
+                assert self.freed.wait(PATIENCE)
+            return function(*arguments, **named)
+
+        monkeypatch.setattr(owner, name, held)
+
+    def __enter__(self):
+        self.future = ThreadPoolExecutor(1).submit(self.call)
+        assert self.reached.wait(PATIENCE)
+
+    def __exit__(self, *error):
+        self.freed.set()
+        self.future.result()
+
+
+def test_answers_and_labels_go_on_while_a_checkpoint_is_written(service, monkeypatch):
+    path, _ = labelled(service, "a")
+    with Held(monkeypatch, os, "fsync", service.save):
         assert service.predict(body(record(1, None)))[0]["label"] == "a"
-        service.learn(body(record(2, "b")))
-        finish.set()
-        saving.result()
-    assert tk.load(tmp_path / "m.otk").classes == ["a"]
-    assert learned_after_a_kill(tmp_path) == ["a", "b"]
+        labelled(service, "b")
+        assert tk.load(path).classes == ["a", "b"]
+    assert (service.checkpoints, tk.load(path).classes) == (2, ["a", "b"])
 
 
-def test_a_journal_is_not_replayed_into_another_model(service, tmp_path, caplog):
-    service.learn(body(record(1, "a")))
-    tk.save(new_model(), tmp_path / "m.otk")
-    assert learned_after_a_kill(tmp_path) == []
-    assert "has since been replaced" in caplog.text
+@pytest.mark.parametrize(
+    ("method", "route", "sent"),
+    [
+        ("erase", "forget", body({"id": "r98"})),
+        ("correct", "learn", body({"id": "r98", "label": "a"})),
+        ("relabel", "relabel", {"b": "a"}),
+        ("learn", "learn", body(record(9, "a") | {"note": "long " * 10_000})),
+    ],
+)
+def test_answers_go_on_while_the_model_is_held_for_long(method, route, sent, service, monkeypatch):
+    labelled(service, "a", "b")
+    with Held(monkeypatch, service.live.task, method, lambda: getattr(service, route)(sent)):
+        assert service.predict(body({"id": "new", "tree": "(S (N w98))"}))[0]["label"] == "b"
+    assert service.learn(body({"id": "new", "label": "c"}))[0]["status"] == "learned"
+
+
+def test_no_other_writer_can_replace_a_served_model(service):
+    path, _ = labelled(service, "a")
+    with pytest.raises(tk.InputError, match="in use"):
+        tk.save(new_model(), path)
+    assert tk.load(path).classes == ["a"]
+
+
+@pytest.mark.parametrize("move", [shutil.copyfile, os.replace, lambda _, path: path.unlink()])
+def test_a_file_that_is_changed_under_a_server_gets_its_whole_model_again(move, service, tmp_path):
+    tk.save(tk.OnlineSVR(), tmp_path / "other")
+    path, _ = labelled(service, "a")
+    move(tmp_path / "other", path)
+    service.learn(body(record(2, "b")))
+    assert tk.load(path).classes == ["a", "b"]
+
+
+@pytest.fixture
+def killed(tmp_path):
+    """A model and its journal, as a server of format 2 left them."""
+    shutil.copytree(
+        Path(__file__).parents[1] / "compatibility/format-2/killed-server", tmp_path / "k"
+    )
+    return tmp_path / "k/m.otk"
+
+
+def test_a_journal_of_format_2_is_taken_in_and_then_removed(killed):
+    expected = json.loads(killed.with_name("expected.json").read_text())
+    for _ in range(2):
+        model, extra = load_with(killed, {})
+        waiting = {"waiting": len(extra["feed"]["waiting"])}
+        assert extra["feed"]["counts"] | waiting == expected["counts"]
+        for tree, scores in expected["scores"].items():
+            assert model.decision_one(tree) == pytest.approx(scores, abs=1e-6)
+        list(tk.Run([], checkpoint=killed))
+    assert sorted(path.name for path in killed.parent.iterdir()) == ["expected.json", "m.otk"]
+
+
+def test_a_damaged_journal_of_format_2_is_an_error_and_goes_with_its_model(killed):
+    [journal] = killed.parent.glob("*journal*")
+    journal.write_bytes(journal.read_bytes().replace(b'"label"', b'"label', 1))
+    with pytest.raises(tk.InputError, match="line 3 of its journal"):
+        tk.load(killed)
+    tk.save(new_model(), killed)
+    assert not journal.exists()

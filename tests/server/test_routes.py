@@ -1,13 +1,14 @@
 import io
 import json
 import signal
+import socket
 
 import pytest
 
 import online_tk as tk
 from online_tk.cli import main
 from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
-from tests.feeds.helpers import record
+from tests.feeds.helpers import PATIENCE, record
 
 SECRET = {"id": "s", "text": "I am Zyxwell Quorrin", "tree": "(S (N Zyxwell) (N Quorrin))"}
 
@@ -43,7 +44,6 @@ def test_it_answers_and_learns_as_a_run_does(server):
     assert server.end() == 0
     assert "answered 40, learned 40" in server.log
     assert tk.load(server.model).classes == run.model.classes
-    assert not list(server.model.parent.glob("*journal*"))
 
 
 def test_a_run_joins_the_servers_examples_even_after_a_kill(server):
@@ -53,7 +53,6 @@ def test_a_run_joins_the_servers_examples_even_after_a_kill(server):
     run = tk.Run(io.StringIO('{"id": "r2", "label": "b"}'), checkpoint=server.model)
     list(run)
     assert (run.model.classes, run.counts["joined"]) == (["a", "b"], 2)
-    assert not list(server.model.parent.glob("*journal*"))
 
 
 def test_a_retry_is_learned_once_and_another_label_corrects(server):
@@ -82,9 +81,15 @@ def test_what_is_forgotten_has_left_the_disk_when_the_answer_comes(server):
     server.request("/predict", SECRET | {"id": "again"})
     assert server.request("/explain", {"id": "s"}).json["label"] == "b"
     assert holders()
-    assert server.request("/forget", {"id": "s"}).json == {"id": "s", "forgotten": True}
+    assert server.request("/forget", {"id": "s"}).json == {
+        "id": "s",
+        "forgotten": True,
+        "weight": "removed",
+    }
     assert holders() == []
-    assert server.request("/forget", [SECRET]).json == [{"id": "s", "forgotten": False}]
+    assert server.request("/forget", [SECRET]).json == [
+        {"id": "s", "forgotten": False, "weight": "unknown"}
+    ]
     assert server.request("/explain", {"id": "s"}).status == 404
 
 
@@ -105,6 +110,8 @@ BAD = [
     ("/predict", [unlabelled(5), {"id": 6}], 422, "record 2"),
     ("/predict", {"id": [1]}, 422, "an id must be"),
     ("/forget", [{"id": "r1"}, {"size": 3}], 422, "record 2"),
+    ("/relabel", {"a": "card", "gone": "a"}, 422, "no class 'gone'"),
+    ("/relabel", ["a"], 422, "expected an object"),
     ("/explain", {"id": "gone"}, 404, "gone"),
     ("/learn", None, 405, "method"),
     ("/teach", {}, 404, "/openapi.json"),
@@ -145,7 +152,7 @@ def test_overload_is_refused_at_once_and_holds_up_nothing_else(server):
     slow.close()
 
 
-def test_doubt_metrics_and_description(server):
+def test_doubt_and_metrics(server):
     server.start("--top", 1, "--confidence", 1, "--ask", 0.5)
     server.request("/learn", [record(n, "ab"[n % 2]) for n in range(6)])
     answers = server.request("/predict", [{"tree": "(S new)"}] * 10).json
@@ -160,9 +167,66 @@ def test_doubt_metrics_and_description(server):
     samples = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
     assert samples["online_tk_records_total", "learned"] == 6
     assert samples["online_tk_requests_total", "/predict", "200"] == 1
-    paths = server.request("/openapi.json").json["paths"]
-    assert set(paths) == {"/predict", "/learn", "/forget", "/explain", "/health", "/metrics"}
-    assert {"200", "413", "422"} <= paths["/learn"]["post"]["responses"].keys()
+
+
+@pytest.mark.parametrize(
+    ("learner", "label"),
+    [("classifier", "a"), ("multilabel", ["a"]), ("svr", 1.5), ("novelty", "a")],
+)
+def test_the_description_has_every_field_of_every_body_and_answer(server, learner, label):
+    jsonschema = pytest.importorskip("jsonschema")
+    description = server.start("--learner", learner, model=[]).request("/openapi.json").json
+
+    def closed(schema):
+        """So that a field which is not described is an error."""
+        if isinstance(schema, list):
+            return list(map(closed, schema))
+        if not isinstance(schema, dict):
+            return schema
+        shut = {"additionalProperties": False} if "properties" in schema else {}
+        return shut | {key: closed(value) for key, value in schema.items()}
+
+    def check(value, content):
+        schema = content["content"]["application/json"]["schema"]
+        jsonschema.validate(value, closed(schema | {"components": description["components"]}))
+
+    sent = [
+        ("/predict", SECRET),
+        ("/learn", [SECRET | {"label": label}, record(1, label), record(2, "b")]),
+        ("/learn", [SECRET | {"label": label}, record(1, label)]),
+        ("/predict", [SECRET]),
+        ("/explain", SECRET),
+        ("/explain", {"id": "gone"}),
+        ("/forget", {"id": "s"}),
+        ("/relabel", {"a": "c"}),
+        ("/health", None),
+    ]
+    assert {path for path, _ in sent} | {"/metrics"} == description["paths"].keys()
+    for path, body in sent:
+        [operation] = description["paths"][path].values()
+        reply = server.request(path, body)
+        check(json.loads(reply.text), operation["responses"][str(reply.status)])
+        if body is not None:
+            check(body, operation["requestBody"])
+
+
+def test_relabelling_survives_a_kill_and_reaches_the_recent_labels(server):
+    server.start().request("/learn", [record(1, "Aa"), record(2, "b"), record(3, "junk")])
+    assert server.request("/relabel", {"Aa": "a", "junk": None}).json == {"classes": ["a", "b"]}
+    server.end(signal.SIGKILL)
+    assert tk.load(server.model).classes == ["a", "b"]
+    assert statuses(server.start().request("/learn", [record(1, "a")])) == ["repeated"]
+
+
+def test_head_a_trailing_slash_and_idle_connections(server):
+    server.start(IDLE_SECONDS="0.2")
+    assert server.request("/health", method="HEAD")[:2] == (200, "")
+    assert server.request("/learn/", record(1)).json["status"] == "learned"
+    for sent in (b"", b"GET /hea", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\nG"):
+        with socket.create_connection(("127.0.0.1", server.port), PATIENCE) as idle:
+            idle.sendall(sent)
+            while idle.recv(4096):  # It ends only when the server closes the connection.
+                pass
 
 
 def test_a_regressor_learns_once_and_takes_a_second_target(server):

@@ -102,7 +102,7 @@ def _change(content, arrays, rng):
 
 
 def forged(data, rng):
-    dice, payload = rng.random(), data[model_file._HEADER.size :]
+    dice, payload = rng.random(), data[model_file.HEADER.size :]
     if dice < 0.05:
         return mutated(data, rng)
     if dice < 0.15:

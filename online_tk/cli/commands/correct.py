@@ -19,11 +19,11 @@ from online_tk.cli.options.editing import editing
 from online_tk.io import reading, sources
 from online_tk.io.records import Record
 from online_tk.recipes.job import Job
-from online_tk.streaming import corrections
 from online_tk.streaming.batches import placed
 from online_tk.streaming.examples import NO_LABEL
 from online_tk.streaming.labels import class_named
-from online_tk.streaming.live import LiveModel
+from online_tk.streaming.live import LiveModel, Step
+from online_tk.streaming.tasks import Classification
 from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s [FILE...] --model FILE [--id ID --label L] [options]"
@@ -50,11 +50,13 @@ def run(args: argparse.Namespace) -> None:
     count = 0
     with editing(args) as (job, live):
         live.task.require("correct")
-        before = list(job.model.classes)
+        before = list(getattr(job.model, "classes", ()))
         if names_one:
             x = None if args.one_text is None else {"text": args.one_text}
-            known = class_named(before, args.label)
-            y = job.labels(args.label) if known is None else known
+            known = (
+                class_named(before, args.label) if isinstance(job.task, Classification) else None
+            )
+            y = job.task.written(args.label) if known is None else known
             _correct(live, Record(x, y, args.id, "", 0, 0))
             count += 1
         for name, record in _records(args, job):
@@ -66,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
                 record = record._replace(error=placed(name, record, error))
             if record.error is not None:
                 rejects(record.raw, record.error)
-        new = [label for label in job.model.classes if label not in before]
+        new = [label for label in getattr(job.model, "classes", ()) if label not in before]
     terminal.say_skipped(rejects)
     for label in new:
         terminal.say(f"{brief(label)} is a new class")
@@ -85,7 +87,4 @@ def _records(args: argparse.Namespace, job: Job) -> Iterator[tuple[str, Record]]
 def _correct(live: LiveModel, record: Record) -> None:
     if record.y is None:
         raise InputError(NO_LABEL)
-    x = record.x or corrections.example_with(live, record.id)
-    if x is None:
-        raise InputError(f"no example with the id {brief(record.id)} is held: give its text")
-    corrections.correct(live, x, live.task.target(record.y))
+    live.apply(Step("correct", record.x, live.task.target(record.y), record.id))

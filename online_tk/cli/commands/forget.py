@@ -9,13 +9,14 @@ examples:
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from typing import Any
 
 from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
-from online_tk.streaming import corrections
+from online_tk.streaming.live import Step
 from online_tk.streaming.rejects import default_path
 from online_tk.utils.errors import InputError
 from online_tk.utils.unicode import nfc
@@ -47,13 +48,23 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     xs: list[dict[str, Any]] = [{"id": id} for id in args.id]
     xs += [{"text": nfc(text)} for text in args.texts]
-    with editing(args) as (job, live):
+    with editing(args, args.rejects or default_path(args.model)) as (job, live):
         for batch in job.batches(args.files, labelled=False):
             for record in batch.records:
                 if record.error is not None:
                     raise record.error
             xs += batch.examples()
-        rejects = args.rejects or default_path(args.model)
-        held = sum(corrections.forget(live, x, rejects) for x in xs)
+        steps = [Step("forget", x) for x in xs]
+        for step in steps:  # The rejects cannot be put back if a later one fails.
+            live.check_forgettable(step)
+        results = list(map(live.apply, steps))
+    held = sum(result.status == "forgotten" for result in results)
     rest = f", and held nothing of {len(xs) - held:,}" if held < len(xs) else ""
     terminal.say(f"forgot {terminal.counted(held, 'example')}{rest}; saved {args.model}")
+    weights = Counter(result.weight for result in results)
+    if weights["stays"]:
+        old = terminal.counted(weights["stays"], "example")
+        terminal.say(f"the weight of {old} stays: too much has been learned since to take it back")
+    if weights["unknown"]:
+        absent = terminal.counted(weights["unknown"], "example")
+        terminal.say(f"the model did not hold {absent}: what it learned long ago keeps its weight")

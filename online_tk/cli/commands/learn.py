@@ -25,7 +25,7 @@ from online_tk.cli.options import values as flags
 from online_tk.learners.classifier import class_counts
 from online_tk.recipes.job import Job
 from online_tk.recipes.training import Results, Training, evaluate
-from online_tk.streaming.checkpoint import Checkpoint, sole_writer
+from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.labels import BOOLEANS
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Classification, Ranking
@@ -105,17 +105,14 @@ def run(args: argparse.Namespace) -> int:
     _check_paths(args)
     if args.resume:
         os.stat(args.model)
-        with Checkpoint(args.model) as checkpoint:
-            return _run(args, checkpoint)
-    replaces = args.model is not None and os.path.exists(args.model)
-    with sole_writer(args.model) if replaces else contextlib.nullcontext():
-        return _run(args, None)
+    with contextlib.nullcontext() if args.model is None else Checkpoint(args.model) as checkpoint:
+        return _run(args, checkpoint)
 
 
-def _run(args: argparse.Namespace, resumed: Checkpoint | None) -> int:
+def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
     rejects = inputs.rejects_of(args)
     recipe = models.recipe_of(args)
-    job = Job.new(recipe) if resumed is None else Job.at(recipe, resumed)
+    job = Job.at(recipe, checkpoint) if checkpoint and args.resume else Job.new(recipe)
     training = Training(job, rejects, summary.stage, _say_sorted)
     if args.model is not None:
         job.try_save(args.model)
@@ -134,7 +131,7 @@ def _run(args: argparse.Namespace, resumed: Checkpoint | None) -> int:
                 return stop.status
             raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
         with contextlib.suppress(Stopped), stop:
-            _save(args, job)
+            _save(args, job, checkpoint)
 
     status = stop.status
     test = None
@@ -192,14 +189,17 @@ def _is_in_the_way(args: argparse.Namespace) -> bool:
     )
 
 
-def _save(args: argparse.Namespace, job: Job) -> None:
-    if args.model is None:
+def _save(args: argparse.Namespace, job: Job, checkpoint: Checkpoint | None) -> None:
+    if checkpoint is None:
         return
     if _is_in_the_way(args):  # Neither this model nor the newcomer may be lost.
         taken = args.model
         args.model = f"{taken}.{os.getpid()}"
         terminal.say(f"{taken} has appeared in the meantime, so the model goes to {args.model}")
-    job.save(args.model)
+        with Checkpoint(args.model) as other:
+            job.save(other)
+    else:
+        job.save(checkpoint)
 
 
 def _warn(job: Job, stream: Tally) -> None:

@@ -13,8 +13,8 @@ import dataclasses
 from online_tk.cli.display import terminal
 from online_tk.cli.options import model as models
 from online_tk.cli.options.editing import editing
-from online_tk.streaming import corrections
 from online_tk.streaming.labels import class_named
+from online_tk.streaming.live import Step
 from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s [OLD=NEW...] [--drop LABEL] --model FILE [options]"
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
             kept = [label for label in allowed if label not in names]
             job.allow(list(dict.fromkeys([*kept, *filter(None, names.values())])))
             live.task.labels = dataclasses.replace(job.labels, allowed=None)
-        corrections.relabel(live, names)
+        live.apply(Step("relabel", y=live.task.changes(names)))
     terminal.say(f"the model has {len(job.model.classes):,} classes now; saved {args.model}")
 
 

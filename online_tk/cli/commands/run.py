@@ -28,10 +28,8 @@ from online_tk.cli.options import model as models
 from online_tk.recipes.job import Job
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
-from online_tk.streaming.feeds.feed import name_of, read_with
 from online_tk.streaming.monitoring.monitor import Monitor
 from online_tk.streaming.monitoring.totals import Totals
-from online_tk.streaming.run import keep_up
 from online_tk.streaming.tasks import Task
 from online_tk.utils.errors import InputError
 
@@ -67,9 +65,7 @@ def run(args: argparse.Namespace) -> None:
     )
     with Checkpoint(args.model) as checkpoint:
         job = Job.at(recipe, checkpoint)
-        if args.report is not None and not hasattr(job.model, "support"):
-            raise InputError(f"--report follows a model's supports, and {args.model} has none")
-        read_with(feed, job.options(inputs.start_of(args.feed)))
+        feed.options = job.options(inputs.start_of(args.feed))
         with Run(
             feed,
             model=job.model,
@@ -88,7 +84,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _watch(args: argparse.Namespace, job: Job, run: Run) -> None:
-    title = f"online-tk run {name_of(run.feed) if '://' in args.feed else args.feed}"
+    title = f"online-tk run {run.feed.name if '://' in args.feed else args.feed}"
     totals = Totals(job.task, lambda: run.counts)
     monitor = _monitor(args, job.model)
     dashboard = None
@@ -112,7 +108,7 @@ def _watch(args: argparse.Namespace, job: Job, run: Run) -> None:
 
 def _monitor(args: argparse.Namespace, model: Any) -> Monitor | None:
     """The rivals take time, so they run only for someone who looks."""
-    if not hasattr(model, "support") or (args.quiet and args.report is None):
+    if args.quiet and args.report is None:
         return None
     return Monitor(
         model,
@@ -125,7 +121,7 @@ def _monitor(args: argparse.Namespace, model: Any) -> Monitor | None:
 
 def _write_answers(run: Run, task: Task, dashboard: Dashboard | None) -> None:
     def while_blocked() -> bool:
-        keep_up(run)
+        run.keep_up()
         return not run.stopped
 
     answers: Any = iter(run)
@@ -156,7 +152,7 @@ def _summarize(args: argparse.Namespace, job: Job, run: Run, totals: Totals) -> 
         if has_rejects and run.rejects:
             parts.append(f"rejects are in {run.rejects}")
         terminal.say("; ".join(parts))
-        if name_of(run.feed) in job.extra["feed"]["positions"] and totals.is_unchanged():
+        if run.feed.name in job.extra["feed"]["positions"] and totals.is_unchanged():
             terminal.say("the feed has nothing new; --rewind reads it from its start again")
 
 

@@ -1,8 +1,8 @@
 """Serve a model over HTTP: it answers, learns from labels, takes corrections and forgets.
 
-POST /predict, /learn, /forget and /explain take a JSON record or a list of them. GET /health,
-/metrics and /openapi.json describe the server. If the model file does not exist, a new model is
-made from the flags. SIGINT and SIGTERM save and exit.
+POST /predict, /learn, /forget and /explain take a JSON record or a list of them, and /relabel
+takes {"old": "new", "junk": null}. GET /health, /metrics and /openapi.json describe the server. If
+the model file does not exist, a new model is made from the flags. SIGINT and SIGTERM save and exit.
 
 examples:
   online-tk serve --model tickets.otk --port 8000

@@ -110,6 +110,8 @@ def _cell(count: int, total: int, is_right: bool) -> str:
 
 def _fragments(monitor: Monitor) -> str:
     """The top fragments of the classes that changed most, then and now."""
+    if not hasattr(monitor.model, "top_fragments"):
+        return ""
     states = {"At the end": monitor.model}
     heading = "Top fragments"
     if monitor.before_drift is not None:

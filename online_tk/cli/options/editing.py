@@ -14,12 +14,14 @@ from online_tk.streaming.live import LiveModel
 
 
 @contextlib.contextmanager
-def editing(args: argparse.Namespace) -> Iterator[tuple[Job, LiveModel]]:
+def editing(
+    args: argparse.Namespace, rejects: str | None = None
+) -> Iterator[tuple[Job, LiveModel]]:
     """The model with its windows of recent examples. It is saved only if nothing fails."""
     os.stat(args.model)
     with Checkpoint(args.model) as checkpoint:
         job = Job.at(recipe_of(args), checkpoint)
-        live = LiveModel(job.task, job.extra, window=None)
+        live = LiveModel(job.task, job.extra, window=None, rejects=rejects)
         yield job, live
         live.store(job.extra)
         checkpoint.save(job.model)

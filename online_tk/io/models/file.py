@@ -1,8 +1,9 @@
 """Model files: one versioned, checksummed file that holds no code.
 
-    magic (8 bytes) | version (4) | length of the rest (8) | SHA-256 (32) | JSON | NUL | array data
+    magic (8 bytes) | version (4) | checkpoint's length (8) | SHA-256 (32) | checkpoint | journal
 
-Numbers are little-endian. The checksum covers the version and everything after itself.
+The checkpoint is JSON, a NUL and array data. Numbers are little-endian. The checksum covers the
+version and the checkpoint. The journal, which formats 1 and 2 lack, is described in journal.py.
 """
 
 from __future__ import annotations
@@ -11,77 +12,67 @@ import hashlib
 import json
 import os
 import struct
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from river.base import Estimator
 
+from online_tk.io.models import journal
 from online_tk.io.models.svmlight import is_svmlight_model, load_svmlight_model
 from online_tk.io.models.values import Reader, Writer, is_ours
 from online_tk.learners.base import Learner
-from online_tk.utils.atomic import replacing
 from online_tk.utils.errors import InputError, brief
-from online_tk.utils.text import printable
 
 MAGIC = b"\x89OTK\r\n\x1a\n"
 VERSION = 3
-_HEADER = struct.Struct("<8sIQ32s")
+HEADER = struct.Struct("<8sIQ32s")
 
 Pathlike = str | os.PathLike[str]
 
 
-def save(model: Any, path: Pathlike) -> None:
-    """Write a model to a file, from which `load` gives one that goes on learning just as it would.
+class Contents(NamedTuple):
+    """A file as it is. `streaming.checkpoint.load_with` applies the journal to the model."""
 
-    The file is replaced all at once, so an error, a kill or a full disk leaves the previous one
-    whole. What cannot be saved raises `InputError` before the file is touched.
-    """
-    save_with(model, path, None)
-
-
-def load(path: Pathlike, /, **parts: Any) -> Any:
-    """Open a saved model, or one of SVM-light-TK's. No code from the file is run.
-
-    A part that is code, such as a similarity function or an encoder, is not in the file. Hand it
-    over again under the name of the argument that held it, as in `load(path, encoder=encode)`; a
-    second one is `encoder_2`. Word vectors that have moved can be given as `similarity`.
-    """
-    return load_with(path, parts)[0]
-
-
-def save_with(model: Any, path: Pathlike, extra: Any) -> None:
-    """Save a model, and in the same file some plain values, such as a feed's position."""
-    pieces = encode(model, extra)
-    with replacing(path) as file:
-        file.writelines(pieces)
+    model: Any
+    extra: dict[str, Any]  # Plain values that were saved with the model, such as a feed's position.
+    journal: list[bytes]
 
 
 def encode(model: Any, extra: Any = None) -> list[bytes]:
     """The bytes of a model file, in pieces."""
+    return encoder(model)(extra)
+
+
+def encoder(model: Any) -> Callable[[Any], list[bytes]]:
+    """`encode` in two parts. The model may change again as soon as this first one is over."""
     if not (isinstance(model, Learner) or (is_ours(type(model)) and isinstance(model, Estimator))):
         raise InputError(
             f"only online_tk's own models can be saved, not {brief(type(model).__name__)}. "
             "Give transformers to the learner's `prepare`, or use pickle for a River pipeline"
         )
     writer = Writer()
-    content = {"model": writer.write(model), "extra": writer.write(extra)}
-    return seal([json.dumps(content, separators=(",", ":")).encode(), b"\0", *writer.blocks])
+    written = writer.write(model)
+
+    def finish(extra: Any) -> list[bytes]:
+        content = {"model": written, "extra": writer.write(extra)}
+        return seal([json.dumps(content, separators=(",", ":")).encode(), b"\0", *writer.blocks])
+
+    return finish
 
 
 def seal(pieces: list[bytes]) -> list[bytes]:
     """Put the header before a file's contents."""
     length = sum(map(len, pieces))
-    return [_HEADER.pack(MAGIC, VERSION, length, _checksum(VERSION, pieces)), *pieces]
+    return [HEADER.pack(MAGIC, VERSION, length, _checksum(VERSION, pieces)), *pieces]
 
 
-def load_with(path: Pathlike, parts: Mapping[str, Any]) -> tuple[Any, Any]:
-    """The model, and the extra values that were saved with it."""
-    try:
-        if os.path.isfile(path) and is_svmlight_model(path):
-            return load_svmlight_model(path, parts), None
-        return _decode(_payload(path), parts)
-    except InputError as error:
-        raise InputError(f"{printable(os.fspath(path))}: {error}") from None
+def read(path: Pathlike, parts: Mapping[str, Any]) -> Contents:
+    if os.path.isfile(path) and is_svmlight_model(path):
+        return Contents(load_svmlight_model(path, parts), {}, [])
+    version, payload, rest = _sections(path)
+    records = journal.records_in(rest, start=HEADER.size + len(payload))
+    model, extra = _decode(payload, parts, version)
+    return Contents(model, extra if isinstance(extra, dict) else {}, records)
 
 
 def _checksum(version: int, pieces: list[bytes]) -> bytes:
@@ -91,31 +82,37 @@ def _checksum(version: int, pieces: list[bytes]) -> bytes:
     return digest.digest()
 
 
-def _payload(path: Pathlike) -> bytes:
+def _sections(path: Pathlike) -> tuple[int, bytes, bytes]:
+    """The format, the checkpoint, which is checked, and whatever follows it."""
     with open(path, "rb") as file:
-        header = file.read(_HEADER.size)
+        header = file.read(HEADER.size)
         if not MAGIC.startswith(header[: len(MAGIC)]):
             raise InputError("this is not an online_tk model file")
-        if len(header) < _HEADER.size:
+        if len(header) < HEADER.size:
             raise InputError(f"the model file is truncated: it has only {len(header)} bytes")
-        _, version, length, checksum = _HEADER.unpack(header)
+        _, version, length, checksum = HEADER.unpack(header)
         if version > VERSION:
             raise InputError(
                 f"the model file has format {version}, which is newer than this version of "
                 f"online_tk reads ({VERSION}): upgrade online_tk"
             )
-        payload = file.read()
-    whole = _checksum(version, [payload]) == checksum
-    if len(payload) < length and not whole:
+        data = file.read()
+    payload = data[:length]
+    is_whole = _checksum(version, [payload]) == checksum
+    if len(payload) < length and not is_whole:
         raise InputError(
-            f"the model file is truncated: {length - len(payload):,} bytes are missing"
+            f"the model file is truncated, or its header is damaged: {length - len(payload):,} "
+            "bytes are missing. Restore it from a backup"
         )
-    if len(payload) != length or not whole:
-        raise InputError("the model file has been altered or damaged: its checksum does not match")
-    return payload
+    if len(payload) < length or not is_whole or (version < 3 and len(data) > length):
+        raise InputError(
+            "the model file has been altered or damaged: its checksum does not match. "
+            "Restore it from a backup"
+        )
+    return version, payload, data[length:]
 
 
-def _decode(payload: bytes, parts: Mapping[str, Any]) -> tuple[Any, Any]:
+def _decode(payload: bytes, parts: Mapping[str, Any], version: int) -> tuple[Any, Any]:
     end = payload.find(b"\0")
     reader = Reader(memoryview(payload)[end + 1 :], parts)
     try:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader
 from online_tk.streaming.feeds.files import FileSource
-from online_tk.streaming.feeds.pipes import PipeSource
+from online_tk.streaming.feeds.pipes import IterableSource, PipeSource
 from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource
 from online_tk.streaming.feeds.source import Position, Source
 from online_tk.utils.errors import InputError, brief
@@ -24,7 +24,8 @@ class Feed:
     Parameters
     ----------
     source
-        A path, an open file, `"-"` for standard input, or a Redis or Valkey stream, written
+        A path, an open file, `"-"` for standard input, any iterable of dicts, which are read as
+        the objects of JSON Lines are, or a Redis or Valkey stream, written
         `redis://HOST:PORT/STREAM` or `redis://HOST:PORT/DATABASE/STREAM`.
     follow
         Whether to wait for more at the end of a file or a stream. A file is followed through
@@ -40,7 +41,7 @@ class Feed:
 
     def __init__(
         self,
-        source: sources.Source,
+        source: sources.Source | Iterable[Mapping[str, Any]],
         *,
         follow: bool | None = None,
         format: str | None = None,
@@ -67,22 +68,24 @@ class Feed:
         self.columns = columns
         self.view = view
         options = Options(label, label_from, multilabel, text_from, columns, view)
-        self._read_with(options.changed(label_separator=label_separator))
+        # A command replaces these, once the model that they depend on is known.
+        self.options = options.changed(label_separator=label_separator)
+        self.name = self.opened().name  # The key of its position. It holds no password.
 
-    def _read_with(self, options: Options) -> None:
-        self._options = options
-        self._source = self._choose_source()
-
-    def _choose_source(self) -> Source:
-        source = self.source
+    def opened(self) -> Source:
+        """What a run reads from."""
+        source: Any = self.source
         if isinstance(source, str) and source.startswith(SCHEMES):
-            return RedisSource(source, self.follow is not False, self._options)
+            return RedisSource(source, self.follow is not False, self.options)
         if isinstance(source, (str, os.PathLike)) and source != "-":
             path = os.fspath(source)
             if os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
             if os.path.isfile(path) or not os.path.exists(path):
                 return FileSource(path, bool(self.follow), self._new_reader)
+        is_single = isinstance(source, str | bytes | Mapping) or hasattr(source, "read")
+        if isinstance(source, Iterable) and not is_single:
+            return IterableSource(source, self.options)
         sources.check_source(source)
         return PipeSource(source, bool(self.follow), self._new_reader)
 
@@ -96,18 +99,8 @@ class Feed:
             position = position | {"format": self.format, "state": {}, "sure_from": 0}
         encoding = None if is_text else self.encoding
         return Reader(
-            name, format=self.format, encoding=encoding, options=self._options, position=position
+            name, format=self.format, encoding=encoding, options=self.options, position=position
         )
 
     def __repr__(self) -> str:
-        return f"<Feed: {self._source.name}>"
-
-
-def read_with(feed: Feed, options: Options) -> None:
-    """Replace a feed's reading options, once the model that they depend on is known."""
-    feed._read_with(options)
-
-
-def name_of(feed: Feed) -> str:
-    """The key of the feed's position in a checkpoint. It holds no password."""
-    return feed._source.name
+        return f"<Feed: {self.name}>"

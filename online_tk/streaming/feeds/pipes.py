@@ -1,18 +1,64 @@
-"""Feeds that can be read only once: standard input, named pipes and open files."""
+"""Feeds that can be read only once: standard input, named pipes, open files and iterables."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import select
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from online_tk.io import sources
+from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
 from online_tk.streaming.feeds.source import PATIENCE, Pause, Position
+from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
+
+
+class IterableSource:
+    """It is read in the run's own thread, as a database's cursor must be."""
+
+    name = "the records"
+    is_live = True
+    can_resume = False
+
+    def __init__(self, items: Iterable[Any], options: Options) -> None:
+        self._items = items
+        self._options = options
+
+    def records(
+        self, positions: Mapping[str, Position], pause: Pause
+    ) -> Iterator[tuple[Record, None]]:
+        pause(0)
+        for number, item in enumerate(self._items, 1):
+            yield self._record(item, number), None
+            pause(0)
+
+    def _record(self, item: Any, number: int) -> Record:
+        raw = brief(item)
+        try:
+            if not hasattr(item, "keys"):
+                raise InputError(f'expected a dict such as {{"text": "..."}}, found {raw}')
+            raw = json.dumps(dict(item), ensure_ascii=False, default=_plain)
+            [record] = Reader("", format="jsonl", options=self._options).records([raw.encode()])
+            if record.error is not None:
+                raise InputError(str(record.error).partition(": ")[2])
+        except (ValueError, TypeError, RecursionError) as error:
+            return Record(None, None, None, raw, number, 0, InputError(f"record {number}: {error}"))
+        return record._replace(line=number)
+
+    def place(self, record: Record) -> str:
+        return f"record {record.line}"
+
+
+def _plain(value: Any) -> Any:
+    """For JSON. A tree or a date becomes its text."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 class PipeSource:

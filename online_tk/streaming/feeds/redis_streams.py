@@ -138,7 +138,9 @@ class RedisSource:
     def _record(self, id: str, fields: Mapping[bytes, bytes]) -> Record:
         self._place = f"{self.name}, entry {id}"
         record = parse_entry(fields, name=self._place, options=self._options)
-        return record._replace(id=id) if record.id is None else record
+        if record.id is not None or record.x is None:
+            return record
+        return record._replace(id=id, x={"id": id} | record.x)
 
 
 def _split(url: str) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from typing import Any
@@ -17,16 +17,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from online_tk.io.formats.base import Options
 from online_tk.streaming.answers import json_line
-from online_tk.streaming.server import guard, metrics, schemas
-from online_tk.streaming.server.requests import MAX_BODY, Body, Refusal, read_body
+from online_tk.streaming.server import metrics, requests, schemas
+from online_tk.streaming.server.requests import MAX_BODY, Body, Refusal
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.tasks.base import Fields
 from online_tk.utils.errors import InputError
 
 BODY_SECONDS = 10.0
-_ROUTES = ("/predict", "/learn", "/forget", "/explain", "/health", "/metrics", "/openapi.json")
+# A body with more bytes or more objects than these is large.
+_SMALL_BYTES = 16 << 10
+_SMALL_RECORDS = 16
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 _STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+_Work = Callable[[bytes], Any]  # From a request's body to its answer.
 
 
 def create_app(service: Service, options: Options, token: str | None, max_pending: int) -> ASGIApp:
@@ -35,68 +39,90 @@ def create_app(service: Service, options: Options, token: str | None, max_pendin
         version=metadata.version("online_tk"),
         docs_url=None,  # Those pages would fetch scripts from elsewhere.
         redoc_url=None,
+        redirect_slashes=False,
         exception_handlers={HTTPException: _routing_error},
+        generate_unique_id_function=lambda route: route.name,
     )
     figures = metrics.Metrics(service)
-    # Each has its own queue, so that no answer waits behind labels or explanations. Several
-    # threads take labels, since each spends most of its time waiting for the disk.
-    answers = _Queue(options, max_pending, threads=1)
-    labels = _Queue(options, max_pending, threads=4, labelled=True)
-    others = _Queue(options, max_pending, threads=1)
 
-    @api.post("/predict", openapi_extra=schemas.operation(schemas.RECORD, schemas.ANSWER))
+    def of_records(route: Callable[[Body], list[Fields]], labelled: bool = False) -> _Work:
+        def work(data: bytes) -> Any:
+            body = requests.read_body(data, options, labelled=labelled)
+            results = route(body)
+            return results if body.is_list else results[0]
+
+        return work
+
+    # Each has its own queue, so that no answer waits behind labels or explanations. Several
+    # threads take labels, since each spends most of its time waiting for a sync that they share.
+    answers = _Queue(of_records(service.predict), max_pending)
+    labels = _Queue(of_records(service.learn, labelled=True), max_pending, threads=8)
+    erasures = _Queue(of_records(service.forget), max_pending, threads=4)
+    explanations = _Queue(of_records(service.explain), max_pending)
+    renamings = _Queue(lambda data: service.relabel(requests.read_json(data)), max_pending)
+
+    @api.post("/predict")
     async def predict(request: Request) -> Response:
         """Answer. A record with an id is kept for its label. Nothing is learned."""
-        return await answers.respond(request, service.predict)
+        return await answers.respond(request)
 
-    @api.post("/learn", openapi_extra=schemas.operation(schemas.LABELLED, schemas.LEARNED))
+    @api.post("/learn")
     async def learn(request: Request) -> Response:
         """Learn a label, or replace that of a recent id. 200 means that it survives a kill."""
-        return await labels.respond(request, service.learn)
+        return await labels.respond(request)
 
-    @api.post("/forget", openapi_extra=schemas.operation(schemas.RECORD, schemas.FORGOTTEN))
+    @api.post("/forget")
     async def forget(request: Request) -> Response:
         """Erase an example, given whole or by its id. 200 means that it has left the disk."""
-        return await others.respond(request, service.forget)
+        return await erasures.respond(request)
 
-    @api.post("/explain", openapi_extra=schemas.operation(schemas.RECORD, schemas.EXPLANATION))
+    @api.post("/relabel")
+    async def relabel(request: Request) -> Response:
+        """Rename, merge or drop classes. 200 means that it survives a kill."""
+        return await renamings.respond(request)
+
+    @api.post("/explain")
     async def explain(request: Request) -> Response:
         """Give the reasons for the answer to an example, given whole or by its id."""
-        return await others.respond(request, service.explain)
+        return await explanations.respond(request)
 
     @api.get("/health")
     async def health(request: Request) -> Response:
         """The status, which needs no token, and the counts. 503 while checkpoints fail."""
         is_well = service.checkpoint_error is None
         report: Fields = {"status": "ok" if is_well else "cannot save"}
-        if guard.has_token(request.headers, token):
+        if requests.has_token(request.headers, token):
             report |= service.counts()
         return _json(report, 200 if is_well else 503)
 
-    @api.get("/metrics", response_class=Response)
+    @api.get("/metrics", name="metrics")
     def prometheus() -> Response:
         """Figures in Prometheus's text format."""
         return Response(figures.text(), media_type=metrics.CONTENT_TYPE, headers=_HEADERS)
 
-    if token is not None:
-        description = api.openapi()
-        bearer = {"token": {"type": "http", "scheme": "bearer"}}
-        description.setdefault("components", {})["securitySchemes"] = bearer
-        description["security"] = [{"token": []}]
-    return _Gate(api, token, figures)
+    description = api.openapi()  # FastAPI keeps this very dict, and serves it.
+    schemas.describe(description, has_token=token is not None)
+    return _Gate(api, {*description["paths"], "/openapi.json"}, token, figures)
 
 
 class _Gate:
     """Checks the caller before any route, sends refusals, and counts the requests."""
 
-    def __init__(self, app: ASGIApp, token: str | None, figures: metrics.Metrics) -> None:
+    def __init__(
+        self, app: ASGIApp, routes: Collection[str], token: str | None, figures: metrics.Metrics
+    ) -> None:
         self._app = app
+        self._routes = routes
         self._token = token
         self._figures = figures
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
-        route = scope["path"] if scope["path"] in _ROUTES else "other"
+        path = scope["path"].removesuffix("/")
+        route = path if path in self._routes else "other"
+        # uvicorn knows from its own copy of the scope to send no body for HEAD.
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        scope = {**scope, "path": path or "/", "method": method}
 
         async def counted(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -105,9 +131,9 @@ class _Gate:
 
         headers = Headers(scope=scope)
         try:
-            guard.check_caller(headers, self._token)
+            requests.check_caller(headers, self._token)
             if route != "/health":
-                guard.check_token(headers, self._token)
+                requests.check_token(headers, self._token)
         except Refusal as refusal:
             await _refused(refusal)(scope, receive, counted)
         else:
@@ -115,39 +141,37 @@ class _Gate:
 
 
 class _Queue:
-    """Requests that wait for the same threads. One too many is refused at once."""
+    """A route's requests. Large ones have a thread apart, and one too many is refused at once."""
 
-    def __init__(
-        self, options: Options, limit: int, *, threads: int, labelled: bool = False
-    ) -> None:
-        self._options = options
+    def __init__(self, work: _Work, limit: int, *, threads: int = 1) -> None:
+        self._work = work
         self._limit = limit
-        self._labelled = labelled
-        self._threads = ThreadPoolExecutor(threads)
+        self._small = ThreadPoolExecutor(threads)
+        self._large = ThreadPoolExecutor(1)
         self._pending = 0  # Only the event loop's thread counts.
 
-    async def respond(self, request: Request, work: Callable[[Body], list[Fields]]) -> Response:
+    async def respond(self, request: Request) -> Response:
         self._pending += 1
         try:
-            guard.check_json(request.headers)
+            requests.check_json(request.headers)
             if self._pending > self._limit:
                 raise Refusal(503, "the server is overloaded: try again")
             data = await _body_of(request)
-            return await asyncio.wrap_future(self._threads.submit(self._work, data, work))
+            is_small = len(data) <= _SMALL_BYTES and data.count(b"{") <= _SMALL_RECORDS
+            threads = self._small if is_small else self._large
+            return await asyncio.wrap_future(threads.submit(self._response, data))
         except Refusal as refusal:
             return _refused(refusal)
         finally:
             self._pending -= 1
 
-    def _work(self, data: bytes, work: Callable[[Body], list[Fields]]) -> Response:
-        body = read_body(data, self._options, labelled=self._labelled)
+    def _response(self, data: bytes) -> Response:
         try:
-            results = work(body)
+            return _json(self._work(data))
         except OSError as error:
             raise Refusal(503, f"the server cannot write: {error.strerror or error}") from None
         except (InputError, ImportError) as error:
             raise Refusal(500, error) from None
-        return _json(results if body.is_list else results[0])
 
 
 async def _body_of(request: Request) -> bytes:

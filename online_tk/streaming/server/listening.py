@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from online_tk.streaming.server.guard import is_loopback
+from online_tk.streaming.server.requests import is_loopback
 from online_tk.utils.errors import InputError, brief
 
 MAX_CONNECTIONS = 1000
+IDLE_SECONDS = 5.0  # For a connection to send a request's headers, or to take more of an answer.
 _SHUTDOWN_SECONDS = 15
+# A small request gives up Python's lock many times, and each time waits so long for a busy thread.
+_SWITCH_SECONDS = 0.0005
 
 
 def bound_socket(host: str, port: int, *, has_token: bool) -> socket.socket:
@@ -44,6 +50,7 @@ def serve(app: Any, listener: socket.socket, on_ready: Callable[[str], None]) ->
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http=_Connection,
         ws="none",
         log_config=None,
         log_level="error",
@@ -53,9 +60,32 @@ def serve(app: Any, listener: socket.socket, on_ready: Callable[[str], None]) ->
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
+    sys.setswitchinterval(_SWITCH_SECONDS)
     host, port, *_ = listener.getsockname()
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     _Server(config, lambda: on_ready(url)).run([listener])
+
+
+class _Connection(H11Protocol):
+    """uvicorn's own timer starts only after an answer, and any byte stops it for good."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._standing: tuple[Any, int] | None = None
+        self._timer: asyncio.Handle = self.loop.call_soon(self._watch)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(error)
+
+    def _watch(self) -> None:
+        """Close if no request has been in hand, and nothing was taken, since the last look."""
+        is_at_work = self.cycle and not self.cycle.response_complete and not self.flow.write_paused
+        standing = None if is_at_work else (self.cycle, self.transport.get_write_buffer_size())
+        if standing is not None and standing == self._standing:
+            self.transport.abort()
+        self._standing = standing
+        self._timer = self.loop.call_later(IDLE_SECONDS, self._watch)
 
 
 class _Server(uvicorn.Server):

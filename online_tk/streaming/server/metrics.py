@@ -11,7 +11,7 @@ from online_tk.streaming.server.service import Service
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
-_RARE_EVENTS = ("corrected", "forgotten")
+_RARE_EVENTS = ("corrected", "forgotten", "relabelled")
 
 
 class Metrics:
@@ -54,7 +54,10 @@ class Metrics:
             "waiting": ("Examples that wait for a label.", waiting),
             "classes": ("The model's classes.", len(getattr(model, "classes", ()))),
             "drift_alarms": ("The drift detector's alarms.", getattr(model, "drift_alarms", 0)),
-            "checkpoint_seconds": ("The time that the last save took.", service.checkpoint_seconds),
+            "checkpoint_seconds": (
+                "The time that the last save took.",
+                service.schedule.last_seconds,
+            ),
             "checkpoint_failing": ("1 if it failed.", service.checkpoint_error is not None),
         }
         for name, value in service.figures().items():

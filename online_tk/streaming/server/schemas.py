@@ -8,68 +8,167 @@ from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
 
 Schema = dict[str, Any]
 
-_ID = {"type": ["string", "number"]}
-_ECHOED_ID = {"type": ["string", "number", "null"]}
-_LABEL = {"type": ["string", "number", "boolean", "array"], "items": {}}
-_PROBABILITIES = {"type": "object", "additionalProperties": {"type": "number"}}
+
+def _of(*types: str, about: str | None = None) -> Schema:
+    schema: Schema = {"type": types[0] if len(types) == 1 else list(types)}
+    return schema if about is None else schema | {"description": about}
 
 
-def _object(required: list[str], **properties: Schema) -> Schema:
+def _list(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _by_name(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
+
+
+def _object(required: list[str] | None = None, **properties: Schema) -> Schema:
+    """By default, every property is required."""
+    required = list(properties) if required is None else required
     return {"type": "object", "properties": properties, "required": required}
 
 
-_EXAMPLE: dict[str, Schema] = {
-    "id": _ID,
-    "text": {"type": "string"},
-    "tree": {"type": ["string", "array"]},
+def _named(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+_TEXT = _of("string")
+_NUMBER = _of("number")
+_COUNT = _of("integer")
+_NUMBERS = _by_name(_NUMBER)
+_ID = _of("string", "number")
+_ANY_ID = _of("string", "number", "null")
+_CLASS = _of("string", "number", "boolean")
+_ANY_CLASS = _of("string", "number", "boolean", "null")
+_ANY_TEXT = _of("string", "null")
+_FRAGMENTS = _list(_object(fragment=_TEXT, contribution=_NUMBER))
+_EXAMPLE = {"id": _ID, "text": _TEXT, "tree": {"oneOf": [_TEXT, _list({})]}}
+_OTHER_FIELDS = {"additionalProperties": True}
+_EVENTS = "answered learned joined expired unmatched rejected corrected forgotten relabelled"
+
+_SCHEMAS = {
+    "Record": _object([], **_EXAMPLE)
+    | _OTHER_FIELDS
+    | {"examples": [{"id": "t1", "text": "Where is my card?"}]},
+    "Labelled": _object([], **_EXAMPLE, label={"oneOf": [_CLASS, _list(_CLASS)]})
+    | _OTHER_FIELDS
+    | {"examples": [{"id": "t1", "label": "card"}]},
+    "Changes": _by_name(_of("string", "number", "null", about="The new label. null drops it."))
+    | {"minProperties": 1, "examples": [{"old": "new", "junk": None}]},
+    "Answer": _object(
+        ["id", "n"],
+        id=_ID,
+        n=_COUNT,
+        label=_ANY_CLASS,
+        probabilities=_NUMBERS,
+        unsure=_of("boolean", about="With --confidence or --precision."),
+        ask=_of("boolean", about="With --ask."),
+        labels=_list(_CLASS) | {"description": "From a multi-label model."},
+        value=_of("number", "null", about="From a regressor."),
+        score=_of("number", about="From a one-class model or a novelty detector."),
+        flagged=_of("boolean", about="From a novelty detector."),
+    ),
+    "Learned": _object(id=_ANY_ID, status=_TEXT | {"enum": ["learned", "corrected", "repeated"]}),
+    "Forgotten": _object(
+        id=_ANY_ID,
+        forgotten=_of("boolean", about="Whether any of the example was still held."),
+        weight=_of("string", about="What became of the example's effect on the model.")
+        | {"enum": ["removed", "stays", "unknown"]},
+    ),
+    "Classes": _object(classes=_list(_CLASS)),
+    "Explanation": _object(
+        id=_ANY_ID,
+        label=_ANY_CLASS,
+        rival=_ANY_CLASS,
+        text=_TEXT,
+        words=_list(_object(text=_TEXT, start=_COUNT, stop=_COUNT, share=_NUMBER)),
+        lead=_NUMBER,
+        rest=_NUMBER,
+        probabilities=_NUMBERS,
+        neighbors=_list(
+            _object(similarity=_NUMBER, label={}, id=_ANY_ID, text=_ANY_TEXT, tree=_ANY_TEXT)
+        ),
+        fragments=_FRAGMENTS,
+        parts=_NUMBERS,
+        scores=_NUMBERS,
+        bias=_NUMBERS,
+        terms=_list(
+            _object(
+                kernel=_TEXT,
+                weight=_NUMBER,
+                scores=_NUMBERS,
+                tree=_ANY_TEXT,
+                shares=_by_name(_list(_NUMBER)),
+                fragments_for=_FRAGMENTS,
+                fragments_against=_FRAGMENTS,
+            )
+        ),
+        supports=_list(
+            _object(key=_COUNT, tree=_ANY_TEXT, label={}, similarity=_NUMBER, contribution=_NUMBER)
+        ),
+    ),
+    "Health": _object(
+        ["status"],
+        status=_TEXT | {"enum": ["ok", "cannot save"]},
+        **dict.fromkeys([*_EVENTS.split(), "waiting"], _COUNT),
+    ),
+    "Error": _object(error=_TEXT),
 }
-RECORD = _object([], **_EXAMPLE) | {"examples": [{"id": "t1", "text": "Where is my card?"}]}
-LABELLED = _object([], **_EXAMPLE, label=_LABEL) | {"examples": [{"id": "t1", "label": "card"}]}
-ANSWER = _object(
-    ["id", "n"],
-    id=_ID,
-    label={"type": ["string", "number", "boolean", "null"]},
-    probabilities=_PROBABILITIES,
-    unsure={"type": "boolean", "description": "With --confidence or --precision."},
-    ask={"type": "boolean", "description": "With --ask."},
-    labels={"type": "array", "items": {}, "description": "From a multi-label model."},
-    value={"type": "number", "description": "From a regressor."},
-    score={"type": "number", "description": "From a one-class model."},
-    n={"type": "integer"},
-)
-LEARNED = _object(
-    ["id", "status"], id=_ECHOED_ID, status={"enum": ["learned", "corrected", "repeated"]}
-)
-FORGOTTEN = _object(["id", "forgotten"], id=_ECHOED_ID, forgotten={"type": "boolean"})
-EXPLANATION = _object(["id"], id=_ECHOED_ID) | {"description": "As explain --json prints it."}
 
 _REFUSALS = {
     400: "The body is not JSON in UTF-8.",
     401: "The token is missing or wrong.",
-    403: "The request came from a web page, or names another host.",
-    404: "No recent example has this id.",
+    403: "The request came from a web page, or with no token from a proxy or for another host.",
+    404: "No example that is kept has this id.",
     408: "The body did not arrive in time.",
     409: "The id has been learned, and the model cannot correct it.",
     413: f"The body is over {MAX_BODY >> 20} MiB, or has more than {MAX_BATCH:,} records.",
     415: "The content type is not application/json.",
     422: "A record cannot be used.",
+    500: "The model cannot be saved, or lacks something that it needs.",
     503: "The server is overloaded, or cannot write to its disk. Try again.",
+}
+# Each route's body and answer, and the refusals that not every one of them gives.
+_POSTS = {
+    "/predict": ("Record", "Answer", ()),
+    "/learn": ("Labelled", "Learned", (404, 409)),
+    "/forget": ("Record", "Forgotten", ()),
+    "/relabel": ("Changes", "Classes", ()),
+    "/explain": ("Record", "Explanation", (404,)),
 }
 
 
-def operation(request: Schema, response: Schema) -> Schema:
-    """A route that takes one record or a list, and answers in kind."""
-    error = _json(_object(["error"], error={"type": "string"}))
-    responses = {str(status): {"description": why} | error for status, why in _REFUSALS.items()}
-    return {
-        "requestBody": {"required": True} | _json(_one_or_many(request)),
-        "responses": {"200": _json(_one_or_many(response))} | responses,
-    }
+def describe(description: Schema, *, has_token: bool) -> None:
+    """Add every body and answer to a description that has only the routes."""
+    paths = description["paths"]
+    description["components"] = {"schemas": _SCHEMAS}
+    for path, (body, answer, own) in _POSTS.items():
+        shape = _named if path == "/relabel" else _one_or_many
+        statuses = [status for status in _REFUSALS if status not in (404, 409) or status in own]
+        paths[path]["post"]["requestBody"] = {"required": True} | _content(shape(body))
+        paths[path]["post"]["responses"] = _responses(_content(shape(answer)), statuses)
+    health = paths["/health"]["get"]
+    health["responses"] = _responses(_content(_named("Health")), [403])
+    health["responses"]["503"] = {"description": "Checkpoints fail."} | _content(_named("Health"))
+    paths["/metrics"]["get"]["responses"] = _responses(_content(_TEXT, "text/plain"), [401, 403])
+    if has_token:
+        description["components"]["securitySchemes"] = {
+            "token": {"type": "http", "scheme": "bearer"}
+        }
+        description["security"] = [{"token": []}]
+        health["security"] = [{}, {"token": []}]
 
 
-def _one_or_many(schema: Schema) -> Schema:
-    return {"oneOf": [schema, {"type": "array", "items": schema, "maxItems": MAX_BATCH}]}
+def _responses(answer: Schema, statuses: list[int]) -> Schema:
+    error = _content(_named("Error"))
+    refusals = {str(status): {"description": _REFUSALS[status]} | error for status in statuses}
+    return {"200": {"description": "The answer."} | answer} | refusals
 
 
-def _json(schema: Schema) -> Schema:
-    return {"content": {"application/json": {"schema": schema}}}
+def _one_or_many(name: str) -> Schema:
+    """A route that takes one record or a list answers in kind."""
+    return {"oneOf": [_named(name), _list(_named(name)) | {"maxItems": MAX_BATCH}]}
+
+
+def _content(schema: Schema, kind: str = "application/json") -> Schema:
+    return {"content": {kind: {"schema": schema}}}

@@ -4,46 +4,58 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from online_tk.fragments.values import explanation_values
-from online_tk.io.models import file as model_file
-from online_tk.io.records import Record
-from online_tk.streaming import corrections
+from online_tk.learners.base import frozen_copy
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import PATIENCE, log
-from online_tk.streaming.journal import Journal
-from online_tk.streaming.live import LiveModel, Predicted
+from online_tk.streaming.live import LiveModel, NotHeld, Result, Step
 from online_tk.streaming.monitoring.totals import Totals
 from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import default_path
-from online_tk.streaming.server.requests import MAX_BATCH, Body, Refusal
-from online_tk.streaming.tasks import Task
+from online_tk.streaming.server.requests import Body, Refusal
+from online_tk.streaming.tasks import Ranking, Task, task_of, unfit_for_a_run
 from online_tk.streaming.tasks.base import Fields
-from online_tk.streaming.window import Entry
-from online_tk.utils.atomic import replacing
 from online_tk.utils.errors import InputError, brief
 
 _RETRY_SECONDS = 5.0  # After a checkpoint has failed.
+_WAIT_SECONDS = 0.02  # That an answer waits for the model, if there is a stand-in.
+_STALE = 100  # The labels that a stand-in may lack.
+_LONG = 32_000  # The characters of a record that may hold the model for long.
 
 
-class _Label(NamedTuple):
-    """A record of /learn that has passed every check."""
+class _Turns:
+    """A lock that a busy loop cannot take again before a thread that was waiting."""
 
-    id: Any
-    entry: Entry
-    x: dict[str, Any]
-    y: Any
+    def __init__(self) -> None:
+        self._next = threading.Lock()
+        self._lock = threading.Lock()
+
+    def acquire(self, timeout: float = -1) -> bool:
+        if not self._next.acquire(timeout=timeout):
+            return False
+        try:
+            return self._lock.acquire(timeout=timeout)
+        finally:
+            self._next.release()
+
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
 
 
 class Service:
     """A live model that many threads can use, and whose acknowledged changes survive a kill.
 
     Each route checks all its records before it changes anything, and raises `Refusal` for a bad
-    one. Labels go to a journal before they are learned. Used as a context, it saves at the start,
+    one. Requests take turns a record at a time. One record can still take seconds, as when
+    forgetting learns a window again, so before such work the model is copied, and that stand-in
+    gives the answers which would otherwise wait. Used as a context, the service saves at the start,
     in a thread of its own when that is due, and at the end.
     """
 
@@ -57,22 +69,30 @@ class Service:
         doubt: Doubt | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
-        self._window = max(window, MAX_BATCH)  # A batch that is retried must be recognised.
+        if isinstance(task, Ranking):
+            raise unfit_for_a_run(task.model)
         self.live = LiveModel(
-            task, checkpoint.extra, self._window, observers=observers, doubt=doubt, unique_ids=True
+            task,
+            checkpoint.extra,
+            window,
+            doubt=doubt,
+            unique_ids=True,
+            journal=checkpoint.journal,
+            rejects=default_path(checkpoint.path),
         )
         self.totals = Totals(task, self.counts)
         self.live.observers = [*observers, self.totals]
+        self.schedule = schedule
         self.checkpoints = 0
-        self.checkpoint_seconds = 0.0  # That the last one took.
         self.checkpoint_error: str | None = None
-        self._checkpoint = checkpoint
-        self._schedule = schedule
-        self._journal = Journal(checkpoint.path)
-        # A thread takes these in this order. Answers need only the last, for one record at a time.
-        self._saving = threading.Lock()
-        self._changing = threading.Lock()
-        self._stepping = threading.Lock()
+        self.checkpoint = checkpoint
+        self._journal = checkpoint.journal
+        self._stand_in: Task | None = None
+        self._lacking = 0  # The labels since the stand-in was copied.
+        # A thread takes these in this order, and then the live model's own. Answers need the last.
+        self._saving = threading.RLock()
+        self._changing = _Turns()
+        self._using = _Turns()
         self._closing = threading.Event()
         self._saver = threading.Thread(target=self._save_when_due, name="checkpoints", daemon=True)
 
@@ -91,168 +111,194 @@ class Service:
 
     def figures(self) -> dict[str, float | None]:
         """How well the answers since the start have matched their labels."""
-        with self._stepping:
+        with self.live.lock:
             return self.totals.tally.figures()
 
-    def predict(self, body: Body) -> list[Fields]:
-        for position, record in enumerate(body.records):
-            if record.x is None:
-                raise body.refusal(position, "the record has no text, tree or features")
-        self._meet(body)
-        found = []
-        for position, record in enumerate(body.records):
-            with _blaming(body, position), self._stepping:
-                found.append(self.live.predict(record))
-        return list(map(self._answer, body.records, found))
+    # The routes.
 
-    def _answer(self, record: Record, predicted: Predicted) -> Fields:
-        with self._stepping:
-            answered = self.live.answer(record, predicted)
-            self.live.given(record, answered)
-            self._schedule.count()
-            if answered.waits:
-                with contextlib.suppress(OSError):  # A full disk is no reason not to answer.
-                    self._journal.append([["wait", record.id, list(answered.entry)]])
-        return self.live.task.answer_fields(answered.answer, self.live.doubt)
+    def predict(self, body: Body) -> list[Fields]:
+        steps = []
+        for position, record in enumerate(body.records):
+            with _blaming(body, position):
+                if record.x is None:
+                    raise InputError("the record has no text, tree or features")
+                steps.append(self._predicted(Step("answer", record.x, None, record.id), record.raw))
+        answers: list[Any] = [self._apply(step).answer for step in steps]
+        return [self.live.task.answer_fields(answer, self.live.doubt) for answer in answers]
 
     def learn(self, body: Body) -> list[Fields]:
-        self._meet(body)
-        with self._changing:
-            labels = self._checked_labels(body)
-            with self._stepping:
-                news = [label for label in labels if self._outcome(label) != "repeated"]
-                if news:
-                    self._journal.append([["label", id, list(e), y] for id, e, _, y in news])
-            results = []
-            for position, label in enumerate(labels):
-                with _blaming(body, position), self._stepping:
-                    outcome = self.live.learn(*label)
-                    self._schedule.count()
-                results.append({"id": label.id, "status": outcome})
-        self._journal.sync()  # A repeat waits too: the first request may not have synced yet.
+        if self.checkpoint_error is not None:  # While the disk is full, nothing more is learned.
+            self._secure()
+        results = []
+        for position, step in enumerate(self._checked_labels(body)):
+            with _blaming(body, position), self._changing:
+                is_long = len(body.records[position].raw) > _LONG
+                if is_long or self.live.outcome_of(self.live.completed(step)) == "corrected":
+                    self._copy_model()
+                with self._using:
+                    results.append({"id": step.id, "status": self._apply(step).status})
+                self._lacking += 1
+                if self._lacking > _STALE:
+                    self._stand_in = None
+        self._secure()  # A repeat waits too: the first request may not have synced yet.
         return results
 
-    def _outcome(self, label: _Label) -> str:
-        return self.live.outcome_of(label.id, label.entry, label.y)
-
-    def _checked_labels(self, body: Body) -> list[_Label]:
+    def _checked_labels(self, body: Body) -> list[Step]:
         """Of several records with one id the last counts, so a retry has nothing to change."""
-        labels = []
-        last: dict[str, _Label] = {}
-        for position, record in enumerate(body.records):
-            with _blaming(body, position), self._stepping:
-                label = self._checked_label(record, last.get(str(record.id)))
-            labels.append(label)
-            if record.id is not None:
-                last[str(record.id)] = label
-        try:
-            self.live.task.check_room([label.y for label in labels])
-        except InputError as error:
-            raise Refusal(422, error) from None
-        labels = [label if label.id is None else last[str(label.id)] for label in labels]
-        for position, label in enumerate(labels):
-            if not self.live.task.can_correct and self._outcome(label) == "corrected":
-                cause = f"the id {brief(label.id)} is learned, and this model cannot correct it"
-                raise body.refusal(position, cause, 409)
-        return labels
-
-    def _checked_label(self, record: Record, before: _Label | None) -> _Label:
         live = self.live
-        if record.y is None and (record.x is None or live.task.needs_labels):
-            raise InputError("the record has no label")
-        entry = live.find(record.id) if before is None else before.entry
-        if record.x is not None:
-            fresh = live.answer(record, live.predict(record)).entry
-            # A label judges the answer that was given at the time, if there was one.
-            is_answered = entry is not None and entry.has_example_of(fresh)
-            entry = entry._replace(packed=fresh.packed) if entry and is_answered else fresh
-        if entry is None:
-            raise _unknown(record.id)
-        x = entry.x if record.x is None else record.x
-        return _Label(record.id, entry, x, live.task.target(record.y))
+        steps = []
+        last: dict[str, Step] = {}
+        for position, record in enumerate(body.records):
+            with _blaming(body, position):
+                if record.y is None and (record.x is None or live.task.needs_labels):
+                    raise InputError("the record has no label")
+                step = Step("learn", record.x, live.task.target(record.y), record.id)
+                if record.x is not None:
+                    step = self._predicted(step, record.raw)
+                elif str(record.id) in last:
+                    step = last[str(record.id)]._replace(y=step.y)
+                self._check_correction(live.completed(step))
+            steps.append(step)
+            if record.id is not None:
+                last[str(record.id)] = step
+        with _blaming(None, 0):
+            live.task.check_room([step.y for step in steps])
+        return [step if step.id is None else last[str(step.id)] for step in steps]
+
+    def _check_correction(self, step: Step) -> None:
+        if self.live.outcome_of(step) != "corrected":
+            return
+        if not self.live.task.can_correct:
+            cause = f"the id {brief(step.id)} is learned, and this model cannot correct it"
+            raise Refusal(409, cause)
+        if step.x is None:
+            self.live.example_with(step.id)
 
     def forget(self, body: Body) -> list[Fields]:
-        live = self.live
-        with self._changing:
-            for position, record in enumerate(body.records):
-                with _blaming(body, position), self._stepping:
-                    corrections.check_forgettable(live, record.x or {})
-            results = []
-            for record in body.records:
-                with self._stepping:
-                    x = record.x or {"id": str(record.id)}
-                    was_held = corrections.forget(live, x, default_path(self._checkpoint.path))
-                    self._schedule.count()
-                results.append({"id": record.id, "forgotten": was_held})
-        self.save()  # The last checkpoint and the journal still hold the example.
+        steps = [Step("forget", record.x, None, record.id) for record in body.records]
+        for position, step in enumerate(steps):
+            with _blaming(body, position), self._using:
+                self.live.check_forgettable(step)
+        results = self._mend(steps)
+        self._secure(checkpoint=True)  # Until then, the file still holds the examples.
+        return [
+            {"id": step.id, "forgotten": result.status == "forgotten", "weight": result.weight}
+            for step, result in zip(steps, results, strict=True)
+        ]
+
+    def relabel(self, names: Any) -> Fields:
+        with _blaming(None, 0):
+            if not isinstance(names, dict) or not names:
+                raise InputError(f'expected an object such as {{"old": "new"}}, not {brief(names)}')
+            self._mend([Step("relabel", y=self.live.task.changes(names))])
+        self._secure()
+        return {"classes": list(self.live.task.model.classes)}
+
+    def _mend(self, steps: list[Step]) -> list[Result]:
+        """The stand-in goes at the end, since it has what these steps take out."""
+        results = []
+        try:
+            for step in steps:
+                with self._changing:
+                    self._copy_model()
+                    with self._using:
+                        results.append(self._apply(step))
+        finally:
+            with self._changing:
+                self._stand_in = None
         return results
 
     def explain(self, body: Body) -> list[Fields]:
-        self._meet(body)
         results = []
         for position, record in enumerate(body.records):
-            with _blaming(body, position), self._stepping:
-                x = record.x or corrections.example_with(self.live, record.id)
-                if x is None:
-                    raise _unknown(record.id)
-                why = self.live.task.require("explain_one")(x)
+            with _blaming(body, position):
+                x = record.x or self.live.example_with(record.id)
+                self._meet(x)
+                # Its own copy holds up nobody, however long the explanation takes.
+                if len(record.raw if record.x else str(x)) > _LONG:
+                    why = self._copied().require("explain_one")(x)
+                else:
+                    with self._using:
+                        why = self.live.task.require("explain_one")(x)
             results.append({"id": record.id} | explanation_values(why))
         return results
 
-    def _meet(self, body: Body) -> None:
-        """A new model's first example settles its preparation, which the journal relies on."""
-        model = self.live.task.model
-        for position, record in enumerate(body.records):
-            if record.x is not None:
-                with _blaming(body, position), self._stepping:
-                    preparation = getattr(model, "prepare", None)
-                    self.live.meet(record.x)
-                if getattr(model, "prepare", None) is not preparation:
+    # Sharing the model.
+
+    def _meet(self, x: dict[str, Any]) -> None:
+        with self.live.lock:
+            self.live.meet(x)
+
+    def _predicted(self, step: Step, raw: str) -> Step:
+        self._meet(step.x)
+        if len(raw) > _LONG:
+            with self._changing:
+                self._copy_model()
+        while not self._using.acquire(_WAIT_SECONDS):
+            if (stand_in := self._stand_in) is not None:
+                return self.live.predicted(step, stand_in)
+        with contextlib.ExitStack() as held:
+            held.push(self._using)
+            return self.live.predicted(step)
+
+    def _apply(self, step: Step) -> Result:
+        result = self.live.apply(step)
+        self.schedule.count()
+        return result
+
+    def _copied(self) -> Task:
+        return task_of(frozen_copy(self.live.task.model), self.live.task.labels)
+
+    def _copy_model(self) -> None:
+        """See that there is a stand-in. The caller holds `_changing`."""
+        if self._stand_in is None:
+            self._stand_in = self._copied()
+            self._lacking = 0
+
+    # Saving.
+
+    def _secure(self, *, checkpoint: bool = False) -> None:
+        """Wait until every change so far is on the disk. Requests that wait together share that."""
+        changes = self._journal.changes
+        if checkpoint or not self._journal.sync(changes):
+            with self._saving:
+                if self._journal.checkpointed < changes:
                     self.save()
 
     def save(self) -> None:
-        """Labels wait while the model is encoded. Answers wait only while its state is copied."""
+        """Labels wait while the model is encoded, and answers only while its state is copied."""
         with self._saving:
-            started = time.perf_counter()
-            extra = self._checkpoint.extra
             try:
-                with self._changing:
-                    with self._stepping:
-                        self.live.store(extra)
-                        extra["journal"] = self._journal.start_segment() | {"window": self._window}
-                        self._schedule.reset()
-                    pieces = model_file.encode(self.live.task.model, extra)
-                with replacing(self._checkpoint.path) as file:
-                    file.writelines(pieces)
-                self._journal.drop_before(extra["journal"])
+                with self.schedule.saving():
+                    with self._changing:
+                        with self.live.lock:
+                            self.live.store(self.checkpoint.extra)
+                            self._journal.begin_checkpoint()
+                        write = self.checkpoint.writer(self.live.task.model)
+                    write()
             except (OSError, InputError) as error:
                 self.checkpoint_error = str(error)
-                self._schedule.count(urgent=True)
                 raise
             self.checkpoints += 1
-            self.checkpoint_seconds = time.perf_counter() - started
             self.checkpoint_error = None
 
     def _save_when_due(self) -> None:
         while not self._closing.wait(PATIENCE / 4):
             try:
-                if self._schedule.is_due:
-                    self.save()
+                with self._saving:
+                    if self.schedule.is_due(pressing=self._journal.is_behind):
+                        self.save()
             except (OSError, InputError) as error:
                 log.warning(f"the checkpoint failed, and will be tried again: {error}")
                 self._closing.wait(_RETRY_SECONDS)
 
 
 @contextlib.contextmanager
-def _blaming(body: Body, position: int) -> Iterator[None]:
-    """An error meanwhile is the fault of this record."""
+def _blaming(body: Body | None, position: int) -> Iterator[None]:
+    """An error meanwhile is the fault of this record, or with no body, of the whole request."""
     try:
         yield
-    except InputError as error:
-        raise body.refusal(position, error) from None
-    except Refusal as refusal:
-        raise body.refusal(position, refusal, refusal.status) from None
-
-
-def _unknown(id: Any) -> Refusal:
-    return Refusal(404, f"no recent example has the id {brief(id)}: send the whole record")
+    except (InputError, Refusal) as error:
+        status = getattr(error, "status", 404 if isinstance(error, NotHeld) else 422)
+        refusal = Refusal(status, error) if body is None else body.refusal(position, error, status)
+        raise refusal from None

@@ -55,6 +55,7 @@ def _step(task: Task, clone: Task, x: dict[Any, Any], step: int) -> None:
         for _ in range(3):  # Predictions in a row take another path than one before a label.
             task.predict(x)
             clone.predict(x)
+        if clone.can_correct:
+            clone.correct(x, y)
         clone.require("explain_one")(x)
-        clone.correct(x, "class 0")
-        clone.forget(x)
+        clone.model.forget(x)

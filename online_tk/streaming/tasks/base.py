@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from online_tk.features.identity import Identity, identity_of
+from online_tk.learners.base import Learner, held_example, held_with_text
 from online_tk.streaming.answers import Answer
-from online_tk.streaming.doubt import Doubt, verdict_fields
+from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.labels import Labels
 from online_tk.utils.errors import InputError
 
@@ -66,6 +69,10 @@ class Task(abc.ABC):
     def learn(self, x: Any, y: Any) -> None:
         self.model.learn_one(x, y)
 
+    def written(self, label: str) -> Any:
+        """A label that is given as text alone, as it would be read from a file."""
+        return self.labels(label)
+
     def target(self, y: Any) -> Any:
         """A record's label as it is learned and judged. Raises `InputError` if it cannot be."""
         return y
@@ -87,8 +94,35 @@ class Task(abc.ABC):
     def correct(self, x: Any, y: Any) -> None:
         self.require("correct")(x, y)
 
-    def forget(self, x: Any) -> bool:
-        return bool(self.require("forget")(x))
+    @property
+    def keeps_text(self) -> bool:
+        return bool(getattr(self.model, "keep_text", True))
+
+    def recall(self, x: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """What the model still holds of the examples that have this id or text."""
+        if not isinstance(self.model, Learner):
+            return []
+        held = [held_example(self.model, x["id"])] if "id" in x else []
+        return [
+            *filter(None, held),
+            *(held_with_text(self.model, x["text"]) if x.get("text") else []),
+        ]
+
+    def erase(
+        self, x: Mapping[str, Any], others: Sequence[Identity], kept: Sequence[Any]
+    ) -> tuple[list[Identity], bool]:
+        """Give the identities of what went, and whether its effect was taken back."""
+        held = [found for own in [x, *kept] for found in self.recall(own)]
+        held += [found for own in held for found in self.recall(own)]
+        was_held = False
+        for own in [x, *kept, *held, *({"id": own["id"]} for own in held if "id" in own)]:
+            with contextlib.suppress(InputError):  # A part of an example may be too little to read.
+                was_held |= self.model.forget(own)
+        return list(map(identity_of, held)) or [identity_of(x)] * was_held, was_held
+
+    def changes(self, names: Mapping[str, Any]) -> dict[Any, Any]:
+        """For `relabel`: the new label of each class, both of which are named as text."""
+        raise InputError("only a classifier with one label for each example can be relabelled")
 
     def relabel(self, changes: Mapping[Any, Any]) -> None:
         self.require("relabel")(changes)
@@ -111,7 +145,7 @@ class Task(abc.ABC):
         """The answer as `run` and the server write it."""
         fields = self.fields(Prediction(answer.label, answer.probabilities))
         if doubt is not None:
-            fields |= verdict_fields(doubt, answer.unsure, answer.ask)
+            fields |= doubt.fields(answer.unsure, answer.ask)
         return {"id": answer.id, **fields, "n": answer.n}
 
     @abc.abstractmethod

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from online_tk.learners.classes import MAX_CLASSES
 from online_tk.streaming.doubt import Doubt
+from online_tk.streaming.labels import class_named
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
@@ -29,6 +30,21 @@ class Classification(Task):
 
     def check_room(self, ys: Sequence[Any]) -> None:
         check_class_limit(self.model, ys)
+
+    def changes(self, names: Mapping[str, Any]) -> dict[Any, Any]:
+        self.require("relabel")
+        classes = self.model.classes
+        changes = {}
+        for name, target in names.items():
+            if not isinstance(target, str | int | float | None) or target == "":
+                raise InputError(f"a new label must be text, or null to drop, not {brief(target)}")
+            if (label := class_named(classes, name)) is None:
+                raise InputError(f"the model has no class {brief(name)}; it has {brief(classes)}")
+            if target is not None:
+                known = class_named(classes, target)
+                target = self.labels.check(str(target) if known is None else known)
+            changes[label] = target
+        return changes
 
     def check_doubt(self, doubt: Doubt | None) -> Doubt:
         if not isinstance(doubt, Doubt | None):

@@ -23,6 +23,9 @@ class MultiLabel(Task):
         prediction = Prediction(self.model.predict_one(x), self.model.predict_proba_one(x))
         return Prediction({}, {}) if is_empty_text(x) else prediction
 
+    def written(self, label: str) -> Any:
+        return {self.labels(name.strip()): True for name in label.split(",") if name.strip()}
+
     def target(self, y: Any) -> Any:
         for label in y if isinstance(y, Mapping) else ():
             self.labels.check(label)

@@ -34,9 +34,11 @@ class Novelty(Task):
         return [Prediction(score, {}) for score in self.model.score_many(xs, threads=threads)]
 
     def learn(self, x: Any, y: Any) -> None:
-        is_anomaly = y is True and self.labels.positive is not None
-        if not is_anomaly:
+        if y is not True:
             self.model.learn_one(x)
+
+    def target(self, y: Any) -> Any:
+        return None if self.labels.positive is None else y
 
     def fields(self, prediction: Prediction) -> Fields:
         if not isinstance(self.model, NoveltyDetector):

@@ -16,7 +16,7 @@ from online_tk.streaming.tasks.base import (
     number_text,
     ratio,
 )
-from online_tk.utils.errors import check_number
+from online_tk.utils.errors import InputError, brief, check_number
 
 
 class Regression(Task):
@@ -30,6 +30,12 @@ class Regression(Task):
 
     def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
         return [Prediction(value, {}) for value in self.model.predict_many(xs, threads=threads)]
+
+    def written(self, label: str) -> Any:
+        try:
+            return self.labels.number(label)
+        except ValueError:
+            raise InputError(f"the label must be a number, not {brief(label)}") from None
 
     def check_room(self, ys: Sequence[Any]) -> None:
         for y in ys:
