@@ -11,7 +11,6 @@ from online_tk.io.formats.base import Options
 from online_tk.io.reading import records
 from online_tk.io.records import Record
 from online_tk.streaming.batches import placed, with_example
-from online_tk.streaming.examples import NO_LABEL
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks.classification import one_label
@@ -52,7 +51,9 @@ class Partition:
             record = with_example(self.path, record)
             try:
                 if record.error is None and record.y is None:
-                    raise InputError(NO_LABEL)
+                    if record.no_label is None:
+                        continue
+                    raise InputError(record.no_label)
                 if record.error is not None:
                     yield record
                     continue

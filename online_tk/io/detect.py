@@ -5,10 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from online_tk.io import foreign
-from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
-from online_tk.io.formats.base import IMPLIED, Format, Options, is_filler
+from online_tk.io.formats import (
+    brackets,
+    cells,
+    columns,
+    conll,
+    jsonl,
+    kelp,
+    svmlight,
+    tables,
+    text,
+)
+from online_tk.io.formats.base import Format, Options, is_filler
 from online_tk.utils.errors import InputError, brief
 
 FORMATS: dict[str, type[Format]] = {
@@ -49,13 +59,66 @@ _SIGNS = {
 _PATTERNS = {name: re.compile(sign) for name, sign in _SIGNS.items()}
 # Prose also starts with a bracket: "(Reuters) Shares fell". A tree's line goes on or ends as one.
 _TREE = re.compile(r"\(\s*+[^\s()]*+\s*+(?:\(|$)|\([^()]*+$|\(.*\)\s*+$")
-_THEN_A_CELL = re.compile(r'\)"?[\t,;][^()]++$')
-_FIRST_CELL = re.compile(r'"[^"]*+"[,;]|[^\s,;]++[,;]')
-_LAST_CELL = re.compile(r"[,;][^\s,;]++$")
-_MARKED_CELL = re.compile(r"^__label__[^\s,;]++[,;](?!__label__)\S|\S[,;]__label__\S++$")
+_THEN_A_CELL = re.compile(r'\)"?[\t,;|][^()]++$')
+# fastText's mark in a table: it has a cell of its own, beside a comma or a quoted text.
+_MARKED_CELL = re.compile(
+    r'"?__label__[^\s,;]++(?:[,;](?!__label__)\S|(?: __label__\S++)*+\t")'
+    r'|.*(?:\S[,;]|"\t)__label__\S++$'
+)
 _DECLARATION = re.compile(r"# *global\.columns *=")
 # Seldom a line of text, so on a pipe the format waits for what follows it.
 _PREAMBLE = re.compile(r";[; ]|%%|\*x\*|<[^<>]*+>\s*+$")
+
+_TO_TREES = "convert it to bracketed trees or CoNLL-U"
+_TO_TABLE = "convert it to CSV or JSON Lines"
+
+
+class _Foreign(NamedTuple):
+    """Another tool's format, which would pass for lines of text or for a table."""
+
+    name: str
+    mark: str
+    advice: str = _TO_TABLE
+    on_most_lines: bool = False  # And not just on the first.
+    endings: Sequence[str] = ()
+
+
+_FOREIGN = [
+    _Foreign(
+        "CoreNLP's text output",
+        r"Sentence #[0-9]+ \([0-9]+ tokens?[,)]|Document: ID=",
+        "run CoreNLP with -outputFormat conllu",
+    ),
+    _Foreign("the NEGRA export format", r"#(?:FORMAT [0-9]|BOT [A-Z]+$|BOS [0-9])", _TO_TREES),
+    _Foreign("CoNLL-2003, which has no heads", r"-DOCSTART-\s"),
+    _Foreign("CoNLL-2012", r"#begin document ", _TO_TREES),
+    _Foreign("Weka's ARFF", r"(?i:@relation)\s+(?:\S+|['\"].*)\s*$"),
+    _Foreign("YAML", r"---\s*+$|%YAML |- [a-z_]++:(?: |$)", endings=(".yaml", ".yml")),
+    _Foreign("TOML or INI", r"\[\[?[\w.]++\]\]?$", endings=(".toml", ".ini")),
+    _Foreign("a PDF or RTF document", r"%PDF-[0-9]|\{\\rtf", "save it as text"),
+    _Foreign(
+        "markup",
+        r"\s*+(?:<\?xml|<!(?:--|(?i:doctype))|<(?i:html)\b|<[A-Za-z][^<>]*+>\s*+$)",
+        "give the format option, such as xml or html",
+    ),
+    _Foreign(
+        "Vowpal Wabbit's input",
+        r"(?:[-+]?[0-9][-+.0-9:,eE]*+ *+)++(?:[^\s|]++ ?)?\||(?:'[^\s|]++ ?)?\|\w*+ ",
+        on_most_lines=True,
+    ),
+    _Foreign(
+        "Stanford's typed dependencies",
+        r"[a-z:_]++\(\S+-[0-9]++'*, \S+-[0-9]++'*\)$",
+        _TO_TREES,
+        on_most_lines=True,
+    ),
+    _Foreign(
+        "brat's annotations",
+        r"[TRA][0-9]++\t\S++ (?:[0-9]++ [0-9]|Arg1:|T[0-9])",
+        on_most_lines=True,
+    ),
+    _Foreign("Malt-TAB", r"\S++\t\S++\t[0-9]++\t[A-Za-z:_-]++$", _TO_TREES, on_most_lines=True),
+]
 
 
 def check_format(name: str) -> str:
@@ -65,34 +128,51 @@ def check_format(name: str) -> str:
 
 
 def detect(texts: Sequence[str], ending: str, options: Options) -> str:
-    """Choose by the lines at hand: on a pipe, perhaps only one.
-
-    A format's own mark comes first, then a header, the file's ending and the look of the lines.
-    """
+    """Choose by a format's mark, a header or the file's ending. On a pipe there may be one line."""
     lines = [line for line in texts if not is_filler(line)]
     if not lines or any(map(_DECLARATION.match, texts[: texts.index(lines[0])])):
         return "conllu"  # Comments alone hold no examples in any format.
-    signs = [_sign(line) for line in lines]
-    if signs[0] not in (None, "brackets") and options.columns is None:
-        return str(signs[0])
-    header = columns.find_header(texts, columns.DELIMITERS, options)
-    if header or options.columns is not None:
-        return "tsv" if (header.delimiter == "\t" if header else "\t" in lines[0]) else "csv"
+    if options.columns is not None:
+        return "csv"
+    if (first := _sign(lines[0])) not in (None, "brackets"):
+        return str(first)
+    if delimiter := tables.header_delimiter(texts, options):
+        return "tsv" if delimiter == "\t" else "csv"
     # The first line may be a bad record, or prose that happens to look like a tree.
-    usual = Counter(signs[1:]).most_common(1)[0][0] if signs[1:] else None
-    if usual not in (None, "brackets") and not signs[0]:
+    signs = Counter(map(_sign, lines[1:]))
+    usual = max(signs, key=signs.__getitem__, default=None)
+    if usual not in (None, "brackets") and not first:
         return str(usual)
-    if not all(signs) and text.is_fasttext(lines) and not (signs[0] and usual):
-        return "csv" if all(map(_MARKED_CELL.search, lines)) else "fasttext"
+    if not (first and (usual or not signs)) and text.is_fasttext(lines):
+        is_tsv = ending == ".tsv" and "\t" in lines[0]
+        return "csv" if is_tsv or _has_marked_cells(lines) else "fasttext"
     if _are_trees(lines):
         return "brackets"
-    if cause := foreign.refusal(lines):
-        raise InputError(cause)
+    if ENDINGS.get(ending) != "csv":
+        _refuse_foreign(lines, ending)
     if usual and not re.fullmatch(r"[^\s(]+\t[^\s(]+", lines[0]):
         return usual
     if ending in ENDINGS and ending not in (".txt", ".dat"):
         return ENDINGS[ending]
-    return _by_looks(lines, options)
+    return _unmarked(lines, options)
+
+
+def _has_marked_cells(lines: Sequence[str]) -> bool:
+    marked = [bool(_MARKED_CELL.match(line)) for line in lines]
+    return marked[0] or (any(marked) and "\t" in lines[0])
+
+
+def _refuse_foreign(lines: Sequence[str], ending: str) -> None:
+    # NEGRA and ARFF files open with comments.
+    lines = [line for line in lines if not re.match("%(?!PDF|YAML)", line)] or lines
+    for kind in _FOREIGN:
+        sample = lines if kind.on_most_lines else lines[:1]
+        marked = sum(re.match(kind.mark, line) is not None for line in sample)
+        if ending in kind.endings or 2 * marked > len(sample):
+            raise InputError(
+                f"this looks like {kind.name}, which is not read as examples: {kind.advice}. "
+                "If it is lines of text or a table, give the format option"
+            )
 
 
 def _are_trees(texts: Sequence[str]) -> bool:
@@ -104,24 +184,34 @@ def _are_trees(texts: Sequence[str]) -> bool:
     return len(lines) < 5 or sum(map(_is_branch, lines)) > len(lines) / 2
 
 
-def _by_looks(lines: Sequence[str], options: Options) -> str:
-    rows = columns.rejoined(lines)
-    if 2 * sum("\t" in row.strip() for row in rows) > len(rows):
+def _unmarked(lines: Sequence[str], options: Options) -> str:
+    """Lines are plain text, unless they have tabs, or labels that plainly come again."""
+    rows = [row for row in tables.rows_of(lines, "\t") if row]
+    if 2 * sum(len(row) > 1 for row in rows) > len(rows):
         return "tsv"
-    if _are_rows(rows):
-        return "csv"
-    if options.label_from in IMPLIED or foreign.is_markup(lines[0]):
+    if not options.labelled or options.implied:
         return "text"
-    return "labelled" if text.looks_labelled(lines) else "text"
+    for delimiter in tables.DELIMITERS[1:]:
+        rows = tables.rows_of(lines, delimiter)
+        is_prose = all(f"{delimiter} " in line for line in lines)
+        if not is_prose and len(rows[0]) == 2 and columns.label_column(rows) is not None:
+            return "csv"
+    words = text.first_words(lines)
+    is_marked = any(word.startswith(text.FASTTEXT) for word in words)
+    is_labelled = 2 * len(words) > len(lines) and (is_marked or text.are_labels(words, 2))
+    return "labelled" if is_labelled else "text"
 
 
 def doubt(texts: Sequence[str], format: str) -> str | None:
     """A message that names the choices, if `detect` chose this format by too little."""
-    if format != "labelled" or text.is_surely_labelled([t for t in texts if not is_filler(t)]):
+    words = text.first_words([line for line in texts if not is_filler(line)])
+    if format != "labelled" or (text.are_labels(words, 5) and len(set(words)) > 1):
+        return None
+    if text.are_labels(words, len(words) + 1):  # They are codes.
         return None
     return (
-        "the first word of each line is taken for its label, which is a guess: give the format "
-        "option, labelled or text, to settle it"
+        f"the first word of each line, such as {brief(words[0])}, is taken for its label, which "
+        "is a guess: give the format option, labelled or text, to settle it"
     )
 
 
@@ -130,10 +220,12 @@ def needs_more(texts: Sequence[str], format: str | None, options: Options) -> bo
     lines = [line for line in texts if not is_filler(line)]
     if format is None and lines and _PREAMBLE.match(lines[0]):
         return all(map(brackets.is_aside, lines))
-    if format not in (None, "csv", "tsv") or sum(line.count('"') for line in texts) % 2 == 0:
+    if format not in (None, "csv", "tsv") or len(texts) > 10:
         return False
-    header = columns.find_header(texts, columns.DELIMITERS, options)
-    return header is not None and header.is_open
+    delimiter = tables.header_delimiter(texts, options)
+    if delimiter is None or len(tables.rows_of(texts, delimiter)) > 1:
+        return False
+    return cells.ends_open("\n".join(texts), delimiter)
 
 
 def is_structured(line: str, options: Options) -> bool:
@@ -141,10 +233,8 @@ def is_structured(line: str, options: Options) -> bool:
     sign = _sign(line)
     if sign == "brackets":
         return line.count("(") > 1 or "\t" in line
-    header = columns.find_header([line], columns.DELIMITERS, options)
-    if sign is None and text.is_fasttext([line]):
-        return True
-    return sign is not None or (header is not None and len(header.columns) > 1)
+    delimiter = tables.header_delimiter([line], options)
+    return sign is not None or text.is_fasttext([line]) or (delimiter or "\n") in line
 
 
 def _sign(line: str) -> str | None:
@@ -152,22 +242,10 @@ def _sign(line: str) -> str | None:
         if pattern.match(line):
             return name
     label = brackets.LABEL.match(line)
-    if not label or _THEN_A_CELL.search(line) or re.search(r"[,;](?:\s*$|\"?\()", label[0]):
+    if not label or _THEN_A_CELL.search(line) or re.search(r"[,;|](?:\s*$|\"?\()", label[0]):
         return None
     return "brackets" if _TREE.match(line, label.end()) else None
 
 
 def _is_branch(line: str) -> bool:
     return line[0] in " \t()" or line.rstrip().endswith(")")
-
-
-def _are_rows(lines: Sequence[str]) -> bool:
-    """Whether lines with no header are a table, rather than sentences with commas in them."""
-    if len(lines) < 3:
-        first = _FIRST_CELL.match(lines[0])
-        return bool(first and not lines[0].startswith(" ", first.end())) or lines[0][0] == "("
-    enough = 0.8 * len(lines)
-    return any(
-        sum(find(line) is not None for line in lines) >= enough
-        for find in (_FIRST_CELL.match, _LAST_CELL.search)
-    )

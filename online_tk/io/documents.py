@@ -1,4 +1,4 @@
-"""The records of a file that is read whole: a document, its functions, or a text."""
+"""The records of a file that is read whole: a document, its functions, a text or a mail."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.io import sources
+from online_tk.io import mail, sources
 from online_tk.io.folders import File
-from online_tk.io.formats import label_lists
-from online_tk.io.formats.base import IMPLIED, Example, Format, Options
-from online_tk.io.implied import with_implied_label
+from online_tk.io.formats.base import IMPLIED, Example, Options
+from online_tk.io.formats.fields import Fields
 from online_tk.io.labels import Labels
-from online_tk.io.records import Record
+from online_tk.io.records import Record, record_from
 from online_tk.trees.sources import json
 from online_tk.trees.sources.builder import MAX_BYTES, DocumentError, decoded
 from online_tk.trees.sources.documents import functions_of, tree_of
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.unicode import nfc
+
+_ONE_DOCUMENT = (
+    "the record has no label: the file is read as one JSON document, since it is neither an array "
+    "of objects nor an object on each line. The label_from option says where to find its label"
+)
 
 
 def whole_records(file: File, encoding: str | None) -> Iterator[Record]:
@@ -25,16 +29,22 @@ def whole_records(file: File, encoding: str | None) -> Iterator[Record]:
     options = file.options
     # A name that is not valid Unicode could be neither printed nor saved.
     name = os.fsencode(sources.name_of(file.source)).decode(errors="backslashreplace")
-    if options.label_from not in (None, *IMPLIED) and file.format != "json":
+    if (names := options.required("label_from")) and file.format not in ("json", "mail"):
         raise InputError(
-            f"{name}: {file.format or 'a text'} has no field {brief(options.label_from)} "
+            f"{name}: {file.format or 'a text'} has no field {brief(names[0])} "
             f"to take the label from; there are {', '.join(IMPLIED)}"
         )
+    if (names := options.required("fields")) and file.format != "mail":
+        raise InputError(f"{name} is read as one text, which has no field {brief(names[0])}")
     try:
-        for line, example in _examples(_content(file.source, encoding), name, options):
-            example = with_implied_label(example, name, options)
-            y = Labels(Format(options, {})).of(example)
-            yield Record(example.x, y, example.id, str(example.id), line, 0)
+        content = _content(file.source, None if file.format == "mail" else encoding)
+        if file.format == "mail":
+            found = iter([(1, mail.example_of(content, name, options, encoding))])
+        else:
+            found = _examples(content, name, options)
+        labels = Labels(Fields(options, {}), name)
+        for line, example in found:
+            yield record_from(labels.applied(example), str(example.id), line, 0, None)
     except (InputError, OSError) as error:
         shown = name if name.isprintable() else repr(name)
         cause = str(getattr(error, "strerror", error)).removeprefix(name).lstrip(": ")
@@ -63,17 +73,13 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
         for function in functions_of(parser, content):
             id = f"{name}:{function.line}:{function.name}".removesuffix(":")
             yield function.line, Example({"id": id, "tree": function.tree}, None, id)
-    elif options.label_from not in (None, *IMPLIED):
+    elif parser.format == "json":
         value: Any = json.load(content)
-        label = value.pop(options.label_from, None) if isinstance(value, dict) else None
-        y = label_lists.from_value(label)
-        yield (
-            1,
-            Example(
-                {"id": name, "tree": tree_of(parser, content if isinstance(value, str) else value)},
-                y,
-                name,
-            ),
-        )
+        y = None
+        why: str | None = _ONE_DOCUMENT
+        if isinstance(value, dict) and options.names("label_from"):
+            y, why = Fields(options.changed(optional=()), {}).take_label(value, tuple(value))
+        tree = tree_of(parser, content if isinstance(value, str) else value)
+        yield 1, Example({"id": name, "tree": tree}, y, name, why)
     else:
         yield 1, Example({"id": name, "tree": tree_of(parser, content)}, None, name)

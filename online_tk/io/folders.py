@@ -14,17 +14,25 @@ from typing import NamedTuple
 
 from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
+from online_tk.io.tables import json_array
 from online_tk.trees.sources import code
 from online_tk.trees.sources.documents import ENDINGS, KINDS, DocumentParser, changed, for_ending
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.lines import MAX_LINE
 
-FORMATS = (*detect.FORMATS, *KINDS)
+FORMATS = (*detect.FORMATS, *KINDS, "parquet", "excel", "mail")
 
 _LOG = logging.getLogger("online_tk.files")
 _WILDCARD = re.compile(r"[*?[]")
-_TEXT_ENDINGS = (".txt", "")
-_TABLE_FORMATS = ("jsonl", "csv", "tsv")
+_NOTE_ENDINGS = (".md", ".markdown", ".rst")  # One text, even if the file is named by itself.
+_TEXT_ENDINGS = (".txt", "", ".eml", *_NOTE_ENDINGS)
+_TABLE_FORMATS = ("jsonl", "csv", "tsv", "parquet", "excel")
+_FORMAT_OF = {
+    **detect.ENDINGS,
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    ".eml": "mail",
+}
 
 
 class File(NamedTuple):
@@ -55,7 +63,7 @@ def files_of(
             continue
         if not stands_for_many(source):
             sources.check_source(source)
-            files.append(_file(source, format, options, options.label_from == "@folder"))
+            files.append(_file(source, format, options, options.implied == "@folder"))
             continue
         name = sources.name_of(source)
         folders = dict(_in_folder(name, len(given) > 1) if os.path.isdir(name) else _matches(name))
@@ -79,7 +87,7 @@ def is_one_example(file: File) -> bool:
 
 def is_by_class(files: Sequence[File]) -> bool:
     """Whether the labels come from folders, of which there are several."""
-    labelled = [file for file in files if file.options.label_from == "@folder"]
+    labelled = [file for file in files if file.options.implied == "@folder"]
     return len({file.options.folder_of(sources.name_of(file.source)) for file in labelled}) > 1
 
 
@@ -116,11 +124,11 @@ def _walk(root: str) -> Iterator[str]:
 
 
 def _is_clutter(name: str, beside: set[str]) -> bool:
-    """Whether a name is hidden, a cache, or the folder that a browser saves beside a page."""
+    """Whether a name is hidden, a cache, a lock, or what a browser saves beside a page."""
     page = name.removesuffix("_files")
     return (
-        name.startswith(".")
-        or name in ("__pycache__", "__MACOSX")
+        name.startswith((".", "~$"))
+        or name in ("__pycache__", "__MACOSX", "_SUCCESS")
         or (page != name and not beside.isdisjoint([f"{page}.html", f"{page}.htm"]))
     )
 
@@ -156,7 +164,7 @@ def _readable(
     if not paths:
         raise InputError(f"{name} holds no files")
     if format is not None and format not in KINDS:
-        return [path for path in paths if detect.ENDINGS.get(_ending(path)) == format] or paths
+        return [path for path in paths if _FORMAT_OF.get(_ending(path)) == format] or paths
     if parser is not None and (parser.format or parser.language):
         if own := [path for path in paths if _is_for(parser, _ending(path))]:
             return own
@@ -172,7 +180,7 @@ def _readable(
             groups["documents"].append(path)
         elif ending in _TEXT_ENDINGS:
             groups["texts"].append(path)
-        elif ending in detect.ENDINGS:
+        elif ending in _FORMAT_OF:
             groups["files of records"].append(path)
     chosen = max(groups, key=lambda group: len(groups[group]))
     if not groups[chosen] and not os.path.isdir(name) and paths:
@@ -212,22 +220,23 @@ def _file(source: sources.Source, format: str | None, options: Options, is_membe
     """How to read one file. `is_member` says that it is one of a folder's, not named by itself."""
     ending = _ending(sources.name_of(source))
     parser = options.documents
+    own = _FORMAT_OF.get(ending)
     if format in KINDS:
-        if detect.ENDINGS.get(ending) in _TABLE_FORMATS:  # Its records carry the documents.
-            return File(source, detect.ENDINGS[ending], options, False)
-    elif format is not None:
-        return File(source, format, options, False)
+        if own in _TABLE_FORMATS:  # Its records carry the documents.
+            return File(source, own, options, False)
+    elif format is not None or own in ("parquet", "excel", "mail"):
+        return File(source, format or own, options, (format or own) == "mail")
     elif ending not in ENDINGS:
-        is_text = is_member and ending in _TEXT_ENDINGS and options.label_from != "@file"
-        return File(source, None, options, is_text and parser is None)
-    elif ending == ".json" and not is_member and _is_json_lines(source, parser is not None):
+        is_text = is_member and ending in _TEXT_ENDINGS and options.implied != "@file"
+        return File(source, None, options, (is_text or ending in _NOTE_ENDINGS) and parser is None)
+    elif ending == ".json" and not is_member and _holds_records(source, parser):
         return File(source, None, options, False)
     parser = for_ending(parser or DocumentParser(), ending)
     return File(source, parser.format, options.changed(documents=parser), True)
 
 
-def _is_json_lines(source: sources.Source, expect_documents: bool) -> bool:
-    """Many programs give JSON Lines the ending .json. Its first line is a whole object."""
+def _holds_records(source: sources.Source, parser: DocumentParser | None) -> bool:
+    """Whether a .json file is an array of objects, or has a whole object on its first line."""
     if not sources.is_path(source) or not os.path.isfile(sources.name_of(source)):
         return True  # What can be read only once cannot be looked into.
     start = b""
@@ -235,10 +244,12 @@ def _is_json_lines(source: sources.Source, expect_documents: bool) -> bool:
         start += chunk.replace(b"\0", b"")
         if len(start) > MAX_LINE or start.strip().count(b"\n") > 1:
             break
-    lines = [line.strip() for line in start.lstrip(b"\xef\xbb\xbf\xff\xfe").splitlines()]
+    if json_array.is_array(start):
+        return parser is None or parser.on is not None or parser.format not in (None, "json")
+    lines = [line.strip() for line in start.lstrip(json_array.BLANK).splitlines()]
     first, *rest = [line for line in lines if line and not line.startswith(b"#")] or [b"{}"]
     is_whole = first.startswith(b"{") and first.endswith(b"}") and len(first) <= MAX_LINE
-    return is_whole and (bool(rest) or not expect_documents)
+    return is_whole and (bool(rest) or parser is None)
 
 
 def _ending(path: str) -> str:

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import os
 import random
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
 from online_tk.io import folders, sources
 from online_tk.io.documents import whole_records
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
+from online_tk.io.tables import excel, json_array, parquet
 from online_tk.trees.sources.documents import DocumentParser
+from online_tk.utils.compression import OLD_WORKBOOK, PARQUET, ZIP, decompressed
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.lines import check_encoding
 
 Pair = tuple[dict[str, Any], Any]
 
 _LOG = logging.getLogger("online_tk.files")
+_MARKS = {PARQUET: "parquet", ZIP: "excel", OLD_WORKBOOK: "excel"}
+_BINARY = {"parquet": parquet.records, "excel": excel.records}
 
 
 def read(
@@ -26,15 +34,16 @@ def read(
     format: str | None = None,
     encoding: str | None = None,
     label: Callable[[Any], Any] | None = None,
-    label_from: str | None = None,
+    label_from: str | Sequence[str] | None = None,
     multilabel: bool = False,
     label_separator: str | None = None,
-    text_from: str | None = None,
+    text_from: str | Sequence[str] | None = None,
+    fields: str | Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
     view: Any = "grct",
     on_error: Callable[[str, InputError], object] | None = None,
     documents: DocumentParser | str | None = None,
-    shuffle: bool = False,
+    shuffle: bool | None = None,
 ) -> Iterator[Pair]:
     """Read `(x, y)` pairs lazily, in constant memory. `x` is a dict; `y` is None if there is none.
 
@@ -45,9 +54,10 @@ def read(
         folder, a pattern such as `"pages/**/*.html"`, or a list of any of these.
     format
         `"brackets"`, `"kelp"`, `"svmlight"`, `"conllu"`, `"conllx"`, `"jsonl"`, `"csv"`, `"tsv"`,
-        `"fasttext"`, `"labelled"` (a label, a space and text) or `"text"`. By default it is
-        detected. A file in `"xml"`, `"html"`, `"json"`, `"python"` or `"code"` is one example,
-        whose id is its path; these are known by the file's ending.
+        `"fasttext"`, `"labelled"` (a label, a space and text), `"text"`, `"parquet"` or
+        `"excel"`. By default it is known by its mark, its header or its ending. A file in
+        `"mail"`, `"xml"`, `"html"`, `"json"`, `"python"` or `"code"` is one example, whose id is
+        its path; these are known by the file's ending.
     encoding
         Needed only for a file that has no byte-order mark and is not UTF-8.
     label
@@ -56,12 +66,17 @@ def read(
         The column, JSON key or CoNLL comment that holds the label; `"@document"` for the id of a
         CoNLL document, `"@document:NAME"` for a comment at its start; `"@file"` for the file name;
         `"@folder"` for its folder; `"@root"` for the label of the tree's root, which becomes ROOT.
+        Several columns give several labels: their values, or their names if they hold 1 and 0.
     multilabel
         Give `y` as `{label: True, ...}`. Labels are a list, KeLP's, fastText's, or between commas.
     label_separator
         What stands between the labels of one record, such as `"#"`.
     text_from
-        The column or JSON key to give as `x["text"]`.
+        The column or JSON key to give as `x["text"]`. A name may be a path, such as `"data.body"`.
+        With several, `x` has just these and the id, each under its own name in lower case.
+    fields
+        Further columns to learn from: texts, categories, numbers or trees. `x` is then as for
+        several texts, and has the columns `text` and `tree` as `text_` and `tree_`.
     columns
         The names of the columns of a table that has no header.
     view
@@ -75,6 +90,7 @@ def read(
         finds a document in each. A format's name stands for the parser with its defaults.
     shuffle
         Give the examples in a fixed random order. Unless each is a file, all are read first.
+        By default this is done only for files that are one example each, labelled by their folder.
 
     Examples
     --------
@@ -88,21 +104,21 @@ def read(
     if isinstance(documents, str):
         documents = DocumentParser(documents)
     options = Options(label, label_from, multilabel, text_from, columns, view, documents)
-    options = options.changed(label_separator=label_separator)
+    options = options.changed(label_separator=label_separator, fields=fields)
+    check_encoding(encoding or "utf-8")
     files = folders.files_of(source if isinstance(source, list) else [source], format, options)
-    if not shuffle and folders.is_by_class(files):
-        _LOG.warning(
-            "the files come folder by folder, so in order of class, which ruins a stream: "
-            "to learn from them, give shuffle=True"
-        )
     one_each = all(folders.is_one_example(file) for file in files)
+    if shuffle is None and folders.is_by_class(files):
+        shuffle = one_each
+        if not one_each:
+            _LOG.warning(
+                "the files come folder by folder, so in order of class, which ruins a stream: "
+                "to learn from them, give shuffle=True"
+            )
     if shuffle and one_each:
         random.Random(0).shuffle(files)
-    # A bad option of the first file is refused now, and not when its first example is due.
-    opened = ((sources.name_of(file.source), records_of(file, encoding)) for file in files)
-    found = chain(list(islice(opened, 1)), opened)
-    pairs = chain.from_iterable(_pairs(records, name, on_error) for name, records in found)
-    return _shuffled(pairs) if shuffle and not one_each else (pair for pair in pairs)
+    pairs = (pair for file in files for pair in _pairs(file, encoding, on_error))
+    return _shuffled(pairs) if shuffle and not one_each else pairs
 
 
 def records(
@@ -118,12 +134,54 @@ def records(
 
 
 def records_of(file: folders.File, encoding: str | None) -> Iterator[Record]:
+    return chain.from_iterable(part.records for part in parts_of(file, encoding))
+
+
+class Part(NamedTuple):
+    """Records that can be had with no wait for input. Take them all before the next part."""
+
+    records: Iterator[Record]
+    end: float = 0  # About the `offset` at which the file ends, or 0 if that is not known.
+
+
+def parts_of(file: folders.File, encoding: str | None) -> Iterator[Part]:
+    """The records of a file of any kind, as they arrive."""
     if file.whole:
-        return whole_records(file, encoding)
-    encoding = None if sources.is_decoded(file.source) else encoding
+        yield Part(whole_records(file, encoding))
+        return
     name = sources.name_of(file.source)
-    reader = Reader(name, format=file.format, encoding=encoding, options=file.options)
-    return reader.records(sources.chunks(file.source))
+    encoding = None if sources.is_decoded(file.source) else encoding
+    size = os.path.getsize(name) if sources.is_path(file.source) and os.path.isfile(name) else 0
+    with sources.opened(file.source) as opened:
+        pieces = sources.pieces(opened, name)
+        head = next(pieces, b"")
+        marked = next((format for mark, format in _MARKS.items() if head.startswith(mark)), None)
+        pieces = chain([head], pieces)
+        if (format := file.format or marked) in _BINARY:
+            with _from_the_start(opened if size else None, pieces) as whole:
+                yield Part(*_BINARY[marked or format](whole, name, file.options))
+            return
+        is_array, chunks = json_array.look_into(decompressed(pieces, name))
+        reader: Reader | json_array.ArrayReader
+        if is_array and format in (None, "jsonl"):
+            reader = json_array.ArrayReader(name, encoding, file.options)
+        else:
+            reader = Reader(name, format=format, encoding=encoding, options=file.options)
+        expanded = 0
+        for chunk in chunks:
+            expanded += len(chunk)
+            yield Part(reader.feed(chunk), size and expanded * size / opened.tell())
+        yield Part(reader.finish(), size and expanded)
+
+
+@contextlib.contextmanager
+def _from_the_start(file: IO[bytes] | None, pieces: Iterator[bytes]) -> Iterator[IO[bytes]]:
+    """The file, or else a copy of what came through a pipe, since these are read out of order."""
+    with tempfile.TemporaryFile() if file is None else contextlib.nullcontext(file) as whole:
+        if file is None:
+            whole.writelines(pieces)
+        whole.seek(0)
+        yield whole
 
 
 def _shuffled(pairs: Iterable[Pair]) -> Iterator[Pair]:
@@ -133,9 +191,10 @@ def _shuffled(pairs: Iterable[Pair]) -> Iterator[Pair]:
 
 
 def _pairs(
-    found: Iterator[Record], name: str, on_error: Callable[[str, InputError], object] | None
+    file: folders.File, encoding: str | None, on_error: Callable[[str, InputError], object] | None
 ) -> Iterator[Pair]:
-    for record in found:
+    name = sources.name_of(file.source)
+    for record in records_of(file, encoding):
         if record.x is not None:
             yield record.x, record.y
             continue

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl, label_lists
-from online_tk.io.formats.base import IMPLIED, Example, Format, Header, Options, is_filler
-from online_tk.io.implied import with_implied_label
+from online_tk.io.formats.base import NO_LABEL, Example, Format, Header, Options, is_filler
+from online_tk.io.formats.fields import TEXTS
 from online_tk.io.labels import Labels
 from online_tk.io.sources import split_name
 from online_tk.utils.errors import InputError, brief
@@ -20,6 +20,7 @@ _PREVIEW = 200
 # On a pipe, a title or a bad record may be all there is to go by, and pass for raw text. Such a
 # guess is open to revision for this many lines.
 _DOUBT = 10
+_MAX_WARNINGS = 50
 
 log = logging.getLogger("online_tk.files")
 
@@ -35,9 +36,32 @@ class Record(NamedTuple):
     offset: int  # The byte just after it.
     error: InputError | None = None
     header: Header | None = None  # Of the table in which it is a row.
+    no_label: str | None = NO_LABEL  # What to say if `y` is missed. None: pass over the record.
 
 
-class Reader:
+class Input:
+    """What the readers of one input share: its name, and the places of its faults and warnings."""
+
+    def __init__(self, name: str, quiet: bool = False) -> None:
+        self.name = name
+        self._quiet = quiet
+        self._warned: set[str] = set()
+
+    def place(self, line: int) -> str:
+        return f"{self.name if self.name.isprintable() else repr(self.name)}, line {line}"
+
+    def warn(self, message: str, line: int) -> None:
+        """Log a message, unless that has been done."""
+        if not self._quiet and message not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(message)
+            log.warning(f"{self.place(line)}: {message}")
+
+    def pass_on_warnings(self, parser: Format, line: int) -> None:
+        while parser.warnings:
+            self.warn(parser.warnings.pop(0), line)
+
+
+class Reader(Input):
     """Turns bytes into records, each as soon as its last line is in.
 
     A bad record is yielded with its `error`. Only a fault that leaves the whole input unreadable,
@@ -65,11 +89,9 @@ class Reader:
         position: Mapping[str, Any] | None = None,
         quiet: bool = False,
     ) -> None:
-        self.name = name
+        super().__init__(name, quiet)
         self.options = options or Options()
         self.format = None if format is None else detect.check_format(format)
-        self._quiet = quiet
-        self._warned: set[str] = set()
         self._parser: Format | None = None
         self._held: list[Line] = []  # Lines that wait for the format to be chosen.
         self._lines = Splitter(encoding)
@@ -97,7 +119,7 @@ class Reader:
     def _use(self, format: str, state: dict[str, Any]) -> Format:
         self.format = format
         self._parser = detect.FORMATS[format](self.options, state)
-        self._labels = Labels(self._parser)
+        self._labels = Labels(self._parser, self.name)
         return self._parser
 
     @property
@@ -174,11 +196,14 @@ class Reader:
             raise self._fault_in(lines) or self._placed(
                 error, "\n".join(texts), lines[0].number
             ) from None
-        if self.options.label_from not in (None, *IMPLIED) and not parser.has_names:
+        if (names := self.options.required("label_from")) and "label_from" not in parser.can_name:
             raise InputError(
                 f"{self.name}: its format, {chosen}, has no column or comment "
-                f"{brief(self.options.label_from)} to take the label from"
+                f"{brief(names[0])} to take the label from"
             )
+        names = (*self.options.required("text_from"), *self.options.required("fields"))
+        if names and "fields" not in parser.can_name:
+            parser.warn(f"it is read as {chosen}, which has no column {brief(names[0])} to choose")
         guessed = format is None and chosen in ("text", "labelled") and len(lines) < 3
         self._sure_from = lines[-1].number + _DOUBT if guessed else 0
         if format is None and (doubt := detect.doubt(texts, chosen)):
@@ -204,7 +229,7 @@ class Reader:
                 if len(pieces) > 1:
                     found = self._parse(parser, piece, line, indent) or found
                 raw = piece.rstrip("\n" if len(pieces) == 1 else None)
-                yield _record(found, raw, line, block[-1].offset, parser.header())
+                yield record_from(found, raw, line, block[-1].offset, parser.header())
             line += piece.count("\n")
             indent = len(piece.rpartition("\n")[2]) + (0 if "\n" in piece else indent)
 
@@ -213,27 +238,18 @@ class Reader:
     ) -> Example | InputError | None:
         try:
             example = parser.parse(text)
-            if example is None:
-                return None
-            example = with_implied_label(example, self.name, self.options)
-            return Example(example.x, self._labels.of(example), example.id)
+            return example and self._labels.applied(example)
         except InputError as error:
             return self._placed(error, text, line, indent)
         finally:
-            while parser.warnings:
-                self._warn(parser.warnings.pop(0), line)
-
-    def _warn(self, message: str, line: int) -> None:
-        if not self._quiet and message not in self._warned:
-            self._warned.add(message)
-            log.warning(f"{self._place(line)}: {message}")
+            self.pass_on_warnings(parser, line)
 
     def _fault_in(self, lines: list[Line]) -> InputError | None:
         """The error for the first of these lines that could not be decoded."""
         for line in lines:
             if line.fault:
                 return InputError(
-                    f"{self._place(line.number)}, column {line.column + 1}: {line.fault}"
+                    f"{self.place(line.number)}, column {line.column + 1}: {line.fault}"
                 )
         return None
 
@@ -242,18 +258,32 @@ class Reader:
         offset = getattr(error, "offset", 0)
         breaks = text.count("\n", 0, offset)
         column = offset - text.rfind("\n", 0, offset) + (0 if breaks else indent)
-        return InputError(f"{self._place(line + breaks)}, column {column}: {error}")
-
-    def _place(self, line: int) -> str:
-        return f"{self.name if self.name.isprintable() else repr(self.name)}, line {line}"
+        return InputError(f"{self.place(line + breaks)}, column {column}: {error}")
 
 
-def _record(
+def record_from(
     found: Example | InputError, raw: str, line: int, offset: int, header: Header | None
 ) -> Record:
     if isinstance(found, InputError):
         return Record(None, None, None, raw, line, offset, found, header)
-    return Record(*found, raw, line, offset, None, header)
+    return Record(found.x, found.y, found.id, raw, line, offset, None, header, found.no_label)
+
+
+def record_of(values: Mapping[str, Any], options: Options) -> Record:
+    """Read one JSON object that comes alone. If it is bad, the error names no place.
+
+    >>> record_of({"id": 7, "body": "Who?"}, Options(text_from="body"))[:3]
+    ({'id': '7', 'text': 'Who?'}, None, 7)
+    """
+    parser = jsonl.JsonLines(options, {})
+    raw = ""
+    try:
+        raw = jsonl.dumps(values)
+        if len(raw) > MAX_LINE:
+            raise InputError(f"the record is larger than {MAX_LINE >> 20} MiB, the limit")
+        return record_from(Labels(parser, "").applied(parser.parse(raw)), raw, 0, 0, None)
+    except InputError as error:
+        return record_from(error, raw, 0, 0, None)
 
 
 def parse_entry(
@@ -264,27 +294,23 @@ def parse_entry(
     >>> parse_entry({b"id": b"7", b"label": b"HUM"})[:3]
     (None, 'HUM', '7')
     """
-    parser = jsonl.JsonLines(options or Options(), {})
-    labels = {"label", "labels", (parser.options.label_from or "label").lower()}
-    untyped = {"id", "text", "tree", (parser.options.text_from or "text").lower()}
+    options = options or Options()
+    labels = {"label", "labels", *map(str.lower, options.names("label_from"))}
+    texts = {"id", "tree", *map(str.lower, options.names("text_from") or TEXTS)}
     raw = jsonl.dumps({_text(k, "replace"): _text(v, "replace") for k, v in fields.items()})
+    values = {}
     try:
         if len(raw) > MAX_LINE:
             raise InputError(f"the entry is larger than {MAX_LINE >> 20} MiB, the limit")
-        values = {}
         for key, value in zip(map(_text, fields), map(_text, fields.values()), strict=True):
             if key.lower() in labels:
                 values[key] = label_lists.from_cell(value)
             else:
-                values[key] = (
-                    (value or None) if key.lower() in untyped else cells.typed_value(value)
-                )
-        example = jsonl.record_of(values, parser.options)
-        if parser.options.label_from == "@root":
-            example = with_implied_label(example, name, parser.options)
-        return Record(example.x, Labels(parser).of(example), example.id, raw, 0, 0)
+                values[key] = (value or None) if key.lower() in texts else cells.typed_value(value)
+        parser = jsonl.JsonLines(options, {})
+        return record_from(Labels(parser, name).applied(parser.example(values)), raw, 0, 0, None)
     except (InputError, UnicodeDecodeError) as error:
-        return Record(None, None, None, raw, 0, 0, InputError(f"{name}: {error}"))
+        return record_from(InputError(f"{name}: {error}"), raw, 0, 0, None)
 
 
 def _text(value: Any, errors: str = "strict") -> str:

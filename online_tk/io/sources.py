@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import re
@@ -47,19 +48,29 @@ def is_decoded(source: Source) -> bool:
     return isinstance(source, io.TextIOBase) or hasattr(source, "encoding")
 
 
+@contextlib.contextmanager
+def opened(source: Source) -> Iterator[IO[Any]]:
+    """A path is opened, and then closed. Anything else is left open."""
+    if source == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
+        yield getattr(sys.stdin, "buffer", sys.stdin)
+    elif isinstance(source, (str, os.PathLike)):
+        with open(source, "rb") as file:
+            yield file
+    else:
+        yield source
+
+
 def chunks(source: Source) -> Iterator[bytes]:
     """The content of `source`, in pieces that are handed on as soon as they arrive."""
     name = name_of(source)
-    if source == "-":
-        source = getattr(sys.stdin, "buffer", sys.stdin)
-    if isinstance(source, (str, os.PathLike)):
-        with open(source, "rb") as file:
-            yield from decompressed(_pieces(file, name), name)
-    else:
-        yield from decompressed(_pieces(source, name), name)
+    with opened(source) as file:
+        yield from decompressed(pieces(file, name), name)
 
 
-def _pieces(file: Any, name: str) -> Iterator[bytes]:
+def pieces(file: Any, name: str) -> Iterator[bytes]:
+    """The bytes of an open file as they are, and text as UTF-8."""
     # A buffered `read` would wait for a pipe to fill the whole chunk.
     read = getattr(file, "read1", None) or getattr(file, "readline", None) or file.read
     try:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import errno
-import functools
 import os
 import tempfile
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from online_tk.io.folders import File, files_of
-from online_tk.io.formats.base import Options
+from online_tk.io.formats.base import NAMING, Options
+from online_tk.io.formats.label_lists import Spellings
 from online_tk.io.models import file as model_file
 from online_tk.kernels import WordVectors
 from online_tk.kernels.base import Kernel
@@ -21,7 +21,7 @@ from online_tk.learners.kernel_learner import kernel_of
 from online_tk.learners.preparation import steps_of
 from online_tk.learners.recommended import reads_content
 from online_tk.recipes import building, preparing, resuming
-from online_tk.recipes.recipe import COLUMNS, Recipe
+from online_tk.recipes.recipe import Recipe
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
 from online_tk.streaming.doubt import Doubt
@@ -143,40 +143,42 @@ class Job(Observer):
                 self._prepare_with(found + steps_of(self.model.prepare)[len(self._viewing()) :])
                 if isinstance(found[0], SpacyParser):
                     preparing.check_parser(found[0])
+            elif self._kernel is not None and self.options().selects:
+                _check_all_are_read(self._kernel, x, self.recipe.group)
             self._is_new = False
 
     # Reading.
 
-    def options(self, start: bytes | None = None, *, labelled: bool = True) -> Options:
-        """The reader's options. Given a file's `start`, columns that it lacks are not asked for."""
+    def options(self, *, labelled: bool = True) -> Options:
+        """The reader's options. A column that only the model remembers need not be there."""
+        saved = self.recipe.options(documents=None)
+        asked = self._asked.options(documents=None)
         chosen: dict[str, Any] = self.task.reading() if labelled else {"label": None}
-        for name in COLUMNS:
-            column = getattr(self.recipe, name)
-            if column is not None and (
-                (labelled and column.startswith("@"))
-                or column == "@root"  # The model has never seen a root's label.
-                or start is None
-                or column.encode("ascii", "ignore").lower() in _ascii(start).lower()
-            ):
-                chosen[name] = column
+        chosen["optional"] = [name for name in NAMING if getattr(asked, name) is None]
+        # Of the labels that no column holds, the model has never seen only a root's.
+        if not labelled and asked.label_from is None and saved.implied in ("@file", "@folder"):
+            chosen["label_from"] = None
         if not self._is_new and not self._viewing():
             chosen["view"] = self._view()
-        return self._asked.options(documents=self._documents, **chosen)
+        known = [*getattr(self.model, "classes", ()), *(self.recipe.labels or ())]
+        return self.recipe.options(
+            documents=self._documents,
+            labelled=labelled,
+            only_named=self._kernel is None,
+            spellings=Spellings([*known, *(self.recipe.positive or ())]),
+            **chosen,
+        )
 
     def files(self, paths: Sequence[str | File], *, labelled: bool = True) -> list[File]:
         """The files that these paths, folders and patterns stand for."""
-        files = files_of(paths, self.recipe.format, self.options(b"", labelled=labelled))
+        files = files_of(paths, self.recipe.format, self.options(labelled=labelled))
         self._remember(_common_parser(files))
         return files
 
     def records(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
         """The records of these files, as they are read."""
-        return read_batches(
-            self.files(paths, labelled=labelled),
-            functools.partial(self.options, labelled=labelled),
-            encoding=self.recipe.encoding,
-            is_label=None if labelled else self._knows,
-        )
+        files = self.files(paths, labelled=labelled)
+        return read_batches(files, self.options(labelled=labelled), encoding=self.recipe.encoding)
 
     def batches(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
         """The same, with raw text parsed a batch at a time."""
@@ -188,13 +190,6 @@ class Job(Observer):
     def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
         """The labelled examples of these files, or a ranker's groups."""
         return labelled(self.task, self.batches(paths), rejects, self.recipe.group)
-
-    def _knows(self, word: str) -> bool:
-        """Whether a line's first word could be one of this model's labels."""
-        classes = getattr(self.model, "classes", ())
-        if not classes or not all(isinstance(label, str) for label in classes):
-            return True
-        return any(self.labels(part) in classes for part in (word, *word.split(",")))
 
     # Saving.
 
@@ -245,6 +240,23 @@ def _kernel_of(model: Any) -> Kernel | None:
     return None if reads_content(model) else kernel_of(model)
 
 
+def _check_all_are_read(kernel: Kernel, x: Mapping[str, Any], group: str | None) -> None:
+    """Refuse a column that was named, but that makes no difference to what the kernel sees."""
+
+    def is_read(name: str) -> bool:
+        try:
+            return bool(kernel.view({k: v for k, v in x.items() if k != name}) != kernel.view(x))
+        except InputError:
+            return True
+
+    for name, value in x.items():
+        if name not in ("id", group) and value is not None and not is_read(name):
+            raise preparing.FlagError(
+                f"the kernel does not read the column {brief(name)}: add a part that has it as "
+                "`on`, or leave out --kernel"
+            )
+
+
 def _common_parser(files: Sequence[File]) -> DocumentParser | None:
     """The parser of all these files, with the format and the language left open if they differ."""
     parsers = [file.options.documents for file in files if file.options.documents is not None]
@@ -256,8 +268,3 @@ def _common_parser(files: Sequence[File]) -> DocumentParser | None:
     if any(parser.language != first.language for parser in parsers):
         return changed(first, language=None)
     return first
-
-
-def _ascii(data: bytes) -> bytes:
-    """The ASCII characters of a text, whatever its encoding."""
-    return data.translate(None, bytes([0, *range(128, 256)]))

@@ -126,7 +126,7 @@ def batches(
     steps: list[Any] = []
     options = recipe.options()
     files = files_of(paths, recipe.format, options)
-    for batch in read_batches(files, lambda _: options, encoding=recipe.encoding):
+    for batch in read_batches(files, options, encoding=recipe.encoding):
         if batch.name != name and (xs := batch.examples()):
             name = batch.name
             steps = choose(xs[0])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from online_tk.io.formats.base import Options
+from online_tk.io.formats.base import Names, Options
 from online_tk.streaming.labels import Labels
 from online_tk.trees.sources.documents import KINDS, DocumentParser, changed
 from online_tk.utils.errors import InputError
@@ -19,7 +19,6 @@ LIMITS = ("max_depth", "max_nodes")
 CLEANING = ("clean", "lowercase", "blank_inner", *LIMITS)
 DOCUMENT = ("attributes", "text", "values", "identifiers", "language", "functions")
 LABEL_MEANING = ("label_before", "positive", "literal_labels")
-COLUMNS = ("label_from", "text_from")
 
 
 def _for_now() -> Any:
@@ -68,8 +67,9 @@ class Recipe:
     positive: tuple[str, ...] | None = None
     literal_labels: bool | None = None
     labels: tuple[str, ...] | None = None
-    label_from: str | None = None
-    text_from: str | None = None
+    label_from: Names = None
+    text_from: Names = None
+    field_from: Names = None
     group: str | None = None
 
     format: str | None = _for_now()
@@ -149,6 +149,9 @@ class Recipe:
             "label_from": self.label_from,
             "label_separator": self.label_separator,
             "text_from": self.text_from,
+            "fields": self.field_from,
+            "group": self.group,
+            "literal": bool(self.literal_labels),
             "columns": self.columns,
             "view": None,
         }

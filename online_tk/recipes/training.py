@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from online_tk.io import folders, sources
+from online_tk.io import folders
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.base import preparation_of
 from online_tk.learners.classifier import learn_example
@@ -269,7 +269,7 @@ class Training:
         job, recipe = self._job, self._recipe
         parts = []
         for path in map(os.path.abspath, paths):
-            options = job.options(next(sources.chunks(path), b""))
+            options = job.options()
             for first in range(step):
                 parts.append(
                     Partition(

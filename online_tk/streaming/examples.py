@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from online_tk.features.fields import names
-from online_tk.io.labels import is_declined
 from online_tk.io.records import Record
 from online_tk.learners.base import (
     preparation_of,
@@ -16,8 +15,6 @@ from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.utils.errors import InputError, brief
-
-NO_LABEL = "the record has no label; --label-from says where to find one, such as @folder"
 
 
 class Example(NamedTuple):
@@ -50,23 +47,16 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
             if record.error is not None:
                 rejects(record.raw, record.error)
                 continue
-            if record.y is None and task.needs_labels and is_declined(record.x):
+            if record.y is None and task.needs_labels and record.no_label is None:
                 continue  # The reader has said so.
             try:
                 if record.y is None and task.needs_labels:
-                    raise InputError(NO_LABEL + _array_hint(batch.name, record))
+                    raise InputError(record.no_label)
                 y = task.target(record.y)
             except InputError as error:
                 rejects(record.raw, placed(batch.name, record, error))
             else:
                 yield Example(record.x, y, batch.name, (record,), batch.done)
-
-
-def _array_hint(name: str, record: Record) -> str:
-    tree = (record.x or {}).get("tree")
-    if record.id != name or getattr(tree, "label", None) != "array":
-        return ""
-    return ". The file is one JSON document; if its items are records, jq -c '.[]' converts it"
 
 
 def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:

@@ -39,7 +39,18 @@ _CODECS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\xfd7zXZ\x00": functools.partial(lzma.LZMADecompressor, memlimit=256 << 20),
     **dict.fromkeys(_BZ2, bz2.BZ2Decompressor),
 }
-_ARCHIVES = {b"PK\x03\x04": "a zip archive or a workbook", b"\x28\xb5\x2f\xfd": "a zstd file"}
+ZIP = b"PK\x03\x04"
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+PARQUET = b"PAR1\x15"  # The last byte starts the first page, and tells it from a line of text.
+_CONVERT = "which is not lines of text: online-tk convert can rewrite it"
+_ARCHIVES = {
+    ZIP: f"a zip archive or a workbook, {_CONVERT}",
+    OLD_WORKBOOK: f"a workbook, {_CONVERT}",
+    PARQUET: f"Parquet, {_CONVERT}",
+    b"\x28\xb5\x2f\xfd": "a zstd file: unpack it",
+    b"ARROW1\0": "an Arrow or Feather file: save it as Parquet",
+    b"SQLite format 3\0": "a SQLite database: export a table as CSV",
+}
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError)
 
 
@@ -63,7 +74,7 @@ def decompressed(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
             break
     for magic, kind in _ARCHIVES.items():
         if head.startswith(magic):
-            raise InputError(f"{name} is {kind}: unpack it, or save it as text")
+            raise InputError(f"{name} is {kind}")
     codec = next((codec for magic, codec in _CODECS.items() if head.startswith(magic)), None)
     if codec is None:
         yield from itertools.chain([head], rest)
@@ -82,23 +93,27 @@ def decompressed(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
         raise InputError(f"{name}: the compressed data is damaged ({error})") from None
 
 
+def check_expansion(name: str, stored: int, expanded: int) -> None:
+    if expanded > FREE_BYTES + MAX_EXPANSION * stored:
+        raise InputError(
+            f"{name} expands more than {MAX_EXPANSION} times, which is the limit: "
+            "if you trust it, save it uncompressed"
+        )
+
+
 def _expand(
     pieces: Iterable[bytes], codec: Callable[[], _Decompressor], name: str
 ) -> Iterator[bytes]:
     """Decompress one member after another. Zeros between them are padding."""
-    allowance = FREE_BYTES
+    stored = expanded = 0
     member = None
     for data in pieces:
-        allowance += MAX_EXPANSION * len(data)
+        stored += len(data)
         while member is not None or (data := data.lstrip(b"\0")):
             member = member or codec()
             output = member.decompress(data, CHUNK)
-            allowance -= len(output)
-            if allowance < 0:
-                raise InputError(
-                    f"{name} expands more than {MAX_EXPANSION} times, which is the limit: "
-                    "if you trust it, decompress it first"
-                )
+            expanded += len(output)
+            check_expansion(name, stored, expanded)
             yield output
             if member.eof:
                 data = member.unused_data

@@ -42,7 +42,8 @@ def test_a_bad_file_stops_the_command_or_is_skipped(cli):
 
 def test_an_array_of_records_is_told_from_a_document(cli):
     Path("train.json").write_text('[{"label": "a", "text": "b"}]')
-    assert "jq -c" in cli("learn", "train.json").error
+    assert cli("learn", "train.json", "--json").json["examples"] == 1
+    assert "one JSON document" in cli("learn", "train.json", "--format=json").error
 
 
 def test_functions_are_examples(cli):

@@ -67,5 +67,5 @@ def test_an_empty_text_gets_no_label(cli, spacy_model):
 def test_test_labels_that_are_no_classes_of_the_model_are_pointed_out(cli):
     cli("learn", "-", *SST, stdin="tree,label\n(S a),1\n(S b),0\n")
     warning = "no test label is a class of the model"
-    assert warning in cli("predict", *MODEL, "--evaluate", stdin="tree,label\n(S a),1.0\n").err
-    assert warning not in cli("predict", *MODEL, "--evaluate", stdin="tree,label\n(S a),1\n").err
+    assert warning in cli("predict", *MODEL, "--evaluate", stdin="tree,label\n(S a),yes\n").err
+    assert warning not in cli("predict", *MODEL, "--evaluate", stdin="tree,label\n(S a),1.0\n").err

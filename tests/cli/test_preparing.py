@@ -74,12 +74,13 @@ def test_column_names_are_remembered_where_a_file_has_them(cli):
     assert cli("predict", "--model", "m", stdin="bbb bbb\n").lines == ["y"]
 
 
-def test_a_first_word_is_a_label_only_if_the_model_knows_it(cli):
+def test_a_raw_line_is_all_text_unless_the_format_says_otherwise(cli):
     flags = ["--kernel", "sequence(on=text)", "--format", "labelled", "--model", "m"]
     cli("learn", "-", *flags, stdin="x name something\ny something else\n")
     model = tk.load("m")
-    for line, text in [("name something", "name something"), ("y something", "something")]:
-        answer = cli("predict", "--model", "m", "--json", stdin=line).json
+    for format, text in [([], "y something"), (["--format=labelled"], "something")]:
+        lines = cli("predict", "--model", "m", "--json", *format, stdin="y something\n" * 9).lines
+        answer = json.loads(lines[0])
         assert answer["probabilities"] == pytest.approx(model.predict_proba_one({"text": text}))
 
 

@@ -27,7 +27,7 @@ def test_resuming_never_replaces_an_svmlight_model(cli, pack):
 
 def test_text_under_an_unknown_name(cli):
     Path("t.csv").write_text("label,body\na,Where is my parcel?\n")
-    assert cli("learn", "t.csv").error.count("name its column with --text-from") == 1
+    assert cli("learn", "t.csv").error.count("name what to read with --text-from") == 1
 
 
 def test_a_sentence_given_for_a_file(cli):
@@ -48,7 +48,7 @@ def test_a_spreadsheet_with_its_own_column_names(cli, spacy_model):
     rows = "Ticket,Customer message,Team\r\n1,Refund my payment.,Billing\r\n2,Ship it now.,Post\r\n"
     Path("old.csv").write_bytes(rows.encode("utf-8-sig"))
     Path("new.csv").write_text("Ticket,Customer message\n3,Ship it.\n4,Refund my payment.\n")
-    assert "--text-from and --label-from" in cli("learn", "old.csv").error
+    assert "any label with --label-from; there are 'ticket'" in cli("learn", "old.csv").error
     names = ("--text-from=Customer message", "--label-from=Team", "--parser", spacy_model)
     assert cli("learn", "old.csv", *names, "--model=m").status == 0
     assert cli("predict", "new.csv", "--model=m").lines == ["Post", "Billing"]

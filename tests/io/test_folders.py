@@ -65,11 +65,13 @@ def test_the_class_of_a_pattern():
     assert found("pages/[a].xml") == [("pages/[a].xml", None)]
 
 
-def test_order_by_class_is_reported_or_undone(caplog):
+def test_order_by_class_is_undone_or_reported(caplog):
     put({f"all/{kind}/{i}.xml": "<a/>" for kind in "ab" for i in range(10)})
-    mixed = found("all", label_from="@folder", shuffle=True)
+    mixed = found("all", label_from="@folder")
+    assert sorted(mixed) == found("all", label_from="@folder", shuffle=False) != mixed
     assert not caplog.text
-    assert sorted(mixed) == found("all", label_from="@folder") != mixed
+    put({f"bank/{kind}/1.mrg": "(S a)" for kind in "ab"})
+    assert [y for _, y in trees("bank", label_from="@folder")] == ["a", "b"]
     assert "in order of class" in caplog.text
 
 

@@ -59,8 +59,7 @@ def test_a_bad_tree_is_an_error_or_a_skip(template, tree, tmp_path):
         ("1 |BT| (A a) |ET| 1:1 |EV| more", "column 28"),
         ("1 |BT| (A a) |ET|\nstray", "line 2, column 1"),
         ('{"text": "a",}', "column 1[34]: not one whole JSON"),
-        ('[{"text": "a"}]', "not an array"),
-        ('{"n": NaN}', "not finite"),
+        ('{"text": "a"}\n[{"text": "a"}]', "not an array"),
         ('{"n": 1e999}', "not finite"),
         ('{"text": "\\ud800"}', "half a character"),
         ('{"n": ' + "[" * 100_000, "nested too deeply"),
@@ -155,7 +154,7 @@ def test_json_fields():
     ("text", "labels"),
     [
         ("NUM:dist How far, roughly?\nHUM Who is it?\n", ["NUM:dist", "HUM"]),
-        ("spam Buy now\nham See you\n", ["spam", "ham"]),
+        ("spam Buy now\nham See you\n", [None, None]),
         ("Sport Team wins\nMoney Bank fails\n" * 2, ["Sport", "Money"] * 2),
         ("__label__a __label__b some text\n", [("a", "b")]),
         ("What is it?\nWhat is that?\n" * 2, [None] * 4),

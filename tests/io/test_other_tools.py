@@ -158,7 +158,7 @@ def test_a_doubtful_first_word_is_reported(caplog):
     examples("warm room\ncold bath\n", format="labelled")
     assert labels("<s> warm room </s>\n" * 4) == [None] * 4
     assert not caplog.text
-    examples("warm room\ncold bath\n")
+    examples("warm room\nwarm bath\n")
     assert "a guess: give the format option, labelled or text" in caplog.text
 
 

@@ -38,7 +38,7 @@ def test_layouts(delimiter, top, quoting, order, field):
 
 
 @pytest.mark.parametrize(
-    "text", ["kind,words\na,b c\nb,c d\n", "a\t3\tsome text\nb\t4\tmore text\n"]
+    "text", ["kettle\trepairs\nlamp\tdelivery\n", "a\t3\tsome text\nb\t4\tmore text\n"]
 )
 def test_ambiguity_is_named(text):
     with pytest.raises(InputError, match=r"line 1.*is a header.*columns option"):
@@ -160,7 +160,7 @@ def test_one_named_column_marks_a_header_with_spaces(tmp_path):
     path.write_text("Ticket,Customer message\n7,Where is my parcel?\n")
     ((x, y),) = read(path, text_from="Customer message")
     assert (x, y) == ({"ticket": 7, "text": "Where is my parcel?"}, None)
-    with pytest.raises(InputError, match=r"'Body'; there are \['ticket', 'customer message'\]"):
+    with pytest.raises(InputError, match=r"'Body'; there are 'ticket', 'customer message'"):
         list(read(path, text_from="Body"))
 
 

@@ -96,7 +96,7 @@ def test_what_is_forgotten_has_left_the_disk_when_the_answer_comes(server):
 BAD = [
     ("/learn", b'{"tree": ', 400, "not valid JSON"),
     ("/learn", b"\xff\xfe", 400, "UTF-8"),
-    ("/learn", b'{"f": NaN}', 400, "finite"),
+    ("/learn", b'{"f": 1e999}', 400, "finite"),
     ("/learn", b"[" * 100_000, 400, "nested"),
     ("/learn", "text", 422, "expected an object"),
     ("/learn", {}, 422, "no fields"),

@@ -20,7 +20,6 @@ from online_tk.io import reading, sources
 from online_tk.io.records import Record
 from online_tk.recipes.job import Job
 from online_tk.streaming.batches import placed
-from online_tk.streaming.examples import NO_LABEL
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.tasks import Classification
@@ -77,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _records(args: argparse.Namespace, job: Job) -> Iterator[tuple[str, Record]]:
     for path in args.files:
-        options = job.options(inputs.start_of(path))
+        options = job.options()
         for record in reading.records(
             path, format=args.format, encoding=args.encoding, options=options
         ):
@@ -86,5 +85,5 @@ def _records(args: argparse.Namespace, job: Job) -> Iterator[tuple[str, Record]]
 
 def _correct(live: LiveModel, record: Record) -> None:
     if record.y is None:
-        raise InputError(NO_LABEL)
+        raise InputError(record.no_label or "the record has no label")
     live.apply(Step("correct", record.x, live.task.target(record.y), record.id))

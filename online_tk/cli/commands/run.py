@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     )
     with Checkpoint(args.model) as checkpoint:
         job = Job.at(recipe, checkpoint)
-        feed.options = job.options(inputs.start_of(args.feed))
+        feed.options = job.options()
         with Run(
             feed,
             model=job.model,

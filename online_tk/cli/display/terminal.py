@@ -22,12 +22,14 @@ from online_tk.utils.text import printable
 _FLAGS = {
     "choose one with `on`": "choose one with --on",
     "use WordNet() or Superconcepts(measure)": "use --wordnet superconcepts",
+    "the fields option": "--field",
+    "label=str keeps": "--literal-labels keeps",
     "give the encoding option": "give --encoding",
     "for raw text use a SpacyParser": "for raw text give --parser",
     "needs a word similarity, such as word vectors": "needs --vectors or --wordnet",
     "as in load(path, similarity=WordVectors(...))": "with --vectors",
 }
-_OPTIONS = re.compile(r"the (label_from|text_from|columns|format) option")
+_OPTIONS = re.compile(r"the (label_from|text_from|label_separator|columns|format) option")
 _NO_TREE = re.compile(r"(no field holds a Tree or bracketed text).*?(; the example has .*)")
 
 

@@ -7,10 +7,11 @@ import errno
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from online_tk.cli.display import terminal
 from online_tk.cli.options import values as flags
-from online_tk.io import folders, sources
+from online_tk.io import folders
 from online_tk.streaming.rejects import Rejects
 from online_tk.trees.sources.documents import KINDS
 from online_tk.utils.errors import InputError
@@ -40,7 +41,7 @@ def add_options(
         "--format",
         choices=folders.FORMATS,
         metavar="NAME",
-        help=f"{', '.join(folders.FORMATS)} (default: by ending, or detected)",
+        help=f"{', '.join(folders.FORMATS)} (default: by mark, header or ending)",
     )
     add("--encoding", metavar="NAME", help="such as latin-1 (default: UTF-8, or as a mark says)")
     add(
@@ -64,18 +65,30 @@ def add_options(
 def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
     """The flags that say what a record means, wherever it comes from."""
     add = parser.add_argument_group("records").add_argument
-    add("--text-from", metavar="NAME", help="the column or JSON key that holds the raw text")
+    repeated: dict[str, Any] = {"action": "append", "metavar": "NAME"}
+    add(
+        "--text-from",
+        **repeated,
+        help="the column or JSON key that holds the text, or a path such as data.body; "
+        "may be repeated",
+    )
+    add(
+        "--field",
+        **repeated,
+        dest="field_from",
+        help="a further column to learn from: a text, category, number or tree; may be repeated",
+    )
     add(
         "--label-from",
-        metavar="NAME",
-        help="the column, JSON key or CoNLL comment that holds the label; "
-        "or @file, @folder, @root, @document, @document:NAME",
+        **repeated,
+        help="the column, JSON key or CoNLL comment that holds the label; or @file, @folder, "
+        "@root, @document, @document:NAME. Repeat it for several columns of labels",
     )
     if labels:
         add(
             "--label-separator",
             metavar="TEXT",
-            help="what stands between several labels of one record, such as '#' (default: a comma)",
+            help="what stands between several labels of one record, such as '#' (default: , ; |)",
         )
         add(
             "--label-before",
@@ -92,7 +105,7 @@ def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) 
             "--literal-labels",
             action="store_true",
             default=None,
-            help="keep SVM-light's 1, +1 and -1 as text, as for classes 1, 2, 3",
+            help="keep each label as it is written: NULL, 1.0 beside 1, or SVM-light's +1",
         )
 
 
@@ -130,13 +143,6 @@ def check_files(paths: Sequence[str]) -> None:
             os.stat(path)
             if not os.access(path, os.R_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
-
-
-def start_of(path: str) -> bytes | None:
-    """The first bytes of a file, if it is one that has any."""
-    if not os.path.isfile(path):
-        return None
-    return next(sources.chunks(path), None) or None
 
 
 def check_apart(flag: str, path: str | None, others: Sequence[str | None]) -> None:

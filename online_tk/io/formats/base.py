@@ -6,9 +6,11 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from online_tk.io.formats.label_lists import Spellings
 from online_tk.trees import syntax
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.trees.tree import Tree, fold
@@ -19,23 +21,35 @@ from online_tk.utils.lines import Line
 SPACE = syntax.SPACE
 COMMENT = re.compile(r"#(?: |$|#|[\w.:]+ ?=)")
 WORD = re.compile(rf"[^{SPACE}]+")
-# The values of `label_from` that name no field: see io/implied.py.
+# The values of `label_from` that name no field.
 IMPLIED = ("@file", "@folder", "@root")
+# The options that name columns.
+NAMING = ("label_from", "text_from", "fields")
+NO_LABEL = "the record has no label; the label_from option says where to find one, such as @folder"
+
+Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class Options:
-    """The choices of `tk.read` that say what a record means."""
+    """The choices of `tk.read` that say what a record means, and those of the commands."""
 
     label: Callable[[Any], Any] | None = None
-    label_from: str | None = None
+    label_from: Names = None
     multilabel: bool = False
-    text_from: str | None = None
+    text_from: Names = None
     columns: Sequence[str] | None = None
     view: Any = "grct"
     documents: DocumentParser | None = None
     folder: str | None = None  # For @folder, if it is not the one that holds the file.
     label_separator: str | None = None
+    fields: Names = None
+    group: str | None = None  # A column that is always kept, and is never the text.
+    optional: Sequence[str] = ()  # Those of NAMING whose columns an input need not have.
+    labelled: bool = True  # Whether labels are wanted. If not, none is guessed or warned of.
+    literal: bool = False  # Whether every label stays just as it is written.
+    only_named: bool = False  # For a learner that would read any field that it is given.
+    spellings: Spellings = field(default_factory=Spellings, compare=False)  # Shared by all files.
 
     def __post_init__(self) -> None:
         if self.label is not None and not callable(self.label):
@@ -43,11 +57,8 @@ class Options:
                 f"label must be a function, not {brief(self.label)}: "
                 "to name a column or a comment, use label_from"
             )
-        for name in ("label_from", "text_from"):
-            if not isinstance(getattr(self, name), str | None):
-                raise InputError(f"{name} must be a name, not {brief(getattr(self, name))}")
-        names = () if self.columns is None else self.columns
-        if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
+        self._check_names()
+        if self.columns is not None and not _are_names(self.columns):
             raise InputError(f"columns must be a list of names, not {brief(self.columns)}")
         separator = self.label_separator
         if separator is not None and not (separator and isinstance(separator, str)):
@@ -58,6 +69,44 @@ class Options:
                 f"documents must be a format or a trees.DocumentParser, not {brief(self.documents)}"
             )
 
+    def _check_names(self) -> None:
+        for option in NAMING:
+            given = getattr(self, option)
+            if not isinstance(given, str | None) and not _are_names(given):
+                raise InputError(f"{option} must be a name or a list of names, not {brief(given)}")
+        labels, texts, fields = (list(map(str.lower, self.names(option))) for option in NAMING)
+        if len(labels) > 1 and any(name.startswith("@") for name in labels):
+            raise InputError(f"only columns can give labels together, not {brief(labels)}")
+        if both := [name for name in (*texts, *fields) if name in labels]:
+            raise InputError(f"{brief(both[0])} holds the label, so it cannot also be learned from")
+        if "id" in fields:
+            raise InputError("the id only tells examples apart, and cannot be learned from")
+        if self.documents is not None and self.selects:
+            raise InputError("a document is read alone, with no further texts or fields")
+
+    def names(self, option: str) -> tuple[str, ...]:
+        """The columns that one of NAMING names."""
+        given = getattr(self, option) or ()
+        names = (given,) if isinstance(given, str) else dict.fromkeys(given)
+        return tuple(name for name in names if name not in IMPLIED)
+
+    def required(self, option: str) -> tuple[str, ...]:
+        return () if option in self.optional else self.names(option)
+
+    @cached_property
+    def implied(self) -> str | None:
+        """The one of IMPLIED that gives the label, if any."""
+        return next((name for name in IMPLIED if self.label_from in (name, [name], (name,))), None)
+
+    @property
+    def selects(self) -> bool:
+        """Whether `x` is to have only the named columns."""
+        return bool(self.names("fields")) or len(self.names("text_from")) > 1
+
+    @property
+    def keeps_spelling(self) -> bool:
+        return self.literal or self.label is str
+
     def changed(self, **changes: Any) -> Options:
         return replace(self, **changes)
 
@@ -65,10 +114,15 @@ class Options:
         return self.folder or os.path.basename(os.path.dirname(os.path.abspath(path)))
 
 
+def _are_names(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+
+
 class Example(NamedTuple):
     x: dict[str, Any] | None  # None for a label that arrives without its example.
     y: Any = None
     id: Any = None
+    no_label: str | None = NO_LABEL  # What to say if `y` is missed. None: pass over the example.
 
 
 class Header(NamedTuple):
@@ -94,7 +148,7 @@ class Format:
     only as a record is handed on, so that reading can resume after any of them.
     """
 
-    has_names = False  # Whether there is anything for `label_from` to name.
+    can_name: Sequence[str] = ()  # Those of NAMING for which a record has anything to name.
     ends_itself = False  # Whether a record that parses is whole, even with no line ending.
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
@@ -105,6 +159,17 @@ class Format:
     def warn(self, message: str) -> None:
         """Say what was guessed. A reader logs each message once."""
         self.warnings.append(message)
+
+    def warn_if_labelled(self, message: str) -> None:
+        if self.options.labelled:
+            self.warn(message)
+
+    def label_name(self) -> str | None:
+        """What `label_from` names, in a format that takes its label from one place."""
+        names = self.options.names("label_from")
+        if len(names) > 1 and self.options.required("label_from"):
+            raise InputError("only a table or JSON can have its labels in several places")
+        return names[0] if len(names) == 1 else None
 
     def header(self) -> Header | None:
         return None

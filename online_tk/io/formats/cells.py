@@ -6,6 +6,7 @@ import csv
 import functools
 import math
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from online_tk.io.formats import jsonl
@@ -19,7 +20,16 @@ _DECIMAL = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]*+|(?=[eE]))|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 )
 _FORMULA = re.compile(r"[\t\r]|\s*+[-=+@]")
-_WORDS = {"true": True, "false": False, **dict.fromkeys(["", "nan", "n/a", "#n/a", "null"])}
+# What spreadsheets, databases and data frames write where they have no value.
+MISSING = {
+    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"),
+    *("NULL", "null", "\\N", "NaN", "nan", "<NA>"),
+}
+_WORDS = {
+    "true": True,
+    "false": False,
+    **dict.fromkeys(["", "n/a", *map(str.lower, MISSING)]),
+}
 _COMMA = re.compile(r"[-+−]?[0-9]+,[0-9]+")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}([,.\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*+([.,][0-9]+)?")
 
@@ -34,8 +44,7 @@ def split(text: str, delimiter: str) -> list[str]:
         return text.split(delimiter)
     if ' "' in text or '" ' in text:
         text = _quoted_cell(delimiter).sub(r"\1", text)
-    if len(text) > csv.field_size_limit():  # The module has one limit, of 128 KiB at first.
-        csv.field_size_limit(len(text))
+    _allow(len(text))
     # csv.writer may leave a lone carriage return unquoted, and csv.reader would end the row there.
     reader = csv.reader([text.replace("\r", "\0")], delimiter=delimiter, strict=True)
     try:
@@ -50,6 +59,28 @@ def split(text: str, delimiter: str) -> list[str]:
         ]
         cause = 'text follows a closing quote: write a quote in a cell as ""'
         raise Fault(cause, ends[0] if ends else 0) from None
+
+
+def _allow(size: int) -> None:
+    if size > csv.field_size_limit():  # The module has one limit, of 128 KiB at first.
+        csv.field_size_limit(size)
+
+
+def rows_in(texts: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows in these lines, whatever their faults, each with the line that ends it."""
+    _allow(sum(len(text) + 1 for text in texts))
+    lines = (text.replace("\r", " ") + "\n" for text in texts)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def ends_open(text: str, delimiter: str) -> bool:
+    """Whether the text ends inside a quoted cell."""
+    try:
+        split(text, delimiter)
+    except Fault as fault:
+        return isinstance(fault, Unclosed)
+    return False
 
 
 def split_loosely(text: str, delimiter: str) -> list[str]:
@@ -80,12 +111,12 @@ def offset_of(text: str, row: list[str], index: int) -> int:
 @functools.cache
 def _opening(delimiter: str) -> re.Pattern[str]:
     """A cell that opens with a quote, up to the closing one."""
-    return re.compile(rf'(?:^|(?<={delimiter})) *+("(?:[^"]++|"")*+(?:"|\Z)) *+')
+    return re.compile(rf'(?:^|(?<=[{delimiter}])) *+("(?:[^"]++|"")*+(?:"|\Z)) *+')
 
 
 @functools.cache
 def _quoted_cell(delimiter: str) -> re.Pattern[str]:
-    return re.compile(rf"{_opening(delimiter).pattern}(?={delimiter}|\Z)")
+    return re.compile(rf"{_opening(delimiter).pattern}(?=[{delimiter}]|\Z)")
 
 
 def quote(cell: str) -> str:
@@ -131,11 +162,15 @@ def respell(cell: str, point: str | None) -> str:
     return plain if _INTEGER.fullmatch(plain) or _DECIMAL.fullmatch(plain) else cell
 
 
+def is_number(cell: str) -> bool:
+    return any(form.fullmatch(cell) for form in (_INTEGER, _DECIMAL, _COMMA, _GROUPED))
+
+
 def _needs_guard(text: str, typed: bool) -> bool:
     """Whether an apostrophe goes before `text`. One that could pass for a guard gets one too."""
     bare = text.lstrip("'")
     value = bare.strip()
-    if not bare or (typed and not isinstance(typed_value(value), str)):
+    if not bare or bare in MISSING or (typed and not isinstance(typed_value(value), str)):
         return True
     if typed and any(respell(value, point) != value for point in ".,"):
         return True
@@ -144,8 +179,8 @@ def _needs_guard(text: str, typed: bool) -> bool:
 
 def harmless(cell: str) -> str:
     """The cell, after an apostrophe if a spreadsheet would run it. A signed number stays one."""
-    is_number = re.fullmatch(r" *+[-+][0-9.,]++(?:[eE][-+]?[0-9]++)?%? *+", cell)
-    return f"'{cell}" if _FORMULA.match(cell) and not is_number else cell
+    is_signed = re.fullmatch(r" *+[-+][0-9.,]++(?:[eE][-+]?[0-9]++)?%? *+", cell)
+    return f"'{cell}" if _FORMULA.match(cell) and not is_signed else cell
 
 
 def read_cell(cell: str, *, typed: bool) -> Any:

@@ -6,7 +6,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.io.formats.base import WORD, Example, Fault, Format, Options, label_texts, only_field
+from online_tk.io.formats.base import (
+    NO_LABEL,
+    WORD,
+    Example,
+    Fault,
+    Format,
+    Options,
+    label_texts,
+    only_field,
+)
+from online_tk.io.formats.fields import lacking_label
 from online_tk.trees.dependency import UNKNOWN, DependencyParse, WordError
 from online_tk.trees.syntax import MAX_NODES
 from online_tk.trees.views import as_view
@@ -47,13 +57,13 @@ _PREDICTED = {
 class Conllu(Format):
     """The label is a sentence's comment, or one that holds for its whole document."""
 
-    has_names = True
+    can_name = ("label_from",)
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
         super().__init__(options, state)
         self._open: list[Line] = []
         self._view = as_view(options.view)
-        name = options.label_from or "label"
+        name = self.label_name() or "label"
         name = "newdoc id" if name == "@document" else name
         self._comment = name.removeprefix("@document:")
         self._inherited = name.startswith(("@document:", "newdoc ", "meta::"))
@@ -98,7 +108,10 @@ class Conllu(Format):
             name = comments.get("sent_id") or " ".join(words)
             raise Fault(f"sentence {name[:80]!r}: {error}", getattr(error, "offset", 0)) from None
         y = self.state.get("document") if self._inherited else comments.get(self._comment)
-        return Example(x, y or None, comments.get("sent_id"))
+        if y is None and "label_from" in self.options.optional:
+            y = comments.get("label")
+        why = NO_LABEL if y else lacking_label((self._comment,), tuple(comments), "comment")
+        return Example(x, y or None, comments.get("sent_id"), why)
 
     def write(self, example: Example) -> str:
         parse = only_field(example.x, "parse", DependencyParse, "dependency parse (see view=None)")

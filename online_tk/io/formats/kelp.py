@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from online_tk.io.formats.base import (
-    IMPLIED,
     SPACE,
     WORD,
     Example,
@@ -42,7 +41,7 @@ class Kelp(Format):
     A regression label is `name:value`. Of several, `label_from` picks one by its name.
     """
 
-    has_names = True
+    can_name = ("label_from",)
 
     def parse(self, text: str) -> Example:
         at = _skip_labels(text, 0)
@@ -76,15 +75,15 @@ class Kelp(Format):
         return Example(x, tuple(labels) if len(labels) > 1 else labels[0] if labels else None)
 
     def _chosen(self, labels: list[str]) -> list[str]:
-        name = self.options.label_from
-        if name in (None, *IMPLIED):
+        name = self.label_name()
+        if name is None:
             return labels
         found = [
             named[2] for named in map(_NAMED_NUMBER.fullmatch, labels) if named and named[1] == name
         ]
-        if labels and not found:
+        if labels and not found and self.options.required("label_from"):
             raise Fault(f"no label is written as {brief(f'{name}:NUMBER')}, among {brief(labels)}")
-        return found
+        return found or labels
 
     def convert_label(self, label: Any) -> Any:
         """`r:1.5` is its value. `rating:5` may be a class, unless `label` refuses it."""

@@ -1,4 +1,4 @@
-"""Several labels in one value, as JSON, Python and annotation tools write them."""
+"""Labels as they are written: several in one value, or one in several spellings."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.unicode import plain
 
 FASTTEXT = "__label__"
 # A label ends at white space, or at the comma or semicolon before white space or another label.
@@ -22,6 +24,56 @@ _LONGEST_LITERAL = 100_000
 # The keys under which Label Studio and its like keep what was chosen.
 _CHOSEN = ("choices", "labels", "label", "value")
 _MAX_DEPTH = 8
+_WHOLE_NUMBER = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.0*)?")
+_BLANKS = " \xad\u200b\u200e\u200f\u2060\ufeff"
+_MAX_SPELLINGS = 10_000
+_FLAGS = {
+    **dict.fromkeys(["true", "yes", "y", "x"], True),
+    **dict.fromkeys(["false", "no", "n", ""], False),
+}
+
+
+class Spellings:
+    """Gives each class the spelling in which it was first met, or that a model knows it by.
+
+    >>> spellings = Spellings()
+    >>> [spellings.of(label) for label in ("1", "1.0", "2.1", "2.10", "bed\\u200b", "bed")]
+    ['1', '1', '2.1', '2.10', 'bed', 'bed']
+    """
+
+    def __init__(self, known: Iterable[Any] = ()) -> None:
+        self._spelled = {label: label for label in known if isinstance(label, str)}
+        self._first = {_essence(label): label for label in reversed(self._spelled)}
+
+    def __contains__(self, label: str) -> bool:
+        return _essence(label) in self._first
+
+    def of(self, label: str) -> str:
+        if label in self._spelled:
+            return self._spelled[label]
+        essence = _essence(label)
+        spelled = self._first.get(essence) or label.strip(_BLANKS) or label
+        if len(self._spelled) < _MAX_SPELLINGS and len(label) < 200:
+            self._spelled[label] = self._first[essence] = spelled
+        return spelled
+
+
+def _essence(label: str) -> str:
+    """What is the same in all the spellings of a label."""
+    label = " ".join(plain(label).split())
+    if whole := _WHOLE_NUMBER.fullmatch(label):
+        return (whole[1] or "") + whole[2]
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
+def as_flag(value: Any) -> bool | None:
+    """Whether the value in a label's own column says that it applies. None if it is no answer."""
+    word = "" if value is None else str(value).strip().lower()
+    try:
+        score = float(word)
+    except ValueError:
+        return _FLAGS.get(word)
+    return score >= 0.5 if _is_score(score) else None
 
 
 def from_value(value: Any) -> Any:

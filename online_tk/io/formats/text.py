@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
-from online_tk.io.formats import columns
 from online_tk.io.formats.base import (
     Example,
     Fault,
@@ -21,50 +21,40 @@ from online_tk.utils.lines import Line
 
 _LEADING = re.compile(r"__label__([^ \t]+)[ \t]*")
 _CODE = re.compile(r"__label__.+|[-+]?[0-9.]+|[A-Z]{2,}[0-9]*|[\w-]+[:_][\w:-]+")
+_NO_LABEL = (
+    "the record has no label, since the lines are read as plain text. If each starts with its "
+    "label, give the format option as labelled; for a table with no header, give the columns "
+    "option; or see the label_from option, such as @folder"
+)
 _OPENERS = re.compile(
     r"(?i)(?:a|an|the|this|that|these|there|i|you|he|she|it|we|they|my|our|your|wh(?:at|o|om|ose|en"
     r"|ere|y|ich)|how|is|are|was|were|do|does|did|can|could|will|would|in|on|if|please)(?:['’]\w+)?"
+    r"|[-*•>]|<.*"
 )
 
 
-def looks_labelled(texts: Sequence[str]) -> bool:
-    """Whether the first words of these lines are labels: codes, or a few words that come again."""
-    firsts = _first_words(texts)
-    if 2 * len(firsts) <= len(texts):
-        return False
-    if 10 * sum(_OPENERS.fullmatch(word) is not None for word in firsts) > len(firsts):
-        return False
-    if _are_codes(firsts) or (len(firsts) < 20 and all(word.islower() for word in firsts)):
-        return True
-    return 2 * len(set(firsts)) <= len(firsts)
-
-
-def is_surely_labelled(texts: Sequence[str]) -> bool:
-    """Whether the first words are codes, or come again more often than those of sentences do."""
-    firsts = _first_words(texts)
-    return _are_codes(firsts) or 1 < len(set(firsts)) <= len(firsts) / 5
-
-
-def _first_words(texts: Sequence[str]) -> list[str]:
+def first_words(texts: Sequence[str]) -> list[str]:
     return [words[0] for text in texts if len(words := text.split(None, 1)) == 2]
 
 
-def _are_codes(words: list[str]) -> bool:
-    return all(len(word) < 200 and _CODE.fullmatch(word) for word in words)
+def are_labels(words: Sequence[str], times: int) -> bool:
+    """Whether the first words of lines are codes, or else come so many times each, on average."""
+    if not words or 10 * sum(bool(_OPENERS.fullmatch(word)) for word in words) > len(words):
+        return False
+    are_codes = all(len(word) < 200 and _CODE.fullmatch(word) for word in words)
+    return are_codes or times * len(set(words)) <= len(words)
 
 
 def is_fasttext(texts: Sequence[str]) -> bool:
-    """Whether these lines have fastText's mark: most of them, or one at its start or end."""
+    """Whether a line starts or ends with fastText's mark, or most lines have it."""
     marked = [text for text in texts if FASTTEXT in text and FASTTEXT_LABEL.search(text)]
     edges = (word for text in marked for word in (text.split(None, 1)[0], text.rsplit(None, 1)[-1]))
     if 2 * len(marked) <= len(texts) and not any(word.startswith(FASTTEXT) for word in edges):
         return False
-    if any(_needless_mark(text) for text in marked):
-        return True
-    # The format `labelled` marks only the lines that need it, and the others have labels too.
-    plain = [text for text in texts if FASTTEXT not in text]
-    labels = {label for text in marked for label in FASTTEXT_LABEL.findall(text)}
-    return not plain or not (labels & set(_first_words(plain)) or looks_labelled(plain))
+    # The format `labelled` marks only the lines that have several labels.
+    plain = first_words([text for text in texts if FASTTEXT not in text])
+    labels = [FASTTEXT_LABEL.findall(text) for text in marked]
+    return any(map(_is_needless, labels)) or set(plain).isdisjoint(chain.from_iterable(labels))
 
 
 def _needs_marks(labels: Sequence[str]) -> bool:
@@ -72,9 +62,8 @@ def _needs_marks(labels: Sequence[str]) -> bool:
     return len(labels) > 1 or is_filler(labels[0] + " ") or labels[0].startswith(FASTTEXT)
 
 
-def _needless_mark(text: str) -> bool:
-    labels, _ = _leading_labels(text.strip())
-    return not labels or not _needs_marks(labels)
+def _is_needless(marked: Sequence[str]) -> bool:
+    return bool(marked) and not _needs_marks(marked)
 
 
 def _leading_labels(text: str) -> tuple[list[str], str]:
@@ -93,7 +82,7 @@ class Text(Format):
         return [[line]] if line.fault or line.text.strip() else []
 
     def parse(self, text: str) -> Example:
-        return Example({"text": text.strip()})
+        return Example({"text": text.strip()}, no_label=_NO_LABEL)
 
     def write(self, example: Example) -> str:
         return _text_of(example) + "\n"
@@ -110,7 +99,8 @@ class FastText(Format):
         rest = FASTTEXT_LABEL.sub("", text).strip()
         if not rest:
             raise Fault(f"expected a label, a space and a text, but found {brief(text)}")
-        return Example({"text": rest}, tuple(labels) if labels[1:] else next(iter(labels), None))
+        y = tuple(labels) if labels[1:] else next(iter(labels), None)
+        return Example({"text": rest}, y, no_label=f"the record has no label: no {FASTTEXT} in it")
 
     def write(self, example: Example) -> str:
         labels = [token(label, "label") for label in label_texts(example.y)]
@@ -125,8 +115,7 @@ class Labelled(FastText):
     """A label, white space and a text, as in TREC. Several labels each have fastText's mark."""
 
     def preview(self, texts: Sequence[str]) -> None:
-        marked = [text for text in texts if FASTTEXT in text and _LEADING.match(text.strip())]
-        self.state["fasttext"] = any(map(_needless_mark, marked))
+        self.state["fasttext"] = any(_is_needless(_leading_labels(text)[0]) for text in texts)
 
     def parse(self, text: str) -> Example:
         if self.state.get("fasttext"):
@@ -136,9 +125,6 @@ class Labelled(FastText):
         if labels and after:
             return Example({"text": after}, tuple(labels) if labels[1:] else labels[0])
         label, *rest = re.split(r"[ \t]+", text, maxsplit=1)
-        header = "label" in text.lower() and columns.find_header([text], "\t,;", self.options)
-        if header and len(header.columns) > 1:
-            raise Fault(f"{brief(text)} looks like a table's header: remove the lines above it")
         if labels or not rest:
             raise Fault(f"expected a label, a space and a text, but found {brief(text)}")
         return Example({"text": rest[0]}, label)

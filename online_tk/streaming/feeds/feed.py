@@ -30,7 +30,8 @@ class Feed:
     follow
         Whether to wait for more at the end of a file or a stream. A file is followed through
         rotation. By default a stream is followed, and a file is not.
-    format, encoding, label, label_from, multilabel, label_separator, text_from, columns, view
+    format, encoding, label, label_from, multilabel, label_separator, text_from, fields, columns,
+    view
         As for `read`.
 
     Examples
@@ -47,10 +48,11 @@ class Feed:
         format: str | None = None,
         encoding: str | None = None,
         label: Callable[[Any], Any] | None = None,
-        label_from: str | None = None,
+        label_from: str | Sequence[str] | None = None,
         multilabel: bool = False,
         label_separator: str | None = None,
-        text_from: str | None = None,
+        text_from: str | Sequence[str] | None = None,
+        fields: str | Sequence[str] | None = None,
         columns: Sequence[str] | None = None,
         view: Any = "grct",
     ) -> None:
@@ -65,11 +67,12 @@ class Feed:
         self.multilabel = multilabel
         self.label_separator = label_separator
         self.text_from = text_from
+        self.fields = fields
         self.columns = columns
         self.view = view
         options = Options(label, label_from, multilabel, text_from, columns, view)
         # A command replaces these, once the model that they depend on is known.
-        self.options = options.changed(label_separator=label_separator)
+        self.options = options.changed(label_separator=label_separator, fields=fields)
         self.name = self.opened().name  # The key of its position. It holds no password.
 
     def opened(self) -> Source:

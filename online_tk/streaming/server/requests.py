@@ -13,15 +13,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from online_tk.io.formats import jsonl
-from online_tk.io.formats.base import Options
-from online_tk.io.records import Reader, Record
+from online_tk.io.formats.base import NAMING, Options
+from online_tk.io.records import Record, record_of
 from online_tk.streaming.live import RETRIED
 from online_tk.utils.errors import InputError, brief
 
 MAX_BODY = 4 << 20
 MAX_BATCH = RETRIED
 _FORWARDED = ("forwarded", "via", "x-real-ip")
-_PLACE = re.compile(r"^body(, line \d+)?(, column \d+)?: ")
 
 
 class Refusal(Exception):
@@ -119,16 +118,10 @@ def _record(item: Any, options: Options, labelled: bool) -> Record:
             raise InputError(f"an id must be text or a number, not {brief(item['id'])}")
         return Record(None, None, item["id"], "", 0, 0)
     # The columns of the file that the model was trained on may be used, but need not be.
-    names = {name.lower() for name in item}
-    label_from, text_from = (
-        column if column and column.lower() in names else None
-        for column in (options.label_from, options.text_from)
-    )
-    options = dataclasses.replace(options, label_from=label_from, text_from=text_from)
+    options = options.changed(optional=NAMING)
     if not labelled:
         options = dataclasses.replace(options, label=str, multilabel=False)
-    reader = Reader("body", format="jsonl", options=options)
-    [record] = reader.records([jsonl.dumps(item).encode()])
+    record = record_of(item, options)
     if record.error is not None:
-        raise InputError(_PLACE.sub("", str(record.error)))
+        raise record.error
     return record if labelled else record._replace(y=None)
