@@ -13,11 +13,12 @@ from online_tk.features.fields import check_field_name, field, names
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, brief, check_count, check_flag
+from online_tk.utils.frames import rows_of, with_columns
 
 _REMEMBERED = 1024
 
 
-class SentenceVectors(base.Transformer):
+class SentenceVectors(base.MiniBatchTransformer):
     """A River transformer that adds the vector of an example's text, for a vector kernel to read.
 
     The last 1,024 texts are remembered, so predicting and then learning encodes once. The encoder
@@ -69,20 +70,16 @@ class SentenceVectors(base.Transformer):
         """A copy of `x` with the vector. A bare text or tree becomes the field "text" or "tree"."""
         return self.transform_many([x])[0]
 
-    def transform_many(self, xs: Any) -> Any:
+    def transform_many(self, X: Any) -> Any:
         """Encode in batches, which is much quicker with a neural encoder.
 
-        It takes a list and gives a list, or takes a DataFrame and gives one with another column.
+        It takes a list and gives a list, or takes a data frame and gives one with another column.
         """
-        if hasattr(xs, "columns"):
-            records = xs.astype(object).where(xs.notna(), None).to_dict("records")
-            vectors = [x[self.into] for x in self.transform_many(records)]
-            frame = xs.copy()
-            frame[self.into] = np.fromiter(vectors, object, len(vectors))
-            return frame
-        if isinstance(xs, (str, Mapping)) or not isinstance(xs, Iterable):
-            raise InputError(f"expected a list of examples, found {brief(xs)}")
-        examples = [self._example(x) for x in xs]
+        if not isinstance(X, list) and (rows := rows_of(X)) is not None:
+            return with_columns(X, self.transform_many(rows), [self.into])
+        if isinstance(X, (str, Mapping)) or not isinstance(X, Iterable):
+            raise InputError(f"expected a list of examples, found {brief(X)}")
+        examples = [self._example(x) for x in X]
         texts = [self._text(example) for example in examples]
         encoded = {text: self._recent.get(text) for text in texts if text is not None}
         # An encoder pads a batch to its longest text, so like lengths go together.

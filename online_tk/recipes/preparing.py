@@ -112,7 +112,7 @@ def with_parser(steps: Sequence[Any], model: str, view: View) -> list[Any]:
     """The same steps with this spaCy model, and with `view` if they have none."""
     first = steps[0] if steps else None
     if isinstance(first, SpacyParser):
-        return [SpacyParser(model, view=first.view, on=first.on), *steps[1:]]
+        return [SpacyParser(model, view=first.view, on=first.on, fold=first.fold), *steps[1:]]
     if isinstance(first, View):
         return [SpacyParser(model, view=first), *steps[1:]]
     return [SpacyParser(model, view=view), *steps]

@@ -135,10 +135,6 @@ class Clean(base.Transformer):
     {'tree': Tree.parse('(S NP VP)'), 'n': 2}
     """
 
-    # For a pickle that was made without them.
-    max_nodes: int | None = None
-    blank_inner = False
-
     def __init__(
         self,
         on: Hashable = None,

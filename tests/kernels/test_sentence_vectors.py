@@ -53,7 +53,9 @@ def test_a_repeated_text_is_encoded_once_and_memory_is_bounded():
     for step in range(1100):
         embed.transform_one({"text": f"text {step}"})
         embed.transform_one({"text": f"text {step}"})
-    assert len(encoder.batches) == 1100 and len(embed._recent) == 1024
+    assert len(encoder.batches) == 1100
+    embed.transform_many(["text 1099", "text 76", "text 75"])
+    assert encoder.batches[1100:] == [["text 75"]]
 
 
 def test_batches():
@@ -67,6 +69,20 @@ def test_batches():
     assert frame.loc["z", "vector"].tolist() == [2, 0] and frame.loc["x", "vector"] is None
 
 
+def test_a_frame_of_another_library_comes_back_as_such():
+    arrow = pytest.importorskip("pyarrow")
+    table = SentenceVectors(Encoder(), normalize=False).transform_many(
+        arrow.table({"text": ["a b", None]})
+    )
+    assert table.to_pydict() == {"text": ["a b", None], "vector": [[3, 1], None]}
+
+
+def test_a_pipeline_learns_a_batch():
+    pipeline = SentenceVectors(Encoder()) | tk.OnlineSVM(RBF(50, on="vector"))
+    pipeline.learn_many(pd.DataFrame({"text": ["a b c", "abc"]}), pd.Series(["spaced", "solid"]))
+    assert pipeline.predict_one({"text": "x y z"}) == "spaced"
+
+
 def test_copies_share_the_encoder():
     encoder = Encoder()
     embed = SentenceVectors(encoder, on="title")
@@ -76,7 +92,8 @@ def test_copies_share_the_encoder():
     assert embed.clone({"into": "v"}).into == "v"
     embed.transform_one({"title": "a"})
     restored = pickle.loads(pickle.dumps(embed))
-    assert not restored._recent and restored.transform_one("a")["vector"].tolist() == [1, 0]
+    assert restored.transform_one("a")["vector"].tolist() == [1, 0]
+    assert restored.encoder.batches == [["a"], ["a"]]
 
 
 @pytest.mark.parametrize("result", [None, 1.0, [], [math.nan], "text", [[1], [2]]])

@@ -56,6 +56,18 @@ def test_the_tokenizer_gets_no_long_run_of_marks_and_no_large_batch(model):
     assert [max(map(len, text.split())) for text in given] == [23, 20, 21, len(link), 1000]
 
 
+def test_words_are_made_plain_unless_a_model_was_saved_without(model):
+    for fold, word in [(True, "fish"), (False, "ﬁ\xadsh")]:
+        x = SpacyParser(model, view=None, fold=fold).transform_one("ﬁ\xadsh")
+        assert x["parse"].words == (word,)
+
+
+def test_a_frame_gets_a_column_of_trees(model):
+    frame = pytest.importorskip("pandas").DataFrame({"text": [TEXTS[0], None]})
+    trees = SpacyParser(model).transform_many(frame)["tree"].tolist()
+    assert trees == [SpacyParser(model).transform_one(TEXTS[0])["tree"], None]
+
+
 def test_docs_and_spans(model):
     doc = parser._pipeline(model)("She said  that\ndogs barked.")
     assert DependencyParse.from_spacy(doc).words == ("She", "said", "that", "dogs", "barked", ".")

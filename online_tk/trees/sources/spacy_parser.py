@@ -15,6 +15,7 @@ from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.tree import Tree
 from online_tk.trees.views import as_view, check_options, is_parse
 from online_tk.utils.errors import InputError, brief, check_count, require
+from online_tk.utils.frames import rows_of, with_columns
 from online_tk.utils.unicode import nfc, plain
 
 MAX_TEXT = 50_000
@@ -33,7 +34,7 @@ _pipelines: dict[str, tuple[Any, int]] = {}
 _lock = threading.RLock()
 
 
-class SpacyParser(base.Transformer):
+class SpacyParser(base.MiniBatchTransformer):
     """Parse raw text with spaCy, and add a view of the parse to the example.
 
     `x` is a string or a dict with a text field; its fields pass through. A text of several
@@ -87,12 +88,14 @@ class SpacyParser(base.Transformer):
     def transform_one(self, x: Any) -> dict[Any, Any]:
         return self.transform_many([x])[0]
 
-    def transform_many(self, xs: Iterable[Any]) -> list[dict[Any, Any]]:
-        """Transform a list of examples, several times as fast as one by one."""
-        if isinstance(xs, (str, Mapping)):
-            raise InputError(f"expected a list of examples, found {brief(xs)}")
+    def transform_many(self, X: Any) -> Any:
+        """Transform a list of examples or a data frame, several times as fast as one by one."""
+        if isinstance(X, (str, Mapping)):
+            raise InputError(f"expected a list of examples, found {brief(X)}")
         view = as_view(self.view)
-        pairs = [self._split(x) for x in xs]
+        if not isinstance(X, list) and (rows := rows_of(X)) is not None:
+            return with_columns(X, self.transform_many(rows), view.fields() if view else ["parse"])
+        pairs = [self._split(x) for x in X]
         parses = iter(self._parse([source for _, source in pairs if isinstance(source, str)]))
         for x, source in pairs:
             if source is _DONE:
