@@ -134,6 +134,7 @@ def test_blank_and_cut_words_do_not_refuse_a_file(tmp_path, header, word, caplog
         (b"a 1,2,3\n", "line 1"),
         (b"a 1 2\nb 1 x\n", "line 2"),
         (b"a 1 2\n\nb 1 nan\n", "line 3: a number"),
+        (b"2 2\na 1 2 3\nb 1 2 3\n", "line 3: expected a word and 2 numbers"),
         (b"3 2\na 1 2\n", "promises 3 words"),
         (b"1 2\na " + np.ones(2, np.float32).tobytes(), "binary"),
         (gzip.compress(TEXT.encode())[:-9], "cut short"),
@@ -144,6 +145,12 @@ def test_bad_files(tmp_path, content, message):
     (tmp_path / "v.txt").write_bytes(content)
     with pytest.raises(InputError, match=rf"v\.txt.*{message}"):
         WordVectors(tmp_path / "v.txt")
+
+
+def test_under_a_header_a_phrase_may_end_in_a_number(tmp_path):
+    (tmp_path / "v").write_text("3 2\nroute 66 1 0\nweb 2.0 0 1\nroute 1 1\n")
+    expected = WordVectors({"route 66": [1, 0], "web 2.0": [0, 1], "route": [1, 1]})
+    assert WordVectors(tmp_path / "v") == expected
 
 
 def test_a_small_table_is_saved_whole(tmp_path):

@@ -55,7 +55,7 @@ def _parse(lines: Iterable[Line]) -> tuple[dict[int, int], list[str], Singles]:
     places: list[int] = []
     numbers = array.array("f")
     promised = None
-    size = 0
+    size = n_numbered = 0
     separator = ""
     for line in lines:
         text = _text_of(line)
@@ -72,6 +72,11 @@ def _parse(lines: Iterable[Line]) -> tuple[dict[int, int], list[str], Singles]:
         if len(fields) == size and line.text[0] in _BLANKS:  # The word is itself white space.
             fields = ["", *_fields(f"_{separator}{text}", separator)[1:]]
         size = size or _trailing_numbers(fields)
+        # Only a stated length tells the end of a phrase, as in "area 51", from a number too many.
+        if _trailing_numbers(fields[:-size]):
+            n_numbered += 1
+            if promised is None or separator != " " or 1 < n_numbered == promised:
+                raise _not_a_vector(fields, size, line)
         numbers.extend(_vector(fields, size, line))
         if line.fault:
             faulty[len(words)] = line.number
@@ -97,13 +102,17 @@ def _text_of(line: Line) -> str:
 
 
 def _vector(fields: list[str], size: int, line: Line) -> list[float]:
-    if 0 < size < len(fields) and not _trailing_numbers(fields[:-size]):
+    if 0 < size < len(fields):
         with contextlib.suppress(ValueError):
             return list(map(float, fields[-size:]))
+    raise _not_a_vector(fields, size, line)
+
+
+def _not_a_vector(fields: list[str], size: int, line: Line) -> InputError:
     if line.fault:
-        raise _not_text(line.number)
+        return _not_text(line.number)
     wanted = f"{size} numbers" if size else "its numbers"
-    raise InputError(
+    return InputError(
         f"line {line.number}: expected a word and {wanted}, "
         f"found {_trailing_numbers(fields)} numbers at the end of {brief(line.text)}"
     )
