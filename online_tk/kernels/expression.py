@@ -1,53 +1,59 @@
-"""Kernels as text, such as `0.5*sptk(on=lct) + sst(on=grct) * poly(degree=3, on=bow)`.
-
-sum       = product {"+" product}
-product   = power {("*" | "/") power}
-power     = atom ["**" power]
-atom      = number | "(" sum ")" | name ["(" [arguments] ")"]
-arguments = (sum | value | name "=" value) {"," name "=" value} [","]
-value     = number | word | quoted text | "(" value {"," value} ")"
-"""
+"""Kernels as text, such as `0.5*sptk(on=lct) + sst(on=grct) * poly(degree=3, on=bow)`."""
 
 from __future__ import annotations
 
-import contextlib
+import ast
 import difflib
 import math
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
 
 from online_tk.kernels.algebra import write
 from online_tk.kernels.base import Kernel, defaults
-from online_tk.kernels.names import KERNELS
+from online_tk.kernels.cross_pair import CrossPair
+from online_tk.kernels.forest import Forest
+from online_tk.kernels.lexical import Lexical
+from online_tk.kernels.sequence import Sequence
+from online_tk.kernels.smoothed import SPTK, SSTK
+from online_tk.kernels.tree import PTK, SST, ST
+from online_tk.kernels.vector import RBF, Linear, Polynomial
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 MAX_LENGTH = 10_000
-MAX_NESTING = 30
+
+# A kernel's parameters are read from its constructor. Of two names, the first is printed.
+KERNELS: dict[str, type[Kernel]] = {
+    "st": ST,
+    "sst": SST,
+    "ptk": PTK,
+    "sstk": SSTK,
+    "sptk": SPTK,
+    "sequence": Sequence,
+    "lexical": Lexical,
+    "linear": Linear,
+    "poly": Polynomial,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "forest": Forest,
+    "cross_pair": CrossPair,
+    "crosspair": CrossPair,
+}
 
 _WORD = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
-    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-    |(?P<word>{_WORD})
-    |(?P<quoted>"[^"]*"|'[^']*')
-    |(?P<sign>\*\*|\S)""",
-    re.VERBOSE,
+    rf"""([0-9.]+(?:[eE][+-]?[0-9]+)?|[-+*/(),=])|({_WORD}|"[^"]*"|'[^']*')|\S|\s"""
 )
 _CONSTANTS = {"true": True, "false": False, "none": None}
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "**": operator.pow,
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
 }
-_HINTS = {
-    "-": ": kernels cannot be subtracted or negated",
-    "^": ": write a power with **",
-    '"': ": the quote is not closed",
-    "'": ": the quote is not closed",
-}
+_HINTS = {"^": ": write a power with **", **dict.fromkeys("'\"", ": the quote is not closed")}
 
 
 def parse_kernel(text: str, *, similarity: Any = None, on: Hashable = None) -> Kernel:
@@ -62,10 +68,22 @@ def parse_kernel(text: str, *, similarity: Any = None, on: Hashable = None) -> K
         raise InputError(f"expected a kernel expression, found {brief(text)}")
     if len(text) > MAX_LENGTH:
         raise InputError(f"a kernel expression has at most {MAX_LENGTH:,} characters")
-    parser = _Parser(text, similarity)
-    kernel = parser.kernel(on)
-    parser.expect("", "an operator")
-    return kernel
+    text = text.strip()
+    try:
+        tree = ast.parse(_TOKEN.sub(_masked, text), mode="eval")
+        return _Builder(text, similarity).kernel(tree.body, on)
+    except SyntaxError as error:
+        cause = error.msg.partition(". ")[0] if text else "it is empty"
+        raise _error((error.offset or len(text) + 1) - 1, cause) from None
+    except (RecursionError, MemoryError):
+        raise _error(0, "it is nested too deeply") from None
+
+
+def _masked(token: re.Match[str]) -> str:
+    """Python sees a word or quoted text as a name of the same length: a field may be `class`."""
+    if token[1] or token[2] or token[0].isspace():
+        return token[1] or ("k" if token[2] else " ") * len(token[0])
+    raise _error(token.start(), f"{brief(token[0])} has no meaning here{_HINTS.get(token[0], '')}")
 
 
 def kernel_text(kernel: Kernel) -> str:
@@ -90,7 +108,7 @@ def _spell(kernel: Kernel) -> str:
 
 def _spell_value(value: object) -> str:
     if isinstance(value, tuple):
-        return f"({', '.join(map(_spell_value, value))})"
+        return f"({', '.join(map(_spell_value, value))}{',' * (len(value) == 1)})"
     if not isinstance(value, str):
         return printable(value).lower()
     if re.fullmatch(_WORD, value) and value.lower() not in _CONSTANTS:
@@ -98,179 +116,129 @@ def _spell_value(value: object) -> str:
     return printable(f'"{value}"' if "'" in value else f"'{value}'")
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    column: int
-
-
-class _Parser:
-    """Recursive descent, with a method for each rule. `on` is the default field at that point."""
+class _Builder:
+    """From Python's syntax tree to a kernel. `on` is the default field at that point."""
 
     def __init__(self, text: str, similarity: Any) -> None:
-        self._tokens = [
-            _Token(match.lastgroup or "", match[0], match.start() + 1)
-            for match in _TOKEN.finditer(text)
-        ]
-        self._tokens += [_Token("end", "", len(text) + 1)] * 2
-        self._place = 0
-        self._depth = 0
+        self._text = text
         self._similarity = similarity
 
-    @property
-    def _next(self) -> _Token:
-        return self._tokens[self._place]
+    def _source(self, node: ast.expr) -> str:
+        return self._text[node.col_offset : node.end_col_offset]
 
-    def _take(self) -> _Token:
-        self._place += 1
-        return self._tokens[self._place - 1]
-
-    def _accept(self, *texts: str) -> _Token | None:
-        return self._take() if self._next.text in texts else None
-
-    def expect(self, text: str, wanted: str) -> None:
-        if not self._accept(text):
-            raise self._unexpected(wanted)
-
-    def _unexpected(self, wanted: str) -> InputError:
-        text = self._next.text
-        found = brief(text) if text else "the end"
-        return _error(self._next, f"expected {wanted}, found {found}{_HINTS.get(text, '')}")
-
-    @contextlib.contextmanager
-    def _nested(self, token: _Token) -> Iterator[None]:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise _error(token, f"this is nested more than {MAX_NESTING} deep")
-        yield
-        self._depth -= 1
-
-    def kernel(self, on: Hashable) -> Kernel:
-        first = self._next
-        value = self._sum(on)
+    def kernel(self, node: ast.expr, on: Hashable) -> Kernel:
+        value = self._operand(node, on)
         if not isinstance(value, Kernel):
-            raise _error(first, "expected a kernel, found only a number")
+            raise _error(node.col_offset, "expected a kernel, found only a number")
         return value
 
-    def _sum(self, on: Hashable) -> Kernel | float:
-        value = self._product(on)
-        while sign := self._accept("+"):
-            value = _apply(sign, value, self._product(on))
+    def _operand(self, node: ast.expr, on: Hashable) -> Kernel | float:
+        match node:
+            case ast.BinOp():
+                return self._chain(node, on)
+            case ast.Constant(value=int() | float()):
+                return float(self._value(node))
+            case ast.Name():
+                return self._call(node, [], [], on)
+            case ast.Call(func=ast.Name()):
+                return self._call(node.func, node.args, node.keywords, on)
+            case ast.UnaryOp(op=ast.USub()):
+                raise _error(node.col_offset, "kernels cannot be subtracted or negated")
+        found = brief(self._source(node))
+        raise _error(node.col_offset, f"expected a kernel or a number, found {found}")
+
+    def _chain(self, node: ast.expr, on: Hashable) -> Kernel | float:
+        """A long sum leans to the left, deeper than Python would recurse."""
+        steps = []
+        while isinstance(node, ast.BinOp):
+            steps.append(node)
+            node = node.left
+        value = self._operand(node, on)
+        for step in reversed(steps):
+            value = _apply(step, value, self._operand(step.right, on))
         return value
 
-    def _product(self, on: Hashable) -> Kernel | float:
-        value = self._power(on)
-        while sign := self._accept("*", "/"):
-            value = _apply(sign, value, self._power(on))
-        return value
-
-    def _power(self, on: Hashable) -> Kernel | float:
-        value = self._atom(on)
-        if sign := self._accept("**"):
-            with self._nested(sign):
-                value = _apply(sign, value, self._power(on))
-        return value
-
-    def _atom(self, on: Hashable) -> Kernel | float:
-        if self._next.kind == "number":
-            return float(self._number())
-        if self._next.kind == "word":
-            return self._call(self._take(), on)
-        opening = self._next
-        self.expect("(", "a kernel or a number")
-        with self._nested(opening):
-            value = self._sum(on)
-        self.expect(")", "an operator or ')'")
-        return value
-
-    def _call(self, name: _Token, on: Hashable) -> Kernel:
-        word = name.text.lower()
+    def _call(
+        self, name: ast.expr, unnamed: list[ast.expr], named: list[ast.keyword], on: Hashable
+    ) -> Kernel:
+        word, at = self._source(name).lower(), name.col_offset
         if word in ("normalize", "normalise"):
-            self.expect("(", "'(' and a kernel")
-            with self._nested(name):
-                kernel = self.kernel(on)
-            self.expect(")", "an operator or ')'")
-            return kernel.normalized()
+            if len(unnamed) != 1 or named:
+                raise _error(at, f"{word} takes one kernel, as in {word}(sst + ptk)")
+            return self.kernel(unnamed[0], on).normalized()
         if word not in KERNELS:
             choices = _choices(word, [*KERNELS, "normalize"])
-            raise _error(name, f"there is no kernel {brief(name.text)}; {choices}")
-
+            raise _error(at, f"there is no kernel {brief(self._source(name))}; {choices}")
         usual = defaults(KERNELS[word])
-        arguments: dict[str, Any] = {}
-        if self._accept("("):
-            with self._nested(name):
-                arguments = self._arguments(word, [key for key in usual if key != "similarity"])
+        arguments = self._arguments(word, unnamed, named)
         if "kernel" in usual and "kernel" not in arguments:
-            raise _error(name, f"{word} needs a kernel for its items, as in {word}(ptk)")
+            raise _error(at, f"{word} needs a kernel for its items, as in {word}(ptk)")
         if "similarity" in usual:
             if self._similarity is None:
-                raise _error(name, f"{word} needs a word similarity, such as word vectors")
+                raise _error(at, f"{word} needs a word similarity, such as word vectors")
             arguments["similarity"] = self._similarity
         if usual["on"] is None:
             arguments.setdefault("on", on)
         try:
             return KERNELS[word](**arguments)
         except InputError as error:
-            raise _error(name, f"{word}: {error}") from None
+            raise _error(at, f"{word}: {error}") from None
 
-    def _arguments(self, word: str, parameters: list[str]) -> dict[str, Any]:
+    def _arguments(
+        self, word: str, unnamed: list[ast.expr], named: list[ast.keyword]
+    ) -> dict[str, Any]:
+        parameters = [key for key in defaults(KERNELS[word]) if key != "similarity"]
+        if len(unnamed) > 1:
+            raise _error(unnamed[1].col_offset, "expected name=value")
+        given = [(parameters[0], node.col_offset, node) for node in unnamed]
+        for keyword in named:
+            key = self._text[keyword.col_offset :][: len(keyword.arg or "**")]
+            given.append(("lam" if key == "lambda" else key, keyword.col_offset, keyword.value))
         arguments: dict[str, Any] = {}
-        while not self._accept(")"):
-            token = self._next
-            if token.kind == "word" and self._tokens[self._place + 1].text == "=":
-                self._place += 2
-                key = "lam" if token.text == "lambda" else token.text
-            elif arguments or token.kind == "end":
-                raise self._unexpected("name=value or ')'")
-            else:
-                key = parameters[0]
+        for key, at, node in given:
             if key not in parameters:
                 choices = _choices(key, parameters)
-                raise _error(token, f"{word} has no parameter {brief(key)}; {choices}")
+                raise _error(at, f"{word} has no parameter {brief(key)}; {choices}")
             if key in arguments:
-                raise _error(token, f"{key} is given twice")
+                raise _error(at, f"{key} is given twice")
             # The default field holds a forest's list, so it is not for the kernel of the items.
-            arguments[key] = self.kernel(None) if key == "kernel" else self._value()
-            if self._next.text != ")":
-                self.expect(",", "',' or ')'")
+            arguments[key] = self.kernel(node, None) if key == "kernel" else self._value(node)
+            if key == "stop_words" and isinstance(arguments[key], str):
+                arguments[key] = (arguments[key],)  # To Python, `(the)` is no tuple.
         return arguments
 
-    def _value(self) -> Any:
-        if opening := self._accept("("):
-            values = []
-            with self._nested(opening):
-                while not self._accept(")"):
-                    values.append(self._value())
-                    if self._next.text != ")":
-                        self.expect(",", "',' or ')'")
-            return tuple(values)
-        if self._next.kind == "quoted":
-            return self._take().text[1:-1]
-        if self._next.kind == "word":
-            text = self._take().text
-            return _CONSTANTS.get(text.lower(), text)
-        sign = -1 if self._accept("-") else 1
-        if self._next.kind != "number":
-            raise self._unexpected("a value")
-        return sign * self._number()
-
-    def _number(self) -> float:
-        token = self._take()
-        number = float(token.text)
-        if not math.isfinite(number):
-            raise _error(token, "this number is too large")
-        return int(token.text.lstrip("0") or 0) if token.text.isdigit() else number
+    def _value(self, node: ast.expr) -> Any:
+        text = self._source(node)
+        match node:
+            case ast.Tuple():
+                return tuple(map(self._value, node.elts))
+            case ast.Name() if re.fullmatch(_WORD, text):
+                return _CONSTANTS.get(text.lower(), text)
+            case ast.Name() if text[0] in "'\"" and text.index(text[0], 1) == len(text) - 1:
+                return text[1:-1]
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
+                return -self._value(node.operand)
+            case ast.Constant(value=int() | float() as number):
+                if not math.isfinite(float(text)):
+                    raise _error(node.col_offset, "this number is too large")
+                return number
+        raise _error(node.col_offset, f"expected a value, found {brief(text)}")
 
 
-def _apply(sign: _Token, left: Kernel | float, right: Kernel | float) -> Kernel | float:
-    if isinstance(right, Kernel) and sign.text in ("/", "**"):
-        raise _error(sign, f"expected a number after {sign.text}, found a kernel")
+def _apply(node: ast.BinOp, left: Kernel | float, right: Kernel | float) -> Kernel | float:
+    at, sign = node.right.col_offset, type(node.op)
+    if sign is ast.Sub:
+        raise _error(at, "kernels cannot be subtracted or negated")
+    if sign not in _OPERATORS:
+        raise _error(at, "the operators are +, *, / and **")
+    if isinstance(right, Kernel) and sign in (ast.Div, ast.Pow):
+        raise _error(at, "a divisor or an exponent must be a number, not a kernel")
     try:
-        return _OPERATORS[sign.text](left, right)
+        return _OPERATORS[sign](left, right)
     except InputError as error:
-        raise _error(sign, str(error)) from None
+        raise _error(at, str(error)) from None
     except ArithmeticError:
-        raise _error(sign, "the result is not a finite number") from None
+        raise _error(at, "the result is not a finite number") from None
 
 
 def _choices(word: str, known: Iterable[str]) -> str:
@@ -278,5 +246,5 @@ def _choices(word: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
 
 
-def _error(token: _Token, message: str) -> InputError:
-    return InputError(f"kernel expression, column {token.column}: {message}")
+def _error(offset: int, message: str) -> InputError:
+    return InputError(f"kernel expression, column {offset + 1}: {message}")

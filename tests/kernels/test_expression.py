@@ -5,8 +5,7 @@ import pytest
 
 from online_tk import InputError, kernels
 from online_tk.kernels import PTK, RBF, SST, Forest, Lexical, Linear, Polynomial, Sequence
-from online_tk.kernels.expression import kernel_text, parse_kernel
-from online_tk.kernels.names import KERNELS
+from online_tk.kernels.expression import KERNELS, kernel_text, parse_kernel
 from tests.kernel_list import SIMILARITY
 
 
@@ -15,6 +14,8 @@ from tests.kernel_list import SIMILARITY
     [
         (" PTK\n", PTK()),
         ("ptk()", PTK()),
+        ("ptk(on=class) +\nptk(on='a\\b')", PTK(on="class") + PTK(on="a\\b")),
+        ("cross_pair(stop_words=(the))", kernels.CrossPair(stop_words=["the"])),
         ("ptk(lambda=.5, max_length=None, normalize=False,)", PTK(0.5, normalize=False)),
         (
             "0.5*lexical(on=lct) + sst(on=grct) * poly(degree=3, on=bow)",
@@ -52,21 +53,24 @@ def test_every_kernel_has_a_name():
 @pytest.mark.parametrize(
     ("text", "column", "message"),
     [
-        ("", 1, "expected a kernel or a number, found the end"),
+        ("", 1, "empty"),
         ("2 * 3", 1, "only a number"),
         ("sst + pkt", 7, "no kernel 'pkt'; did you mean ptk?"),
-        ("sst ptk", 5, "expected an operator"),
-        ("sst - ptk", 5, "cannot be subtracted"),
+        ("sst ptk", 5, "invalid syntax"),
+        ("sst - ptk", 7, "cannot be subtracted"),
         ("-1 * sst", 1, "negated"),
         ("sst^2", 4, "write a power with **"),
-        ("sst ** 0.5", 5, "whole number"),
-        ("2 ** sst", 3, "expected a number after **"),
-        ("sst / 0", 5, "above 0"),
-        ("1/0 * sst", 2, "not a finite number"),
-        ("9**9**9 * sst", 2, "not a finite number"),
+        ("sst ** 0.5", 8, "whole number"),
+        ("2 ** sst", 6, "must be a number"),
+        ("sst / 0", 7, "above 0"),
+        ("sst // 2", 8, "the operators are"),
+        ("1/0 * sst", 3, "not a finite number"),
+        ("9**9**9 * sst", 4, "not a finite number"),
         ("1e999 * sst", 1, "too large"),
-        ("(sst + ptk", 11, "expected an operator or ')'"),
-        ("sst(", 5, "found the end"),
+        ("(sst + ptk", 1, "never closed"),
+        ("sst # + ptk", 5, "'#' has no meaning"),
+        ("sst(**x)", 5, "no parameter '**'"),
+        ("sst(on='a''b')", 8, "expected a value"),
         ("sst(mu=1)", 5, "sst has no parameter 'mu'; choose from lam, leaf_weight"),
         ("sst(0.1, lam=1)", 10, "lam is given twice"),
         ("sst(0.1, 1)", 10, "expected name=value"),
@@ -77,10 +81,9 @@ def test_every_kernel_has_a_name():
         ("lexical(similarity=x)", 9, "no parameter 'similarity'"),
         ("forest", 1, "needs a kernel"),
         ("__import__('os')", 1, "no kernel '__import__'"),
-        ("sst \x1b[2J", 5, r"found '\x1b'"),
-        ("(" * 5000, 31, "nested more than 30 deep"),
-        ("sst" + "**1" * 2000, 94, "nested more than 30 deep"),
-        ("forest(" * 1000, 211, "nested more than 30 deep"),
+        ("sst \x1b[2J", 5, r"'\x1b' has no meaning"),
+        ("(" * 5000, 201, "too many nested"),
+        ("sst" + "**1" * 3000, 1, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -90,6 +93,7 @@ def test_errors_point_at_the_column(text, column, message):
 
 
 def test_length_is_limited():
+    assert len(parse_kernel("+".join(["st"] * 1000)).kernels) == 1000
     with pytest.raises(InputError, match="10,000 characters"):
         parse_kernel("sst+" * 2500 + "sst")
 

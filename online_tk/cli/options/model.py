@@ -9,8 +9,7 @@ from typing import Any
 from online_tk.cli.options import values as flags
 from online_tk.engines.machine.budget import POLICIES, UNITS
 from online_tk.features.encoder import WEIGHTS
-from online_tk.kernels.expression import kernel_text
-from online_tk.kernels.names import KERNELS
+from online_tk.kernels.expression import KERNELS, kernel_text
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, default_kernel
 from online_tk.recipes.building import DETECTORS, LEARNERS
 from online_tk.recipes.preparing import VIEWS
