@@ -85,9 +85,12 @@ class Job(Observer):
         self.labels = recipe.labelling()
         self.extra["recipe"] = recipe.saved()
 
+    def amend(self, **changes: Any) -> None:
+        """Go on with these changes to the recipe's fields about labels, and save them with it."""
+        self._follow(dataclasses.replace(self.recipe, **changes))
+
     def allow(self, labels: Sequence[str] | None) -> None:
-        """Make these the allowed classes, from now on and in the saved recipe."""
-        self._follow(dataclasses.replace(self.recipe, labels=tuple(labels) if labels else None))
+        self.amend(labels=tuple(labels) if labels else None)
 
     def _check_allowed(self) -> None:
         if not isinstance(self.task, Classification | MultiLabel):

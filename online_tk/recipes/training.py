@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import random
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -79,6 +80,7 @@ class Training:
         self.order = Order()
         self.is_batch = bool(job.recipe.batch) or job.recipe.learner == "cutting-plane"
         self.is_shuffled = False
+        self.seconds = 0.0
         self._job = job
         self._recipe = job.recipe
         self._rejects = rejects
@@ -106,42 +108,55 @@ class Training:
 
     def learn(self, paths: Sequence[str], stop: Stop, *, resumed: bool) -> Results | None:
         """Learn from the files. Give the results on the holdout, if the recipe asks for one."""
+        started = time.perf_counter()
+        with Spool[Example]() as held_out:
+            try:
+                self._learn(paths, stop, held_out, resumed)
+            finally:
+                self.seconds = time.perf_counter() - started
+            return self._judge(held_out) if self._recipe.holdout and self.tally.examples else None
+
+    def _learn(
+        self, paths: Sequence[str], stop: Stop, held_out: Spool[Example], resumed: bool
+    ) -> None:
         job, recipe = self._job, self._recipe
         if recipe.scheduler or self.is_batch or self._epochs > 1:
             job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
         files = job.files(paths)
         can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)
+        is_sorted = folders.is_by_class(files) or (can_reread and self._survey(files))
         self.is_shuffled = bool(recipe.shuffle)
-        if recipe.shuffle is None and not self.is_batch and self._is_sorted(files, can_reread):
+        if is_sorted and recipe.shuffle is None and not self.is_batch:
             self._on_sorted()
             self.is_shuffled = True
         if recipe.scheduler:
             self._on_cluster(paths, resumed)
-            return None
-        with Spool[Example]() as held_out, Spool[Example](recipe.seed) as mixed:
+            return
+        with Spool[Example](recipe.seed) as mixed:
             stream = self._stream(files, held_out, mixed)
             if self.is_batch:
                 self._solve(stream, resumed)
             else:
                 self._passes(passes.read_ahead(job.model, stream) if can_reread else stream, stop)
-            return self._judge(held_out) if recipe.holdout and self.tally.examples else None
 
-    # The order.
+    def _survey(self, files: Sequence[folders.File]) -> bool:
+        """Read the files for their labels alone, and tell whether they are sorted by class.
 
-    def _is_sorted(self, files: Sequence[folders.File], can_reread: bool) -> bool:
-        """Read the files for their labels alone. Their faults are left for the real reading."""
-        task = self._job.task
-        if folders.is_by_class(files):
-            return True
-        if not can_reread or not task.needs_labels or isinstance(task, Ranking):
+        Their faults are left for the real reading.
+        """
+        job = self._job
+        if not job.task.needs_labels or isinstance(job.task, Ranking):
             return False
         order = Order()
+        kinds = set()
         with self._progress("reading", None) as update, _muted(), contextlib.suppress(InputError):
-            for batch in self._job.records(files):
-                for record in batch.records:
-                    if record.y is not None:
-                        order.add(record.y)
+            for batch in job.records(files):
+                for y in (record.y for record in batch.records if record.y is not None):
+                    order.add(y)
+                    kinds.add(type(y))
                 update(batch.done)
+        if kinds >= {bool, str} and not job.model.classes:
+            job.amend(literal_labels=True)  # SVM-light's 1 is no boolean beside a 2.
         return order.is_sorted
 
     def _stream(
@@ -178,8 +193,6 @@ class Training:
         if doubt is not None:
             job.extra["doubt"] = doubt.state()
         return results
-
-    # The ways to train.
 
     def _passes(self, stream: Iterable[Example], stop: Stop) -> None:
         job, model = self._job, self._job.model

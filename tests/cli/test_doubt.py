@@ -18,7 +18,7 @@ def test_a_holdout_is_not_learned_and_gets_a_report(cli):
     counts = [row["examples"] for row in report["holdout_confusions"]]
     assert counts == sorted(counts, reverse=True) != []
     text = cli("learn", TREES, *SST, "--overwrite", "--budget", 8, "--holdout", 0.3).out
-    assert "coverage  accuracy" in text and " taken for " in text
+    assert "answered  accuracy" in text and " taken for " in text
     assert "between 0 and 1" in cli("learn", TREES, "--holdout", 1).error
 
 

@@ -41,8 +41,9 @@ def test_the_report_is_that_of_the_library_loop(cli):
 def test_in_a_pipe_the_summary_is_plain_and_labels_stay_text(cli):
     result = cli("learn", "-", stdin="[red]\t(S a)\n\x1b[2Jx\t(S b)\n[red]\t(S a)\n")
     assert result.err == "" and "\x1b" not in result.out
-    assert result.lines[0].startswith("stream  3 examples, accuracy 33.3%")
-    assert [line.split()[:2] for line in result.lines[-2:]] == [["[red]", "2"], [r"\x1b[2Jx", "1"]]
+    assert [line.split()[::4] for line in result.lines[1:3]] == [["2", "[red]"], ["1", r"\x1b[2Jx"]]
+    assert result.lines[4].startswith("learned  3 examples of 2 classes")
+    assert result.lines[5].startswith("stream   accuracy 33.3%")
 
 
 def test_flags_reach_the_learner(cli):
@@ -150,6 +151,9 @@ def test_svmlight_labels_can_be_several_classes(cli):
     assert "--literal-labels" in cli("learn", "-", stdin=lines).err
     assert cli("learn", "-", "--literal-labels", "--model", "m", stdin=lines).err == ""
     assert cli("predict", "--model", "m", stdin=lines).lines == ["1", "2"]
+    Path("classes.dat").write_text(lines)
+    assert cli("learn", "classes.dat", "--model", "m", "--overwrite").err == ""
+    assert tk.load("m").classes == ["1", "2"]
     assert cli("predict", "--model=m", "--evaluate", "--json", stdin=lines).json["accuracy"] == 1
 
 
@@ -196,4 +200,6 @@ def test_word_vectors(cli):
 
 def test_labels_that_look_alike_are_pointed_out(cli):
     result = cli("learn", "-", stdin="thing\t(S a)\nTHING.\t(S b)\nthings\t(S c)\n")
-    assert result.err == "online-tk: 'thing' and 'THING.' look alike, but are two classes\n"
+    assert (
+        result.err == "online-tk: warning: 'thing' and 'THING.' look alike, but are two classes\n"
+    )

@@ -19,7 +19,7 @@ def learn(cli, rows, *flags):
     report = cli(
         "learn", "train", "--test=test", "--kernel=sst", "--model=m", "--json", *flags
     ).json
-    assert cli("learn", "train", "--kernel=sst", *flags).lines[0].startswith("stream  80 examples")
+    assert "learned  80 examples" in cli("learn", "train", "--kernel=sst", *flags).out
     return report, tk.load("m"), cli("predict", "test", "--model", "m").lines
 
 

@@ -28,13 +28,15 @@ def test_batch_training_and_then_a_stream(cli):
     for x, y in tk.read("second"):
         model.learn_one(x, y)
     assert_same_scores(tk.load("m"), model)
-    assert cli("learn", "first", "--batch").lines[0] == "train   60 examples"
+    assert cli("learn", "first", "--batch").lines[0].startswith("learned  60 examples in")
 
 
 def test_cutting_planes(cli):
     write_halves()
     flags = ["--learner=cutting-plane", "--sample-size=30", "--max-planes=5", "--kernel=sst"]
-    assert cli("learn", "first", *flags, "--model", "m").lines[0] == "train   60 examples"
+    assert (
+        cli("learn", "first", *flags, "--model", "m").lines[0].startswith("learned  60 examples in")
+    )
     model = tk.CuttingPlaneSVM(tk.kernels.SST(), sample_size=30, max_planes=5)
     model.fit(*zip(*tk.read("first"), strict=True))
     assert_same_scores(tk.load("m"), model)
@@ -81,3 +83,15 @@ def test_a_cluster_gives_the_same_cutting_planes_on_parses(cli, client):
     assert cli(*words, "--model", "there", "--scheduler", client.scheduler.address).status == 0
     x, _ = next(tk.read("streams/questions.conllu", view=None))
     assert tk.load("there").decision_one(x) == pytest.approx(tk.load("here").decision_one(x))
+
+
+def test_a_cluster_mixes_files_of_one_class_each(cli, client):
+    words = ["learn", "streams/person.conll", "streams/place.conll", "--label-from=@file", "--json"]
+    words += ["--kernel=sst", "--epochs=1", "--scheduler", client.scheduler.address]
+    result = cli(*words, "--model", "mixed")
+    assert "in order of class" in result.err
+    assert (
+        cli(*words, "--model", "apart", "--no-shuffle").json["examples"] == result.json["examples"]
+    )
+    x, _ = next(tk.read("streams/questions.conllu", view=None))
+    assert tk.load("mixed").decision_one(x) != pytest.approx(tk.load("apart").decision_one(x))

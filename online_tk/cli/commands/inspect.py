@@ -1,5 +1,5 @@
-"""Describe a saved model: its settings, its classes, its size, how much the DAG saves, and the
-fragments that weigh most for each class.
+"""Describe a saved model: what it is, what it has learned, its size, and the words and pieces of
+tree that speak most for each class.
 
 examples:
   online-tk inspect questions.otk
@@ -10,11 +10,13 @@ examples:
 from __future__ import annotations
 
 import argparse
+import inspect
 import os
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.cli.display import showing, terminal
+from online_tk.cli.display import showing, summary, terminal
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.engines.machine.pictures import named_trees, trees_in
@@ -42,24 +44,30 @@ from online_tk.learners.kernel_learner import kernel_of, machine_of
 from online_tk.learners.recommended import kernel_member, memory_of, reads_content
 from online_tk.recipes.building import kernel_name, name_of
 from online_tk.recipes.job import Job
+from online_tk.recipes.recipe import flag
 from online_tk.trees.drawing.dag import MAX_TREES
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError
+from online_tk.utils.text import printable
 
 USAGE = "%(prog)s FILE [options]"
+
+_TOP = 10
+_IN_A_ROW = 5
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", metavar="FILE", help="the saved model")
     add("--model", metavar="FILE", help="the same, as the other commands spell it")
-    add("--label", metavar="LABEL", help="list the fragments of this label only")
+    add(
+        "--label", metavar="LABEL", help="list what speaks for and against this label, with weights"
+    )
     add(
         "--top",
         type=flags.count_from_zero,
-        default=10,
         metavar="N",
-        help="how many fragments to list for each label (default: 10)",
+        help=f"do so for every label, with N on each side (default: {_TOP})",
     )
     models.add_moved_options(add)
     showing.add_options(parser, "print one JSON object")
@@ -70,7 +78,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("name one saved model, as in: online-tk inspect questions.otk")
     path = args.model if args.file is None else args.file
     showing.check_page(args, [path])
-    model = Job.load(models.recipe_of(args), path).model
+    job = Job.load(models.recipe_of(args), path)
+    model = job.model
+    top = _TOP if args.top is None else args.top
     label = showing.label_named(model, args.label)
     values = {
         "learner": name_of(model),
@@ -81,14 +91,24 @@ def run(args: argparse.Namespace) -> None:
         **_sizes(model),
         "file_bytes": os.path.getsize(path),
         "classes": _classes(model),
-        "top_fragments": _top_fragments(model, label, args.top),
+        "top_fragments": _top_fragments(model, label, top),
     }
     if args.json:
         print(terminal.json_line(values))
     elif args.html:
-        showing.write_page(args.html, path, [blocks_html(list(_blocks(model, values)))])
+        showing.write_page(args.html, path, [blocks_html([*_blocks(job, values, weights=True)])])
     else:
-        showing.show([Heading(path), *_blocks(model, values)])
+        weights = label is not None or args.top is not None or not values["classes"]
+        showing.show([Heading(path), *_blocks(job, values, weights=weights)])
+        print(f"\nnext  {printable(summary.command(_next_words(path, values, weights)))}")
+
+
+def _next_words(path: str, values: dict[str, Any], has_shown_weights: bool) -> list[str]:
+    if not values["examples"]:
+        return ["learn", "FILE", "--model", path, "--resume"]
+    if values["top_fragments"] and not has_shown_weights:
+        return ["inspect", path, f"--label={values['classes'][0]['label']}"]
+    return ["explain", "FILE", "--model", path, "--first", "3"]
 
 
 def _settings(model: Any) -> dict[str, Any]:
@@ -164,54 +184,80 @@ def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
     return entries
 
 
-def _blocks(model: Any, values: dict[str, Any]) -> Iterator[Block]:
-    settings = {"learner": values["learner"], "kernel": values["kernel"], **values["settings"]}
-    rows = [[name, "none" if value is None else str(value)] for name, value in settings.items()]
-    yield Rows(["setting", "value"], rows)
-    yield Rows(["size", "value"], list(_size_rows(values)))
-    if classes := values["classes"]:
-        counts = [name for name in ("examples", "supports") if name in classes[0]]
-        rows = [[*(f"{row[name]:,.0f}" for name in counts), str(row["label"])] for row in classes]
-        yield Rows([*counts, "class"], rows, len(counts))
-    if values["top_fragments"] is None:
-        yield Note("This kernel has no fragments to list; online-tk explain works with it.")
-    for entry in values["top_fragments"] or ():
-        tables = [
-            Rows(
-                ["weight", f"fragment {side}"],
-                [
-                    [number(pair["weight"]), spelled(Tree.parse(pair["fragment"]))]
-                    for pair in entry[side]
-                ],
-            )
-            for side in ("for", "against")
-            if entry[side]
+def _blocks(job: Job, values: dict[str, Any], *, weights: bool) -> Iterator[Block]:
+    model = job.model
+    yield Rows(["model", summary.described(model)], list(_facts(job, values)), 0)
+    entries = values["top_fragments"] or []
+    if values["classes"]:
+        speaking = {} if weights else _speaking(entries)
+        rows = [
+            [f"{row['examples']:,.0f}", str(row["label"]), speaking.get(row["label"], "")]
+            for row in values["classes"]
         ]
-        if tables:
-            title = "Fragments" if entry["label"] is None else f"Fragments of {entry['label']}"
+        yield Rows(["examples", "class", "what speaks for it" if speaking else ""], rows)
+    if values["top_fragments"] is None:
+        yield Note("This model has no fragments to list; online-tk explain works with it.")
+    for entry in entries if weights else ():
+        if sides := [side for side in ("for", "against") if entry[side]]:
+            title = "Words and fragments" + f" of {entry['label']}" * (entry["label"] is not None)
             title += f", under {entry['kernel']}" * (entry["kernel"] != values["kernel"])
             yield Heading(title)
-            yield from tables
+        for side in sides:
+            rows = [[number(pair["weight"]), _spelled(pair)] for pair in entry[side]]
+            yield Rows(["weight", side], rows)
     if (member := kernel_member(model)) and values["dag_nodes"] and values["supports"] <= MAX_TREES:
-        yield Heading("The supports' DAG")
+        yield Heading("The trees that it keeps, with each shared part stored once")
         with machine_of(member) as machine:
             shared = Dag(*named_trees(machine.supports))
         yield shared
 
 
-def _size_rows(values: dict[str, Any]) -> Iterator[list[str]]:
-    yield ["examples learned", f"{values['examples']:,}"]
-    if values["drift_alarms"]:
-        yield ["drift alarms", f"{values['drift_alarms']:,}"]
-    for name in ("fragments", "supports"):
-        if name in values:
-            yield [name, f"{values[name]:,}"]
-    if "weights" in values:
-        yield ["members' weights", ", ".join(f"{weight:.2f}" for weight in values["weights"])]
+def _facts(job: Job, values: dict[str, Any]) -> Iterator[list[str]]:
+    yield ["learned", terminal.counted(values["examples"], "example")]
+    if asked := _flags(job):
+        yield ["made with", shlex.join(asked)]
+    parameters = inspect.signature(type(job.model)).parameters
+    for name, value in values["settings"].items():
+        if name not in job.recipe.arguments and value != parameters[name].default:
+            yield [name.replace("_", " "), str(value)]
+    if "fragments" in values:
+        yield ["fragments", f"{values['fragments']:,}"]
     if values.get("compaction"):
-        yield ["nodes in their trees", f"{values['tree_nodes']:,}"]
-        yield ["nodes in the DAG", f"{values['dag_nodes']:,}"]
-        yield ["compaction", f"{values['compaction']:.1f} times"]
-    for name in ("memory", "file"):
-        size = values[f"{name}_bytes"]
-        yield [name, f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.1f} kB"]
+        stored = f"stored as {values['dag_nodes']:,} by sharing their equal parts"
+        yield ["trees kept", f"{values['supports']:,}, of {values['tree_nodes']:,} nodes, {stored}"]
+    memory, file = (_bytes(values[f"{name}_bytes"]) for name in ("memory", "file"))
+    yield ["size", f"{memory} in memory, and {file} on disk"]
+
+
+def _flags(job: Job) -> list[str]:
+    """The flags that the model remembers."""
+    saved = {name: value for name, value in job.recipe.saved().items() if value is not None}
+    words = []
+    for name, value in (saved.pop("arguments") | saved).items():
+        if name in ("view", "labels"):
+            value = ",".join(value)
+        for one in value if isinstance(value, tuple) else [value]:
+            words.append(flag(name, one))
+            if not isinstance(one, bool):
+                words.append("none" if one is None else str(one))
+    return words
+
+
+def _bytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.1f} kB"
+
+
+def _speaking(entries: list[dict[str, Any]]) -> dict[Any, str]:
+    """For each label, its few heaviest fragments under any term."""
+    pairs: dict[Any, list[dict[str, Any]]] = {}
+    for entry in entries:
+        pairs.setdefault(entry["label"], []).extend(entry["for"])
+    return {
+        label: ", ".join(map(_spelled, sorted(own, key=lambda p: -p["weight"])[:_IN_A_ROW]))
+        for label, own in pairs.items()
+    }
+
+
+def _spelled(pair: dict[str, Any]) -> str:
+    fragment = Tree.parse(pair["fragment"])
+    return fragment.label if len(fragment) == 1 else spelled(fragment)

@@ -14,24 +14,19 @@ import argparse
 import contextlib
 import os
 import signal
-import time
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from online_tk.cli.display import summary, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.learners.classifier import class_counts
 from online_tk.recipes.job import Job
+from online_tk.recipes.slips import foreign_labels, slips
 from online_tk.recipes.training import Results, Training, evaluate
 from online_tk.streaming.checkpoint import Checkpoint
-from online_tk.streaming.labels import BOOLEANS
 from online_tk.streaming.signals import Stop, Stopped
-from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
 from online_tk.utils.errors import InputError, brief
-from online_tk.utils.unicode import folded
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
 
@@ -120,11 +115,9 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
     stream = training.tally
     stop = Stop(interrupts=True)
     holdout = None
-    started = time.perf_counter()
     with stop.on_signals():
         with contextlib.suppress(Stopped):
             holdout = training.learn(args.files, stop, resumed=args.resume)
-        seconds = time.perf_counter() - started
         if not stream.examples:
             terminal.say_skipped(rejects)
             if stop.is_asked:
@@ -139,7 +132,7 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
         if args.test and not status:
             examples = job.examples(args.test, rejects)
             test = evaluate(job, examples, rejects, summary.stage).tally
-            summary.warn_if_foreign(job.model, test)
+            terminal.warn(foreign_labels(job.model, test))
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except (InputError, OSError) as error:
@@ -149,19 +142,22 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
     if status:
         terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
-        _warn(job, stream)
-        if recipe.shuffle is None and not training.is_shuffled and training.order.is_sorted:
-            terminal.say(
-                "the examples came one class after another, which flatters the stream figures and "
-                "favours the last class: give --shuffle, which a pipe does not get by itself"
-            )
-    more = {"seconds": seconds, "skipped": rejects.count}
-    _report(args, job, stream, test, holdout, more, bool(status))
+        terminal.warn(slips(job, training))
+    solved = getattr(job.model, "convergence", None) if training.is_batch else None
+    more = {"seconds": training.seconds, "skipped": rejects.count, "convergence": solved}
+    if args.json:
+        _print_json(
+            job, stream, holdout, test, more | {"model": args.model, "stopped": bool(status)}
+        )
+    else:
+        _print_text(args, job, stream, holdout, test, more)
     return status
 
 
 def _say_sorted() -> None:
-    terminal.say("the examples are in order of class, so this shuffles them; --no-shuffle does not")
+    terminal.say(
+        "shuffling the examples, which are in order of class; --no-shuffle keeps the order"
+    )
 
 
 def _check_paths(args: argparse.Namespace) -> None:
@@ -202,95 +198,56 @@ def _save(args: argparse.Namespace, job: Job, checkpoint: Checkpoint | None) -> 
         job.save(checkpoint)
 
 
-def _warn(job: Job, stream: Tally) -> None:
-    """Point out what is allowed, but is more likely a slip."""
-    summary.warn_if_blind(job.model)
-    if isinstance(job.task, Ranking) and not stream.figures()["groups"]:
-        terminal.say(
-            "no group has both relevant and other candidates; a group's must be neighbours"
-        )
-    if not isinstance(job.task, Classification):
-        return
-    model = job.model
-    positive = job.labels.positive
-    seen = [label for label, n in class_counts(model).items() if n]
-    if positive is not None and True not in seen:
-        terminal.say(f"no example has the label {' or '.join(positive)} of --positive")
-    elif len(seen) == 1:
-        terminal.say(f"every example has the same label, {brief(seen[0])}")
-    elif {type(label) for label in seen} == {bool, str}:
-        terminal.say("some labels were read as booleans: for classes 1, 2, 3 give --literal-labels")
-    elif isinstance(model.class_weight, dict):
-        for label in weighted_but_unseen(model.class_weight, seen):
-            terminal.say(f"no example has the label {brief(label)} of --class-weight")
-    for one, other in look_alikes(seen)[:3]:
-        terminal.say(f"{brief(one)} and {brief(other)} look alike, but are two classes")
+def _print_json(
+    job: Job, stream: Tally, holdout: Results | None, test: Tally | None, more: dict[str, Any]
+) -> None:
+    values = {"accuracy": None, "test_accuracy": None} | stream.values()
+    values |= summary.model_values(job.model) | (test or job.task.tally()).values("test_")
+    if holdout is not None:
+        values |= holdout.tally.values("holdout_")
+        values["holdout_coverage"] = holdout.coverage.curve()
+        values["holdout_confusions"] = holdout.coverage.confusions()
+    print(terminal.json_line(values | more))
 
 
-def weighted_but_unseen(weights: Mapping[Any, float], seen: Sequence[Any]) -> list[str]:
-    """The labels that were given a weight, but that no example has."""
-    booleans = [label for label in seen if isinstance(label, bool)]
-    return [
-        label
-        for label in weights
-        if isinstance(label, str)
-        and label not in seen
-        and BOOLEANS.get(label.lower()) not in booleans
-    ]
-
-
-def look_alikes(labels: Iterable[Any]) -> list[tuple[str, str]]:
-    """Pairs that differ only in case, in the width of their letters or in a final full stop."""
-    first: dict[str, str] = {}
-    pairs = []
-    for label in labels:
-        if isinstance(label, str):
-            key = folded(label).rstrip(".")
-            if first.setdefault(key, label) != label:
-                pairs.append((first[key], label))
-    return pairs
-
-
-def _report(
+def _print_text(
     args: argparse.Namespace,
     job: Job,
     stream: Tally,
-    test: Tally | None,
     holdout: Results | None,
+    test: Tally | None,
     more: dict[str, Any],
-    stopped: bool,
 ) -> None:
-    values = stream.values() | summary.model_values(job.model) | more
-    solved = (
-        getattr(job.model, "convergence", None)
-        if args.batch or args.learner == "cutting-plane"
-        else None
-    )
-    if args.json:
-        tested = (test or job.task.tally()).values("test_")
-        if holdout is not None:
-            tested |= holdout.tally.values("holdout_")
-            tested["holdout_coverage"] = holdout.coverage.curve()
-            tested["holdout_confusions"] = holdout.coverage.confusions()
-        values |= tested | {"convergence": solved, "model": args.model, "stopped": stopped}
-        print(terminal.json_line({"accuracy": None, "test_accuracy": None} | values))
-        return
-    nouns = {"supports": "support", "dag_nodes": "DAG node"}
-    if getattr(job.model, "drift_detector", None) is not None:
-        nouns["drift_alarms"] = "drift alarm"
-    sizes = ", ".join(terminal.counted(values[key], noun) for key, noun in nouns.items())
-    if not hasattr(job.model, "support"):
-        sizes = "linearized, " * (values["learner"] == "FragmentClassifier") + "with no supports"
-    seconds = more["seconds"]
-    lines = {
-        "model": f"{values['learner']}, {values['kernel']}: {sizes}",
-        "time": f"{seconds:.1f} s, {stream.examples / seconds:,.0f} examples a second",
-        "saved": args.model or "no; --model FILE keeps the model",
-    }
-    if solved and "gap" in solved:
-        lines = {"solved": f"to a duality gap of {solved['gap']:.2g}"} | lines
-    title = "stream" if stream.by_class() or not isinstance(job.task, Classification) else "train"
-    tallies = {title: stream, "holdout": holdout and holdout.tally, "test": test}
-    summary.show(lines, {name: tally for name, tally in tallies.items() if tally})
+    """The tables come first, so that the figures and the next step stay on the screen."""
+    summary.show_classes(test or (holdout and holdout.tally) or stream)
     if holdout is not None:
         summary.show_coverage(holdout.coverage)
+    learned = terminal.counted(stream.examples, "example")
+    if stream.by_class():
+        learned += f" of {terminal.counted(len(stream.by_class()), 'class', 'classes')}"
+    lines = {"learned": f"{learned} in {more['seconds']:.1f} s"}
+    if more["convergence"] and "gap" in more["convergence"]:
+        lines["learned"] += f", solved to a duality gap of {more['convergence']['gap']:.2g}"
+    if figures := summary.figures(stream.figures()):
+        lines["stream"] = f"{figures}, answering each example before learning it"
+    if holdout is not None:
+        lines["holdout"] = summary.test_line(holdout.tally, "kept out of training")
+    if test is not None:
+        lines["test"] = summary.test_line(test)
+    saved = "not saved" if args.model is None else f"saved in {args.model}"
+    lines["model"] = f"{summary.described(job.model)}; {saved}"
+    summary.show(lines | {"next": summary.command(_next_words(args))})
+
+
+def _next_words(args: argparse.Namespace) -> list[str]:
+    """The same command with a place for the model, or else one that uses the model."""
+    if args.model is None:
+        return [*args.words, "--model", "model.otk"]
+    path = (args.test or args.files)[0]
+    if path == "-":
+        return ["inspect", args.model]
+    reading = {"--format": args.format, "--encoding": args.encoding}
+    reading["--columns"] = args.columns and ",".join(args.columns)
+    reading["--bad-records"] = "skip" if args.rejects else args.bad_records
+    needed = [word for flag, value in reading.items() if value for word in (flag, value)]
+    return ["predict", path, *needed, "--model", args.model]

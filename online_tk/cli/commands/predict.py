@@ -2,10 +2,9 @@
 A record that is skipped gets an empty line, so the output stays in step with the input.
 
 examples:
-  online-tk predict new.txt --model questions.otk
+  online-tk predict new.csv --model tickets.otk --output answered.csv
   echo 'Who wrote Hamlet?' | online-tk predict --model questions.otk --json
   online-tk predict test.tsv --model questions.otk --evaluate
-  online-tk predict new.csv --model tickets.otk --output answered.csv
 """
 
 from __future__ import annotations
@@ -24,6 +23,7 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.io import folders
 from online_tk.recipes.job import Job
+from online_tk.recipes.slips import foreign_labels
 from online_tk.recipes.training import evaluate
 from online_tk.streaming import examples, passes
 from online_tk.streaming.doubt import Doubt
@@ -48,9 +48,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--table",
         action="store_true",
-        help="print the input table with the label and its probability as new columns",
+        help="print the input table, with the answers as new columns",
     )
-    add("-o", "--output", default="-", metavar="FILE", help="write that table to this file")
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="write the input table to this file, with the answers as new columns",
+    )
     add("--overwrite", action="store_true", help="replace the output if it exists")
     add(
         "--evaluate",
@@ -102,12 +108,14 @@ def _evaluate(
 ) -> None:
     labelled = job.examples(paths, rejects)
     tally, coverage = evaluate(job, labelled, rejects, summary.stage, doubt)
-    summary.warn_if_foreign(job.model, tally)
+    terminal.warn(foreign_labels(job.model, tally))
     if args.json:
         sure = coverage.sure_figures() if doubt else {}
         print(terminal.json_line(tally.values() | sure | {"skipped": rejects.count}))
     else:
-        summary.show({"sure": summary.sure_line(coverage)} if doubt else {}, {"test": tally})
+        summary.show_classes(tally)
+        sure = {"sure": summary.figures(coverage.sure_figures())} if doubt else {}
+        summary.show({"test": summary.test_line(tally)} | sure)
 
 
 def _predict(

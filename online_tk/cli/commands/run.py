@@ -20,12 +20,13 @@ from typing import Any
 
 from rich.console import Console
 
-from online_tk.cli.display import report, summary, terminal
+from online_tk.cli.display import report, terminal
 from online_tk.cli.display.dashboard import Dashboard
 from online_tk.cli.display.output import write_line
 from online_tk.cli.options import doubt, inputs, live, watching
 from online_tk.cli.options import model as models
 from online_tk.recipes.job import Job
+from online_tk.recipes.slips import blindness
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.monitoring.monitor import Monitor
@@ -137,7 +138,7 @@ def _write_answers(run: Run, task: Task, dashboard: Dashboard | None) -> None:
 def _summarize(args: argparse.Namespace, job: Job, run: Run, totals: Totals) -> None:
     counts = totals.counts()
     if counts["learned"] and not args.json:
-        summary.warn_if_blind(run.model)
+        terminal.warn(blindness(run.model))
     figures = totals.tally.figures()
     has_rejects = counts["rejected"] or counts["unmatched"]
     if args.json:

@@ -1,22 +1,19 @@
-"""What `learn` and `predict --evaluate` report, as JSON's values and as text."""
+"""What `learn`, `inspect` and `predict --evaluate` say of a model and of its results."""
 
 from __future__ import annotations
 
 import contextlib
 import math
-import sys
-from collections.abc import Callable, Iterator, Mapping
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from online_tk.cli.display.progress import progress
-from online_tk.cli.display.terminal import counted, say
-from online_tk.kernels.expression import kernel_text
-from online_tk.learners.kernel_learner import kernel_of
+from online_tk.cli.display.terminal import counted
+from online_tk.learners.recommended import reads_content
 from online_tk.recipes.building import kernel_name, name_of
 from online_tk.streaming.monitoring.coverage import Coverage
-from online_tk.streaming.tasks.base import Tally
-from online_tk.streaming.tasks.classification import ClassTally
-from online_tk.utils.errors import brief
+from online_tk.streaming.tasks.base import Figures, Tally
 from online_tk.utils.text import printable
 
 _SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr", "coverage", "precision")
@@ -29,27 +26,25 @@ _NAMES = {
     **{name: name.upper() for name in ("map", "mrr", "mae", "rmse")},
 }
 _MOST_CLASSES = 60
+_LEARNERS = {
+    "classifier": "the default classifier",
+    "table": "a table of word weights",
+    "svm": "an SVM",
+    "perceptron": "a perceptron",
+    "pa": "a passive-aggressive classifier",
+    "cutting-plane": "an SVM from cutting planes",
+    "multilabel": "a classifier for several labels",
+    "svr": "an SVM for numbers",
+    "novelty": "a novelty detector",
+    "oneclass": "a one-class SVM",
+    "ranker": "a ranker",
+    "Blend": "a blend of classifiers",
+    "FragmentClassifier": "a linearized classifier",
+}
 
 
 def supports(model: Any) -> int:
     return len(getattr(model, "support", ()))  # A linearized model has none.
-
-
-def warn_if_blind(model: Any) -> None:
-    """For a model that has had examples. One that its kernel can see would have been kept."""
-    if hasattr(model, "support") and not supports(model):
-        say(
-            f"warning: the model has no supports: the kernel {kernel_text(kernel_of(model))} "
-            "may see nothing in these examples. For raw text, leave out --kernel"
-        )
-
-
-def warn_if_foreign(model: Any, test: Tally) -> None:
-    if isinstance(test, ClassTally) and test.true and not test.true.keys() & model.classes:
-        say(
-            f"warning: no test label is a class of the model: the test has "
-            f"{brief(list(test.true))}, and the model {brief(model.classes)}"
-        )
 
 
 def model_values(model: Any) -> dict[str, Any]:
@@ -60,6 +55,23 @@ def model_values(model: Any) -> dict[str, Any]:
         "dag_nodes": model.support.n_nodes if supports(model) else 0,
         "drift_alarms": getattr(model, "drift_alarms", 0),
     }
+
+
+def described(model: Any) -> str:
+    """What kind of model it is, in a few words."""
+    values = model_values(model)
+    words = _LEARNERS.get(values["learner"], f"a {values['learner']}")
+    if not reads_content(model):
+        words += f" with the kernel {values['kernel']}"
+        if values["supports"]:
+            words += f", which keeps {counted(values['supports'], 'example')} as supports"
+    if values["drift_alarms"]:
+        words += f", after {counted(values['drift_alarms'], 'drift alarm')}"
+    return words
+
+
+def command(words: Sequence[str]) -> str:
+    return shlex.join(["online-tk", *words])
 
 
 @contextlib.contextmanager
@@ -82,57 +94,59 @@ def _figure(name: str, value: float | None) -> str:
     return f"{_NAMES.get(name, name)} {'-' if value is None else format(value, form)}"
 
 
-def show(lines: Mapping[str, str], tallies: Mapping[str, Tally]) -> None:
-    """Print each tally's figures, these further lines, and a table of the classes."""
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(file=sys.stdout, width=None if sys.stdout.isatty() else 10_000)
-    measured = {title: _figures(tally) for title, tally in tallies.items()}
-    for title, line in {**measured, **lines}.items():
-        console.print(Text.assemble((f"{title:<8}", "bold"), printable(line)), soft_wrap=True)
-    classes = {title: tally.by_class() for title, tally in tallies.items()}
-    for title, rows in classes.items():
-        if rows:
-            console.print()
-            console.print(_table(title, rows))
-            if len(rows) > _MOST_CLASSES:
-                console.print(Text(f"and {len(rows) - _MOST_CLASSES:,} more; --json has them all"))
+def figures(values: Figures) -> str:
+    return ", ".join(_figure(name, value) for name, value in values.items() if value is not None)
 
 
-def sure_line(coverage: Coverage) -> str:
-    return ", ".join(_figure(name, value) for name, value in coverage.sure_figures().items())
+def test_line(tally: Tally, which: str = "") -> str:
+    examples = f"{counted(tally.examples, 'example')} {which}".rstrip()
+    return f"{figures(tally.figures())}, on {examples}" if tally.examples else examples
+
+
+def show(lines: Mapping[str, str]) -> None:
+    for title, line in lines.items():
+        print(f"{title:<9}{printable(line)}")
+
+
+def show_classes(tally: Tally) -> None:
+    classes = list(tally.by_class().items())
+    rows = [
+        [f"{row['examples']:,}", *(f"{row[n]:.1%}" for n in ("precision", "recall", "f1")), label]
+        for label, row in classes[:_MOST_CLASSES]
+    ]
+    if more := len(classes) - len(rows):
+        rows.append(["", "", "", "", f"and {more:,} more; --json has them all"])
+    _show_table(["examples", "precision", "recall", "F1", "class"], rows)
 
 
 def show_coverage(coverage: Coverage) -> None:
     """Print accuracy against coverage, and the commonest confusions."""
-    if curve := coverage.curve():
-        print(f"\n{'coverage':>8}  {'accuracy':>8}  {'--confidence':>12}")
-        for row in curve:
-            threshold = math.floor(row["confidence"] * 1e4) / 1e4
-            print(f"{row['coverage']:>8.1%}  {row['accuracy']:>8.1%}  {threshold:>12.4f}")
-    if confusions := coverage.confusions():
-        print(f"\n{'examples':>8}  commonest confusions")
-        for row in confusions:
-            answer = "nothing" if row["answer"] is None else printable(row["answer"])
-            print(f"{row['examples']:>8,}  {printable(row['label'])} taken for {answer}")
+    curve = [
+        [f"{row['coverage']:.1%}", f"{row['accuracy']:.1%}", f"--confidence {_floor(row)}"]
+        for row in coverage.curve()
+    ]
+    _show_table(["answered", "accuracy", "with"], curve)
+    confusions = [
+        [f"{row['examples']:,}", f"{row['label']} taken for {_or_nothing(row['answer'])}"]
+        for row in coverage.confusions()
+    ]
+    _show_table(["examples", "commonest confusions"], confusions)
 
 
-def _figures(tally: Tally) -> str:
-    figures = tally.figures().items()
-    known = [_figure(name, value) for name, value in figures if value is not None]
-    return ", ".join([counted(tally.examples, "example"), *known])
+def _floor(row: Mapping[str, float]) -> str:
+    return f"{math.floor(row['confidence'] * 1e4) / 1e4:.4f}"
 
 
-def _table(title: str, classes: Mapping[Any, Mapping[str, float]]) -> Any:
-    from rich.table import Table
-    from rich.text import Text
+def _or_nothing(label: Any) -> Any:
+    return "nothing" if label is None else label
 
-    table = Table(box=None, pad_edge=False)
-    table.add_column(title, overflow="fold")
-    for heading in ("examples", "precision", "recall", "F1"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for label, row in list(classes.items())[:_MOST_CLASSES]:
-        shares = (f"{row[name]:.1%}" for name in ("precision", "recall", "f1"))
-        table.add_row(Text(printable(label)), f"{row['examples']:,}", *shares)
-    return table
+
+def _show_table(header: list[str], rows: list[list[Any]]) -> None:
+    """Numbers, and then a text that may be a user's. A blank line follows."""
+    widths = [
+        max(map(len, column)) for column in zip(*(r[:-1] for r in [header, *rows]), strict=True)
+    ]
+    if rows:
+        for *numbers, text in [header, *rows]:
+            print(*map(str.rjust, numbers, widths), printable(text), sep="  ")
+        print()

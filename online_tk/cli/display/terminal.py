@@ -8,7 +8,7 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from numba.core import event
@@ -39,8 +39,13 @@ def say(message: object) -> None:
         print(f"online-tk: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        say(f"warning: {message}")
+
+
+def counted(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def say_skipped(rejects: Rejects) -> None:
