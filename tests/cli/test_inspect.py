@@ -78,5 +78,6 @@ def test_each_summary_ends_with_a_command_that_works(cli):
     saved = follow(cli(*words, "--budget", 50, "--no-keep-text"))
     assert follow(saved).lines == ["card 1", "card 1", "rate"]
     overview = cli("inspect", "model.otk")
-    assert "--budget 50 --no-keep-text" in overview.out and "card 1  lost" in overview.out
+    assert "--budget 50 --no-keep-text" in overview.out
+    assert any("card 1" in line and "lost" in line for line in overview.lines)
     assert "Words and fragments of card 1" in follow(overview).out

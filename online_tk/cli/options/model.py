@@ -72,7 +72,8 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "keep_text": {
         "action": argparse.BooleanOptionalAction,
-        "help": "whether held examples keep their text, to show it in explanations, as by default",
+        "help": "whether the model keeps its examples' texts, to show them in explanations, as by "
+        "default; hashes of words and parse trees stay in any case",
     },
     "seed": {"type": flags.count_from_zero, "metavar": "N", "help": "for every random choice"},
 }
