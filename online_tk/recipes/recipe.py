@@ -171,6 +171,5 @@ def _frozen(value: Any) -> Any:
 
 def flag(name: str, value: object = None) -> str:
     """How a field, or a learner's argument, is spelled on the command line."""
-    if name == "C":
-        return "-C"
-    return f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    usual = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    return {"C": "-C", "field_from": "--field"}.get(name, usual)

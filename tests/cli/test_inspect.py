@@ -75,9 +75,9 @@ def test_each_summary_ends_with_a_command_that_works(cli):
         "lost card;card 1\nvisa lost;card 1\ncafé rate;rate\n".encode("latin-1")
     )
     words = ("learn", "my rows", "--format", "csv", "--columns", "text,label", "--encoding=latin-1")
-    saved = follow(cli(*words, "--budget", 50, "--no-keep-text"))
+    saved = follow(cli(*words, "--budget", 50, "--keep-text"))
     assert follow(saved).lines == ["card 1", "card 1", "rate"]
     overview = cli("inspect", "model.otk")
-    assert "--budget 50 --no-keep-text" in overview.out
+    assert "--budget 50 --keep-text" in overview.out
     assert any("card 1" in line and "lost" in line for line in overview.lines)
     assert "Words and fragments of card 1" in follow(overview).out

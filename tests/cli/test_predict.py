@@ -98,7 +98,7 @@ def test_evaluate(cli, model):
     words = ["predict", "streams/questions.csv", "--model", "m", "--evaluate"]
     right = sum(model.predict_one(x) == y for x, y in tk.read("streams/questions.csv"))
     assert cli(*words, "--json").json["accuracy"] == right / 300
-    assert cli(*words).lines[0].startswith(f"test    300 examples, accuracy {right / 300:.1%}")
+    assert cli(*words).lines[-1].startswith(f"test     accuracy {right / 300:.1%}")
 
 
 def test_a_label_stays_on_its_line(cli):
