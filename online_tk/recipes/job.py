@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import errno
 import os
@@ -26,6 +27,7 @@ from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example, labelled
+from online_tk.streaming.live import LiveModel
 from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
@@ -210,6 +212,20 @@ class Job(Observer):
     def save(self, checkpoint: Checkpoint) -> None:
         checkpoint.extra = self.extra
         checkpoint.save(self.model)
+
+
+@contextlib.contextmanager
+def editing(
+    asked: Recipe, path: str, rejects: str | None = None
+) -> Iterator[tuple[Job, LiveModel]]:
+    """A saved model with its windows of recent examples. It is saved only if nothing fails."""
+    os.stat(path)
+    with Checkpoint(path) as checkpoint:
+        job = Job.at(asked, checkpoint)
+        live = LiveModel(job.task, job.extra, window=None, rejects=rejects)
+        yield job, live
+        live.store(job.extra)
+        job.save(checkpoint)
 
 
 def _loaded(asked: Recipe, path: str, *, learns: bool) -> tuple[Any, dict[str, Any]]:

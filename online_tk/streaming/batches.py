@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from online_tk.io import sources
 from online_tk.io.folders import File
 from online_tk.io.formats.base import Options
 from online_tk.io.reading import parts_of
 from online_tk.io.records import Record
+from online_tk.streaming.rejects import Rejects
 from online_tk.utils.errors import InputError, brief
+
+T = TypeVar("T")
 
 BATCH = 256
 
@@ -63,3 +66,20 @@ def with_example(name: str, record: Record) -> Record:
         f"the label of {brief(record.id)} comes without its example; online-tk run joins the two"
     )
     return record._replace(y=None, error=placed(name, record, cause))
+
+
+def usable(
+    batches: Iterable[Batch], use: Callable[[Record], T], rejects: Rejects
+) -> Iterator[tuple[Batch, Record, T]]:
+    """Each record with what `use` makes of it. The bad ones, and those it refuses, are rejected."""
+    for batch in batches:
+        for record in batch.records:
+            if record.error is not None:
+                rejects(record.raw, record.error)
+                continue
+            try:
+                result = use(record)
+            except InputError as error:
+                rejects(record.raw, placed(batch.name, record, error))
+            else:
+                yield batch, record, result

@@ -11,7 +11,7 @@ from rich.console import Console
 import online_tk as tk
 from online_tk.cli.commands import demo
 from online_tk.cli.display import dashboard as view
-from online_tk.cli.display.chart import accuracy_chart
+from online_tk.cli.display.dashboard import accuracy_chart
 from online_tk.streaming.monitoring.monitor import Monitor
 
 

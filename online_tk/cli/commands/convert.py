@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from online_tk.cli.display import terminal
-from online_tk.cli.display.progress import Update, progress
+from online_tk.cli.display.terminal import Update, progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags

@@ -15,10 +15,9 @@ from collections.abc import Iterator
 from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options.editing import editing
 from online_tk.io import reading, sources
 from online_tk.io.records import Record
-from online_tk.recipes.job import Job
+from online_tk.recipes.job import Job, editing
 from online_tk.streaming.batches import placed
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import LiveModel, Step
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     rejects = inputs.rejects_of(args)
     count = 0
-    with editing(args) as (job, live):
+    with editing(models.recipe_of(args), args.model) as (job, live):
         live.task.require("correct")
         before = list(getattr(job.model, "classes", ()))
         if names_one:

@@ -21,8 +21,8 @@ from rich.console import Console
 
 from online_tk.cli.display import report, terminal
 from online_tk.cli.display.dashboard import Dashboard, memory, percent, sharing
+from online_tk.cli.options import live
 from online_tk.cli.options import values as flags
-from online_tk.cli.options import watching
 from online_tk.datasets import Drift, Questions
 from online_tk.learners import Classifier
 from online_tk.streaming import Answer
@@ -66,7 +66,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--rate", type=flags.count, metavar="N", help="slow down to N questions a second")
     add("--seed", type=flags.count_from_zero, default=0, metavar="N", help="chooses the questions")
     add("--json", action="store_true", help="print the summary as one JSON object")
-    watching.add_options(parser)
+    live.add_watching_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from online_tk.cli.display import showing, terminal
+from online_tk.cli.display import page, summary, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
@@ -55,7 +55,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"stop after this many records (default: all; {PAGE_RECORDS} for a page)",
     )
-    showing.add_options(parser, "print JSON Lines, with the shares of every label")
+    page.add_options(parser, "print JSON Lines, with the shares of every label")
     models.add_loading_options(parser)
     inputs.add_options(parser, labels=False)
 
@@ -64,10 +64,10 @@ def run(args: argparse.Namespace) -> None:
     paths = args.files or ["-"]
     inputs.check_files(paths)
     inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
-    showing.check_page(args, [*paths, args.model, args.rejects])
+    page.check_page(args, [*paths, args.model, args.rejects])
     rejects = inputs.rejects_of(args)
     job = Job.load(models.recipe_of(args), args.model)
-    label = showing.label_named(job.model, args.label)
+    label = summary.label_named(job.model, args.label)
     limit = args.first or (PAGE_RECORDS if args.html else None)
     sections = []
     explained = islice(_explained(job, paths, label, args.top, rejects), limit)
@@ -80,11 +80,11 @@ def run(args: argparse.Namespace) -> None:
                 sections.append(f"<section>{blocks_html(blocks)}</section>")
             else:
                 print(end=f"\n{_RULE}\n\n" * bool(count))
-                showing.show(blocks)
+                page.show(blocks)
         if count + 1 == limit and args.first is None:
             terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
     if args.html:
-        showing.write_page(args.html, f"The answers of {os.path.basename(args.model)}", sections)
+        page.write_page(args.html, f"The answers of {os.path.basename(args.model)}", sections)
     terminal.say_skipped(rejects)
 
 

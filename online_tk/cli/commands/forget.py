@@ -15,7 +15,7 @@ from typing import Any
 from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options.editing import editing
+from online_tk.recipes.job import editing
 from online_tk.streaming.live import Step
 from online_tk.streaming.rejects import default_path
 from online_tk.utils.errors import InputError
@@ -48,7 +48,10 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_apart("--rejects", args.rejects, [*args.files, args.model])
     xs: list[dict[str, Any]] = [{"id": id} for id in args.id]
     xs += [{"text": nfc(text)} for text in args.texts]
-    with editing(args, args.rejects or default_path(args.model)) as (job, live):
+    with editing(models.recipe_of(args), args.model, args.rejects or default_path(args.model)) as (
+        job,
+        live,
+    ):
         for batch in job.batches(args.files, labelled=False):
             for record in batch.records:
                 if record.error is not None:

@@ -17,14 +17,15 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from online_tk.cli.display import terminal
-from online_tk.cli.display.progress import progress
+from online_tk.cli.display.terminal import progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
+from online_tk.io.records import Record
 from online_tk.kernels.base import Kernel
 from online_tk.recipes import building, preparing
 from online_tk.recipes.recipe import Recipe
-from online_tk.streaming.batches import placed
+from online_tk.streaming.batches import usable
 from online_tk.streaming.rejects import Rejects
 from online_tk.utils.arrays import Floats
 from online_tk.utils.atomic import replacing
@@ -109,24 +110,15 @@ def _read(
     numbered: bool = False,
 ) -> tuple[list[Any], list[str]]:
     """What the kernel sees of each example, and if `numbered`, its label as a number."""
-    views = []
-    labels = []
-    for batch in preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x)):
-        for record in batch.records:
-            if record.error is not None:
-                rejects(record.raw, record.error)
-                continue
-            try:
-                label = _number(record.y) if numbered else ""
-                view = kernel.view(record.x)
-            except InputError as error:
-                rejects(record.raw, placed(batch.name, record, error))
-            else:
-                views.append(view)
-                labels.append(label)
-    if not views:
+
+    def seen(record: Record) -> tuple[Any, str]:
+        return kernel.view(record.x), _number(record.y) if numbered else ""
+
+    batches = preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x))
+    found = [pair for _, _, pair in usable(batches, seen, rejects)]
+    if not found:
         raise InputError(f"there is no example in {', '.join(paths)}")
-    return views, labels
+    return [view for view, _ in found], [label for _, label in found]
 
 
 def _number(label: Any) -> str:

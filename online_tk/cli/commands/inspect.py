@@ -16,7 +16,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.cli.display import showing, summary, terminal
+from online_tk.cli.display import page, summary, terminal
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.engines.machine.pictures import named_trees, trees_in
@@ -70,18 +70,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help=f"do so for every label, with N on each side (default: {_TOP})",
     )
     models.add_moved_options(add)
-    showing.add_options(parser, "print one JSON object")
+    page.add_options(parser, "print one JSON object")
 
 
 def run(args: argparse.Namespace) -> None:
     if (args.file is None) == (args.model is None):
         raise InputError("name one saved model, as in: online-tk inspect questions.otk")
     path = args.model if args.file is None else args.file
-    showing.check_page(args, [path])
+    page.check_page(args, [path])
     job = Job.load(models.recipe_of(args), path)
     model = job.model
     top = _TOP if args.top is None else args.top
-    label = showing.label_named(model, args.label)
+    label = summary.label_named(model, args.label)
     values = {
         "learner": name_of(model),
         "kernel": kernel_name(model),
@@ -96,10 +96,10 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(terminal.json_line(values))
     elif args.html:
-        showing.write_page(args.html, path, [blocks_html([*_blocks(job, values, weights=True)])])
+        page.write_page(args.html, path, [blocks_html([*_blocks(job, values, weights=True)])])
     else:
         weights = label is not None or args.top is not None or not values["classes"]
-        showing.show([Heading(path), *_blocks(job, values, weights=weights)])
+        page.show([Heading(path), *_blocks(job, values, weights=weights)])
         print(f"\nnext  {printable(summary.command(_next_words(path, values, weights)))}")
 
 
@@ -165,11 +165,13 @@ def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None
             entry = {"label": label, "term": term, "kernel": kernel_text(summands[term][1])}
             for side, sign in (("for", 1.0), ("against", -1.0)):
                 pairs = model.top_fragments(label, n, against=sign < 0, term=term)
-                entry[side] = showing.fragment_values(
-                    [p for p in pairs if sign * p[1] > 0], "weight"
-                )
+                entry[side] = _fragment_values([p for p in pairs if sign * p[1] > 0])
             entries.append(entry)
     return entries
+
+
+def _fragment_values(pairs: list[tuple[Any, float]]) -> list[dict[str, Any]]:
+    return [{"fragment": str(fragment), "weight": weight} for fragment, weight in pairs]
 
 
 def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
@@ -179,7 +181,7 @@ def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
         entry = {"label": label, "term": 0, "kernel": kernel_name(model)}
         for side in ("for", "against"):
             pairs = model.top_fragments(label, n, against=side == "against")
-            entry[side] = showing.fragment_values(pairs, "weight")
+            entry[side] = _fragment_values(pairs)
         entries.append(entry)
     return entries
 

@@ -10,23 +10,26 @@ examples:
 from __future__ import annotations
 
 import argparse
+import codecs
 import contextlib
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 
-from online_tk.cli.display import summary, table, terminal
-from online_tk.cli.display.progress import progress
-from online_tk.cli.options import doubt as doubt_options
-from online_tk.cli.options import inputs
+from online_tk.cli.display import summary, terminal
+from online_tk.cli.display.terminal import progress
+from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.io import folders
+from online_tk.io import folders, sources
+from online_tk.io.extended_table import ExtendedTable
+from online_tk.io.writing import opened
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels
 from online_tk.recipes.training import evaluate
 from online_tk.streaming import examples, passes
 from online_tk.streaming.doubt import Doubt
+from online_tk.streaming.passes import Answered
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.streaming.tasks.base import Fields
@@ -34,6 +37,7 @@ from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
+_DIGITS = 4
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +73,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="for a ranker: give each record's rank among the neighbours that share this field",
     )
     add("--threads", type=flags.count, metavar="N", help="(default: every core)")
-    doubt_options.add_options(parser)
+    live.add_doubt_options(parser)
     models.add_loading_options(parser)
     inputs.add_options(parser)
 
@@ -89,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
     job = Job.load(models.recipe_of(args), args.model)
     if args.group is not None and not isinstance(job.task, Ranking):
         raise InputError(f"--group is for a ranker, which {args.model} is not")
-    doubt = job.resumed(doubt_options.build(args))
+    doubt = job.resumed(live.doubt_of(args))
     if args.evaluate:
         _evaluate(args, job, paths, rejects, doubt)
     elif is_table:
@@ -97,7 +101,7 @@ def run(args: argparse.Namespace) -> None:
             answers = batches if args.group is None else passes.ranked(batches)
             ranks = args.group is not None
             top = args.top and min(args.top, len(job.model.classes))
-            table.write(answers, job.task, rejects, args.output, ranks=ranks, top=top)
+            _write_table(answers, job.task, rejects, args.output, ranks=ranks, top=top)
     else:
         _predict(args, job, paths, rejects, doubt)
     terminal.say_skipped(rejects)
@@ -168,3 +172,59 @@ def _answered(
             yield passes.answer(task, batch, args.threads, doubt)
             count += len(batch.records)
             update(batch.done, describe)
+
+
+def _write_table(
+    answers: Iterable[Answered],
+    task: Task,
+    rejects: Rejects,
+    target: str,
+    *,
+    ranks: bool,
+    top: int | None,
+) -> None:
+    """A record that is skipped keeps its row, with empty cells for the answer."""
+    ending = sources.split_name(target)[1]
+    if ending in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"--output writes text, not a workbook: name it .csv, not {ending}")
+    table = ExtendedTable({".tsv": "\t", ".csv": ",;"}.get(ending, ",;\t"))
+    on_screen = target == "-" and sys.stdout.isatty()
+    with opened(target) as put:
+        if target != "-":
+            put(codecs.BOM_UTF8)  # Without it, Excel reads the system's own encoding.
+        for pairs in answers:
+            for record, fields in pairs:
+                if record.error is not None:
+                    rejects(record.raw, record.error)
+                added = _columns(task, fields) | ({"rank": fields.get("rank")} if ranks else {})
+                added |= _runners_up(fields, top or 1)
+                for row in table.rows(record, added):
+                    line = table.line(list(map(printable, row)) if on_screen else row)
+                    put(line.encode(errors="backslashreplace"))
+            sys.stdout.flush()
+
+
+def _columns(task: Task, fields: Fields) -> dict[str, object]:
+    """The cells of an answer, under the same names whether or not there is one."""
+    if "labels" in task.blank:
+        labels = fields.get("labels", [])
+        chances = [f"{fields['probabilities'][label]:.{_DIGITS}f}" for label in labels]
+        return {"predicted": ",".join(map(str, labels)), "probability": " ".join(chances)}
+    if "label" in task.blank:
+        label = fields.get("label")
+        chance = max(fields.get("probabilities", {}).values(), default=None)
+        if fields.get("unsure"):
+            label = "unsure"
+        return {"predicted": label, "probability": chance and round(float(chance), _DIGITS)}
+    return {name: fields.get(name) for name in task.blank}
+
+
+def _runners_up(fields: Fields, top: int) -> dict[str, object]:
+    """The labels after the first, which are in order, each with its probability."""
+    pairs = list(fields.get("probabilities", {}).items())[:top]
+    columns: dict[str, object] = {}
+    for rank in range(2, top + 1):
+        label, chance = pairs[rank - 1] if rank <= len(pairs) else (None, None)
+        columns[f"predicted_{rank}"] = label
+        columns[f"probability_{rank}"] = chance and round(float(chance), _DIGITS)
+    return columns

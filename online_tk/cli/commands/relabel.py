@@ -12,7 +12,7 @@ import dataclasses
 
 from online_tk.cli.display import terminal
 from online_tk.cli.options import model as models
-from online_tk.cli.options.editing import editing
+from online_tk.recipes.job import editing
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.live import Step
 from online_tk.utils.errors import InputError, brief
@@ -30,7 +30,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (args.changes or args.drop):
         raise InputError("name a change, as OLD=NEW or --drop LABEL")
-    with editing(args) as (job, live):
+    with editing(models.recipe_of(args), args.model) as (job, live):
         live.task.require("relabel")
         names: dict[str, str | None] = dict(_split(c, job.model.classes) for c in args.changes)
         names |= dict.fromkeys(args.drop)

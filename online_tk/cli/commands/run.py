@@ -22,8 +22,8 @@ from rich.console import Console
 
 from online_tk.cli.display import report, terminal
 from online_tk.cli.display.dashboard import Dashboard
-from online_tk.cli.display.output import write_line
-from online_tk.cli.options import doubt, inputs, live, watching
+from online_tk.cli.display.terminal import write_line
+from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import blindness
@@ -47,9 +47,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--rewind", action="store_true", help="read the feed from its start again")
     add("--json", action="store_true", help="give the summary, on standard error, as JSON")
-    live.add_options(parser)
-    doubt.add_options(parser, ask=True)
-    watching.add_options(parser)
+    live.add_checkpoint_options(parser)
+    live.add_doubt_options(parser, ask=True)
+    live.add_watching_options(parser)
     inputs.add_options(parser, bad="a file stops; a live feed skips, to the model's FILE.rejects")
     models.add_options(parser)
 
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
             rejects=args.rejects,
             rewind=args.rewind,
             labels=job.labels.allowed,
-            doubt=doubt.build(args),
+            doubt=live.doubt_of(args),
             observers=[job],
         ) as live_run:
             _watch(args, job, live_run)

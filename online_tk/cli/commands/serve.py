@@ -17,7 +17,7 @@ import re
 from pathlib import Path
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import doubt, inputs, live
+from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
 from online_tk.recipes.job import Job
@@ -54,8 +54,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"refuse a request when N of its kind are in hand (default: {MAX_PENDING})",
     )
-    live.add_options(parser)
-    doubt.add_options(parser, ask=True)
+    live.add_checkpoint_options(parser)
+    live.add_doubt_options(parser, ask=True)
     inputs.add_record_options(parser)
     inputs.add_document_options(parser)
     models.add_options(parser)
@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> None:
             checkpoint,
             schedule,
             window=args.window,
-            doubt=doubt.build(args),
+            doubt=live.doubt_of(args),
             observers=[job],
         )
         routes = app.create_app(service, job.options(), token, args.max_pending)

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_tk.cli.display import terminal
-from online_tk.cli.display.progress import progress
+from online_tk.cli.display.terminal import progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
@@ -31,7 +31,7 @@ from online_tk.learners.similar import Collection
 from online_tk.recipes import building, preparing
 from online_tk.recipes.job import Job
 from online_tk.recipes.recipe import KERNEL, Recipe
-from online_tk.streaming.batches import Batch, placed
+from online_tk.streaming.batches import Batch, usable
 from online_tk.streaming.rejects import Rejects
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
@@ -129,18 +129,9 @@ def _each(
     batches: Iterable[Batch], use: Callable[[Any], Any], rejects: Rejects
 ) -> Iterator[tuple[Entry, Any]]:
     """Each example's entry, with what `use` makes of it. One with no id is named by its place."""
-    for batch in batches:
-        for record in batch.records:
-            if record.error is not None:
-                rejects(record.raw, record.error)
-                continue
-            try:
-                result = use(record.x)
-            except InputError as error:
-                rejects(record.raw, placed(batch.name, record, error))
-                continue
-            id = f"{batch.name}:{record.line}" if record.id is None else record.id
-            yield Entry(id, record.y, (record.x or {}).get("text")), result
+    for batch, record, result in usable(batches, lambda record: use(record.x), rejects):
+        id = f"{batch.name}:{record.line}" if record.id is None else record.id
+        yield Entry(id, record.y, (record.x or {}).get("text")), result
         sys.stdout.flush()
 
 

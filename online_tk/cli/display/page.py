@@ -1,14 +1,31 @@
-"""The frame of a self-contained HTML page: no scripts, and nothing to fetch."""
+"""Results as a self-contained HTML page, with no scripts and nothing to fetch, or as its text."""
 
 from __future__ import annotations
 
+import argparse
 import html
-from collections.abc import Iterable
+import os
+import sys
+from collections.abc import Iterable, Sequence
 
+from rich.console import Console
+
+from online_tk.cli.display import terminal
+from online_tk.cli.options import inputs
+from online_tk.fragments.display import Block, blocks_text
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError
 from online_tk.utils.text import printable
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_PIPE_WIDTH = 120
 _STYLE = """
+h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
+.wide svg, div > svg { max-width: none }
+h1:has(+ section) { font-size: 1rem; font-weight: normal; color: var(--faint) }
+section + section { border-top: 3px solid var(--rule); margin-top: 2.5rem; padding-top: 1.5rem }
+"""
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_PAGE_STYLE = """
 :root { color-scheme: light dark; --ink: #14181f; --faint: #5c6673; --paper: #fff; --rule: #d9dee4 }
 @media (prefers-color-scheme: dark) {
   :root { --ink: #e6e9ed; --faint: #9aa4b0; --paper: #14181f; --rule: #333b46 }
@@ -24,6 +41,41 @@ th:first-child, td:first-child { text-align: left }
 .note { color: var(--faint); margin: .2rem 0 .8rem }
 .wide { overflow-x: auto }
 """
+
+
+def add_options(parser: argparse.ArgumentParser, json_help: str) -> None:
+    output = parser.add_argument_group("output")
+    add = output.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help=json_help)
+    add("--html", metavar="FILE", help="write a self-contained page instead; - prints it")
+    output.add_argument("--overwrite", action="store_true", help="replace the page if it exists")
+
+
+def check_page(args: argparse.Namespace, used: Sequence[str | None]) -> None:
+    inputs.check_apart("--html", args.html, used)
+    if args.html not in (None, "-"):
+        if os.path.isfile(args.html) and not args.overwrite:
+            raise InputError(f"{args.html} exists: add --overwrite to replace it")
+        if os.path.isdir(args.html) or not os.path.isdir(os.path.dirname(args.html) or "."):
+            raise InputError(f"--html {args.html} must name a file in a folder that exists")
+
+
+def write_page(path: str, title: str, sections: Sequence[str]) -> None:
+    # References keep every character right, whatever the encoding of standard output.
+    data = page(title, *sections, style=_STYLE).encode("ascii", "xmlcharrefreplace")
+    if path == "-":
+        sys.stdout.write(data.decode())
+        return
+    with replacing(path) as file:
+        file.write(data)
+    terminal.say(f"wrote {path}")
+
+
+def show(blocks: Sequence[Block]) -> None:
+    console = Console(file=sys.stdout, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as captured:  # On a closed pipe, rich would end the program itself.
+        console.print(blocks_text(blocks, console.width))
+    print(captured.get(), end="", flush=True)
 
 
 def text(value: object) -> str:
@@ -49,7 +101,7 @@ def page(title: str, *sections: str, style: str = "") -> str:
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f'<link rel="icon" href="data:,">\n<title>{text(title)}</title>',
-            f"<style>{_STYLE}{style}</style>\n</head>\n<body>\n<h1>{text(title)}</h1>",
+            f"<style>{_PAGE_STYLE}{style}</style>\n</head>\n<body>\n<h1>{text(title)}</h1>",
             *sections,
             "</body>\n</html>\n",
         ]

@@ -8,12 +8,13 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from online_tk.cli.display.progress import progress
-from online_tk.cli.display.terminal import counted
+from online_tk.cli.display.terminal import counted, progress
 from online_tk.learners.recommended import reads_content
 from online_tk.recipes.building import kernel_name, name_of
+from online_tk.streaming.labels import class_named
 from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.tasks.base import Figures, Tally
+from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 _SHARES = ("accuracy", "macro_f1", "micro_f1", "map", "mrr", "coverage", "precision")
@@ -150,3 +151,13 @@ def _show_table(header: list[str], rows: list[list[Any]]) -> None:
         for *numbers, text in [header, *rows]:
             print(*map(str.rjust, numbers, widths), printable(text), sep="  ")
         print()
+
+
+def label_named(model: Any, name: str | None) -> Any:
+    """The model's label that is written so, whatever its type. None gives None."""
+    labels = getattr(model, "classes", [])
+    label = None if name is None else class_named(labels, name)
+    if name is not None and label is None:
+        known = f"its labels are {brief(labels)}" if labels else "it has none"
+        raise InputError(f"the model has no label {brief(name)}; {known}")
+    return label

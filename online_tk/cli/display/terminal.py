@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 import io
 import logging
+import os
 import re
+import select
 import sys
+import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from numba.core import event
@@ -31,6 +34,11 @@ _FLAGS = {
 }
 _OPTIONS = re.compile(r"the (label_from|text_from|label_separator|columns|format) option")
 _NO_TREE = re.compile(r"(no field holds a Tree or bracketed text).*?(; the example has .*)")
+_POLL = 0.1
+_GRACE_POLLS = 10  # A consumer that is only slow gets this long, once the run is to stop.
+Update = Callable[[float | None, Callable[[], str]], None]
+
+_SECONDS_APART = 0.1
 
 
 def say(message: object) -> None:
@@ -117,3 +125,82 @@ def compile_notice() -> Iterator[None]:
     """Say, once, why nothing seems to happen while numba compiles."""
     with event.install_listener("numba:compile", _CompileListener()):
         yield
+
+
+def has_room(file: Any, timeout: float = 0.0) -> bool:
+    """Whether a short write would not block. Where that cannot be known, True."""
+    try:
+        return bool(select.select([], [file], [], timeout)[1])
+    except (OSError, TypeError, ValueError):  # A file in memory, or any but a socket on Windows.
+        return True
+
+
+def write_line(line: str, while_blocked: Callable[[], bool]) -> bool:
+    """Write a line of ASCII to standard output, in one piece if there is room for it.
+
+    While there is none, `while_blocked` is called now and then, and says whether to go on
+    waiting. Gives False if the line was given up.
+    """
+    rest = line + "\n"
+    refusals = 0
+    while rest:
+        if has_room(sys.stdout, _POLL):
+            rest = rest[_write_some(rest) :]
+            refusals = 0
+        elif not while_blocked():
+            refusals += 1
+            if refusals == _GRACE_POLLS:
+                return False
+    return True
+
+
+def _write_some(text: str) -> int:
+    """A pipe that has room takes PIPE_BUF bytes. More could block, unless that is turned off."""
+    is_replaced = sys.stdout is not sys.__stdout__
+    if is_replaced or len(text) <= getattr(select, "PIPE_BUF", len(text)):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+        return len(text)
+    descriptor = sys.stdout.fileno()
+    was_blocking = os.get_blocking(descriptor)
+    os.set_blocking(descriptor, False)
+    try:
+        return os.write(descriptor, text.encode("ascii"))
+    except BlockingIOError:
+        return 0
+    finally:
+        os.set_blocking(descriptor, was_blocking)
+
+
+@contextlib.contextmanager
+def progress(title: str, *, shown: bool = True) -> Iterator[Update]:
+    """Gives `update(done, describe)`: `done` is 0 to 1 or unknown, and `describe` is seldom run."""
+    if not (shown and sys.stderr is not None and sys.stderr.isatty()):
+        yield lambda done, describe: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    display = bars.Progress(
+        bars.TextColumn(title, style="bold", markup=False),
+        bars.BarColumn(bar_width=16),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=Console(file=sys.stderr),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = display.add_task("", total=None)
+    due = 0.0
+
+    def update(done: float | None, describe: Callable[[], str]) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + _SECONDS_APART
+            # A bar that reached its end would stop the clock.
+            total = None if done is None else 1.0
+            completed = None if done is None else min(done, 0.999)
+            display.update(task, total=total, completed=completed, description=describe())
+
+    with display:
+        yield update
