@@ -152,9 +152,9 @@ def detect(texts: Sequence[str], ending: str, options: Options) -> str:
         _refuse_foreign(lines, ending)
     if usual and not re.fullmatch(r"[^\s(]+\t[^\s(]+", lines[0]):
         return usual
-    if ending in ENDINGS and ending not in (".txt", ".dat"):
-        return ENDINGS[ending]
-    return _unmarked(lines, options)
+    if ending not in ENDINGS or ending in (".txt", ".dat"):
+        return _unmarked(lines, options)
+    return "csv" if ending == ".tsv" and _unmarked(lines, options) == "csv" else ENDINGS[ending]
 
 
 def _has_marked_cells(lines: Sequence[str]) -> bool:

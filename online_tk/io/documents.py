@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -67,7 +68,7 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
     """Each example with its line."""
     parser = options.documents
     if parser is None:
-        text = nfc(decoded(content).strip())
+        text = nfc(re.sub(r"\r\n?", "\n", decoded(content)).strip())
         yield 1, Example({"id": name, "text": text}, None, name)
     elif parser.functions:
         for function in functions_of(parser, content):
@@ -78,7 +79,7 @@ def _examples(content: str | bytes, name: str, options: Options) -> Iterator[tup
         y = None
         why: str | None = _ONE_DOCUMENT
         if isinstance(value, dict) and options.names("label_from"):
-            y, why = Fields(options.changed(optional=()), {}).take_label(value, tuple(value))
+            y, why = Fields(options.changed(optional=()), {}).take_label(value, dict(value))
         tree = tree_of(parser, content if isinstance(value, str) else value)
         yield 1, Example({"id": name, "tree": tree}, y, name, why)
     else:

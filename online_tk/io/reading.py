@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import logging
 import os
 import random
@@ -166,7 +167,14 @@ def parts_of(file: folders.File, encoding: str | None) -> Iterator[Part]:
         if is_array and format in (None, "jsonl"):
             reader = json_array.ArrayReader(name, encoding, file.options)
         else:
-            reader = Reader(name, format=format, encoding=encoding, options=file.options)
+            is_finished = bool(size) or isinstance(opened, io.StringIO | io.BytesIO)
+            reader = Reader(
+                name,
+                format=format,
+                encoding=encoding,
+                options=file.options,
+                is_finished=is_finished,
+            )
         expanded = 0
         for chunk in chunks:
             expanded += len(chunk)

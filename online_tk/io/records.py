@@ -42,9 +42,8 @@ class Record(NamedTuple):
 class Input:
     """What the readers of one input share: its name, and the places of its faults and warnings."""
 
-    def __init__(self, name: str, quiet: bool = False) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self._quiet = quiet
         self._warned: set[str] = set()
 
     def place(self, line: int) -> str:
@@ -52,7 +51,7 @@ class Input:
 
     def warn(self, message: str, line: int) -> None:
         """Log a message, unless that has been done."""
-        if not self._quiet and message not in self._warned and len(self._warned) < _MAX_WARNINGS:
+        if message not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(message)
             log.warning(f"{self.place(line)}: {message}")
 
@@ -66,7 +65,7 @@ class Reader(Input):
 
     A bad record is yielded with its `error`. Only a fault that leaves the whole input unreadable,
     such as a table whose columns cannot be told apart, is raised. What had to be guessed is
-    logged, unless the reader is `quiet`.
+    logged. If the input `is_finished`, as a file on disk is, the format waits for a full preview.
 
     To resume, keep `position` after a record, give it to a new reader with the same options, and
     feed that the bytes from `position["offset"]` on.
@@ -87,9 +86,10 @@ class Reader(Input):
         encoding: str | None = None,
         options: Options | None = None,
         position: Mapping[str, Any] | None = None,
-        quiet: bool = False,
+        is_finished: bool = False,
     ) -> None:
-        super().__init__(name, quiet)
+        super().__init__(name)
+        self._is_finished = is_finished
         self.options = options or Options()
         self.format = None if format is None else detect.check_format(format)
         self._parser: Format | None = None
@@ -182,8 +182,8 @@ class Reader(Input):
         self._choose(self._held, self.format)
 
     def _needs_more(self) -> bool:
-        if len(self._held) > _PREVIEW:
-            return False
+        if self._is_finished or len(self._held) > _PREVIEW:
+            return self._is_finished
         return detect.needs_more([line.text for line in self._held], self.format, self.options)
 
     def _choose(self, lines: list[Line], format: str | None) -> Format:

@@ -183,7 +183,8 @@ class Job(Observer):
     def records(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
         """The records of these files, as they are read."""
         files = self.files(paths, labelled=labelled)
-        return read_batches(files, self.options(labelled=labelled), encoding=self.recipe.encoding)
+        options = self.options(labelled=labelled).changed(needs_labels=self.task.needs_labels)
+        return read_batches(files, options, encoding=self.recipe.encoding)
 
     def batches(self, paths: Sequence[str | File], *, labelled: bool = True) -> Iterator[Batch]:
         """The same, with raw text parsed a batch at a time."""

@@ -33,6 +33,7 @@ from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 USAGE = "%(prog)s FILE... [--output FILE] [--to FORMAT] [options]"
+_OWN_NAMES = {"text_": "text", "tree_": "tree"}  # Beside --field, the reader renames these.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +92,7 @@ def _pairs(
 
     for batch in preparing.batches(recipe, args.files, lambda x: _steps(recipe, format, x)):
         for record in batch.records:
-            x = record.x or {}
+            x = {_OWN_NAMES.get(name, name): value for name, value in (record.x or {}).items()}
             if record.error is not None:
                 rejects(record.raw, record.error)
             elif missing := [name for name in args.fields or () if name not in x]:

@@ -47,6 +47,7 @@ class Options:
     group: str | None = None  # A column that is always kept, and is never the text.
     optional: Sequence[str] = ()  # Those of NAMING whose columns an input need not have.
     labelled: bool = True  # Whether labels are wanted. If not, none is guessed or warned of.
+    needs_labels: bool = False  # Whether a record that has none will be refused.
     literal: bool = False  # Whether every label stays just as it is written.
     only_named: bool = False  # For a learner that would read any field that it is given.
     spellings: Spellings = field(default_factory=Spellings, compare=False)  # Shared by all files.

@@ -135,9 +135,8 @@ def _without_known_names(rows: Sequence[Row], options: Options) -> Layout:
         return named_layout(max(rows[:MAX_TITLE], key=_width), start + 1, options)  # It refuses.
     if all(len(row) == 1 for row in rows):
         [contents] = zip(*rows, strict=True)
-        is_header = _is_above_values(rows, _is_tree) or _is_above_sentences(contents)
-        layout = _guessed([_kind(contents)], first, start, is_header)
-        return layout if is_header else layout._replace(doubt=None)
+        layout = _guessed([_kind(contents)], first, start, _is_above_values(rows, _is_tree))
+        return layout if _is_above_sentences(contents) else layout._replace(doubt=None)
     label = label_column(rows) if len(first) == 2 else None
     is_numeric = all(map(cells.is_number, rows[-1]))
     if (label is None or is_numeric) and _is_above_values(rows, _is_number_or_tree):
@@ -190,7 +189,9 @@ def _kind(contents: Sequence[str]) -> str:
 
 
 def _is_above_sentences(column: Sequence[str]) -> bool:
-    return len(column) > 2 and " " not in column[0] and _mostly((" " in c for c in column[1:]), 0.9)
+    """Whether the first cell is as short as a name, and shorter than nearly all below it."""
+    first, *rest = (len(cell.split()) for cell in column)
+    return first <= 3 and len(rest) > 1 and _mostly((words > first for words in rest), 0.9)
 
 
 def _is_above_values(rows: Sequence[Row], is_value: Callable[[str], bool]) -> bool:

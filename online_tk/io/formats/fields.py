@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from online_tk.io.formats import label_lists
@@ -18,6 +19,7 @@ ABSENT: Any = object()
 
 _ROLES = ("id", "label", "labels", "text", "tree")
 _BRACKETED = re.compile(r"(?s)\((?![0-9.,]+\)$).*\)")  # Not a negative amount, such as (2.50).
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 _LISTED = 20
 _MAX_LEFT_OUT = 100
 
@@ -27,12 +29,14 @@ class Fields(Format):
 
     can_name = NAMING
     noun = "key"
-    keeps_own_name = True  # Whether a text that has a usual name is also given under that name.
+    is_table = False
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
         super().__init__(options, state)
         self.named = {option: options.names(option) for option in NAMING}
         self._left_out: set[str] = set()
+        self._is_text: dict[str, bool] = {}  # What each named field held first.
+        self._is_refused = False  # Whether the record at hand lacks a label that it needs.
 
     def usual_label(self, x: Mapping[str, Any]) -> str:
         return "labels" if "labels" in x and "label" not in x else "label"
@@ -58,7 +62,7 @@ class Fields(Format):
             role if (role := key.lower()) in _ROLES and role not in values else key: value
             for key, value in values.items()
         }
-        y, no_label = self.take_label(x, tuple(values))
+        y, no_label = self.take_label(x, values)
         texts = self._take(x, "text_from")
         fields = self._take(x, "fields")
         id = x.pop("id", None)
@@ -69,10 +73,11 @@ class Fields(Format):
             return Example(None, y, id)
         if not rest:
             raise InputError("the record has no fields: expected a tree, a text or features")
+        self._is_refused = y is None and self.options.needs_labels
         if not texts and not fields and _instructions(x):
             x = self._with_one_text(x, None)
         else:
-            x = self._read(x, texts, fields, tuple(values))
+            x = self._read(x, texts, fields, values)
         return Example(x if id is None else {"id": str(id)} | x, y, id, no_label)
 
     def _take(self, x: dict[str, Any], option: str) -> dict[str, Any]:
@@ -80,8 +85,8 @@ class Fields(Format):
         found = ((name, take(x, name)) for name in self.named[option])
         return {name: value for name, value in found if value is not ABSENT}
 
-    def take_label(self, x: dict[str, Any], keys: tuple[str, ...]) -> tuple[Any, str | None]:
-        """Take the label out of `x`. Also give what to say if there is none."""
+    def take_label(self, x: dict[str, Any], values: Mapping[str, Any]) -> tuple[Any, str | None]:
+        """Take the label out of `x`, a copy of `values`. Also give what to say if there is none."""
         names = self.named["label_from"]
         found = self._take(x, "label_from")
         if not found and not self.options.required("label_from"):
@@ -100,7 +105,7 @@ class Fields(Format):
             return None, None
         if y is not None or not self.options.labelled:
             return y, NO_LABEL
-        return None, lacking_label(names, (*keys, *found), self.noun)
+        return None, lacking_label(names, (*_paths(values), *found), self.noun)
 
     def _several_labels(self, found: dict[str, Any]) -> tuple[Any, ...] | None:
         if all(value is None for value in found.values()):
@@ -118,12 +123,16 @@ class Fields(Format):
         return tuple(dict.fromkeys(label for label in labels if label is not None))
 
     def _read(
-        self, x: dict[str, Any], texts: dict[str, Any], fields: dict[str, Any], keys: Sequence[str]
+        self,
+        x: dict[str, Any],
+        texts: dict[str, Any],
+        fields: dict[str, Any],
+        values: Mapping[str, Any],
     ) -> dict[str, Any]:
         """The example's fields, given the named ones and the rest."""
         wanted = self.options.required("text_from")
         if wanted and not texts and (len(wanted) == 1 or not fields):
-            raise InputError(no_such(self.noun, wanted[0], keys))
+            raise InputError(no_such(self.noun, wanted[0], _paths(values)))
         names = self.named["text_from"] if texts or wanted else ()
         if len(names) < 2 and not self.named["fields"]:
             return self._with_one_text(x, texts)
@@ -134,12 +143,22 @@ class Fields(Format):
         if "tree" in x and len(names) < 2:
             fields["tree"] = x.pop("tree")
         if not chosen and not fields:
-            raise InputError(no_such(self.noun, self.named["fields"][0], keys))
+            raise InputError(no_such(self.noun, self.named["fields"][0], _paths(values)))
         for name in (*self.named["fields"], *fields):
-            chosen.setdefault(name, _field(name.lower(), fields.get(name)))
+            chosen.setdefault(name, self._named_field(name.lower(), fields.get(name)))
         # A learner reads nothing but `text` and `tree` from an example that has either.
         chosen = {re.sub("^(text|tree)$", r"\1_", name.lower()): v for name, v in chosen.items()}
         return chosen | self._kept(x, used=())
+
+    def _named_field(self, name: str, value: Any) -> Any:
+        if name in ("text", "tree") or value is None:
+            return _field(name, value)
+        if isinstance(value, str) and not self.is_table and _NUMBER.fullmatch(value):
+            value = float(value) if "." in value else int(value)  # As it would be in a table.
+        is_text = isinstance(value, str)
+        if self._is_text.setdefault(name, is_text) != is_text and isinstance(value, str | Real):
+            self.warn(f"{brief(name)} holds both numbers and texts, each read as what it is")
+        return _field(name, value)
 
     def _with_one_text(self, x: dict[str, Any], texts: dict[str, Any] | None) -> dict[str, Any]:
         if texts:
@@ -149,7 +168,7 @@ class Fields(Format):
             x = self.options.documents.transform_one(x)
         usual = self.usual_texts(x)
         if len(usual) == 1 and usual != ["text"]:
-            x["text"] = x[usual[0]] if self.keeps_own_name else x.pop(usual[0])
+            x["text"] = x.pop(usual[0]) if self.is_table else x[usual[0]]
         x = {name: _field(name, value) for name, value in x.items()}
         return self._for_a_learner(x, usual) if self.options.only_named else x
 
@@ -163,7 +182,7 @@ class Fields(Format):
             raise InputError(
                 f"no {self.noun} has a usual name for a text: name what to read with the "
                 f"text_from option or the fields option, and any label with the label_from "
-                f"option; there are {listed(x)}"
+                f"option; there are {listed(_paths(x))}"
             )
         return x
 
@@ -178,7 +197,12 @@ class Fields(Format):
 
     def _note_left_out(self, keys: Iterable[str]) -> None:
         new = [key for key in keys if key not in self._left_out]
-        if new and self.options.only_named and len(self._left_out) < _MAX_LEFT_OUT:
+        if (
+            new
+            and self.options.only_named
+            and not self._is_refused
+            and len(self._left_out) < _MAX_LEFT_OUT
+        ):
             self._left_out.update(new)
             self.warn_if_labelled(
                 f"leaving out {listed(new)}: to learn from a {self.noun}, name it with the "
@@ -223,6 +247,14 @@ def take(values: dict[str, Any], path: str) -> Any:
                     del values[key]
                 return found
     return ABSENT
+
+
+def _paths(values: Mapping[str, Any], depth: int = 3) -> Iterator[str]:
+    for key, value in values.items():
+        if depth and value and isinstance(value, dict):
+            yield from (f"{key}.{path}" for path in _paths(value, depth - 1))
+        else:
+            yield key
 
 
 def listed(names: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ class Table(Fields):
     """Takes rows whose cells are text, or else lists and dicts."""
 
     noun = "column"
-    keeps_own_name = False
+    is_table = True
 
     def __init__(self, options: Options, state: dict[str, Any]) -> None:
         super().__init__(options, state)
@@ -36,7 +36,7 @@ class Table(Fields):
         """Use these columns from now on. `rows` are the first rows of data."""
         names = layout.columns
         self.state.update(columns=names, titles=list(layout.titles), header=layout.has_header)
-        if layout.doubt and (self.options.labelled or layout.has_header):
+        if layout.doubt:
             self.warn(layout.doubt)
         sample = [dict(zip(names, row, strict=False)) for row in rows if any(row)]
         # Of several columns with usual names for a text, one may count reviews or messages.
@@ -100,7 +100,8 @@ class Table(Fields):
                 if name:
                     values[name] = self._value(name, cell) if isinstance(cell, str) else cell
             except Fault as fault:
-                raise CellFault(str(fault), index) from None
+                if not (self.options.only_named and self._contents) or name in self._contents:
+                    raise CellFault(str(fault), index) from None
         try:
             example = self.example(values)
         except InputError as error:

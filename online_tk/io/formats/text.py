@@ -124,15 +124,15 @@ class Labelled(FastText):
         labels, after = _leading_labels(text)
         if labels and after:
             return Example({"text": after}, tuple(labels) if labels[1:] else labels[0])
-        label, *rest = re.split(r"[ \t]+", text, maxsplit=1)
+        label, *rest = text.split(None, 1)
         if labels or not rest:
             raise Fault(f"expected a label, a space and a text, but found {brief(text)}")
         return Example({"text": rest[0]}, label)
 
     def write(self, example: Example) -> str:
         labels = [token(label, "label") for label in label_texts(example.y)]
-        if not labels:
-            raise InputError("this format needs a label for every example: try text or JSON Lines")
+        if not labels or labels != " ".join(labels).split():
+            raise InputError("this format needs a label of one word: try text or JSON Lines")
         text = _text_of(example)
         if _needs_marks(labels):
             labels = [FASTTEXT + label for label in labels]
