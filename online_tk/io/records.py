@@ -182,8 +182,10 @@ class Reader(Input):
         self._choose(self._held, self.format)
 
     def _needs_more(self) -> bool:
-        if self._is_finished or len(self._held) > _PREVIEW:
-            return self._is_finished
+        if len(self._held) > _PREVIEW:
+            return False
+        if self._is_finished:
+            return True
         return detect.needs_more([line.text for line in self._held], self.format, self.options)
 
     def _choose(self, lines: list[Line], format: str | None) -> Format:

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -147,3 +148,43 @@ def test_a_record_carries_a_document_or_is_one():
 def test_the_root_is_the_label_and_leaves_the_tree(name, text):
     put({name: text})
     assert trees(name, label_from="@root", label=int) == [("(ROOT (2 It) (4 works))", 3)]
+
+
+def test_each_note_is_one_example():
+    put({"d/a/1.md": b"# Beans\r\n\r\nSow them.\r\n", "d/a/2.txt": "Dig\nnow", "d/a/~$1.md": "x"})
+    assert [x["text"] for x, _ in tk.read("d")] == ["# Beans\n\nSow them.", "Dig\nnow"]
+    assert found("d/a/1.md") == [("d/a/1.md", None)]
+
+
+def mail(body, **content):
+    message = EmailMessage()
+    message["Subject"] = "Café " * 20 + "lamp"
+    message["X-Desk"] = "fix"
+    message.set_content(body, **content)
+    message.add_attachment("Not this", filename="a.txt")
+    return message.as_bytes()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        mail("It is naïve, sadly."),
+        mail("It is naïve, sadly.", charset="latin-1", cte="base64").replace(b"\n", b"\r\n"),
+        mail("<style>p {}</style><p>It is na&iuml;<b>ve</b>,<br>sadly.", subtype="html"),
+    ],
+)
+def test_a_mail_gives_its_subject_and_body(data):
+    put({"d/fix/1.eml": data})
+    body = "It is naïve, sadly."
+    x = {"id": str(Path("d/fix/1.eml")), "subject": "Café " * 20 + "lamp", "body": body}
+    assert list(tk.read("d", label_from="@folder")) == [(x, "fix")]
+    assert list(tk.read("d", label_from="x-desk")) == [(x, "fix")]
+    assert next(tk.read("d", text_from="body"))[0]["text"] == body
+
+
+def test_a_bad_mail_names_its_cause():
+    put({"a.eml": b"Subject: Hi\n\nna\xefve", "b.eml": "Just words"})
+    for name, cause in [("a.eml", "encoding option"), ("b.eml", "no headers")]:
+        with pytest.raises(tk.InputError, match=cause):
+            list(tk.read(name))
+    assert next(tk.read("a.eml", encoding="latin-1"))[0]["body"] == "naïve"

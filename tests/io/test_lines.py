@@ -147,5 +147,5 @@ def test_memory_does_not_grow_with_the_file(text, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    examples(text * 300)  # Fills the interpreter's free lists, which would count as growth.
-    assert peak(300) < peak(30) + 20_000
+    examples(text * 500)  # Fills the interpreter's free lists, which would count as growth.
+    assert peak(500) < peak(100) + 20_000

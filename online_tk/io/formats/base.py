@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from online_tk.io.formats.label_lists import Spellings
 from online_tk.trees import syntax
@@ -76,8 +76,9 @@ class Options:
             if not isinstance(given, str | None) and not _are_names(given):
                 raise InputError(f"{option} must be a name or a list of names, not {brief(given)}")
         labels, texts, fields = (list(map(str.lower, self.names(option))) for option in NAMING)
-        if len(labels) > 1 and any(name.startswith("@") for name in labels):
-            raise InputError(f"only columns can give labels together, not {brief(labels)}")
+        places = set(self.label_from) if _are_names(self.label_from) else ()
+        if len(places) > 1 and any(name.startswith("@") for name in places):
+            raise InputError(f"only columns can give labels together, not {brief(places)}")
         if both := [name for name in (*texts, *fields) if name in labels]:
             raise InputError(f"{brief(both[0])} holds the label, so it cannot also be learned from")
         if "id" in fields:
@@ -115,7 +116,7 @@ class Options:
         return self.folder or os.path.basename(os.path.dirname(os.path.abspath(path)))
 
 
-def _are_names(value: object) -> bool:
+def _are_names(value: object) -> TypeGuard[Sequence[str]]:
     return isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
 
 

@@ -107,11 +107,13 @@ def named_layout(titles: Sequence[str], start: int, options: Options) -> Layout:
     read.update(column_of(name, names) or "" for each in NAMING for name in options.names(each))
     read.update(() if read & set(LABELS) & set(names) else LABELS)
     read.update(() if options.names("text_from") or "text" in names else TEXTS)
-    columns: list[str] = []
+    columns = []
+    seen = set()
     for number, name in enumerate(names, 1):
-        if name and name in columns and name in read:
+        if name in seen and name in read:
             raise InputError(f"two columns have the same name, {brief(name)}: rename one")
-        columns.append(f"{name}_{number}" if name and name in columns else name)
+        columns.append(f"{name}_{number}" if name in seen else name)
+        seen.update([name] if name else [])
     return Layout(columns, titles, start)
 
 

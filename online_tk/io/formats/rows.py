@@ -12,6 +12,9 @@ from online_tk.io.formats.base import Example, Fault, Header, Options
 from online_tk.io.formats.fields import TEXTS, Fields, listed, texts_among
 from online_tk.utils.errors import InputError, brief
 
+_LABELS = set(columns.LABELS) - {"y"}  # Which is also an answer.
+_CONTENTS = {"tree", *TEXTS}
+_USUAL = {"id", *_LABELS, *_CONTENTS}
 _TOTAL = re.compile(
     r"(?i)(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计):?"
 )
@@ -64,8 +67,6 @@ class Table(Fields):
         self._texts = present["text_from"] or self._usual_texts
         self._contents = [*self._texts, *present["fields"], *({"tree"} & set(names))]
         self._titles = dict(zip(columns.names_of(self.header().titles), names, strict=False))
-        own = (set(self.labels), set(self._contents))
-        self._signs = [own, (set(columns.LABELS) - {"y"}, {"tree", *TEXTS})]
         # A column that a path leads into holds JSON.
         paths = {name.lower() for given in self.named.values() for name in given}
         nested = {column for found in present.values() for column in found} - paths
@@ -130,7 +131,9 @@ class Table(Fields):
         """Where files were joined, a header comes again, perhaps with other columns."""
         words = {cell.lower().lstrip("'") for cell in filled}
         is_same = self.state["header"] and words == self._titles.keys() - {""}
-        if not is_same and not any(words & one and words & other for one, other in self._signs):
+        has_ours = self.labels and self._contents and words >= {*self.labels, *self._contents}
+        is_usual = words & _LABELS and words & _CONTENTS and words <= {*_USUAL, *self._titles}
+        if not (is_same or has_ours or is_usual):
             return False
         titles = columns.trimmed([str(cell) for cell in row])
         names = columns.names_of(titles)
