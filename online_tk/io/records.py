@@ -114,7 +114,9 @@ class Reader(Input):
         )
         self._state = dict(position["state"])
         self._sure_from = position["sure_from"]
-        self._use(position["format"], dict(self._state))
+        self.format = position["format"]
+        if self._state or self.format not in ("csv", "tsv"):  # Or else its columns are not known.
+            self._use(position["format"], dict(self._state))
 
     def _use(self, format: str, state: dict[str, Any]) -> Format:
         self.format = format

@@ -297,8 +297,11 @@ def test_names_that_make_no_sense_together(options):
 def test_a_learner_gets_no_column_that_was_not_chosen(caplog):
     [record] = for_a_learner("question,sentence,who,label\nWhy,So,me,a\n")
     assert record.x == {"question": "Why", "sentence": "So"} and "leaving out 'who'" in caplog.text
+    remark = lines({"review": "Fine", "note": "(see above)", "parse": None})
+    assert for_a_learner(remark)[0].x == {"review": "Fine", "text": "Fine"}
+    assert list(for_a_learner("text,parse\nw,(S (N w))\n")[0].x) == ["text", "parse"]
     assert for_a_learner("a,b,label\n1,2.5,x\n")[0].x == {"a": 1, "b": 2.5}
-    assert for_a_learner("text,n;m;label\n".replace(",", ";") + "w;1,200;1;a\n")[0].y == "a"
+    assert for_a_learner("text;n;m;label\nw;1,200;1;a\n")[0].y == "a"
     for text in ("a,body,label\n1,Hi,x\n", lines({"a": 1, "data": {"body": "Hi"}})):
         assert "has a usual name for a text" in str(for_a_learner(text)[0].error)
 

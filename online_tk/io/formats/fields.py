@@ -46,7 +46,7 @@ class Fields(Format):
         keys = texts_among(x, self.options)
         if keys == ["text"] or not keys:
             return keys
-        if any(isinstance(_maybe_tree(x[key]), Tree) for key in x if key not in keys):
+        if any(_is_nested(_maybe_tree(x[key])) for key in x if key not in keys):
             return []
         texts = [key for key in keys if isinstance(x[key], str | None)]
         return texts or [key for key in keys if type(x[key]) in (int, float)][:1]
@@ -158,7 +158,7 @@ class Fields(Format):
         is_text = isinstance(value, str)
         if self._is_text.setdefault(name, is_text) != is_text and isinstance(value, str | Real):
             self.warn(f"{brief(name)} holds both numbers and texts, each read as what it is")
-        return _field(name, value)
+        return tree if _is_nested(tree := _maybe_tree(value)) else value
 
     def _with_one_text(self, x: dict[str, Any], texts: dict[str, Any] | None) -> dict[str, Any]:
         if texts:
@@ -174,7 +174,8 @@ class Fields(Format):
 
     def _for_a_learner(self, x: dict[str, Any], texts: list[str]) -> dict[str, Any]:
         """A learner is given the texts that have usual names and the trees, or else numbers."""
-        trees = ["tree"] if "tree" in x else [k for k, v in x.items() if isinstance(v, Tree)]
+        trees = [k for k, v in x.items() if (_is_nested(v) if texts else isinstance(v, Tree))]
+        trees = ["tree"] if "tree" in x else trees
         used = [*texts, *trees, "text"]
         if texts or trees:
             return {key: x[key] for key in x if key in used} | self._kept(x, used)
@@ -313,6 +314,11 @@ def _field(name: str, value: Any) -> Any:
             place = f", character {error.offset + 1}" if hasattr(error, "offset") else ""
             raise InputError(f"field 'tree'{place}: {cause}") from None
     return [_maybe_tree(item) for item in value] if isinstance(value, list) else _maybe_tree(value)
+
+
+def _is_nested(value: Any) -> bool:
+    """Whether this is a tree, and could not be a remark in brackets."""
+    return isinstance(value, Tree) and len(value) > len(value.leaves()) + 1
 
 
 def _maybe_tree(value: Any) -> Any:
