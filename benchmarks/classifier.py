@@ -18,7 +18,7 @@ from benchmarks import curves, peers, streams
 from benchmarks.accuracy import calibration_error
 from benchmarks.baseline import held_out_accuracy, stream_accuracy
 from benchmarks.streams import Stream
-from online_tk.engines.machine.blending import Mixture
+from online_tk.engines.blend import Mixture
 
 TABLE, TREES, SENTENCES, BAYES = "Table", "Tree-kernel SVM", "Sentence SVM", "Naive Bayes"
 FULL, ENCODED = "`Classifier()`", "With the encoder"

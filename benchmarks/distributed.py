@@ -18,7 +18,6 @@ from benchmarks.baseline import held_out_accuracy
 from benchmarks.corpora import trec_view
 from benchmarks.timing import duration, interleaved, ratio
 from online_tk.dask import rounds
-from online_tk.learners.classifier import corpus_of
 
 EXAMPLES, ROUNDS, BUDGET = 5000, 2, 500
 # What the calculation assumes.
@@ -60,7 +59,7 @@ def timing() -> None:
 
 def calculation(model: tk.OnlineSVM) -> None:
     """Measure the pieces of a round in this process, and scale them up."""
-    corpora = [corpus_of(model, *zip(*partition(seed, 1500), strict=True)) for seed in range(4)]
+    corpora = [model.corpus_of(*zip(*partition(seed, 1500), strict=True)) for seed in range(4)]
     state = rounds.packed(model)
     for first in (True, False):  # The second turn is the one that counts: all is compiled.
         start = time.process_time()

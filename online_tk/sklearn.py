@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.engines.machine.support_set import check_kernel
-from online_tk.kernels.base import Kernel, arguments_of
-from online_tk.learners.classifier import BaseClassifier, corpus_of, learn_pass
+from online_tk.features.reader import listed
+from online_tk.kernels.base import Kernel, arguments_of, check_kernel
+from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.kernel_learner import default_kernel
-from online_tk.learners.preparation import listed
 from online_tk.learners.recommended import Classifier
 from online_tk.learners.svm import OnlineSVM
 from online_tk.utils.arrays import Floats
@@ -43,12 +42,12 @@ class _Wrapper(ClassifierMixin, BaseEstimator):
         """
         y, known = _labels(y), [self.classes_] if hasattr(self, "model_") else []
         model = self.model_ if known else self._new_model()
-        corpus = corpus_of(model, _examples(X), y, sample_weight)
+        corpus = model.corpus_of(_examples(X), y, sample_weight)
         if not len(y):
             raise InputError("there is no example to learn from")
         labels = unique_labels(y, *known, *([] if classes is None else [_labels(classes)]))
         self.model_, self.classes_ = model, labels
-        learn_pass(model, corpus, first=True)
+        model.learn_pass(corpus, first=True)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -126,12 +125,12 @@ class OnlineClassifier(_Wrapper):
         """Start anew, and learn each example once."""
         y = _labels(y)
         model = self._new_model()
-        examples, labels, weights = corpus_of(model, _examples(X), y, sample_weight)
+        examples, labels, weights = model.corpus_of(_examples(X), y, sample_weight)
         if not len(y):
             raise InputError("there is no example to learn from")
         order = np.random.default_rng(self.random_state or 0).permutation(len(y))
         corpus = Corpus([examples[i] for i in order], [labels[i] for i in order], weights[order])
-        learn_pass(model, corpus, first=True)
+        model.learn_pass(corpus, first=True)
         self.model_ = model
         self.classes_ = unique_labels(y)
         return self

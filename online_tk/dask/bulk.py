@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.dask.tasks import Job, Partition
-from online_tk.engines.machine.support_set import check_kernel
-from online_tk.kernels.base import Kernel, gram_of, views_of
+from online_tk.kernels.base import Kernel, check_kernel, gram_of, views_of
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, brief

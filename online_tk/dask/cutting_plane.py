@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from online_tk.dask.tasks import Future, Job, Partition, read_corpus
-from online_tk.learners.base import blank
 from online_tk.learners.corpus import Corpus
-from online_tk.learners.cutting_plane import CuttingPlaneSVM, fit_remotely
+from online_tk.learners.cutting_plane import CuttingPlaneSVM
 from online_tk.training.planes import Cut, Plane, Planes, Sample, joined
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError
@@ -26,7 +25,7 @@ def fit(
     """
     if not isinstance(model, CuttingPlaneSVM):
         raise InputError(f"fit takes a CuttingPlaneSVM, not a {type(model).__name__}: try train")
-    model = blank(model)
+    model = model.blank()
     with Job(client) as job:
         parts = job.partitions(partitions)
         template = job.share(model)
@@ -35,7 +34,7 @@ def fit(
         labels = [y for part, _ in labelled for y in part]
         weights = np.concatenate([weights for _, weights in labelled])
         starts = np.cumsum([0, *(len(part) for part, _ in labelled)])
-        fit_remotely(model, labels, weights, _Scorer(job, template, corpora, starts), tolerance)
+        model.fit_remotely(labels, weights, _Scorer(job, template, corpora, starts), tolerance)
     return model
 
 

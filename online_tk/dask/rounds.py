@@ -6,8 +6,7 @@ import pickle
 from typing import Any, TypeVar
 
 from online_tk.dask.tasks import Job, read_corpus
-from online_tk.learners.base import blank, restored, state_of
-from online_tk.learners.classifier import BaseClassifier, learn_pass
+from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.linear import FragmentClassifier
 from online_tk.learners.merging import combine
@@ -30,7 +29,7 @@ def train(client: Any, model: C, partitions: Any, *, rounds: int = 3) -> C:
     rounds = check_count("rounds", rounds)
     with Job(client) as job:
         parts = job.partitions(partitions)
-        template = job.share(blank(model))
+        template = job.share(model.blank())
         corpora = [job.submit(read_corpus, template, part) for part in parts]
         totals = job.gather([job.submit(_total, corpus) for corpus in corpora])
         if not any(totals):
@@ -48,11 +47,11 @@ def train(client: Any, model: C, partitions: Any, *, rounds: int = 3) -> C:
 
 def packed(model: BaseClassifier) -> bytes:
     """Models travel as bytes, so that no task can change what another one reads."""
-    return pickle.dumps(state_of(model))
+    return pickle.dumps(model.state())
 
 
 def unpacked(template: C, state: bytes) -> C:
-    return restored(blank(template), pickle.loads(state))
+    return template.blank().restore(pickle.loads(state))
 
 
 def _total(corpus: Corpus) -> float:
@@ -61,10 +60,10 @@ def _total(corpus: Corpus) -> float:
 
 def learn(template: BaseClassifier, state: bytes, corpus: Corpus, *, first: bool) -> bytes:
     model = unpacked(template, state)
-    learn_pass(model, corpus, first=first)
+    model.learn_pass(corpus, first=first)
     return packed(model)
 
 
 def average(template: BaseClassifier, state: bytes, *learned: bytes, factors: list[float]) -> bytes:
     models = [unpacked(template, part) for part in learned]
-    return packed(combine(blank(template), models, factors, unpacked(template, state)))
+    return packed(combine(template.blank(), models, factors, unpacked(template, state)))

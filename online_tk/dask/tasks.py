@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from online_tk.io import read
-from online_tk.learners.classifier import corpus_of
 from online_tk.learners.corpus import Corpus
 from online_tk.utils.errors import InputError, brief, require
 
@@ -105,4 +104,4 @@ def _unpickled(data: bytes) -> Any:
 
 def read_corpus(template: Any, partition: Partition) -> Corpus:
     with partition.named():
-        return corpus_of(template, *partition.examples())
+        return template.corpus_of(*partition.examples())

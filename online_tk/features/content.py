@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import hashlib
 import zlib
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from online_tk.features.fields import as_tree, in_field, is_tree, names
+from online_tk.features.identity import digest
 from online_tk.features.occurrences import HASH_BITS, NUMBER, Found, in_text, in_tree
 from online_tk.features.rarity import (
     MAX_FEATURES,
-    SHARES,
-    SHARES_WITHOUT_TEXT,
     Rarity,
     Vector,
 )
 from online_tk.features.vectors import unpack, vector_view
-from online_tk.trees.tree import Tree, unchecked_tree
+from online_tk.trees.tree import Tree, preorder, unchecked_tree
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.unicode import nfc, respelled
 
@@ -48,6 +46,8 @@ class Content:
     found: Found  # The occurrences in `words`, then those in the tree.
     numbers: Vector | None  # For an example with neither a text nor a tree.
     spelling: Spelling | None = None  # If the features come from another spelling of `words`.
+    # What a reader adds for kernels, and a window keeps: a small "tree", and vectors.
+    extras: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -57,15 +57,15 @@ class Content:
         """Its features, weighted by their rarity so far. Nothing is counted."""
         if self.numbers is not None:
             return Vector(*self.numbers)  # A new object each time, as caches expect.
-        return rarity.weigh(self.found, SHARES_WITHOUT_TEXT if self.text is None else SHARES)
+        return rarity.weigh(self.found, self.text is not None)
 
     def fingerprint(self) -> bytes:
-        """Eight bytes that are the same for equal texts, whether or not they were parsed."""
+        """The 62 bits by which files of format 2 know an example."""
         if self.numbers is not None:
             data = self.numbers.packed()
         else:
             data = self.found.tobytes() if self.text is None else self.text.encode()
-        return hashlib.blake2b(data, digest_size=8).digest()
+        return (np.frombuffer(digest(data), "<i4") & 0x7FFFFFFF).tobytes()
 
 
 def content_of(x: Any, fold: bool = True) -> Content:
@@ -175,7 +175,19 @@ def _numbers(x: Any) -> Content:
 
 def is_flat(tree: Tree | None) -> bool:
     """Whether this has the form that `flat_tree` gives."""
-    return tree is not None and tree.label == "TEXT" and len(tree) == len(tree.leaves()) + 1
+    return (
+        tree is not None
+        and tree.label in ("TEXT", "HASHES")
+        and len(tree) == len(tree.leaves()) + 1
+    )
+
+
+def concealed(tree: Tree) -> Tree:
+    """A flat tree with a hash in place of each word. Any other tree stays as it is."""
+    if tree.label != "TEXT" or not is_flat(tree):
+        return tree
+    hashes = [digest(word.encode()).hex() for word in tree.leaves()]
+    return unchecked_tree(["HASHES", *hashes], preorder(tree)[1])
 
 
 def flat_tree(content: Content, max_words: int) -> Tree | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import struct
 from collections.abc import Hashable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,6 +13,8 @@ from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.unicode import nfc
 
 K = TypeVar("K", bound=Hashable)
+
+_NESTING = frozenset({Tree, tuple, bytes})
 
 
 class Identity(NamedTuple):
@@ -44,10 +47,11 @@ def digest_of(value: Any) -> bytes:
     """Of a tree or a plain value, or of tuples of them. It is the same in every process."""
     if isinstance(value, Tree):
         labels, arities = preorder(value)
-        return digest(f"{arities}{chr(0).join(labels)}".encode(errors="surrogatepass"))
-    if isinstance(value, tuple):
-        parts = list(dict.fromkeys(value)) if all(type(v) is Tree for v in value) else value
-        return digest_of(parts[0]) if len(parts) == 1 else digest(b"".join(map(digest_of, parts)))
+        shape = struct.pack(f"<{len(arities) + 1}i", len(arities), *arities)
+        return digest(shape + "\0".join(labels).encode(errors="surrogatepass"))
+    if isinstance(value, tuple) and not _NESTING.isdisjoint(map(type, value)):
+        digests = list(map(digest_of, value))
+        return digests[0] if len(set(digests)) == 1 else digest(b"".join(digests))
     return digest(value if isinstance(value, bytes) else ascii(value).encode())
 
 

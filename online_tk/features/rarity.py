@@ -15,6 +15,7 @@ multitask learning.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from online_tk.features.occurrences import HASH_BITS, Found
 from online_tk.jit.bare import bare, prefetch
 from online_tk.jit.compiled import compiled
 from online_tk.utils.arrays import Floats, dense, sparse
-from online_tk.utils.checks import within
+from online_tk.utils.checks import expect, within
 
 Keys = NDArray[np.int32]
 Singles = NDArray[np.float32]
@@ -37,8 +38,7 @@ PARTS = np.array([0, 0, 1, 2, 3, 4, 5, 6, 6, 7, 7])
 _TEXT = np.array([0.42, 0.42, 0.16, 0, 0, 0, 0, 0])
 _TREE = np.array([0, 0, 0, 1 / 6, 1 / 6, 1 / 6, 1 / 4, 1 / 4])
 # A text and a tree count alike. A tree that comes alone has its leaves as a lesser text.
-SHARES = _TEXT + _TREE
-SHARES_WITHOUT_TEXT = 0.5 * _TEXT + _TREE
+SHARES = [(_TEXT + _TREE).tolist(), (0.5 * _TEXT + _TREE).tolist()]
 
 _CELLS = 1 << 21
 _FULL = 60_000
@@ -76,15 +76,19 @@ class Rarity:
     words of long ago fade, and a counter that many words share is freed again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, shares: Sequence[Sequence[float]] = SHARES) -> None:
+        self.shares = np.array(shares, float)
+        expect(self.shares.shape == np.shape(SHARES), "shares of the parts")
+        within(self.shares, 1e-6, 1, "share of a part")
         self.counts = np.zeros(_CELLS + 1, np.uint16)  # The last is N.
 
-    def weigh(self, found: Found, shares: Floats = SHARES) -> Vector:
+    def weigh(self, found: Found, has_text: bool = True) -> Vector:
         """The vector of an example's occurrences, by the counts as they are now."""
+        shares = self.shares[0 if has_text else 1]
         keys = np.empty(len(found), np.int32)
         values = np.empty(len(found), np.float32)
         places = np.zeros(2 << len(found).bit_length(), np.int32)
-        n = _weigh(found, self.counts, PARTS, shares, places, keys, values, np.zeros(len(SHARES)))
+        n = _weigh(found, self.counts, PARTS, shares, places, keys, values, np.zeros(len(shares)))
         return Vector(keys[:n], values[:n]).heaviest(MAX_FEATURES)
 
     def add(self, vector: Vector) -> None:

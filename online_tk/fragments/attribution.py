@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine.pictures import trees_in
-from online_tk.engines.machine.supports import Supports
 from online_tk.fragments import hashed
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import SimilarSupport, TermShare
@@ -19,13 +17,14 @@ from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.forest import flatten
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.mining import Miner, Weighted
-from online_tk.fragments.parts import Part, parts_of, summands
+from online_tk.fragments.parts import Part, Supports, parts_of, summands
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Constant, Power, Product, Sum
 from online_tk.kernels.base import Kernel, Term, subkernels_of, terms_of
 from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
+from online_tk.kernels.views import trees_in
 from online_tk.trees.tree import Tree, preorder, subtree_at
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
@@ -97,7 +96,7 @@ def _similar(
     return [
         SimilarSupport(
             supports.state.keys.item(slot),
-            next(trees_in(supports.examples[slot].view), None),
+            next(trees_in(supports.views[slot]), None),
             labels[owner] if (owner := supports.state.owners.item(slot)) >= 0 else None,
             row.item(slot),
             row.item(slot) * weights.item(slot),

@@ -111,12 +111,12 @@ class Explainer:
         self._terms.append(term)
         self._add_part(name, term.scores)
 
-    def add_bias(self, labels: list[Any], values: Floats) -> None:
+    def add_bias(self, labels: list[Any], values: Floats, name: str = "the bias") -> None:
         bias = self.by_label(labels, values)
         for label, value in bias.items():
             self._bias[label] += value
         if values.any():
-            self._add_part("the bias", bias)
+            self._add_part(name, bias)
 
     def _add_part(self, name: str, scores: dict[Any, float]) -> None:
         lead = scores[self.label] - (0.0 if self._rival is None else scores[self._rival])

@@ -7,10 +7,9 @@ from typing import Any
 
 from river import base
 
-from online_tk.engines.machine.support_set import check_kernel
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel, view_of
+from online_tk.kernels.base import Kernel, check_kernel, view_of
 from online_tk.kernels.tree import SST
 
 
@@ -39,17 +38,17 @@ class FragmentFeatures(base.Transformer):
     """
 
     def __init__(self, fragments: Any = None, *, kernel: Kernel | None = None) -> None:
-        self._space = FragmentSpace(SST() if kernel is None else check_kernel(kernel), fragments)
-        lists = self._space.fragments
+        self.space = FragmentSpace(SST() if kernel is None else check_kernel(kernel), fragments)
+        lists = self.space.fragments
         self.fragments = lists if isinstance(kernel, Sum) else lists[0]
         self.kernel = kernel
 
     @functools.cached_property
     def _names(self) -> list[str]:
-        return self._space.names()
+        return self.space.names()
 
     def transform_one(self, x: Any) -> dict[Any, float]:
-        columns, values = self._space.coordinates(view_of(self._space.kernel, x))
+        columns, values = self.space.coordinates(view_of(self.space.kernel, x))
         names = map(self._names.__getitem__, columns.tolist())
         return dict(zip(names, values.tolist(), strict=True))
 
@@ -60,8 +59,4 @@ class FragmentFeatures(base.Transformer):
         type(self).__init__(self, **state)
 
     def __repr__(self) -> str:
-        return f"<FragmentFeatures: {self._space.describe()}>"
-
-
-def space_of(features: FragmentFeatures) -> FragmentSpace:
-    return features._space
+        return f"<FragmentFeatures: {self.space.describe()}>"

@@ -4,23 +4,42 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from online_tk.engines.machine.supports import Supports
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
 from online_tk.kernels.algebra import Sum
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.algebra import SumIndex
-from online_tk.kernels.indexes.base import Index, NormalizedIndex
+from online_tk.kernels.indexes.base import Index, NormalizedIndex, Probe
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_count
 
 # When a list runs on past the last positive weight, this many more negative ones are looked at.
 _SPARE = 10_000
+
+
+class Supports(Protocol):
+    """What is read of a kernel machine's supports. A true weight is the index's over `unit`."""
+
+    kernel: Kernel
+    index: Index
+    size: int
+    unit: float
+    state: Any
+
+    @property
+    def views(self) -> list[Any]: ...
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def intercepts(self) -> Floats: ...
+
+    def probe(self, view: Any) -> Probe: ...
 
 
 class Part(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example, size_in_bytes
 from online_tk.features.fields import as_tree
 from online_tk.fragments.factors import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
 from online_tk.kernels.base import Kernel, new_raw_index, summands_of, terms_of
+from online_tk.kernels.views import size_in_bytes
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, brief
@@ -106,7 +106,7 @@ class FragmentSpace:
 
     @property
     def nbytes(self) -> int:
-        trees = size_in_bytes(Example(tuple(map(tuple, self.fragments))))
+        trees = size_in_bytes(tuple(map(tuple, self.fragments)))
         return trees + sum(term.matcher.nbytes for term in self.terms if term)
 
 

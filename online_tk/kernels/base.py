@@ -301,6 +301,12 @@ def arguments_of(kernel: Kernel) -> dict[str, Any]:
     return kernel.arguments()
 
 
+def check_kernel(kernel: object) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise InputError(f"kernel must be a kernel, such as kernels.PTK(), not {brief(kernel)}")
+    return kernel
+
+
 def check_exponent(name: str, value: Any) -> int:
     """Return `value` as an int, if a kernel to that power is always a kernel."""
     whole = int(value) if isinstance(value, float) and value.is_integer() else value

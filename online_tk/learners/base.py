@@ -1,167 +1,260 @@
-"""What every learner shares: its parameters, its saved state, and the frame of a learning step."""
+"""What every learner shares: its parts, its lock, and the frame of each change."""
 
 from __future__ import annotations
 
 import abc
-import copy
+import dataclasses
 import functools
-import inspect
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from river import base
 
-from online_tk.engines.machine.example import UNKNOWN, Example, Origin
-from online_tk.engines.machine.pictures import trees_in
+from online_tk.engines.base import GONE, Change, Drift, Engine, Met, Part
+from online_tk.engines.coding import Coding
+from online_tk.engines.drift import DriftMonitor
+from online_tk.engines.held import Entry, Held
+from online_tk.engines.machine.machine import Machine
+from online_tk.features.identity import Identity
+from online_tk.features.reader import Reader, Reading, is_frame, listed
 from online_tk.fragments import Explanation
 from online_tk.fragments.explainer import Explainer, Query, sentence_of, without_each_word
 from online_tk.fragments.parts import check_size
-from online_tk.kernels.indexes.base import View
+from online_tk.kernels.base import Kernel
+from online_tk.learners import mending
 from online_tk.learners.journal import Journal
-from online_tk.learners.neighbors import Neighbor
-from online_tk.learners.preparation import MAX_TEXT, Preparation, is_frame, listed
+from online_tk.learners.parameters import Parameters, estimator
+from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
-from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
 
 MAX_SAMPLE_WEIGHT = 1e12
+_STEPS_TO_TAKE_BACK = 20  # About what taking one example back in place costs.
 
 T = TypeVar("T")
+Recipe = dict[str, Any]
 
 
-class Scored(Protocol):
-    """An example that a learner has scored, with whatever its update can use again."""
+class Parts(NamedTuple):
+    reader: Reader
+    coding: Coding
+    engine: Engine
+    recipe: Recipe  # What they were made from, beside the parameters. It is saved with the model.
 
-    @property
-    def scores(self) -> Floats: ...
+
+class Neighbor(NamedTuple):
+    """An example that a model holds. What it did not come with, or was not kept, is None."""
+
+    similarity: float  # A cosine: 1 for an example that looks the same to the model.
+    label: Any
+    id: str | int | None
+    text: str | None
+    tree: Tree | None
 
 
-class Learner(base.Estimator):
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """What a model is, and how much it has learned. What it does not have is None."""
+
+    learner: str
+    task: str  # "classification", "multi-label", "regression", "novelty" or "ranking".
+    seen: int
+    classes: dict[Any, float]  # The total weight of each label's examples.
+    kernel: Kernel | None
+    supports: int | None
+    nodes: int | None
+    nbytes: int
+    drift_alarms: int
+    weights: list[float] | None  # Those of a blend's members.
+    reads_content: bool  # Whether it takes texts and trees as they come.
+    has_encoder: bool
+
+
+@estimator
+class Learner(Parameters):
     """A model that learns one example at a time. Calls from several threads take turns.
 
-    A subclass stores each constructor argument once, under its own name. Its `learn_one` calls
-    `_step`, which is `_check_target` and `_meet`, then `_count` and `_update`. The first two may
-    refuse the example and change nothing. If anything stops the other two, the step is undone.
+    A subclass declares its parameters as fields, and makes its `parts` from them.
     """
 
-    # The parameters that what was learned depends on. The others can be changed at any time.
-    _FIXED: ClassVar[frozenset[str]] = frozenset()
-    _LABELS_COMPETE: ClassVar[bool] = False
+    prepare: Any = None
+    keep_text: bool = True
 
-    def __init__(self, preparation: Preparation) -> None:
-        self._preparation = preparation
-        self._lock = threading.RLock()
+    def __post_init__(self) -> None:
+        check_flag("keep_text", self.keep_text)
+        self.lock = threading.RLock()
         self._journal: Journal | None = None
+        self.reader: Reader
+        self.coding: Any
+        self.engine: Any
+        self.recipe: Recipe
+        self.held: Held
+        self.drift: DriftMonitor | None
+        vars(self).update(self._blank_parts(self.new_recipe()))
         _LEARNERS.add(self)
+
+    def new_recipe(self) -> Recipe:
+        """Today's choices for all that is not a parameter. A saved model keeps its own."""
+        return {}
+
+    @abc.abstractmethod
+    def parts(self, recipe: Recipe) -> Parts:
+        """A reader, a coding and an engine that have learned nothing."""
+
+    def _blank_parts(self, recipe: Recipe) -> dict[str, Any]:
+        parts = self.parts(recipe)
+        detector = getattr(self, "drift_detector", None)
+        return parts._asdict() | {
+            "held": Held(parts.engine.holds, self.keep_text),
+            "drift": None if detector is None else DriftMonitor(detector, parts.coding),
+        }
+
+    @property
+    def machine(self) -> Machine | None:
+        """The kernel machine whose supports are the model's `support`."""
+        return None
+
+    @property
+    def drift_alarms(self) -> int:
+        """How many alarms the `drift_detector` has raised. Without one, 0."""
+        return 0 if self.drift is None else self.drift.alarms
+
+    def summary(self) -> Summary:
+        with self.lock:
+            supports = self.machine and self.machine.supports
+            return Summary(
+                type(self).__name__,
+                self.coding.task,
+                self.engine.steps,
+                dict(zip(self.coding.labels, self.coding.counts, strict=False)),
+                supports and supports.kernel,
+                supports and supports.size,
+                supports and supports.index.n_nodes,
+                self.engine.nbytes,
+                self.drift_alarms,
+                getattr(self, "weights", None),
+                self.reader.reads_content,
+                self.reader.has_encoder,
+            )
 
     # Learning.
 
-    def _step(self, example: Any, y: Any, w: float, again: bool = False) -> None:
-        """Learn an example. `again` says that an earlier pass over a corpus has counted it."""
-        with self._lock:
-            y = self._check_target(y)
-            arrival = self._meet(example)
-            if not w or self._is_closed():
-                return
-            steps = self._open_journal().steps
-            try:
-                self._learn(arrival, y, w, again)
-                steps.append((example, y, w, again))
-            except BaseException:
-                self._undo()
-                raise
+    def learn_example(self, reading: Reading, y: Any, w: float = 1.0, again: bool = False) -> None:
+        """Learn an example that has been read. `again` says that an earlier pass has counted it."""
+        with self.lock:
+            y = self.coding.check(y)
+            met = self.engine.meet(reading.view)
+            if w and not self.engine.is_closed:
+                journal = self._open_journal()
+                try:
+                    self._learn(reading, y, w, again, met)
+                    journal.add(self._learn, (reading, y, w, again), 1, self.reader.size(reading))
+                except BaseException:
+                    self.undo()
+                    raise
 
-    def _steps(self, examples: Iterable[tuple[Any, Any, float]]) -> None:
+    def _learn(
+        self, reading: Reading, y: Any, w: float, again: bool = False, met: Met | None = None
+    ) -> None:
+        """The score of an example that was learned before is no news to calibration or drift."""
+        met = met or self.engine.meet(reading.view)
+        scores = met.scores
+        if again and (known := self.coding.recount(y, w)):
+            (truth, cost), w = known, 0.0
+        else:
+            truth, cost = self.coding.count(y, w)
+            self.coding.calibrate(scores, truth, w)
+        lesson = self.held.add(self.reader.identity(reading), reading.text, truth, w, cost)
+        self.engine.learn(met, lesson)
+        if self.drift and w:
+            self._react(self.drift.record(lesson.number, scores, truth))
+        self.held.tidy()
+
+    def _react(self, changes: list[Change]) -> None:
+        if changes:
+            start = min(change.numbers[0] for change in changes)
+            lessons = [self.held.lesson(own) for own in self.held.entries() if own.number >= start]
+            outputs = sorted({output for change in changes for output in change.outputs})
+            self.engine.adapt(Drift(outputs, changes, lessons), self.engine.recall)
+
+    def _learn_all(self, examples: Iterable[tuple[Reading, Any, float]]) -> None:
         """Learn each example in turn. If one is refused, or this is stopped, none is learned."""
-        with self._lock:
-            journal = self._open_journal()
-            before = journal._replace(steps=journal.steps.copy())
+        with self.lock:
+            before = self._open_journal().branch()
             try:
-                for number, (example, y, w) in enumerate(examples):
+                for number, example in enumerate(examples):
                     try:
-                        self._step(example, y, w)
+                        self.learn_example(*example)
                     except InputError as error:
                         raise InputError(f"example {number}: {error}") from None
             except BaseException:
                 self._journal = before
-                self._undo()
+                self.undo()
+                raise
+
+    def _change(self, change: Callable[..., bool | None], *values: Any, steps: int) -> None:
+        """Make a change, whole or not at all. One that gives True is too dear to make twice."""
+        with self.lock:
+            journal = self._open_journal()
+            try:
+                if change(*values):
+                    self._journal = None
+                else:
+                    journal.add(change, values, steps, 0)
+            except BaseException:
+                self.undo()
                 raise
 
     def _open_journal(self) -> Journal:
         journal = self._journal
-        if journal is None or len(journal.steps) >= journal.limit:
-            journal = self._journal = Journal(self._state(), [], self._journal_limit())
+        if journal is None or journal.is_full:
+            journal = self._journal = Journal(self.state(), self.engine.worth_of_a_copy())
         return journal
 
-    def _learn(self, arrival: Any, y: Any, w: float, again: bool) -> None:
-        self._update(arrival, *self._count(y, w, arrival.scores))
-
-    def _check_target(self, y: Any) -> Any:
-        """The target in a form that later changes to `y` cannot reach."""
-        return y
-
-    @abc.abstractmethod
-    def _meet(self, example: Any) -> Scored:
-        """Score an example that is about to be learned."""
-
-    def _is_closed(self) -> bool:
-        return False
-
-    def _count(self, y: Any, w: float, scores: Floats) -> tuple[Any, float]:
-        """Take note of a target and its scores. Give the truth and the weight for `_update`."""
-        return y, w
-
-    @abc.abstractmethod
-    def _update(self, arrival: Any, truth: Any, weight: float) -> None:
-        """Change the weights."""
-
-    def _examples_seen(self) -> int:
-        """How many examples have been learned."""
-        raise NotImplementedError
-
-    def _journal_limit(self) -> int:
-        """How many steps pay for a copy of the state."""
-        return 1000
-
-    def _undo(self) -> None:
-        def learn(example: Any, y: Any, w: float, again: bool) -> None:
-            self._learn(self._meet(example), y, w, again)
-
-        journal = self._journal or Journal(self._state(), [], 0)
-        journal.replay(self._restore, learn)
-
-    def _rewrite(self, change: Callable[[], T]) -> T:
-        """Make a change that is not a learning step, whole or not at all."""
-        with self._lock:
-            self._open_journal()
-            try:
-                result = change()
-                self._journal = None
-            except BaseException:
-                self._undo()
-                raise
-            return result
-
-    def _adopt(self, other: Self) -> None:
-        """Become another learner, which is used up, all at once."""
-        with self._lock:
-            vars(self).update(vars(other), _lock=self._lock, _journal=None)
+    def undo(self) -> None:
+        """Go back to the end of the last whole change."""
+        if self._journal is not None:
+            self._journal.replay(self._restore)
 
     # The examples that are held.
 
     def forget(self, x: Any) -> bool:
-        """Take an example out of the model. Say whether anything about it was still held.
+        """Take an example and its exact copies out of the model, along with their effect.
 
-        `x` is the example, or a dict with only its "id". No copy of it stays in the model or in the
-        next saved file. What it has passed on stays: the weight that it gave its neighbours if it
-        was evicted, and the steps that other examples took because of it.
+        `x` is the example, or a dict with only its "id" or its "text". Nothing of it is in the next
+        saved file. The answer is False if the model no longer held it, or if it is so old that its
+        weight stays: a model can take back about its last 2,000 examples.
         """
-        example = self._preparation.wanted(x)
-        self._preparation.clear()
-        return self._rewrite(lambda: self._forget(example))
+        return self.erase(x).taken_back
+
+    def erase(self, x: Any) -> mending.Erased:
+        """As `forget`, and also tell which examples went. `x` may be an `Identity`."""
+        identities, _ = self.reader.named(x)
+        self.reader.clear()
+        with self.lock:
+            gone = mending.found_by(self.held, identities)
+            taken_back = bool(gone) and all(self.engine.reaches(entry.number) for entry in gone)
+            if gone:
+                self._change(self._take_back, gone, [], steps=_STEPS_TO_TAKE_BACK * len(gone))
+        return mending.Erased([entry.identity for entry in gone], taken_back)
+
+    def _take_back(self, gone: list[Entry], corrected: list[Entry]) -> bool:
+        for entry in gone:
+            self.coding.uncount(entry.truth, entry.weight)
+        return mending.take_back(self, gone, corrected)
+
+    def recall(self, x: Any) -> list[dict[str, Any]]:
+        """What the model holds of the examples that `x` names: their ids, texts and trees."""
+        identities, _ = self.reader.named(x)
+        with self.lock:
+            return list(map(self._fields_of, mending.meant_by(self.held, identities)))
+
+    def _fields_of(self, entry: Entry) -> dict[str, Any]:
+        fields = {"id": entry.id, "text": entry.text, "tree": self.engine.tree_of(entry.number)}
+        return {name: value for name, value in fields.items() if value is not None}
 
     def neighbors_one(self, x: Any, n: int = 5) -> list[Neighbor]:
         """The `n` held examples that are most like `x`, the most similar first.
@@ -169,59 +262,51 @@ class Learner(base.Estimator):
         Each has a `similarity`, which is a cosine, and its `label`, `id`, `text` and `tree`. Those
         that have nothing in common with `x` are left out.
         """
-        example = self._preparation.example(x)
-        with self._lock:
-            return self._neighbors(example, check_count("n", n, at_least=0))
+        reading = self.reader.example(x)
+        with self.lock:
+            return self._neighbors(reading, check_count("n", n, at_least=0))
 
-    def _correct(self, example: Example, y: Any, w: float) -> None:
-        def replace() -> None:
-            self._forget(example)
-            if w and not self._is_closed():
-                self._learn(self._meet(example), y, w, False)
+    def _neighbors(self, reading: Reading, n: int) -> list[Neighbor]:
+        """Copies that cannot be told apart are shown once."""
+        found: dict[str, Neighbor] = {}
+        similar = self.engine.similar(reading.view, n)
+        for number in sorted(similar, key=lambda number: -similar[number]):
+            if (entry := self.held.get(number)) is not None:
+                outdated = self.drift is not None and self.drift.is_outdated(number, entry.truth)
+                label = None if outdated else self.coding.label_of(entry.truth)
+                tree = self.engine.tree_of(number)
+                near = Neighbor(similar[number], label, entry.id, entry.text, tree)
+                found.setdefault(repr((entry.identity, label)), near)
+        return list(found.values())[:n]
 
-        with self._lock:
-            y = self._check_target(y)
-            self._meet(example)
-            self._rewrite(replace)
+    # Scoring and explaining.
 
-    def _forget(self, example: Example) -> bool:
-        """Take out whatever `example.is_same` as. Its view may be `UNKNOWN`."""
-        return False
+    def _decided(self, reading: Reading, scores: Floats) -> Floats:
+        """The scores that answers come from, given the engine's."""
+        return scores
 
-    def _neighbors(self, example: Example, n: int) -> list[Neighbor]:
-        return []
-
-    def _held(self) -> Iterable[Example]:
-        return []
-
-    # Scoring.
-
-    @abc.abstractmethod
-    def _scores(self, view: View) -> Floats:
-        """A score for each output. The lock is held."""
-
-    def _scores_of_many(self, views: list[View], threads: int | None) -> Iterable[Floats]:
-        return [self._scores(view) for view in views]
-
-    def _answer(self, x: Any, read: Callable[[Floats], T]) -> T:
-        view = self._preparation.example(x).view
-        with self._lock:
-            return read(self._scores(view))
+    def _answer(self, x: Any, read: Callable[[Any, Floats], T]) -> T:
+        reading = self.reader.example(x)
+        with self.lock:
+            return read(self.coding, self._decided(reading, self.engine.score(reading.view)))
 
     def _answer_many(
-        self, xs: Any, threads: int | None, read: Callable[[Floats], Any], kind: str
+        self, xs: Any, threads: int | None, read: Callable[[Any, Floats], Any], kind: str
     ) -> Any:
         """A list of answers, or a pandas `kind` if the examples came in a DataFrame."""
-        views = [example.view for example in self._preparation.examples(xs)]
-        with self._lock:
-            answers = list(map(read, self._scores_of_many(views, threads)))
+        readings = self.reader.examples(xs)
+        with self.lock:
+            scores = self.engine.score_many([reading.view for reading in readings], threads)
+            answers = [read(self.coding, own) for own in map(self._decided, readings, scores)]
         if not is_frame(xs):
             return answers
         import pandas
 
         return getattr(pandas, kind)(answers, index=xs.index)
 
-    # Explaining.
+    def scores_of(self, xs: Any, threads: int | None) -> list[Floats]:
+        """The scores of each example of a list, one for each output."""
+        return self._answer_many(listed(xs), threads, lambda _, scores: np.asarray(scores), "")
 
     def explain_one(self, x: Any, label: Any = None, *, n: int = 5) -> Explanation:
         """Say why `x` gets its label, or the one given, rather than the best other one.
@@ -232,167 +317,190 @@ class Learner(base.Estimator):
         text. The model does not change.
         """
         n = check_size("n", n)
-        example = self._preparation.example(x)
+        reading = self.reader.example(x)
 
         @functools.cache
-        def shortened() -> list[View]:
+        def shortened() -> list[Any]:
             try:
-                return [own.view for own in self._preparation.examples(without_each_word(x))]
+                return [own.view for own in self.reader.examples(without_each_word(x))]
             except InputError:
                 return []
 
-        with self._lock:
+        with self.lock:
+            labels = self.coding.labels
             if label is not None:
-                self._output_of(label)
-            scores = self._scores(example.view)
-            by_label = dict(zip(self._labels(), scores.tolist(), strict=False))
-            if not by_label:
+                self.coding.output_of(label)
+            own = self.engine.score(reading.view)
+            scores = self._decided(reading, own)
+            if not len(scores):
                 return Explanation(None, {}, {}, [], [])
-            why = Explainer(by_label, label, sentence_of(x), n, compete=self._LABELS_COMPETE)
-            self._explain(why, Query(example.view, shortened))
-            neighbors = self._neighbors(example, n)
-            if not getattr(self, "keep_text", True):  # A tree would spell the text out.
+            by_label = dict(zip(labels, scores.tolist(), strict=True))
+            why = Explainer(by_label, label, sentence_of(x), n, compete=self.coding.competes)
+            self.engine.explain(why, Query(reading.view, shortened))
+            why.add_bias(labels, scores - own, "class weights and earlier labels")
+            neighbors = self._neighbors(reading, n)
+            if not self.keep_text:  # A tree would spell the text out.
                 neighbors = [neighbor._replace(tree=None) for neighbor in neighbors]
-            return why.explanation(self._chances(scores), neighbors)
+            return why.explanation(self.coding.chances(scores), neighbors)
 
     def debug_one(self, x: Any, label: Any = None, *, n: int = 5) -> str:
         """`explain_one` as text."""
         return str(self.explain_one(x, label, n=n))
 
-    def _explain(self, why: Explainer, query: Query) -> None:
-        """Add this model's terms and shares to an explanation. The lock is held."""
-        raise InputError(f"{type(self).__name__} cannot explain its scores")
-
-    def _chances(self, scores: Floats) -> dict[Any, float]:
-        """The probability of each label, if the model has labels."""
-        return {}
-
-    def _labels(self) -> list[Any]:
-        """The label of each output. Where there is one output and no label, it is None."""
-        return [None]
-
-    def _output_of(self, label: Any) -> int:
-        labels = self._labels()
-        if label in labels:
-            return labels.index(label)
-        if labels == [None]:
-            raise InputError(
-                f"{type(self).__name__} has no labels, so give none: not {brief(label)}"
-            )
-        known = f"its labels are {brief(labels)}" if labels else "it has learned nothing yet"
-        if label is None:
-            raise InputError(f"name one of the model's labels; {known}")
-        raise InputError(f"the model has no label {brief(label)}; {known}")
-
     # Merging.
 
-    def _combine(
-        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
-    ) -> None:
+    def combine(self, models: Sequence[Self], factors: Sequence[float], start: Self | None) -> None:
         """Make this blank learner the weighted sum of some others, whose locks are held.
 
         If they all went on from one model, that is `start`, and what it had counted counts once.
         """
-        raise InputError(f"a {type(self).__name__} cannot be merged")
+        counted = [(model, factor, 1) for model, factor in zip(models, factors, strict=True)]
+        if start is not None:
+            counted.append((start, 0.0, 1 - len(models)))
+        self.coding.merge([(model.coding, factor, times) for model, factor, times in counted])
+        shared = 0 if start is None else start.held.next
+        parts = []
+        for model, factor, times in counted:
+            outputs = list(map(self.coding.labels.index, model.coding.labels))
+            offset = max(self.held.next - shared, 0)
+            parts.append(Part(model.engine, factor, times, outputs, offset, shared))
+            if times > 0:
+                self.held.take_in(model.held, parts[-1], self.coding.renumbered)
+        self.engine.merge(parts)
 
-    def _fixed_parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in sorted(self._FIXED & _parameters(type(self)))}
+    def fixed_arguments(self) -> dict[str, Any]:
+        return super().fixed_arguments() | {"recipe": self.recipe}
 
     # The state.
 
-    def _state(self) -> dict[str, Any]:
-        """A copy of all that was learned, as plain values, arrays and trees. The lock is held."""
-        return {}
+    def state(self) -> dict[str, Any]:
+        """A copy of all that was learned, as plain values, arrays and trees."""
+        with self.lock:
+            return {
+                "recipe": self.recipe,
+                "coding": self.coding.state(),
+                "engine": self.engine.state(),
+                "held": self.held.state(),
+                "drift": self.drift and self.drift.state(),
+            }
 
-    def _check(self, state: dict[str, Any]) -> None:
-        """Raise ValueError if no learner with these parameters could have this state."""
+    def restore(self, state: Mapping[str, Any]) -> Self:
+        """Take on a copy of a state. If no such learner could have it, raise ValueError."""
+        with self.lock:
+            self._restore(state)
+            self._journal = None
+        return self
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        """Take on a copy of a valid state, in place of all that is here."""
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        new = self._blank_parts(state["recipe"])
+        new["coding"].restore(state["coding"])
+        new["engine"].restore(state["engine"])
+        new["held"].restore(state["held"], new["coding"].check_truth)
+        if new["drift"] is not None and state["drift"] is not None:
+            new["drift"].restore(state["drift"])
+        if new["recipe"] == self.recipe:
+            new["reader"] = self.reader  # With all that it remembers.
+        vars(self).update(new)
+
+    def blank(self, **changes: Any) -> Self:
+        """A learner with this one's recipe that has learned nothing. It shares the arguments."""
+        twin = type(self)(**self.arguments() | changes)
+        if twin.recipe != self.recipe:
+            twin.start_anew(self.recipe)
+        return twin
+
+    def start_anew(self, recipe: Recipe) -> None:
+        with self.lock:
+            vars(self).update(self._blank_parts(recipe), _journal=None)
+
+    def frozen(self) -> Self:
+        """A copy of what was learned. It shares the reader, so a text is parsed only once."""
+        frozen = self.blank().restore(self.state())
+        frozen.reader = self.reader
+        return frozen
+
+    def _become(self, other: Self) -> None:
+        """Take over another learner's parameters and parts, all at once."""
+        with self.lock:
+            vars(self).update(vars(other), lock=self.lock, _journal=None)
+
+    def _reconfigure(self, name: str, value: Any) -> None:
+        with self.lock:
+            twin = self.blank(**{name: value})
+            state = self.state() | {"recipe": twin.recipe}
+            if name == "drift_detector" and state["drift"] is not None:
+                state["drift"] |= {"alarms": 0, "reviewing": 0, "losses": np.zeros(0)}
+            twin.restore(state).engine.retune(name)
+            self._become(twin)
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            return {"arguments": arguments_of(self), "state": self._state()}
+        with self.lock:
+            return {"arguments": self.arguments(), "state": self.state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["arguments"])
-        self._restore(state["state"])
+        self.restore(state["state"])
 
-    # Parameters.
 
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        """A learner with the same parameters, or with some new ones.
+class Supervised(Learner):
+    """A learner whose examples each come with a label."""
 
-        It has learned nothing, unless `include_attributes` asks for a copy of what this one has.
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn one example. An error on it costs `w` times the usual; `w=0` changes nothing."""
+        self.learn_example(self.reader.example(x), y, check_sample_weight(w))
+
+    def correct(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn that `x` has the label `y`, and take back what was learned from its earlier one.
+
+        With an id, only that example changes, and a dict with only the "id" will do while the model
+        holds it. With no id, every copy changes.
         """
-        changes = new_params or {}
-        arguments = {
-            name: _cloned(getattr(self, name, None), value)
-            for name, value in (self._get_params() | changes).items()
-        }
-        twin = type(self)(**arguments)
-        if include_attributes:
-            twin = copy.deepcopy(self)
-            for name in changes:
-                setattr(twin, name, arguments[name])
-        return twin
+        identities, reading = self.reader.named(x)
+        w = check_sample_weight(w)
+        with self.lock:
+            y = self.coding.check(y)
+            meant = mending.meant_by(self.held, identities)
+            kept = [entry for entry in meant if self.engine.recall(entry.number) is not GONE]
+            if reading is not None:
+                self.engine.meet(reading.view)
+                kept = [entry for entry in kept if _is_among(entry.identity, identities)]
+            elif not kept:
+                reading = self._read_again(x, meant)
+            steps = _STEPS_TO_TAKE_BACK * max(len(meant), 1)
+            self._change(self._correct, meant, kept if w else [], reading, y, w, steps=steps)
 
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return set(_parameters(type(self)) - self._FIXED)
+    def _read_again(self, x: Any, meant: list[Entry]) -> Reading:
+        """An example that is too old to be changed in place, if the whole of it was kept."""
+        for entry in meant[-1:]:
+            fields = self._fields_of(entry)
+            if fields.keys() - {"id"}:
+                reading = self.reader.example(fields)
+                if self.reader.identity(reading) == entry.identity:
+                    return reading
+        if isinstance(x, Identity) or (isinstance(x, Mapping) and "text" not in x):
+            id = x.id if isinstance(x, Identity) else x["id"]
+            raise InputError(f"the model does not hold the example {brief(id)}: give all of it")
+        return self.reader.example(x)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name not in _parameters(type(self)) or name not in vars(self):
-            super().__setattr__(name, value)
-        elif name not in self._FIXED:
-            with self._lock:
-                self._reconfigure(blank(self, **{name: value}), name)
-        elif value != getattr(self, name):
-            raise AttributeError(
-                f"{name} cannot be changed, since all that was learned depends on it: "
-                f"start a new model with clone({{{name!r}: ...}})"
-            )
-
-    def _reconfigure(self, twin: Self, name: str) -> None:
-        """Go on with the parameters of a blank twin, which differs in the one that is named."""
-        twin._restore(self._state())
-        self._adopt(twin)
-
-
-L = TypeVar("L", bound=Learner)
-
-_LEARNERS: weakref.WeakSet[Learner] = weakref.WeakSet()
-
-
-def _recover_after_fork() -> None:
-    """Only the forking thread lives on in a child, so a call that another had begun is undone."""
-    busy = []
-    for learner in list(_LEARNERS):
-        if learner._lock.acquire(blocking=False):
-            learner._lock.release()
-        else:
-            learner._lock = threading.RLock()
-            busy.append(learner)
-    for learner in busy:
-        learner._undo()
+    def _correct(
+        self, meant: list[Entry], kept: list[Entry], reading: Reading | None, y: Any, w: float
+    ) -> bool:
+        corrected = []
+        for entry in kept:
+            self.coding.uncount(entry.truth, entry.weight)
+            truth, cost = self.coding.count(y, w)
+            if not entry.weight:
+                self.coding.uncount(truth, w)
+            corrected.append(entry._replace(truth=truth, weight=entry.weight and w, cost=cost))
+        numbers = {entry.number for entry in kept}
+        relearned = self._take_back([e for e in meant if e.number not in numbers], corrected)
+        if reading is not None and w and not kept and not self.engine.is_closed:
+            self._learn(reading, y, w)
+        return relearned
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_recover_after_fork)
-
-
-@functools.cache
-def _parameters(kind: type) -> frozenset[str]:
-    return frozenset(inspect.signature(kind).parameters)
-
-
-def _cloned(old: Any, value: Any) -> Any:
-    match value:
-        case tuple((type() as kind, dict() as parameters)):  # How River writes a part.
-            return old.clone(parameters) if isinstance(old, base.Base) else kind(**parameters)
-    return copy.deepcopy(value)
+def _is_among(identity: Identity, others: list[Identity]) -> bool:
+    return any(map(identity.is_copy_of, others))
 
 
 def check_sample_weight(w: Any) -> float:
@@ -401,72 +509,21 @@ def check_sample_weight(w: Any) -> float:
     return check_number("the sample weight w", w, at_least=0, at_most=MAX_SAMPLE_WEIGHT)
 
 
-# What the other packages use of a learner. As methods, these would be public for good.
+_LEARNERS: weakref.WeakSet[Learner] = weakref.WeakSet()
 
 
-def arguments_of(model: Learner) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}
+def _recover_after_fork() -> None:
+    """Only the forking thread lives on in a child, so a call that another had begun is undone."""
+    busy = []
+    for learner in list(_LEARNERS):
+        if learner.lock.acquire(blocking=False):
+            learner.lock.release()
+        else:
+            learner.lock = threading.RLock()
+            busy.append(learner)
+    for learner in busy:
+        learner.undo()
 
 
-def blank(model: L, **changes: Any) -> L:
-    """A learner that has learned nothing, and shares this one's arguments without copying them."""
-    return type(model)(**arguments_of(model) | changes)
-
-
-def preparation_of(model: Learner) -> Preparation:
-    return model._preparation
-
-
-def examples_seen(model: Learner) -> int:
-    return model._examples_seen()
-
-
-def labels_of(model: Learner) -> list[Any]:
-    """The label of each output, or None for the only one."""
-    return list(model._labels())
-
-
-def scores_of(model: Learner, xs: Any, threads: int | None) -> list[Floats]:
-    """The scores of each example of a list, one for each output."""
-    return model._answer_many(listed(xs), threads, np.asarray, "")
-
-
-def held_example(model: Learner, name: str | int) -> dict[str, Any] | None:
-    """What the model still holds of the example with this id: its text, its tree, or both."""
-    with model._lock:
-        found = next(filter(Example(UNKNOWN, Origin(name)).is_same, model._held()), None)
-    return None if found is None else _fields_of(found) | {"id": name}
-
-
-def held_with_text(model: Learner, text: str) -> list[dict[str, Any]]:
-    """What the model still holds of each example that came with this text."""
-    with model._lock:
-        return [_fields_of(held) for held in model._held() if held.origin.text == text[:MAX_TEXT]]
-
-
-def _fields_of(example: Example) -> dict[str, Any]:
-    fields = example.origin._asdict() | {"tree": next(trees_in(example.view), None)}
-    return {field: value for field, value in fields.items() if value is not None}
-
-
-def frozen_copy(model: L) -> L:
-    """A copy of what was learned. It shares the preparation, so a text is parsed only once."""
-    frozen = restored(blank(model), state_of(model))
-    frozen._preparation = model._preparation
-    return frozen
-
-
-def state_of(model: Learner) -> dict[str, Any]:
-    with model._lock:
-        return model._state()
-
-
-def check_state(model: Learner, state: dict[str, Any]) -> None:
-    """Raise ValueError if the model could not have this state, as a file may claim."""
-    model._check(state)
-
-
-def restored(model: L, state: dict[str, Any]) -> L:
-    """A blank model, given a valid state."""
-    model._restore(state)
-    return model
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recover_after_fork)

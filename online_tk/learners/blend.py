@@ -2,216 +2,29 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
 
-import numpy as np
-
-from online_tk.engines.machine.blending import Mixture
-from online_tk.engines.machine.example import UNKNOWN, Example
-from online_tk.fragments.explainer import Explainer, Query
-from online_tk.kernels.indexes.base import View
-from online_tk.learners.base import Learner, Scored, blank
-from online_tk.learners.classes import Classes, ClassWeight
+from online_tk.engines.base import Part
+from online_tk.engines.labels import ClassCoding
+from online_tk.engines.members import Apart, Member
+from online_tk.features.identity import Identity, digest_of
+from online_tk.features.reader import Reader, Reading, digest_of_words
+from online_tk.learners.base import Parts, Recipe
 from online_tk.learners.classifier import BaseClassifier
-from online_tk.learners.neighbors import Neighbor
-from online_tk.learners.preparation import Preparation
-from online_tk.utils.arrays import Floats
-from online_tk.utils.checks import expect
+from online_tk.learners.parameters import estimator
 from online_tk.utils.errors import InputError, brief
 
 
-class Met(NamedTuple):
-    """An example that each member has scored."""
-
-    arrivals: list[Scored]
-    rows: Floats  # A row of scores for each weight.
-    scores: Floats
-
-
-class BaseBlend(BaseClassifier):
-    """Scores with Σ weight · a member's score. A subclass says what each member sees."""
-
-    def __init__(
-        self,
-        models: list[BaseClassifier],
-        n_weights: int,
-        preparation: Preparation,
-        class_weight: ClassWeight = None,
-    ) -> None:
-        super().__init__(preparation, class_weight)
-        self._classes = Classes()  # Each member weights the classes for itself.
-        self._models = models
-        self._mixture = Mixture(n_weights)
-        for model in models:
-            model._lock = self._lock
-
-    @property
-    def models(self) -> list[BaseClassifier]:
-        """The members as they are now, to look at. Teach them only through the blend."""
-        return list(self._models)
-
-    @property
-    def weights(self) -> list[float]:
-        """The current weight of each member's scores."""
-        return self._mixture.weights.tolist()
-
-    @property
-    def drift_alarms(self) -> int:
-        """The most alarms that a member's `drift_detector` has raised."""
-        return max(getattr(model, "drift_alarms", 0) for model in self._models)
-
-    def _examples(self, example: Example) -> Sequence[Example]:
-        """What each member is given of an example. The lock is held."""
-        raise NotImplementedError
-
-    def _rows(self, view: Any, scores: list[Floats]) -> Floats:
-        """The members' scores in this model's order of classes, and none if no member has any."""
-        labels = self._classes.labels
-        rows = np.zeros((len(self._mixture.weights), len(labels)))
-        for row, model, own in zip(rows, self._models, scores, strict=False):
-            if len(own) == len(labels) and model._classes.labels == labels:
-                row[:] = own
-            elif len(own):  # A class that a member lacks scores as low as its lowest.
-                row[:] = own.min()
-                row[[self._classes.numbers[label] for label in model._classes.labels]] = own
-        return rows if any(map(len, scores)) else rows[:, :0]
-
-    def _scores(self, view: Any) -> Floats:
-        pairs = zip(self._models, self._examples(Example(view)), strict=True)
-        rows = self._rows(view, [model._scores(example.view) for model, example in pairs])
-        return self._mixture.weights @ rows
-
-    def _scores_of_many(self, views: list[Any], threads: int | None) -> list[Floats]:
-        given = [self._examples(Example(view)) for view in views]
-        columns = [
-            model._scores_of_many([examples[number].view for examples in given], threads)
-            for number, model in enumerate(self._models)
-        ]
-        rows = [self._rows(view, scores) for view, *scores in zip(views, *columns, strict=True)]
-        return [self._mixture.weights @ own for own in rows]
-
-    def _explain(self, why: Explainer, query: Query) -> None:
-        for number, model in enumerate(self._models):
-            own = self._query_for(number, query)
-            scores = model._scores(own.view)
-            if len(scores):
-                model._explain(why, own)
-                lacking = [label for label in self.classes if label not in model._classes.numbers]
-                why.add_bias(lacking, np.full(len(lacking), own.weight * scores.min()))
-
-    def _query_for(self, number: int, query: Query) -> Query:
-        def own(view: View) -> View:
-            return self._examples(Example(view))[number].view
-
-        name = f"{type(self._models[number]).__name__} {number + 1}"
-        return Query(
-            own(query.view),
-            lambda: list(map(own, query.shortened())),
-            query.weight * self.weights[number],
-            f"{query.name}, {name}" if query.name else name,
-        )
-
-    def _meet(self, example: Example) -> Met:
-        pairs = zip(self._models, self._examples(example), strict=True)
-        arrivals = [model._meet(own) for model, own in pairs]
-        rows = self._rows(example.view, [arrival.scores for arrival in arrivals])
-        return Met(arrivals, rows, self._mixture.weights @ rows)
-
-    def _update(self, arrival: Met, truth: int, weight: float) -> None:
-        if truth < len(arrival.scores):
-            self._mixture.learn(arrival.rows, truth, weight)
-        self._teach(arrival, truth, weight, again=False)
-
-    def _update_again(self, arrival: Met, truth: int, weight: float) -> None:
-        self._teach(arrival, truth, weight, again=True)
-
-    def _teach(self, arrival: Met, truth: int, weight: float, *, again: bool) -> None:
-        for model, own in zip(self._models, arrival.arrivals, strict=True):
-            if not model._is_closed():
-                model._learn(own, self._classes.labels[truth], weight, again)
-
-    def _forget(self, example: Example) -> bool:
-        known = example.view is not UNKNOWN
-        examples = self._examples(example) if known else [example] * len(self._models)
-        found = []
-        for model, own in zip(self._models, examples, strict=True):
-            model._preparation.clear()
-            found.append(model._forget(own))
-        return any(found)
-
-    def _held(self) -> list[Example]:
-        return [example for model in self._models for example in model._held()]
-
-    def _neighbors(self, example: Example, n: int) -> list[Neighbor]:
-        """Those of all the members. One that several hold has the highest of its similarities."""
-        pairs = zip(self._models, self._examples(example), strict=True)
-        found = [self._shown(near) for model, own in pairs for near in model._neighbors(own, n)]
-        distinct: dict[object, Neighbor] = {}
-        for near in sorted(found, key=lambda near: -near.similarity):
-            known = near.id, near.text, near.label, None if near.text else near.tree
-            first = distinct.setdefault(known, near)
-            distinct[known] = first._replace(tree=first.tree or near.tree)
-        return list(distinct.values())[:n]
-
-    def _shown(self, neighbor: Neighbor) -> Neighbor:
-        return neighbor
-
-    def _relabel(self, changes: Mapping[Any, Any]) -> None:
-        self._classes.restore(self._classes.relabelled(changes)[0])
-        for model in self._models:
-            known = model._classes.numbers
-            model._relabel({old: new for old, new in changes.items() if old in known})
-
-    def _examples_seen(self) -> int:
-        return max(model._examples_seen() for model in self._models)
-
-    def _journal_limit(self) -> int:
-        return max(model._journal_limit() for model in self._models)
-
-    def _combine(
-        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
-    ) -> None:
-        self._combine_classes(models, factors, start)
-        for number, member in enumerate(self._models):
-            parts = [model._models[number] for model in models]
-            member._combine(parts, factors, start._models[number] if start else None)
-        shares = np.abs(factors) if any(factors) else None
-        for name in vars(self._mixture):
-            values = [getattr(model._mixture, name) for model in models]
-            setattr(self._mixture, name, np.average(values, axis=0, weights=shares))
-
-    def _adopt(self, other: Self) -> None:
-        for model in other._models:
-            model._lock = self._lock
-        super()._adopt(other)
-
-    def _state(self) -> dict[str, Any]:
-        members = [model._state() for model in self._models]
-        return super()._state() | {"members": members, "mixture": self._mixture.state()}
-
-    def _check(self, state: dict[str, Any]) -> None:
-        super()._check(state)
-        self._mixture.check(state["mixture"])
-        for model, own in zip(self._models, state["members"], strict=True):
-            model._check(own)
-            expect({*own["classes"]["labels"]} <= {*state["classes"]["labels"]}, "member's label")
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._mixture.restore(state["mixture"])
-        for model, own in zip(self._models, state["members"], strict=True):
-            model._restore(own)
-
-
-class Blend(BaseBlend):
+@estimator
+class Blend(BaseClassifier):
     """Any of this package's classifiers, each learning alone, with their scores summed by weight.
 
     The weights are at least 0. After each example they take a Newton step on the log loss of the
     scores from before it was learned, so a member that does not suit the data soon counts for
-    little. The sum has a calibration of its own.
+    little. The sum has a calibration of its own. The first member that has a `drift_detector` lends
+    it to the whole blend, and the first `class_weight` bears on the blend's answers.
 
     Parameters
     ----------
@@ -220,6 +33,8 @@ class Blend(BaseBlend):
         and start with all that the originals have learned.
     prepare
         What turns raw input into an example, before each member's own `prepare`.
+    keep_text
+        As for `OnlineSVM`. If any member keeps no text, the blend keeps none.
 
     Examples
     --------
@@ -231,31 +46,69 @@ class Blend(BaseBlend):
     ('person', 2)
     """
 
-    _FIXED = frozenset({"members"})
+    FIXED = frozenset({"members"})
 
-    def __init__(self, members: Iterable[BaseClassifier], *, prepare: Any = None) -> None:
-        given = list(members) if isinstance(members, Iterable) else []
+    members: Any = dataclasses.field(kw_only=False)
+
+    def __post_init__(self) -> None:
+        given = list(self.members) if isinstance(self.members, Iterable) else []
         if not given:
-            raise InputError(f"members must be a list of classifiers, not {brief(members)}")
+            raise InputError(f"members must be a list of classifiers, not {brief(self.members)}")
         for member in given:
             if not isinstance(member, BaseClassifier):
                 raise InputError(
                     f"a member must be a classifier of online_tk, not a {type(member).__name__}"
                 )
-        self.members = [blank(member) for member in given]
-        self.prepare = prepare
-        models = [copy.copy(member) for member in given]
-        super().__init__(
-            models, len(models), Preparation(prepare, functools.partial(_examples_for, models))
-        )
-        self._classes.combine([model._classes for model in models], None)
+        vars(self)["members"] = [member.blank() for member in given]
+        vars(self)["keep_text"] = all(member.keep_text for member in given) and self.keep_text
+        super().__post_init__()
+        for member, engine in zip(given, self.engine.members, strict=True):
+            with member.lock:
+                self.coding.merge([(member.coding, 0.0, 1)])
+                engine.start_from(member.state(), self.held.next)
+                part = Part(None, 1.0, 1, engine.outputs, self.held.next)
+                self.held.take_in(member.held, part, self.coding.renumbered)
 
-    def _examples(self, example: Example) -> Sequence[Example]:
-        examples: Any = example.view
-        return examples
+    def _first(self, name: str) -> Any:
+        values = (getattr(member, name, None) for member in self.members)
+        return next((value for value in values if value is not None), None)
 
-    def _fixed_parameters(self) -> dict[str, Any]:
-        return {"members": [(type(m).__name__, m._fixed_parameters()) for m in self.members]}
+    @property
+    def drift_detector(self) -> Any:
+        return self._first("drift_detector")
+
+    def new_recipe(self) -> Recipe:
+        recipes = [member.recipe for member in self.members]
+        return {"members": recipes, "votes_from": 0, "weighs_answers": True}
+
+    def parts(self, recipe: Recipe) -> Parts:
+        coding = ClassCoding(self._first("class_weight"))
+        shared = {"keep_text": self.keep_text, "drift_detector": self.drift_detector}
+        own = []
+        for member, saved in zip(self.members, recipe["members"], strict=True):
+            changes = {name: shared[name] for name in shared.keys() & member.arguments().keys()}
+            own.append(member.blank(**changes).parts(saved))
+        names = [f"{type(member).__name__} {n}" for n, member in enumerate(self.members, 1)]
+        members = [Member(n, parts.engine, parts.coding, coding) for n, parts in enumerate(own)]
+        reader = _Readers(self.prepare, [parts.reader for parts in own])
+        recipe = recipe | {"members": [parts.recipe for parts in own]}
+        return Parts(reader, coding, Apart(members, names), recipe)
+
+    @property
+    def models(self) -> list[BaseClassifier]:
+        """Copies of the members as they are now, to look at."""
+        with self.lock:
+            pairs = zip(self.members, self.engine.members, self.recipe["members"], strict=True)
+            return [member.blank().restore(own.alone(self.held, r)) for member, own, r in pairs]
+
+    @property
+    def weights(self) -> list[float]:
+        """The current weight of each member's scores."""
+        return self.engine.weights.tolist()
+
+    def fixed_arguments(self) -> dict[str, Any]:
+        members = [(type(member).__name__, member.fixed_arguments()) for member in self.members]
+        return super().fixed_arguments() | {"members": members}
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -266,5 +119,34 @@ class Blend(BaseBlend):
         yield {"members": [TableSVM(), OnlineSVM(RBF(gamma=0.1), budget=50)]}
 
 
-def _examples_for(models: Sequence[Learner], x: Any) -> tuple[Example, ...]:
-    return tuple(model._preparation.example(x) for model in models)
+class _Readers(Reader):
+    """Its view has a reading for each member."""
+
+    reads_content = True
+
+    def __init__(self, prepare: Any, readers: list[Reader]) -> None:
+        super().__init__(prepare, lambda x: tuple(reader.example(x) for reader in readers))
+        self._readers = readers
+
+    def _each(self, reading: Reading) -> Iterable[tuple[Reader, Reading]]:
+        return zip(self._readers, reading.view, strict=True)
+
+    def size(self, reading: Reading) -> int:
+        return sum(reader.size(own) for reader, own in self._each(reading))
+
+    def clear(self) -> None:
+        super().clear()
+        for reader in self._readers:
+            reader.clear()
+
+    def identity(self, reading: Reading) -> Identity:
+        own = [reader.identity(own) for reader, own in self._each(reading)]
+        rests = tuple(dict.fromkeys(identity.rest for identity in own if identity.rest))
+        texts = [digest_of_words(reading.text), *(identity.text for identity in own)]
+        rest = digest_of(rests) if len(rests) > 1 else next(iter(rests), None)
+        return Identity(reading.id, next(filter(None, texts), None), rest)
+
+    def identities(self, reading: Reading) -> list[Identity]:
+        """A member that had learned before the blend was made knew its examples in its own way."""
+        own = (reader.identities(own) for reader, own in self._each(reading))
+        return [self.identity(reading), *(identity for found in own for identity in found)]

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
+from online_tk.engines.labels import ClassCoding
+from online_tk.features.reader import Reading, is_frame
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import check_sample_weight
-from online_tk.learners.classes import Classes
-from online_tk.learners.preparation import is_frame
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, brief
 
@@ -19,7 +18,7 @@ from online_tk.utils.errors import InputError, brief
 class Corpus(NamedTuple):
     """Examples in order. Those with a weight of 0 are left out."""
 
-    examples: list[Example]
+    examples: list[Reading]
     labels: list[Any]
     weights: Floats
 
@@ -33,10 +32,10 @@ class Corpus(NamedTuple):
         return Corpus([self.examples[i] for i in kept], [self.labels[i] for i in kept], weights)
 
 
-def checked_corpus(examples: list[Example], ys: Any, w: Any) -> Corpus:
+def checked_corpus(examples: list[Reading], ys: Any, w: Any) -> Corpus:
     labels = _listed("labels", ys, len(examples))
     weights = [1.0] * len(examples) if w is None else _listed("weights", w, len(examples))
-    classes = Classes()
+    classes = ClassCoding()
     for number in range(len(examples)):
         try:
             labels[number] = classes.check(labels[number])
@@ -57,7 +56,7 @@ def _listed(what: str, values: Any, count: int) -> list[Any]:
     return values
 
 
-def enrol(classes: Classes, labels: list[Any], weights: Floats) -> tuple[Ints, Floats]:
+def enrol(classes: ClassCoding, labels: list[Any], weights: Floats) -> tuple[Ints, Floats]:
     """Count examples in their classes. Give their class numbers and their errors' weights."""
     owners = np.array([classes.enrol(classes.check(label)) for label in labels], np.int64)
     classes.counts = (np.bincount(owners, weights, len(classes.labels)) + classes.counts).tolist()

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from online_tk.engines.machine.drift import Detector
-from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
-from online_tk.kernels.base import Kernel
-from online_tk.learners.classes import ClassWeight
+from online_tk.engines.machine.snapshot import Snapshot
 from online_tk.learners.corpus import enrol
+from online_tk.learners.parameters import estimator
 from online_tk.learners.svm import OnlineSVM
 from online_tk.training.cutting_plane import Sampling, Scorer, solve, widen_costs
 from online_tk.training.planes import Cut, Plane, Planes, Sample
 from online_tk.training.problem import Problem, Setup
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_count
-from online_tk.utils.threads import thread_count
 
 
+@estimator
 class CuttingPlaneSVM(OnlineSVM):
     """An SVM whose `fit` is the sampled cutting-plane algorithm of Yu and Joachims.
 
@@ -60,44 +58,16 @@ class CuttingPlaneSVM(OnlineSVM):
     True
     """
 
-    _TOLERANCE = 0.25
+    sample_size: int = 1000
+    max_planes: int = 200
+    budget: int | None = None
 
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        *,
-        C: float = 4.0,
-        sample_size: int = 1000,
-        max_planes: int = 200,
-        steps: int = 10,
-        bias: float = 0.0,
-        class_weight: ClassWeight = None,
-        budget: int | None = None,
-        budget_unit: str = "examples",
-        eviction: str = "projection",
-        half_life: float | None = None,
-        drift_detector: Detector | None = None,
-        prepare: Any = None,
-        seed: int | None = None,
-        keep_text: bool = True,
-    ) -> None:
-        super().__init__(
-            kernel,
-            C=C,
-            steps=steps,
-            bias=bias,
-            class_weight=class_weight,
-            budget=budget,
-            budget_unit=budget_unit,
-            eviction=eviction,
-            half_life=half_life,
-            drift_detector=drift_detector,
-            prepare=prepare,
-            seed=seed,
-            keep_text=keep_text,
-        )
-        self.sample_size = check_count("sample_size", sample_size)
-        self.max_planes = check_count("max_planes", max_planes)
+    TOLERANCE = 0.25
+
+    def __post_init__(self) -> None:
+        check_count("sample_size", self.sample_size)
+        check_count("max_planes", self.max_planes)
+        super().__post_init__()
 
     def _solve(
         self, snapshot: Snapshot, problem: Problem, weights: Floats, setup: Setup
@@ -120,23 +90,18 @@ class CuttingPlaneSVM(OnlineSVM):
     def _sampling(self) -> Sampling:
         return Sampling(len(self.classes), self.sample_size, self.max_planes)
 
-
-def fit_remotely(
-    model: CuttingPlaneSVM,
-    labels: list[Any],
-    weights: Floats,
-    score: Scorer,
-    tolerance: float | None,
-) -> None:
-    """Train a blank model on a corpus whose examples only `score` can reach."""
-    setup = model._setup(model._tolerance(tolerance), thread_count(None))
-    if not labels:
-        raise InputError("there is no example to learn from")
-    owners, costs = enrol(model._classes, labels, weights)
-    costs *= model.C
-    found = solve(owners, costs, score, model._sampling(), setup)
-    kept = found.numbers
-    snapshot = svm_snapshot(found.examples, owners[kept], costs[kept], found.weights)
-    widen_costs(snapshot.state)
-    model._machine.replace(snapshot, round(weights.sum()))
-    model.convergence = found.convergence
+    def fit_remotely(
+        self, labels: list[Any], weights: Floats, score: Scorer, tolerance: float | None
+    ) -> None:
+        """Train a blank model on a corpus whose examples only `score` can reach."""
+        setup = self.setup(tolerance, None)
+        if not labels:
+            raise InputError("there is no example to learn from")
+        owners, costs = enrol(self.coding, labels, weights)
+        found = solve(owners, self.C * costs, score, self._sampling(), setup)
+        kept = found.numbers
+        snapshot = self.hold(found.examples, owners[kept], weights[kept], costs[kept])
+        snapshot.state.weights[...] = snapshot.state.duals[...] = found.weights
+        widen_costs(snapshot.state)
+        self.engine.replace(snapshot, round(weights.sum()))
+        self.convergence = found.convergence

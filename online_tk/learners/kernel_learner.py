@@ -1,100 +1,89 @@
-"""What the learners that own a kernel machine share."""
+"""What the learners whose engine is a kernel machine share."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+import abc
+import dataclasses
+from typing import Any
 
+import numpy as np
+
+from online_tk.engines.base import RECENT
+from online_tk.engines.coding import Coding
+from online_tk.engines.drift import WINDOW, Detector
+from online_tk.engines.labels import ClassCoding
 from online_tk.engines.machine.budget import Budget
-from online_tk.engines.machine.drift import Detector
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.machine import Machine
-from online_tk.engines.machine.pictures import trees_in
 from online_tk.engines.machine.rules.base import Rule
-from online_tk.engines.machine.state import NO_CLASS
-from online_tk.engines.machine.support_set import SupportView, check_kernel
-from online_tk.engines.machine.targets import Coding
-from online_tk.engines.machine.working_set import Arrival
-from online_tk.fragments import attribution, parts
-from online_tk.fragments.explainer import Explainer, Query
-from online_tk.fragments.features import space_of
-from online_tk.kernels.base import Kernel, view_of
-from online_tk.kernels.indexes.base import View
+from online_tk.engines.machine.support_set import SupportView
+from online_tk.features.reader import Reader
+from online_tk.fragments import parts
+from online_tk.fragments.space import check_linear
+from online_tk.kernels.algebra import Sum
+from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.tree import PTK
-from online_tk.learners.base import Learner
+from online_tk.learners.base import Learner, Parts, Recipe
+from online_tk.learners.classifier import Weighted
 from online_tk.learners.linear import FragmentClassifier
-from online_tk.learners.neighbors import Neighbor, nearest
-from online_tk.learners.preparation import Preparation
-from online_tk.training.merging import merge_machines
+from online_tk.learners.parameters import estimator
 from online_tk.trees.tree import Tree
-from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_flag
 
 DEFAULT_BUDGET = 2000
+_SAMPLE = 500  # At most this many supports show how far linearising shrinks the scores.
 
 
 def default_kernel() -> Kernel:
     return PTK(leaf_weight=5.0)
 
 
+@estimator
 class KernelLearner(Learner):
-    """A learner whose scores are those of a `Machine` with its `rule` and its `coding`."""
+    """A subclass gives the update rule, and the coding if its examples have labels."""
 
-    _FIXED = frozenset({"kernel", "bias", "average"})
+    FIXED = frozenset({"kernel", "bias", "average"})
 
-    def __init__(
-        self,
-        kernel: Kernel | None,
-        rule: Rule[Any, Any],
-        coding: Coding,
-        *,
-        bias: float = 0.0,
-        budget: int | None = DEFAULT_BUDGET,
-        budget_unit: str = "examples",
-        eviction: str = "projection",
-        half_life: float | None = None,
-        drift_detector: Detector | None = None,
-        prepare: Any = None,
-        keep_text: bool = True,
-        seed: int | None = None,
-        **others: Any,
-    ) -> None:
-        self.kernel = kernel
-        self.bias = bias
-        self.budget = budget
-        self.budget_unit = budget_unit
-        self.eviction = eviction
-        self.half_life = half_life
-        self.drift_detector = drift_detector
-        self.prepare = prepare
-        self.keep_text = keep_text
-        self.seed = seed
-        kernel = default_kernel() if kernel is None else check_kernel(kernel)
-        kernel.check_valid()
-        view = functools.partial(view_of, kernel)
-        super().__init__(Preparation(prepare, view, keep_text), **others)
-        self._machine = Machine(
+    kernel: Kernel | None = dataclasses.field(default=None, kw_only=False)
+    budget: int | None = DEFAULT_BUDGET
+    budget_unit: str = "examples"
+    eviction: str = "projection"
+    half_life: float | None = None
+    seed: int | None = None
+
+    @abc.abstractmethod
+    def rule(self) -> Rule[Any, Any]: ...
+
+    def new_coding(self) -> Coding:
+        return Coding()
+
+    def parts(self, recipe: Recipe) -> Parts:
+        kernel = default_kernel() if self.kernel is None else check_kernel(self.kernel)
+        coding = self.new_coding()
+        budget = Budget(self.budget, self.budget_unit, self.eviction)
+        machine = Machine(
             kernel,
-            rule,
+            self.rule(),
             coding,
-            bias=bias,
-            budget=Budget(budget, budget_unit, eviction),
-            half_life=half_life,
-            detector=drift_detector,
-            seed=seed,
+            budget,
+            bias=getattr(self, "bias", 0.0),
+            half_life=self.half_life,
+            seed=self.seed,
+            keeps=self._keeps(budget),
         )
+        return Parts(Reader(self.prepare, kernel.view), coding, machine, recipe)
+
+    def _keeps(self, budget: Budget) -> int:
+        """How many recent examples are kept: none under a budget that is to bound their sizes."""
+        return RECENT if budget.limit is None else min(budget.max_size or 0, RECENT)
+
+    @property
+    def machine(self) -> Machine:
+        return self.engine
 
     @property
     def support(self) -> SupportView:
         """The supports and their weights, read-only. Its scores leave out the bias."""
-        return SupportView(lambda: self._machine.supports, self._lock)
-
-    @property
-    def drift_alarms(self) -> int:
-        """How many alarms the `drift_detector` has raised. Without one, 0."""
-        return 0 if self._machine.drift is None else self._machine.drift.alarms
+        return SupportView(lambda: self.engine.supports, self.lock)
 
     def top_fragments(
         self, label: Any = None, n: int = 10, *, against: bool = False, term: int | None = None
@@ -123,9 +112,9 @@ class KernelLearner(Learner):
         """
         sign = -1.0 if check_flag("against", against) else 1.0
         n = parts.check_size("n", n)
-        with self._lock:
-            terms = parts.parts_of(self._machine.supports)
-            weights = self._machine.supports.weights[self._output_of(label)]
+        with self.lock:
+            terms = parts.parts_of(self.engine.supports)
+            weights = self.engine.supports.weights[self.coding.output_of(label)]
         return parts.top_fragments(terms, weights, n, sign, term)
 
     def linearize(self, n_fragments: int = 20_000) -> Any:
@@ -136,92 +125,16 @@ class KernelLearner(Learner):
             "top_fragments to online_tk.fragments.FragmentFeatures"
         )
 
-    def _meet(self, example: Example) -> Arrival:
-        return self._machine.supports.meet(example)
+    def fixed_arguments(self) -> dict[str, Any]:
+        return super().fixed_arguments() | {"kernel": self.engine.supports.kernel}
 
-    def _is_closed(self) -> bool:
-        return self.eviction == "stop" and self._machine.is_closed
-
-    def _update(self, arrival: Arrival, truth: Any, weight: float) -> None:
-        self._machine.learn(arrival, truth, weight)
-
-    def _examples_seen(self) -> int:
-        return self._machine.supports.seen
-
-    def _journal_limit(self) -> int:
-        return 8 + self._machine.supports.size // 2
-
-    def _scores(self, view: View) -> Floats:
-        return self._machine.supports.predict(view)
-
-    def _scores_of_many(self, views: list[View], threads: int | None) -> Floats:
-        return self._machine.supports.score_many(views, threads)
-
-    def _forget(self, example: Example) -> bool:
-        return self._machine.forget(example)
-
-    def _held(self) -> list[Example]:
-        return self._machine.held()
-
-    def _neighbors(self, example: Example, n: int) -> list[Neighbor]:
-        supports = self._machine.supports
-        cosines = supports.cosines(example.view)
-        neighbors = []
-        for slot in nearest(cosines, n):
-            view, origin = supports.examples[slot]
-            tree = next(trees_in(view), None)
-            neighbors.append(Neighbor(cosines.item(slot), self._label_at(slot), *origin, tree))
-        return neighbors
-
-    def _label_at(self, slot: int) -> Any:
-        owner = self._machine.supports.state.owners.item(slot)
-        return None if owner == NO_CLASS else self._labels()[owner]
-
-    def _explain(self, why: Explainer, query: Query) -> None:
-        attribution.explain_supports(why, query, self._machine.supports, self._labels())
-
-    def _combine(
-        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
-    ) -> None:
-        labels = self._labels()
-        outputs = [list(map(labels.index, model._labels())) for model in models]
-        machines = [model._machine for model in models]
-        shared = 0 if start is None else start._machine.supports.seen
-        merge_machines(self._machine, machines, factors, outputs, len(labels), shared)
-
-    def _fixed_parameters(self) -> dict[str, Any]:
-        return super()._fixed_parameters() | {"kernel": self._machine.supports.kernel}
-
-    def _reconfigure(self, twin: Self, name: str) -> None:
-        machine = self._machine
-        if name in ("C", "steps"):  # These may follow a schedule, so nothing is rebuilt for them.
-            vars(self)[name] = vars(machine.rule)[name] = getattr(twin, name)
+    def _reconfigure(self, name: str, value: Any) -> None:
+        if name not in ("C", "steps"):
+            return super()._reconfigure(name, value)
+        with self.lock:  # These may follow a schedule, so nothing is rebuilt for them.
+            checked = getattr(self.blank(**{name: value}).engine.rule, name)
+            vars(self)[name] = vars(self.engine.rule)[name] = checked
             self._journal = None
-            return
-        if name in ("prepare", "keep_text"):
-            vars(self).update({name: getattr(twin, name)}, _preparation=twin._preparation)
-            return
-        state = self._state()
-        if name == "drift_detector":
-            state["watch"] = None
-        elif name == "seed":
-            state["budget"]["random"] = None
-        twin._restore(state)
-        if name in ("budget", "budget_unit", "eviction"):
-            twin._machine.rebudget()
-        self._adopt(twin)
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | self._machine.state()
-
-    def _check(self, state: dict[str, Any]) -> None:
-        super()._check(state)
-        labelled = self._labels() != [None]
-        self._machine.check(state, len(state["classes"]["labels"]) if labelled else 1)
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._machine.restore(state)
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -230,15 +143,57 @@ class KernelLearner(Learner):
         yield {"kernel": RBF(gamma=0.1), "budget": 50}
 
 
-def kernel_of(model: Any) -> Kernel:
-    """The kernel that a model uses, also if its `kernel` argument left that to the default."""
-    if isinstance(model, FragmentClassifier):
-        return space_of(model.features).kernel
-    return model.support.kernel
+@estimator
+class Watched(KernelLearner):
+    """A kernel learner whose predictions can be right or wrong."""
+
+    bias: float = 0.0
+    drift_detector: Detector = None
+
+    def _keeps(self, budget: Budget) -> int:
+        return max(super()._keeps(budget), 0 if self.drift_detector is None else WINDOW)
 
 
-@contextlib.contextmanager
-def machine_of(model: KernelLearner) -> Iterator[Machine]:
-    """The model's machine, to read while no other thread uses it."""
-    with model._lock:
-        yield model._machine
+@estimator
+class KernelClassifier(Watched, Weighted):
+    """A classifier with one output of a kernel machine for each class."""
+
+    def new_coding(self) -> Coding:
+        return ClassCoding(self.class_weight)
+
+    def linearize(self, n_fragments: int = 20_000) -> FragmentClassifier:
+        """A new model that keeps only the heaviest fragments of this one, and needs no supports.
+
+        They keep their exact weights, so with all the fragments it gives the same scores. It also
+        takes over the labels, the calibration, the bias and `prepare`. The kernel must be ST, SST,
+        PTK or a sum of them.
+        """
+        n = parts.check_size("n_fragments", n_fragments, at_least=1)
+        with self.lock:
+            supports = self.engine.supports
+            check_linear(supports.kernel)
+            terms = parts.parts_of(supports)
+            views = supports.views
+            weights = supports.weights.T
+            sample = slice(None, None, 1 + len(views) // _SAMPLE)
+            own = supports.used.diagonal[sample, np.newaxis] * weights[sample]
+            unseen = supports.score_many(views[sample], 1) - own
+            coding, seen = self.coding.state(), supports.seen
+        fragments = parts.heaviest_fragments(terms, weights, n)
+        linear = FragmentClassifier(
+            fragments if isinstance(supports.kernel, Sum) else fragments[0],
+            kernel=supports.kernel,
+            bias=supports.bias,
+            class_weight=self.class_weight,
+            prepare=self.prepare,
+        )
+        linear.start_anew(self.recipe)
+        linear.coding.restore(coding)
+        linear.engine.inherit(views, weights, seen)
+        if unseen.size:
+            # Its scores are smaller than those which the calibration was fitted to. Each is taken
+            # less what the support adds to its own.
+            rows = zip(map(linear.engine.meet, views[sample]), weights[sample], strict=True)
+            ours = np.array([row.scores - (row.values @ row.values) * own for row, own in rows])
+            linear.coding.calibration.match(ours, unseen, np.abs(weights[sample]).sum())
+        return linear

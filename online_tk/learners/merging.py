@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from online_tk.learners.base import L, Learner, arguments_of, blank
+from online_tk.learners.base import Learner
 from online_tk.utils.errors import InputError, brief, check_number
 
 MAX_MODEL_WEIGHT = 1e12
+
+L = TypeVar("L", bound=Learner)
 
 
 def merge(
@@ -45,8 +47,8 @@ def merge(
         raise InputError(f"expected {len(models)} weights, one a model, found {brief(weights)}")
     limits = {"at_least": -MAX_MODEL_WEIGHT, "at_most": MAX_MODEL_WEIGHT}
     factors = [check_number("a model's weight", weight, **limits) for weight in weights]
-    changes = {"budget": budget} if "budget" in arguments_of(models[0]) else {}
-    return combine(blank(models[0], **changes), models, factors)
+    changes = {"budget": budget} if "budget" in models[0].arguments() else {}
+    return combine(models[0].blank(**changes), models, factors)
 
 
 def combine(merged: L, models: Sequence[L], factors: Sequence[float], start: L | None = None) -> L:
@@ -54,8 +56,8 @@ def combine(merged: L, models: Sequence[L], factors: Sequence[float], start: L |
     with contextlib.ExitStack() as stack:
         # In one order, so that two merges cannot block each other.
         for model in sorted(models, key=id):
-            stack.enter_context(model._lock)
-        merged._combine(models, factors, start)
+            stack.enter_context(model.lock)
+        merged.combine(models, factors, start)
     return merged
 
 
@@ -77,4 +79,4 @@ def _checked(models: Any) -> list[Any]:
 
 
 def _description(model: Learner) -> dict[str, Any]:
-    return {"learner": type(model).__name__} | model._fixed_parameters()
+    return {"learner": type(model).__name__} | model.fixed_arguments()

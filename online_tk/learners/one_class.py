@@ -6,14 +6,15 @@ from typing import Any
 
 from river import base
 
+from online_tk.engines.coding import Coding
 from online_tk.engines.machine.rules.svm import SvmRule
-from online_tk.engines.machine.targets import Coding
-from online_tk.kernels.base import Kernel
 from online_tk.learners.base import check_sample_weight
-from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
+from online_tk.learners.kernel_learner import KernelLearner
+from online_tk.learners.parameters import estimator
 from online_tk.utils.arrays import Floats
 
 
+@estimator
 class OneClassSVM(KernelLearner, base.AnomalyDetector):
     """A detector of trees unlike any that it has learned. `NoveltyDetector` is more accurate.
 
@@ -50,41 +51,15 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
     True
     """
 
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        *,
-        C: float = 1.0,
-        steps: int = 10,
-        budget: int | None = DEFAULT_BUDGET,
-        budget_unit: str = "examples",
-        eviction: str = "projection",
-        half_life: float | None = None,
-        prepare: Any = None,
-        seed: int | None = None,
-        keep_text: bool = True,
-    ) -> None:
-        rule = SvmRule(C, steps)
-        self.C = rule.C
-        self.steps = rule.steps
-        super().__init__(
-            kernel,
-            rule,
-            Coding(),
-            bias=0.0,  # An intercept alone would reach 1 on everything.
-            budget=budget,
-            budget_unit=budget_unit,
-            eviction=eviction,
-            half_life=half_life,
-            prepare=prepare,
-            seed=seed,
-            keep_text=keep_text,
-        )
-        self._machine.supports.add_output()
+    C: float = 1.0
+    steps: int = 10
+
+    def rule(self) -> SvmRule:
+        return SvmRule(self.C, self.steps)
 
     def learn_one(self, x: Any, *, w: float = 1.0) -> None:
         """Learn that an example is normal. It counts `w` times; `w=0` changes nothing."""
-        self._step(self._preparation.example(x), None, check_sample_weight(w))
+        self.learn_example(self.reader.example(x), None, check_sample_weight(w))
 
     def score_one(self, x: Any) -> float:
         """How unlike the learned examples this one is: the higher, the stranger."""
@@ -95,5 +70,5 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
         return self._answer_many(xs, threads, _shortfall, "Series")
 
 
-def _shortfall(scores: Floats) -> float:
-    return 1.0 - scores.item(0)
+def _shortfall(coding: Coding, scores: Floats) -> float:
+    return 1.0 - coding.value(scores)

@@ -7,21 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
-from online_tk.engines.machine.rules.ranking import Group, Pairs, RankingRule, meet_group
-from online_tk.engines.machine.targets import Coding
-from online_tk.kernels.base import Kernel
-from online_tk.learners.base import Learner, check_sample_weight
-from online_tk.learners.kernel_learner import DEFAULT_BUDGET, KernelLearner
+from online_tk.engines.coding import Coding
+from online_tk.engines.machine.budget import Budget
+from online_tk.engines.machine.rules.ranking import MAX_CANDIDATES, Pairs, RankingRule
+from online_tk.engines.machine.supports import Example
+from online_tk.features.reader import Reading
+from online_tk.learners.base import check_sample_weight
+from online_tk.learners.kernel_learner import KernelLearner
+from online_tk.learners.parameters import estimator
 from online_tk.learners.ranking_metrics import RankingMetrics, check_relevance
 from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.checks import MANY, within
 from online_tk.utils.errors import InputError, brief
 
-MAX_CANDIDATES = 2_000
 MAX_PAIRS = 500_000
 
 
+@estimator
 class Ranker(KernelLearner):
     """An SVM that learns to order a group of candidates, such as the answers to one question.
 
@@ -61,51 +62,23 @@ class Ranker(KernelLearner):
     {'groups': 1, 'map': 1.0, 'mrr': 1.0}
     """
 
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        *,
-        C: float = 4.0,
-        steps: int = 5,
-        budget: int | None = DEFAULT_BUDGET,
-        budget_unit: str = "examples",
-        eviction: str = "projection",
-        half_life: float | None = None,
-        prepare: Any = None,
-        seed: int | None = None,
-        keep_text: bool = True,
-    ) -> None:
-        rule = RankingRule(C, steps)
-        self.C = rule.C
-        self.steps = rule.steps
-        super().__init__(
-            kernel,
-            rule,
-            Coding(),
-            bias=0.0,  # It would cancel in every pair.
-            budget=budget,
-            budget_unit=budget_unit,
-            eviction=eviction,
-            half_life=half_life,
-            prepare=prepare,
-            seed=seed,
-            keep_text=keep_text,
-        )
-        self._machine.supports.add_output()
-        self._metrics = RankingMetrics()
-        self._met: Group | None = None
-        self._expects_update = True
+    C: float = 4.0
+    steps: int = 5
+
+    def new_coding(self) -> RankingCoding:
+        return RankingCoding()
+
+    def rule(self) -> RankingRule:
+        return RankingRule(self.C, self.steps)
+
+    def _keeps(self, budget: Budget) -> int:
+        return 0  # A candidate cannot be learned again without its group.
 
     def predict_one(self, candidates: Iterable[Any]) -> list[float]:
         """A score for each candidate. The higher, the better; only differences mean anything."""
-        examples = self._preparation.examples(candidates)
-        with self._lock:
-            if not self._expects_update or len(examples) > MAX_CANDIDATES:
-                return self._score(examples)
-            # `learn_one` is likely to follow, and can use this pass.
-            group = self._met = meet_group(self._machine.supports, examples)
-            self._expects_update = False
-            return group.predictions[group.places].tolist()
+        readings = self.reader.examples(candidates)
+        with self.lock:
+            return self.engine.rule.scores(self.engine.supports, [own.view for own in readings])
 
     def learn_one(
         self, candidates: Iterable[Any], relevance: Iterable[Any], w: float = 1.0
@@ -115,17 +88,39 @@ class Ranker(KernelLearner):
         A group has at most 2,000 candidates and 500,000 pairs of unequal relevance. One with no
         such pair teaches nothing. An error on the group costs `w` times the usual.
         """
-        examples = self._preparation.examples(candidates)
+        readings = self.reader.examples(candidates)
         w = check_sample_weight(w)
-        grades = check_relevance(relevance, len(examples))
-        better, worse = _pairs(grades)
-        self._step(examples, (grades, better, worse), w if len(better) else 0.0)
+        grades = check_relevance(relevance, len(readings))
+        pairs = Pairs(*_pairs(grades), w)
+        with self.lock:
+            self.engine.rule.meet(self.engine.supports, [reading.view for reading in readings])
+            if w and len(pairs.better):
+                # A group can have thousands of candidates, so few are journalled.
+                steps = 1 + self.engine.worth_of_a_copy() // 4
+                self._change(self._learn_group, readings, grades, pairs, steps=steps)
+
+    def _learn_group(self, readings: list[Reading], grades: Floats, pairs: Pairs) -> None:
+        """A full budget stops the update, and the metrics go on."""
+        machine = self.engine
+        group = machine.rule.meet(machine.supports, [reading.view for reading in readings])
+        self.coding.metrics.update(grades, group.scores[group.places].tolist())
+        if machine.is_closed:
+            return
+        examples = {}
+        for reading, place in zip(readings, group.places.tolist(), strict=True):
+            if place not in examples:
+                lesson = self.held.add(self.reader.identity(reading), reading.text, None, 1.0, 1.0)
+                examples[place] = Example(reading.view, lesson.number, lesson.beside)
+        arrivals = [own._replace(example=examples[i]) for i, own in enumerate(group.arrivals)]
+        machine.rule.update(machine.supports, group._replace(arrivals=arrivals), pairs)
+        machine.finish_step()
+        self.held.tidy()
 
     @property
     def metrics(self) -> dict[str, float]:
         """As `evaluate`, over the groups learned so far, each scored before it was learned."""
-        with self._lock:
-            return self._metrics.get()
+        with self.lock:
+            return self.coding.metrics.get()
 
     def evaluate(self, groups: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         """MAP and MRR on `(candidates, relevance)` groups, without learning from them.
@@ -140,57 +135,29 @@ class Ranker(KernelLearner):
             try:
                 if not isinstance(group, Sequence) or isinstance(group, str) or len(group) != 2:
                     raise InputError(f"expected (candidates, relevance), found {brief(group)}")
-                metrics.update(group[1], self._score(self._preparation.examples(group[0])))
+                metrics.update(group[1], [own.item() for own in self.scores_of(group[0], 1)])
             except InputError as error:
                 raise InputError(f"group {number}: {error}") from None
         return metrics.get()
 
-    def _score(self, examples: list[Example]) -> list[float]:
-        with self._lock:
-            return self._scores_of_many([example.view for example in examples], 1)[:, 0].tolist()
+    def combine(self, models: Sequence[Self], factors: Sequence[float], start: Self | None) -> None:
+        raise InputError("a Ranker cannot be merged")
 
-    def _meet(self, example: list[Example]) -> Group:  # type: ignore[override]
-        met = self._met
-        self._met = None
-        self._expects_update = True
-        if met is not None and met.examples == example:
-            return met
-        return meet_group(self._machine.supports, example)
 
-    def _forget(self, example: Example) -> bool:
-        self._met = None
-        return super()._forget(example)
+class RankingCoding(Coding):
+    """The candidates have no labels of their own. It keeps the stream's metrics."""
 
-    def _is_closed(self) -> bool:
-        return False  # A full budget stops the update, and the metrics go on.
+    task = "ranking"
 
-    def _learn(self, arrival: Group, y: tuple[Floats, Ints, Ints], w: float, again: bool) -> None:
-        grades, better, worse = y
-        self._metrics.update(grades, arrival.scores[arrival.places].tolist())
-        machine = self._machine
-        if not machine.is_closed:
-            machine.rule.update(machine.supports, arrival, Pairs(better, worse, w))
-            machine.finish_step()
+    def __init__(self) -> None:
+        super().__init__()
+        self.metrics = RankingMetrics()
 
-    def _journal_limit(self) -> int:
-        return 4  # A group can have thousands of candidates.
+    def state(self) -> dict[str, Any]:
+        return self.metrics.state()
 
-    def _combine(
-        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
-    ) -> None:
-        Learner._combine(self, models, factors, start)
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"metrics": dict(vars(self._metrics))}
-
-    def _check(self, state: dict[str, Any]) -> None:
-        super()._check(state)
-        within(list(state["metrics"].values()), 0, MANY, "metrics")
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._metrics = RankingMetrics(**state["metrics"])
-        self._met = None
+    def restore(self, state: dict[str, Any]) -> None:
+        self.metrics.restore(state)
 
 
 def _pairs(grades: Floats) -> tuple[Ints, Ints]:

@@ -5,25 +5,28 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import MANY, Stateful
 from online_tk.utils.errors import InputError, brief, check_number
 
 
-class RankingMetrics:
+class RankingMetrics(Stateful):
     """Running means over the groups that have both a relevant candidate and one that is not.
 
     A candidate is relevant if its relevance is above 0. Tied scores count as the mean over all
     their orders, so the order in which a file lists its candidates cannot flatter a model.
     """
 
-    def __init__(self, groups: int = 0, precision: float = 0.0, reciprocal: float = 0.0) -> None:
-        self.groups = groups
-        self.precision = precision
-        self.reciprocal = reciprocal
+    FIELDS: ClassVar = {"groups": (0, MANY), "precision": (0, MANY), "reciprocal": (0, MANY)}
+
+    def __init__(self) -> None:
+        self.groups = 0
+        self.precision = 0.0
+        self.reciprocal = 0.0
 
     def update(self, relevance: Iterable[Any], scores: Sequence[float]) -> None:
         relevant = (check_relevance(relevance, len(scores)) > 0).tolist()

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from online_tk.engines.machine.drift import Detector
 from online_tk.engines.machine.rules.svm import SvmRule
 from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
-from online_tk.kernels.base import Kernel
-from online_tk.learners.base import blank, restored, state_of
-from online_tk.learners.classes import ClassWeight
-from online_tk.learners.classifier import corpus_of, learn_pass
+from online_tk.engines.machine.supports import Example
+from online_tk.features.reader import Reading
 from online_tk.learners.corpus import Corpus, enrol
-from online_tk.learners.kernel_classifier import KernelClassifier
-from online_tk.learners.kernel_learner import DEFAULT_BUDGET
+from online_tk.learners.kernel_learner import KernelClassifier
+from online_tk.learners.parameters import estimator
 from online_tk.training import exact
 from online_tk.training.problem import Problem, Setup, problem_of, with_earlier
-from online_tk.utils.arrays import Floats
+from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, check_count, check_flag, check_number
 from online_tk.utils.threads import thread_count
 
 
+@estimator
 class OnlineSVM(KernelClassifier):
     """A soft-margin SVM, each class against the rest, trained in one pass within a budget.
 
@@ -54,15 +52,15 @@ class OnlineSVM(KernelClassifier):
     half_life
         After this many examples, what an example taught counts half. None never forgets.
     drift_detector
-        Any River drift detector. A copy of it sees each prediction as 1 for a mistake or else 0.
-        On an alarm the model sheds the supports that recent examples contradict.
+        "auto", or any River drift detector, of which a copy sees 1 for each mistake and else 0.
+        When a class has changed its meaning, the model sheds the supports that are contradicted.
     prepare
         What turns raw input into an example: a transformer, a function, or a list of them. It is
         saved with the model, and is not itself trained.
     seed
         For random eviction.
     keep_text
-        Whether a support keeps its example's text, for `neighbors_one` and explanations.
+        Whether a held example keeps its text, for `neighbors_one` and explanations.
 
     References
     ----------
@@ -79,44 +77,15 @@ class OnlineSVM(KernelClassifier):
     'person'
     """
 
-    #: After `fit` has run to a tolerance: the dual "objective", its "gap" and the "passes" made.
-    convergence: dict[str, float] | None = None
-    _TOLERANCE = 1e-3
+    C: float = 4.0
+    steps: int = 10
 
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        *,
-        C: float = 4.0,
-        steps: int = 10,
-        bias: float = 0.0,
-        class_weight: ClassWeight = None,
-        budget: int | None = DEFAULT_BUDGET,
-        budget_unit: str = "examples",
-        eviction: str = "projection",
-        half_life: float | None = None,
-        drift_detector: Detector | None = None,
-        prepare: Any = None,
-        seed: int | None = None,
-        keep_text: bool = True,
-    ) -> None:
-        rule = SvmRule(C, steps, one_class=True)
-        self.C = rule.C
-        self.steps = rule.steps
-        super().__init__(
-            kernel,
-            rule,
-            bias=bias,
-            class_weight=class_weight,
-            budget=budget,
-            budget_unit=budget_unit,
-            eviction=eviction,
-            half_life=half_life,
-            drift_detector=drift_detector,
-            prepare=prepare,
-            seed=seed,
-            keep_text=keep_text,
-        )
+    #: After `fit` has run to a tolerance: the dual "objective", its "gap" and the "passes" made.
+    convergence = cast("dict[str, float] | None", None)
+    TOLERANCE = 1e-3
+
+    def rule(self) -> SvmRule:
+        return SvmRule(self.C, self.steps, one_class=True)
 
     def fit(
         self,
@@ -159,44 +128,54 @@ class OnlineSVM(KernelClassifier):
         >>> sum(said == y for said, y in zip(model.predict_many(xs[500:]), ys[500:])) > 90
         True
         """
-        tolerance = self._tolerance(tolerance)
         epochs = None if epochs is None else check_count("epochs", epochs)
-        warm_start = check_flag("warm_start", warm_start)
-        threads = thread_count(threads)
-        corpus = corpus_of(self, xs, ys, w)
+        trained = self.frozen() if check_flag("warm_start", warm_start) else self.blank()
+        setup = trained.setup(tolerance, threads)
+        corpus = self.corpus_of(xs, ys, w)
         if not corpus.examples:
             raise InputError("there is no example to learn from")
-        trained = restored(blank(self), state_of(self)) if warm_start else blank(self)
         trained.convergence = None
         if epochs is None:
-            trained._converge(corpus, trained._setup(tolerance, threads))
+            trained.converge(corpus, setup)
         for epoch in range(epochs or 0):
-            learn_pass(trained, corpus, first=not epoch)
-        self._adopt(trained)
+            trained.learn_pass(corpus, first=not epoch)
+        self._become(trained)
         return self
 
-    def _tolerance(self, tolerance: float | None) -> float:
-        if tolerance is None:
-            return self._TOLERANCE
-        return check_number("tolerance", tolerance, at_least=1e-9, at_most=1)
+    def setup(self, tolerance: float | None, threads: int | None) -> Setup:
+        tolerance = self.TOLERANCE if tolerance is None else tolerance
+        return Setup(
+            self.engine.supports.kernel,
+            self.engine.supports.bias,
+            self.coding.calibration,
+            np.random.default_rng(self.seed or 0),
+            check_number("tolerance", tolerance, at_least=1e-9, at_most=1),
+            thread_count(threads),
+        )
 
-    def _setup(self, tolerance: float, threads: int) -> Setup:
-        supports = self._machine.supports
-        rng = np.random.default_rng(self.seed or 0)
-        return Setup(supports.kernel, supports.bias, self._calibration, rng, tolerance, threads)
+    def hold(
+        self, readings: list[Reading], owners: Ints, weights: Floats, costs: Floats
+    ) -> Snapshot:
+        """Number examples that are to be supports. They have no weight yet."""
+        examples = []
+        lessons = zip(owners.tolist(), weights.tolist(), costs.tolist(), strict=True)
+        for reading, own in zip(readings, lessons, strict=True):
+            lesson = self.held.add(self.reader.identity(reading), reading.text, *own)
+            examples.append(Example(reading.view, lesson.number, lesson.beside))
+        duals = np.zeros((len(self.classes), len(examples)))
+        return svm_snapshot(examples, owners, self.C * costs, duals)
 
-    def _converge(self, corpus: Corpus, setup: Setup) -> None:
+    def converge(self, corpus: Corpus, setup: Setup) -> None:
         """Solve for the corpus and the supports that are here already."""
-        machine = self._machine
-        distinct = corpus.grouped()
-        owners, weights = enrol(self._classes, distinct.labels, distinct.weights)
-        duals = np.zeros((len(self._classes.labels), len(owners)))
-        snapshot = svm_snapshot(distinct.examples, owners, self.C * weights, duals)
-        snapshot.state.arrivals[...] += machine.supports.seen
+        machine = self.engine
+        readings, labels, weights = corpus.grouped()
+        owners, costs = enrol(self.coding, labels, weights)
+        snapshot = self.hold(readings, owners, weights, costs)
+        snapshot.state.arrivals[...] += machine.steps
         snapshot = with_earlier(snapshot, machine.snapshot())
-        snapshot = self._solve(snapshot, problem_of(snapshot, setup), distinct.weights, setup)
+        snapshot = self._solve(snapshot, problem_of(snapshot, setup), weights, setup)
         snapshot.state.weights[...] += snapshot.state.duals
-        machine.replace(snapshot, machine.supports.seen + len(corpus.examples), setup.threads)
+        machine.replace(snapshot, machine.steps + len(corpus.examples), setup.threads)
 
     def _solve(
         self, snapshot: Snapshot, problem: Problem, weights: Floats, setup: Setup
@@ -204,11 +183,3 @@ class OnlineSVM(KernelClassifier):
         """Find the dual variables. The snapshot starts with the corpus, of these `weights`."""
         snapshot, self.convergence = exact.solve(snapshot, problem, weights, setup)
         return snapshot
-
-
-def import_supports(
-    model: OnlineSVM, counts: dict[Any, float], snapshot: Snapshot, seen: int
-) -> None:
-    """Give a blank model the classes and supports that another program found."""
-    model._classes.restore({"labels": list(counts), "counts": list(counts.values())})
-    model._machine.replace(snapshot, seen)

@@ -2,26 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+import abc
+from typing import Any
 
-import numpy as np
-
-from online_tk.engines.machine.drift import Detector, DriftMonitor
-from online_tk.engines.machine.state import NO_CLASS
-from online_tk.engines.table.drift import reassign
+from online_tk.engines.coding import Coding
+from online_tk.engines.drift import Detector
+from online_tk.engines.labels import ClassCoding
+from online_tk.engines.table.hashed import Hashed
+from online_tk.engines.table.table import Table
+from online_tk.engines.table.window import Window
+from online_tk.features.content import Content, content_of
+from online_tk.features.rarity import Rarity
+from online_tk.features.reader import ContentReader, content_recipe
 from online_tk.fragments.parts import check_size
-from online_tk.learners.base import arguments_of
-from online_tk.learners.classes import ClassWeight
-from online_tk.learners.classifier import BaseClassifier
-from online_tk.learners.kernel_classifier import ClassCoding
-from online_tk.learners.table_learner import TableLearner, Weighed
-from online_tk.utils.arrays import Floats
-
-NO_SCORES = np.zeros(0)
+from online_tk.learners.base import Learner, Parts, Recipe
+from online_tk.learners.classifier import Weighted
+from online_tk.learners.parameters import estimator
+from online_tk.trees.tree import Tree
+from online_tk.utils.errors import check_flag
 
 
-class TableSVM(TableLearner, BaseClassifier):
+@estimator
+class HashedLearner(Learner):
+    """A learner whose engine is `Hashed`, and has a table."""
+
+    half_life: float | None = None
+    drift_detector: Detector = "auto"
+    seed: int | None = None
+
+    @abc.abstractmethod
+    def new_coding(self) -> Coding: ...
+
+    def new_recipe(self) -> Recipe:
+        return super().new_recipe() | content_recipe() | {"votes_from": 0}
+
+    def top_fragments(
+        self, label: Any = None, n: int = 10, *, against: bool = False
+    ) -> list[tuple[Tree, float]]:
+        """The `n` words and fragments with the greatest weight for a label, with those weights.
+
+        The table holds only hashes, so these are found in the recent examples whose text or tree
+        is kept. A word is a leaf, and a pair of words lies under `TEXT`. With `against`, it gives
+        those with the lowest weight.
+        """
+        sign = -1.0 if check_flag("against", against) else 1.0
+        n = check_size("n", n)
+        with self.lock:
+            return self.engine.top_fragments(self.coding.output_of(label), n, sign, self._content)
+
+    def _content(self, number: int) -> Content | None:
+        entry = self.held.get(number)
+        fields = {} if entry is None else self._fields_of(entry)
+        return content_of(fields, self.recipe["fold"]) if fields.keys() - {"id"} else None
+
+
+@estimator
+class TableLearner(HashedLearner):
+    C: float = 3.0
+    steps: int = 9
+
+    def parts(self, recipe: Recipe) -> Parts:
+        coding = self.new_coding()
+        window = Window()
+        table = Table(
+            window, coding, C=self.C, revisits=self.steps, half_life=self.half_life, seed=self.seed
+        )
+        engine = Hashed(table, window, coding, Rarity(recipe["shares"]))
+        return Parts(ContentReader(self.prepare, recipe), coding, engine, recipe)
+
+
+@estimator
+class TableSVM(TableLearner, Weighted):
     """A linear SVM over the words, spellings and small fragments of a text, a tree or both.
 
     It is the quickest model, and needs no parser. Features are weighted by their rarity and hashed
@@ -40,8 +91,8 @@ class TableSVM(TableLearner, BaseClassifier):
     class_weight, half_life, prepare, keep_text
         As for `OnlineSVM`.
     drift_detector
-        Any River drift detector. On an alarm, the weights of a class that has stopped holding go to
-        the classes that its examples now have.
+        "auto", None or any River drift detector. When a class has changed its meaning, its weights
+        go to the classes that its examples now have.
     seed
         For the draws. None counts as 0.
 
@@ -60,69 +111,19 @@ class TableSVM(TableLearner, BaseClassifier):
     'card'
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 3.0,
-        steps: int = 9,
-        class_weight: ClassWeight = None,
-        half_life: float | None = None,
-        drift_detector: Detector | None = None,
-        prepare: Any = None,
-        seed: int | None = None,
-        keep_text: bool = True,
-    ) -> None:
-        super().__init__(
-            ClassCoding(),
-            C=C,
-            steps=steps,
-            class_weight=class_weight,
-            half_life=half_life,
-            drift_detector=drift_detector,
-            prepare=prepare,
-            seed=seed,
-            keep_text=keep_text,
-        )
+    def new_coding(self) -> ClassCoding:
+        return ClassCoding(self.class_weight)
 
     def linearize(self, n_fragments: int = 20_000) -> TableSVM:
         """A smaller copy, with only the table's `n_fragments` heaviest rows, and no examples."""
-        n = check_size("n_fragments", n_fragments, at_least=1)
-        small = TableSVM(**arguments_of(self))
-        with self._lock:
-            small._restore(self._state())
-        small._table.prune(n)
-        return small
-
-    def _scores(self, view: Any) -> Floats:
-        return NO_SCORES if view.is_empty else super()._scores(view)
-
-    def _update_again(self, arrival: Weighed, truth: int, weight: float) -> None:
-        self._teach(arrival, truth, weight, again=True)
-
-    def _label_at(self, slot: int) -> Any:
-        """It is None if a drift has put the example's class in doubt."""
-        return next(iter(self._labels_at(slot)), None)
-
-    def _renumber(self, outputs: list[int]) -> None:
-        """The examples of a class that is dropped go with it."""
-        table = self._table
-        dropped = np.flatnonzero(np.equal(outputs, NO_CLASS))
-        for slot in np.flatnonzero((table.window.targets[:, dropped] > 0).any(axis=1)).tolist():
-            if table.window.entries[slot] is not None:
-                table.remove(slot)
-        super()._renumber(outputs)
-
-    def _adapt(self, drift: DriftMonitor) -> None:
-        reassign(self._table, drift)
-
-    def _combine(
-        self, models: Sequence[Self], factors: Sequence[float], start: Self | None
-    ) -> None:
-        self._combine_classes(models, factors, start)
-        super()._combine(models, factors, start)
+        return heaviest_rows(self, self.blank(), n_fragments)
 
 
-class CountingTableSVM(TableSVM):
-    """A `TableSVM` whose table also keeps the counts of naive Bayes, for a `Classifier`."""
-
-    _COUNTING = True
+def heaviest_rows(model: HashedLearner, small: TableSVM, n_fragments: Any) -> TableSVM:
+    """Fill a blank `TableSVM` with the heaviest rows of a model's table."""
+    n = check_size("n_fragments", n_fragments, at_least=1)
+    with model.lock:
+        small.coding.restore(model.coding.state())
+        small.engine.rarity.restore(model.engine.rarity.state())
+        small.engine.table.take_heaviest(model.engine.table, n)
+    return small

@@ -16,8 +16,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
-from online_tk.learners.kernel_learner import default_kernel, kernel_of
-from online_tk.learners.recommended import kernel_member, reads_content
+from online_tk.learners.kernel_learner import default_kernel
 from online_tk.recipes.recipe import KERNEL, Recipe, flag
 from online_tk.streaming.labels import BOOLEANS, Labels
 from online_tk.trees.tree import Tree
@@ -95,9 +94,9 @@ def name_of(model: Any) -> str:
 
 def kernel_name(model: Any) -> str:
     """The expression for a model's kernel, or for that of its member with supports."""
-    if reads_content(model) and kernel_member(model) is None:
+    if model.reader.reads_content and model.machine is None:
         return "blend" if hasattr(model, "members") else kernel_text(HashedCosine())
-    return kernel_text(kernel_of(model))
+    return kernel_text(model.summary().kernel)
 
 
 def learner_arguments(recipe: Recipe) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from online_tk.features.reader import steps_of
 from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import NAMING, Options
 from online_tk.io.formats.label_lists import Spellings
@@ -17,10 +18,7 @@ from online_tk.io.models import file as model_file
 from online_tk.kernels import WordVectors
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.expression import kernel_text
-from online_tk.learners.base import Learner, examples_seen
-from online_tk.learners.kernel_learner import kernel_of
-from online_tk.learners.preparation import steps_of
-from online_tk.learners.recommended import reads_content
+from online_tk.learners.base import Learner
 from online_tk.recipes import building, preparing, resuming
 from online_tk.recipes.recipe import Recipe
 from online_tk.streaming.batches import Batch, read_batches
@@ -74,7 +72,7 @@ class Job(Observer):
         if asked.labels is not None:
             self._check_allowed()
         # What a new model needs to prepare its input is known only once it has met some.
-        self._is_new = not examples_seen(model) and not self._viewing()
+        self._is_new = not model.summary().seen and not self._viewing()
         steps = preparing.with_cleaning(steps_of(model.prepare), asked)
         if asked.parser is not None:
             steps = preparing.with_parser(steps, asked.parser, self._view())
@@ -257,7 +255,7 @@ def _shown(value: Any) -> str:
 
 def _kernel_of(model: Any) -> Kernel | None:
     """The kernel, if it is what says which fields the model reads."""
-    return None if reads_content(model) else kernel_of(model)
+    return None if model.reader.reads_content else model.summary().kernel
 
 
 def _check_all_are_read(kernel: Kernel, x: Mapping[str, Any], group: str | None) -> None:

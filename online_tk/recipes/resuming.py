@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from online_tk.features.reader import steps_of
 from online_tk.features.sentence_vectors import SentenceVectors
 from online_tk.kernels import Superconcepts, WordVectors
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.expression import kernel_text, parse_kernel
-from online_tk.learners.base import arguments_of, examples_seen
-from online_tk.learners.preparation import steps_of
 from online_tk.recipes import building
 from online_tk.recipes.preparing import step_of
 from online_tk.recipes.recipe import DOCUMENT, KERNEL, LABEL_MEANING, VIEW, Recipe, flag
@@ -58,7 +57,7 @@ def _fixed(model: Any, kernel: Kernel | None) -> dict[str, Any]:
     encoder = getattr(step_of(steps, SentenceVectors) or model, "encoder", None)
     has["encoder_weights"] = getattr(encoder, "weights", None)
     viewing = step_of(steps, (SpacyParser, View))
-    if examples_seen(model) or viewing is not None:
+    if model.summary().seen or viewing is not None:
         has |= dict.fromkeys([*VIEW, "clean", "lowercase", "blank_inner"])
     view = as_view(viewing.view) if isinstance(viewing, SpacyParser) else viewing
     if isinstance(view, View):
@@ -71,7 +70,7 @@ def _fixed(model: Any, kernel: Kernel | None) -> dict[str, Any]:
         own = {"document": documents.format} | {name: getattr(documents, name) for name in DOCUMENT}
         has |= {name: value for name, value in own.items() if value is not None}
 
-    for name, value in arguments_of(model).items():
+    for name, value in model.arguments().items():
         if name not in model._mutable_attributes and name not in ("kernel", "encoder"):
             has[name] = value
     return has
@@ -113,7 +112,7 @@ def _is_parser(asked: str, own: str) -> bool:
 
 def change_arguments(model: Any, asked: Mapping[str, Any]) -> None:
     """Give a model these arguments, which do not contradict it."""
-    has = arguments_of(model)
+    has = model.arguments()
     for name in asked:
         if name not in has:
             raise InputError(

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from online_tk.learners.classifier import class_counts
 from online_tk.recipes.building import kernel_name
 from online_tk.recipes.job import Job
 from online_tk.recipes.training import Training
@@ -31,7 +30,7 @@ def slips(job: Job, training: Training) -> Iterator[str]:
     if isinstance(job.task, Ranking) and not training.tally.figures()["groups"]:
         yield "no group has both relevant and other candidates; a group's must be neighbours"
     if isinstance(job.task, Classification):
-        seen = [label for label, n in class_counts(job.model).items() if n]
+        seen = [label for label, n in job.model.summary().classes.items() if n]
         yield from _missing_classes(job, seen)
         yield from islice(_look_alikes(seen), _LOOK_ALIKES)
 

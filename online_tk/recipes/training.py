@@ -15,9 +15,7 @@ from typing import Any, NamedTuple
 
 from online_tk.io import folders
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
-from online_tk.learners.base import preparation_of
-from online_tk.learners.classifier import learn_example
-from online_tk.learners.kernel_classifier import KernelClassifier
+from online_tk.learners.kernel_learner import KernelClassifier
 from online_tk.recipes.building import name_of
 from online_tk.recipes.job import Job
 from online_tk.streaming import passes
@@ -204,7 +202,7 @@ class Training:
                 for example in learned:
                     self.order.add(example.y)
                     if self._epochs > 1:
-                        kept.append((preparation_of(model).example(example.x), example.y))
+                        kept.append((model.reader.example(example.x), example.y))
                     update(example.done)
             finally:
                 if self._epochs == 1:  # How the answers fared is saved, for a later --precision.
@@ -213,7 +211,7 @@ class Training:
             with self._progress(f"pass {epoch} of {self._epochs}", None) as update:
                 for number, (prepared, y) in enumerate(kept):
                     with stop:
-                        learn_example(model, prepared, y, again=True)
+                        model.learn_example(prepared, y, again=True)
                     update(number / len(kept))
 
     def _solve(self, stream: Iterable[Example], resumed: bool) -> None:
@@ -223,7 +221,7 @@ class Training:
         with self._progress("reading", None) as update:
             for example in stream:
                 try:  # Here a fault still has its file and line.
-                    preparation_of(model).example(example.x)
+                    model.reader.example(example.x)
                     ys.append(example.y)
                     xs.append(example.x)
                 except InputError as error:

@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 
 from online_tk.features.fields import names
 from online_tk.io.records import Record
-from online_tk.learners.base import (
-    preparation_of,
-)
 from online_tk.learners.ranker import MAX_CANDIDATES
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
@@ -67,7 +64,7 @@ def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = Tr
             try:
                 x, group = _without(record.x, field, needed)
                 # One unusable candidate should not take its whole group with it.
-                preparation_of(model).example(x)
+                model.reader.example(x)
                 record = record._replace(x=x, id=group)
             except InputError as error:
                 record = batch.failed(record, error)

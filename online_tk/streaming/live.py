@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from online_tk.features.identity import identity_of
+from online_tk.features.reader import steps_of
 from online_tk.io.models.journal import Journal
-from online_tk.learners.preparation import steps_of
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt, Verdict
 from online_tk.streaming.observers import Observer

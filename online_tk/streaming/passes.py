@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
+from online_tk.features.reader import steps_of
 from online_tk.io.records import Record
 from online_tk.learners.base import Learner
-from online_tk.learners.preparation import steps_of
-from online_tk.learners.recommended import encode_ahead, has_encoder
 from online_tk.streaming.batches import BATCH, Batch
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example
@@ -48,14 +48,16 @@ def read_ahead(model: Learner, examples: Iterable[Example]) -> Iterator[Example]
     rest = iter(examples)
     first = list(islice(rest, 1))  # This settles the model's preparation.
     steps = steps_of(getattr(model, "prepare", None))
-    if not (has_encoder(model) or any(isinstance(step, SpacyParser) for step in steps)):
+    if not (model.reader.has_encoder or any(isinstance(step, SpacyParser) for step in steps)):
         yield from first
         yield from rest
         return
 
     def next_batch(start: list[Example]) -> list[Example]:
         batch = start + list(islice(rest, BATCH - len(start)))
-        encode_ahead(model, [example.x for example in batch])
+        if model.reader.has_encoder:
+            with contextlib.suppress(InputError):  # The example is refused again in its turn.
+                model.reader.examples([example.x for example in batch])
         return batch
 
     with ThreadPoolExecutor(1) as pool:

@@ -16,10 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.snapshot import targets_of
 from online_tk.engines.machine.state import State
-from online_tk.engines.machine.supports import weighted_scores
+from online_tk.engines.machine.supports import Example, weighted_scores
 from online_tk.jit.compiled import compiled
 from online_tk.training.planes import Cut, Plane, Sample
 from online_tk.training.problem import HELD_OUT, Setup

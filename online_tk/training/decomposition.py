@@ -16,9 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.engines.machine.dual import dual_step
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.row_cache import Singles
-from online_tk.engines.machine.supports import Supports, check_diagonal
+from online_tk.engines.machine.supports import Example, Supports, check_diagonal
 from online_tk.jit.compiled import compiled, reduction
 from online_tk.training.problem import Problem, Setup
 from online_tk.utils.arrays import Floats, Ints

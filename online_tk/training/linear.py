@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.calibration import Calibration
+from online_tk.engines.calibration import Calibration
 from online_tk.engines.machine.dual import dual_step
 from online_tk.fragments.space import Sparse
 from online_tk.jit.compiled import compiled

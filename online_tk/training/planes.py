@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.snapshot import targets_of
-from online_tk.engines.machine.supports import check_diagonal
+from online_tk.engines.machine.supports import Example, check_diagonal
 from online_tk.jit.compiled import compiled, reduction
 from online_tk.kernels.base import Kernel, new_index
 from online_tk.utils.arrays import Floats, Ints

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.calibration import Calibration
+from online_tk.engines.calibration import Calibration
 from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
 from online_tk.engines.machine.state import NO_CLASS
 from online_tk.engines.machine.supports import weighted_scores

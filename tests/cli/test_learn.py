@@ -6,7 +6,6 @@ import pytest
 from sklearn import metrics
 
 import online_tk as tk
-from online_tk.learners.base import examples_seen
 from online_tk.utils.atomic import sole_writer
 from tests.cli.halves import TREES, assert_same_scores, write_halves
 
@@ -120,7 +119,7 @@ def test_a_signal_in_the_middle_of_a_step_loses_nothing(cli, monkeypatch, number
     learn_one, before = tk.Classifier.learn_one, signal.getsignal(number)
 
     def interrupted(self, x, y):
-        if examples_seen(self) == 59:
+        if self.summary().seen == 59:
             os.kill(os.getpid(), number)
         learn_one(self, x, y)
 

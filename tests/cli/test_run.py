@@ -10,7 +10,6 @@ import pytest
 import online_tk as tk
 from online_tk.cli import frame
 from online_tk.cli.commands import run
-from online_tk.learners.base import examples_seen
 from tests.feeds.helpers import PATIENCE, lines
 
 SST = ("--kernel", "sst", "--model", "m.otk")
@@ -129,7 +128,7 @@ def test_a_process_answers_at_once_and_saves_on_sigterm(tmp_path):
         process.send_signal(signal.SIGTERM)
         assert process.wait(PATIENCE) == 0
         assert "answered 3, learned 3" in process.stderr.read()
-    assert examples_seen(tk.load(tmp_path / "m.otk")) == 3
+    assert tk.load(tmp_path / "m.otk").summary().seen == 3
 
 
 def test_a_consumer_that_leaves_gets_the_unwritten_answer_next_time(cli, monkeypatch):

@@ -7,7 +7,6 @@ import pytest
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from online_tk.learners.classifier import class_counts
 from tests.learners.streams import supports_of
 from tests.learners.test_batch import SST, accuracy, questions, scores
 
@@ -86,7 +85,7 @@ def test_four_partitions_are_within_a_point_of_one_machine(client, files):
     spread = tk.dask.train(client, model, files, rounds=3)
     assert not model.classes
     assert len(spread.support) <= 600
-    assert sum([*class_counts(spread).values()]) == len(XS)
+    assert sum([*spread.summary().classes.values()]) == len(XS)
     assert supports_of(spread).used.costs.max() <= 4.0 * max(map(PAIRS.count, PAIRS[:300]))
     assert accuracy(spread, *test) > accuracy(model.fit(XS, YS, epochs=3), *test) - 0.01
 
@@ -95,7 +94,7 @@ def test_training_goes_on_from_the_model(client):
     model = tk.OnlineSVM(SST).fit(["(A b)"], ["old"])
     trained = tk.dask.train(client, model, [[("(C d)", "c")], [], [("(E f)", "e")]], rounds=2)
     assert trained.predict_many(["(A b)", "(C d)", "(E f)"]) == ["old", "c", "e"]
-    assert [*class_counts(trained).values()] == [1.0, 1.0, 1.0]
+    assert [*trained.summary().classes.values()] == [1.0, 1.0, 1.0]
 
 
 def test_cutting_planes_equal_the_local_ones(client):

@@ -3,7 +3,6 @@ import io
 import os
 
 import online_tk as tk
-from online_tk.learners.base import examples_seen
 from tests.feeds.helpers import Background, append, eventually, ids, lines, names, new_model
 
 
@@ -18,7 +17,7 @@ def test_each_line_of_a_pipe_is_answered_before_the_next_is_written(checkpoint):
         eventually(lambda: live.ids == names(1))
         writer.write(lines(2)[10:].encode())
         eventually(lambda: live.ids == names(1, 2))
-        eventually(lambda: examples_seen(tk.load(checkpoint)) == 2)
+        eventually(lambda: tk.load(checkpoint).summary().seen == 2)
 
 
 def test_a_stop_leaves_the_rest_of_a_pipe_for_the_next_run(checkpoint, monkeypatch):

@@ -3,7 +3,6 @@ import re
 import pytest
 
 import online_tk as tk
-from online_tk.learners.base import examples_seen
 from online_tk.streaming.feeds import redis_streams
 from tests.feeds.helpers import Background, eventually, ids, names, new_model, record
 
@@ -170,7 +169,7 @@ def test_a_lost_connection_is_retried_with_back_off(server, checkpoint, caplog, 
             "0.08",
             "0.08",
         ]
-        eventually(lambda: examples_seen(tk.load(checkpoint)) == 2)  # Checkpoints go on meanwhile.
+        eventually(lambda: tk.load(checkpoint).summary().seen == 2)  # Checkpoints go on meanwhile.
         server.start().xadd("questions", record(3))
         live.expect(names(1, 2, 3))
     assert ids(once(url.replace("127.0.0.1", "localhost")), checkpoint) == []

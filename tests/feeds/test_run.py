@@ -11,7 +11,6 @@ import pytest
 
 import online_tk as tk
 from online_tk.engines.machine.machine import Machine
-from online_tk.learners.base import examples_seen
 from online_tk.streaming import signals, window
 from online_tk.streaming.checkpoint import load_with
 from tests.feeds.helpers import (
@@ -213,7 +212,7 @@ def test_a_signal_waits_for_the_step_to_end(number, feed, checkpoint, monkeypatc
     during_learning(monkeypatch, 3, lambda: [signal.raise_signal(number) for _ in range(2)])
     run = tk.Run(feed, model=new_model(), checkpoint=checkpoint)
     assert ([answer.id for answer in run], run.stopped) == (names(1, 2, 3), True)
-    assert examples_seen(tk.load(checkpoint)) == 3
+    assert tk.load(checkpoint).summary().seen == 3
     assert ids(feed, checkpoint) == names(4)
 
 

@@ -13,7 +13,7 @@ from online_tk import FragmentClassifier, InputError, Tree
 from online_tk.fragments import FragmentFeatures
 from online_tk.io.models.file import encode
 from online_tk.kernels import PTK, RBF, SPTK, SST
-from online_tk.learners.base import blank, restored, state_of
+from online_tk.learners.base import restored
 from tests.fragments import brute
 
 SUMS = [
@@ -118,7 +118,7 @@ def test_the_calibration_allows_for_the_smaller_scores_of_a_short_list(model):
     linear = model.linearize(1000)
     allowed = log_loss(linear)
     linear = restored(
-        blank(linear), state_of(linear) | {"calibration": state_of(model)["calibration"]}
+        linear.blank(), linear.state() | {"calibration": model.state()["calibration"]}
     )
     assert allowed < log_loss(linear) - 0.01
 

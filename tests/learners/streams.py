@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from online_tk.learners.kernel_learner import machine_of
 
 SST = tk.kernels.SST()
 CLASSIFIERS = [tk.OnlineSVM, tk.PassiveAggressive, tk.KernelPerceptron]
@@ -62,8 +61,7 @@ def best_hinge_duals(gram, costs):
 
 
 def supports_of(model):
-    with machine_of(model) as machine:
-        return machine.supports
+    return model.machine.supports
 
 
 def assert_consistent(model):

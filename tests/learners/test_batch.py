@@ -7,9 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 import online_tk as tk
-from online_tk.engines.machine.example import Example
 from online_tk.io.models.file import encode
-from online_tk.learners.classifier import class_counts, learn_example
 from online_tk.training import decomposition
 from tests.learners.streams import supports_of
 
@@ -17,7 +15,7 @@ SST, PTK = tk.kernels.SST(), tk.kernels.PTK()
 
 
 def learn_again(model, x, y):
-    learn_example(model, Example(x), y, again=True)
+    model.learn_example(model.reader.example(x), y, again=True)
 
 
 def questions(n, seed=0, noise=0.05):
@@ -172,7 +170,7 @@ def test_later_epochs_add_nothing_to_a_cost(half_life):
     for (tree, owner), cost in costs(model).items():
         copies = list(zip(xs, ys, strict=True)).count((tree, model.classes[owner]))
         assert cost == pytest.approx(0.5 * copies, rel=0.03 if half_life else 1e-9)
-    assert sum([*class_counts(model).values()]) == len(xs)
+    assert sum([*model.summary().classes.values()]) == len(xs)
 
 
 def test_epochs_start_as_a_stream_and_approach_the_optimum():
@@ -182,7 +180,7 @@ def test_epochs_start_as_a_stream_and_approach_the_optimum():
         streamed.learn_one(x, y)
     once, often = (tk.OnlineSVM(SST, steps=1).fit(xs, ys, epochs=n) for n in (1, 8))
     assert encode(once) == encode(streamed)
-    assert often._calibration.state() == once._calibration.state()
+    assert often.coding.calibration.state() == once.coding.calibration.state()
     best = objective_of(tk.OnlineSVM(SST).fit(xs, ys))
     assert objective_of(once) < 0.99 * best
     assert objective_of(often) == pytest.approx(best, rel=2e-3)

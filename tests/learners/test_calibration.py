@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from online_tk.engines.machine.calibration import Calibration
+from online_tk.engines.calibration import Calibration
 
 
 def fitted(scale=1.0, noise=0.0, w=1.0):
@@ -56,4 +56,4 @@ def test_a_step_is_fisher_scoring_on_the_log_loss():
 @pytest.mark.parametrize("damage", [{"spread": 0}, {"count": math.nan}, {"log_bend": -1e4}])
 def test_a_damaged_state_is_refused(damage):
     with pytest.raises(ValueError, match="impossible calibration"):
-        Calibration.check(Calibration().state() | damage)
+        Calibration.restored(Calibration().state() | damage)

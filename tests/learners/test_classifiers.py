@@ -81,7 +81,7 @@ def test_each_rule_equals_its_definition(learner, arguments, rule):
         history.append(weights)
         model.learn_one(xs[i], labels[i], sample_weights[i])
         expected = (np.mean(history, axis=0) if arguments.get("average") else weights) @ gram[-1]
-        scores = list(model.decision_one(xs[-1]).values())
+        (scores,) = model.engine.score_many([xs[-1]], 1)  # Before class weights shift them.
         np.testing.assert_allclose(scores, expected[: len(scores)], atol=1e-5)
 
 

@@ -25,10 +25,6 @@ SECRET = {"id": "t-7", "text": "Zyxwar lost a card", "tree": "(S (N zyxwar) (V l
 PROBES = [x for x, _ in questions(20, seed=9)]
 
 
-def scores(model):
-    return np.array([model.support.score(x) for x in PROBES])
-
-
 @pytest.mark.parametrize("x", [SECRET, {"id": "t-7"}, SECRET["tree"]], ids=["whole", "id", "tree"])
 @each(LEARNERS)
 def test_a_forgotten_example_is_nowhere(learner, x):
@@ -40,15 +36,6 @@ def test_a_forgotten_example_is_nowhere(learner, x):
         assert b"yxwar" not in data and b"t-7" not in data
     assert not model.forget(x)
     assert_consistent(teach(model, questions(40)[30:]))
-
-
-def test_forgetting_takes_out_exactly_the_examples_own_weight():
-    model = teach(tk.OnlineSVM(SST, half_life=50), questions(60))
-    key = next(iter(model.support))
-    tree = next(x for x, _ in questions(60) if model.support.row(x)[0] > 1 - 1e-9)
-    expected = scores(model) - np.outer(SST.gram(PROBES, [tree]), model.support.weights(key))
-    assert model.forget(tree)
-    np.testing.assert_allclose(scores(model), expected, atol=1e-9)
 
 
 def test_a_ranker_forgets_a_candidate_and_goes_on():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.supports import Example
 from online_tk.io.models.file import encode
 from online_tk.training.cutting_plane import _Sampler
 from online_tk.training.planes import Planes, Sample, joined
@@ -60,7 +60,8 @@ def test_with_whole_samples_it_solves_the_weighted_svm():
     best = scipy_optimum(SST.gram(xs) + 0.5, ys, w * np.where(np.array(ys) == "time", 3, 1))
     assert model.convergence["objective"] == pytest.approx(best, rel=1e-3)
     exact = tk.OnlineSVM(SST, C=1, bias=0.5, class_weight={"time": 3}).fit(xs, ys, w)
-    np.testing.assert_allclose(scores(model, xs), scores(exact, xs), atol=0.05)
+    found, wanted = (own.engine.score_many(list(xs), 1) for own in (model, exact))
+    np.testing.assert_allclose(found, wanted, atol=0.05)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,6 @@ import pytest
 from river import drift
 
 import online_tk as tk
-from online_tk.io.models.file import encode
 from tests.learners.streams import SST, contents, questions, reloaded, supports_of, teach
 
 SOURCE = str(Path(tk.__file__).parent)
@@ -100,7 +99,7 @@ def test_a_tiny_weight_in_a_balanced_class_costs_no_more_than_usual(tmp_path):
 def test_a_damaged_model_does_not_replace_a_good_file(tmp_path):
     model = teach(tk.OnlineSVM(SST), STREAM)
     tk.save(model, tmp_path / "model.otk")
-    good = b"".join(encode(model))
+    good = (tmp_path / "model.otk").read_bytes()
     supports_of(model).used.weights[0, 0] = float("inf")
     with pytest.raises(tk.InputError, match="not saved"):
         tk.save(model, tmp_path / "model.otk")

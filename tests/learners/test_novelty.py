@@ -7,9 +7,9 @@ import pytest
 from river import checks
 
 import online_tk as tk
+from online_tk.engines import nearest
 from online_tk.features.content import content_of
 from online_tk.features.rarity import Rarity
-from online_tk.learners import novelty
 
 
 def events(n, seed=0):
@@ -79,7 +79,7 @@ def test_neighbours_forgetting_and_a_smaller_budget():
 
 
 def test_large_examples_shorten_the_window(monkeypatch):
-    monkeypatch.setattr(novelty, "MAX_FEATURES_HELD", 300)
+    monkeypatch.setattr(nearest, "MAX_FEATURES_HELD", 300)
     assert 1 < len(trained(events(20)).neighbors_one(events(1)[0], 20)) < 10
 
 

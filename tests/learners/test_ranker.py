@@ -153,7 +153,7 @@ def test_budgets_hold_and_the_margins_stay_true(eviction, half_life):
     ranker = Ranker(RBF(0.5), budget=10, eviction=eviction, half_life=half_life, seed=0)
     for candidates, relevance in vector_groups(50, size=12):
         ranker.learn_one(candidates, relevance)
-        supports, pairs = supports_of(ranker), ranker._machine.rule.preferences
+        supports, pairs = supports_of(ranker), ranker.machine.rule.preferences
         assert len(ranker.support) <= 10
         gram = ranker.kernel.gram_of(supports.views, supports.views, 1)
         np.testing.assert_allclose(
@@ -203,7 +203,7 @@ def test_repeats_and_contradictions_share_their_supports():
     ranker, (a, b) = Ranker(SST()), ("(S (A a))", "(S (B b))")
     for step in range(60):
         ranker.learn_one([a, b, a], [1, 0, 0] if step % 3 else [0, 1, 0])
-    assert len(ranker.support) == len(ranker._machine.rule.preferences.duals) == 2
+    assert len(ranker.support) == len(ranker.machine.rule.preferences.duals) == 2
     first, second, third = ranker.predict_one([a, b, a])
     assert first == third
     assert abs(first - second) < 1.01

@@ -8,19 +8,9 @@ import pytest
 from river import drift
 
 import online_tk as tk
-from online_tk.engines.machine.example import Origin
 from online_tk.engines.table import window
-from online_tk.engines.table.table import Table
-from online_tk.engines.table.window import Entry
 from online_tk.features.content import content_of
-from online_tk.features.rarity import Rarity
 from tests.learners.streams import accuracy, best_hinge_duals, contents, questions, teach
-
-ENTRY = Entry(b"", Origin(), None)
-
-
-def vectors(n):
-    return [content_of(tree).vector(Rarity()) for tree, _ in questions(n)]
 
 
 def dense(vectors):
@@ -31,46 +21,45 @@ def dense(vectors):
     return matrix
 
 
-def filled(table, vectors, truths):
-    table.grow(max(truths) + 1)
-    for vector, truth in zip(vectors, truths, strict=True):
-        table.learn(vector, ENTRY, [truth], 1.0, again=False)
-    return table
+def filled(model, n, n_classes):
+    """The model, the vectors that it learned, and the features of a new example."""
+    *stream, (new, _) = questions(n + 1)
+    vectors = []
+    for i, (tree, _) in enumerate(stream):
+        vectors.append(content_of(tree).vector(model.engine.rarity))
+        model.learn_one({"id": i, "tree": tree}, i % n_classes)
+    return model, vectors, content_of(new).vector(model.engine.rarity)
 
 
 def test_enough_revisits_reach_the_batch_optimum():
-    held, truths = vectors(40), [i % 3 for i in range(40)]
-    table = filled(Table(1.5, 9, None, 0), held, truths)
+    model, held, _ = filled(tk.TableSVM(C=1.5), 40, 3)
+    table = model.engine.table
     table.solve(np.tile(table.window.slots(), 100))
     gram = dense(held) @ dense(held).T
     for output in range(3):
-        signs = np.where(np.equal(truths, output), 1.0, -1.0)
+        signs = np.where(np.arange(40) % 3 == output, 1.0, -1.0)
         wanted = gram @ (signs * best_hinge_duals(gram * np.outer(signs, signs), 1.5))
         np.testing.assert_allclose([table.scores(v)[output] for v in held], wanted, atol=0.03)
 
 
 @pytest.mark.parametrize("half_life", [None, 1.5])
 def test_scores_are_the_sums_of_their_contributions_and_of_the_duals(half_life):
-    *held, new = vectors(61)
-    table = filled(Table(3.0, 9, half_life, 0, counting=True), held, [i % 5 for i in range(60)])
-    cosines = table.window.similarities(new)
+    model, held, new = filled(tk.Classifier(half_life=half_life, budget=5), 60, 5)
+    table, _, bayes = model.engine.inner.members
+    cosines = table.window.cosines(new)
     np.testing.assert_allclose(
         cosines[:60], (dense([*held, new]) @ dense([*held, new])[-1])[:60], atol=1e-6
     )
-    wanted = cosines @ table.window.duals[:, :5] / table.unit
+    wanted = cosines @ table.own[:, :5] / table.unit
     np.testing.assert_allclose(table.scores(new), wanted, atol=0.03)  # A few features collide.
     np.testing.assert_allclose(table.scores(new), table.contributions(new).sum(axis=0), atol=1e-5)
-    np.testing.assert_allclose(
-        table.bayes_scores(new), table.bayes_contributions(new).sum(axis=0), atol=1e-12
-    )
+    np.testing.assert_allclose(bayes.scores(new), bayes.contributions(new).sum(axis=0), atol=1e-12)
 
 
 def test_naive_bayes_follows_its_formula():
-    *held, new = vectors(13)
-    truths = [i % 2 for i in range(12)]
-    table = filled(Table(3.0, 0, None, 0, counting=True), held, truths)
-    own = [[k for v, y in zip(held, truths, strict=True) if y == c for k in v.keys] for c in (0, 1)]
-    for keys, score in zip(own, table.bayes_scores(new), strict=True):
+    model, held, new = filled(tk.Classifier(budget=5), 12, 2)
+    own = [[key for vector in held[label::2] for key in vector.keys] for label in (0, 1)]
+    for keys, score in zip(own, model.engine.inner.members[-1].scores(new), strict=True):
         share = (len(keys) + 1) / (len(own[0] + own[1]) + 2)
         terms = [
             value**2 * math.log((keys.count(key) / share + 2) / ((own[0] + own[1]).count(key) + 2))
@@ -79,12 +68,12 @@ def test_naive_bayes_follows_its_formula():
         assert score == pytest.approx(sum(terms), abs=1e-3)
 
 
-def test_removing_every_example_leaves_nothing():
-    table = filled(Table(3.0, 9, None, 0, counting=True), vectors(3), [0, 1, 1])
-    for slot in (1, 2, 0):
-        table.remove(slot)
-    assert np.abs(table.weights).max() < 1e-5
-    assert not (table.counts.any() or table.rarity.counts.any() or table.window.keys.any())
+def test_forgetting_every_example_leaves_nothing():
+    model, _, _ = filled(tk.Classifier(), 3, 2)
+    assert all(model.forget({"id": id}) for id in (1, 2, 0))
+    table, _, bayes = model.engine.inner.members
+    assert np.abs(table.cells).max() < 1e-5 and not model.support
+    assert not (bayes.cells.any() or model.engine.rarity.counts.any() or table.window.keys.any())
 
 
 def test_what_left_the_window_is_still_known_and_a_late_word_is_learned():
@@ -96,7 +85,7 @@ def test_what_left_the_window_is_still_known_and_a_late_word_is_learned():
     for i in range(2 * window.SIZE + 600):
         model.learn_one(f"{rng.getrandbits(40):x}", f"class {i % 2}")
         if i in (window.SIZE + 300, 2 * window.SIZE + 599):
-            sizes.append(model._table.nbytes)
+            sizes.append(model.summary().nbytes)
     model.learn_one("zither", "music")
     assert model.predict_many(["quokka", "zithers"]) == ["animal", "music"]
     assert sizes[1] < 1.02 * sizes[0]
@@ -113,7 +102,7 @@ def test_classes_that_come_late_leave_the_early_ones_known():
 def test_large_examples_leave_the_window_sooner(monkeypatch, tmp_path):
     monkeypatch.setattr(window, "MAX_TOTAL", 1500)
     model = teach(tk.TableSVM(), questions(60))
-    assert 3 < len(model._table.window) < 20
+    assert 3 < len(model.engine.window) < 20
     tk.save(model, tmp_path / "model.otk")
     twin = teach(tk.load(tmp_path / "model.otk"), questions(30, seed=4))
     assert contents(twin) == contents(teach(model, questions(30, seed=4)))

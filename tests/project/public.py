@@ -17,7 +17,7 @@ from online_tk.cli import frame
 from online_tk.engines.machine.support_set import SupportView
 from online_tk.fragments.explanation import SimilarSupport, TermShare, Word
 from online_tk.kernels import Kernel, Similarity
-from online_tk.learners.neighbors import Neighbor
+from online_tk.learners.base import Neighbor
 
 PINNED = Path(__file__).with_name("public.txt")
 # Users are handed these and never name them, so only their members are public.

@@ -21,8 +21,8 @@ import gzip  # noqa: E402
 import random  # noqa: E402
 
 import online_tk as tk  # noqa: E402
+from online_tk.engines.labels import MAX_CLASSES  # noqa: E402
 from online_tk.kernels import PTK, SST  # noqa: E402
-from online_tk.learners.classes import MAX_CLASSES  # noqa: E402
 from online_tk.utils.compression import FREE_BYTES  # noqa: E402
 from online_tk.utils.lines import MAX_LINE  # noqa: E402
 from tests.stress import shapes  # noqa: E402

@@ -13,11 +13,11 @@ import pytest
 
 import online_tk as tk
 from online_tk.dag.layout import COMPARE
-from online_tk.engines.machine.example import Example
+from online_tk.engines.labels import MAX_CLASSES
 from online_tk.engines.machine.row_cache import RowCache
+from online_tk.engines.machine.supports import Example
 from online_tk.kernels import PTK, SST, CrossPair, Forest, Lexical, Sequence
 from online_tk.kernels.indexes.dag import MANY_OUTPUTS, DagIndex
-from online_tk.learners.classes import MAX_CLASSES
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
 from online_tk.utils.compression import FREE_BYTES, MAX_EXPANSION
 from online_tk.utils.lines import MAX_LINE

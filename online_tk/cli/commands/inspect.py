@@ -19,7 +19,7 @@ from typing import Any
 from online_tk.cli.display import page, summary, terminal
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
-from online_tk.engines.machine.pictures import named_trees, trees_in
+from online_tk.engines.machine.support_set import named_trees
 from online_tk.fragments.display import (
     Block,
     Dag,
@@ -31,17 +31,9 @@ from online_tk.fragments.display import (
     spelled,
 )
 from online_tk.fragments.factors import has_fragments
-from online_tk.fragments.features import space_of
 from online_tk.kernels.expression import kernel_text
+from online_tk.kernels.views import trees_in
 from online_tk.learners import FragmentClassifier
-from online_tk.learners.base import (
-    arguments_of,
-    examples_seen,
-    labels_of,
-)
-from online_tk.learners.classifier import class_counts
-from online_tk.learners.kernel_learner import kernel_of, machine_of
-from online_tk.learners.recommended import kernel_member, memory_of, reads_content
 from online_tk.recipes.building import kernel_name, name_of
 from online_tk.recipes.job import Job
 from online_tk.recipes.recipe import flag
@@ -86,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
         "learner": name_of(model),
         "kernel": kernel_name(model),
         "settings": _settings(model),
-        "examples": examples_seen(model),
+        "examples": model.summary().seen,
         "drift_alarms": getattr(model, "drift_alarms", 0),
         **_sizes(model),
         "file_bytes": os.path.getsize(path),
@@ -115,7 +107,7 @@ def _settings(model: Any) -> dict[str, Any]:
     plain = (type(None), bool, int, float, str, dict)
     return {
         name: value if isinstance(value, plain) else " ".join(repr(value).split())
-        for name, value in arguments_of(model).items()
+        for name, value in model.arguments().items()
         if name not in ("kernel", "fragments")
     }
 
@@ -123,44 +115,42 @@ def _settings(model: Any) -> dict[str, Any]:
 def _sizes(model: Any) -> dict[str, Any]:
     if isinstance(model, FragmentClassifier):
         return {
-            "fragments": sum(map(len, space_of(model.features).fragments)),
+            "fragments": sum(map(len, model.features.space.fragments)),
             "memory_bytes": model.nbytes,
         }
     blended = {"weights": model.weights} if hasattr(model, "weights") else {}
-    if (member := kernel_member(model)) is None:
-        return blended | {"memory_bytes": memory_of(model)}
-    support = member.support
-    with machine_of(member) as machine:
-        tree_nodes = sum(map(len, trees_in(tuple(machine.supports.views))))
+    if (member := model.machine) is None:
+        return blended | {"memory_bytes": model.summary().nbytes}
+    support = model.support
+    tree_nodes = sum(map(len, trees_in(tuple(member.supports.views))))
     return blended | {
         "supports": len(support),
         "tree_nodes": tree_nodes,
         "dag_nodes": support.n_nodes,
         "compaction": tree_nodes / support.n_nodes if support.n_nodes else None,
-        "memory_bytes": memory_of(model),
+        "memory_bytes": model.summary().nbytes,
     }
 
 
 def _classes(model: Any) -> list[dict[str, Any]]:
     rows = []
     for output, label in enumerate(getattr(model, "classes", [])):
-        rows.append({"label": label, "examples": class_counts(model)[label]})
-        if member := kernel_member(model):
-            with machine_of(member) as machine:
-                rows[-1]["supports"] = int((machine.supports.used.owners == output).sum())
+        rows.append({"label": label, "examples": model.summary().classes[label]})
+        if member := model.machine:
+            rows[-1]["supports"] = int((member.supports.used.owners == output).sum())
     return rows
 
 
 def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None:
     """An entry for each label and each term that has fragments; None if no term has."""
-    if reads_content(model):
+    if model.reader.reads_content:
         return _top_features(model, only, n) if hasattr(model, "top_fragments") else None
-    summands = kernel_of(model).summands()
+    summands = model.summary().kernel.summands()
     terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
     if not terms:
         return None
     entries = []
-    for label in labels_of(model) if only is None else [only]:
+    for label in model.coding.labels if only is None else [only]:
         for term in terms:
             entry = {"label": label, "term": term, "kernel": kernel_text(summands[term][1])}
             for side, sign in (("for", 1.0), ("against", -1.0)):
@@ -177,7 +167,7 @@ def _fragment_values(pairs: list[tuple[Any, float]]) -> list[dict[str, Any]]:
 def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
     """The same for a table."""
     entries = []
-    for label in labels_of(model) if only is None else [only]:
+    for label in model.coding.labels if only is None else [only]:
         entry = {"label": label, "term": 0, "kernel": kernel_name(model)}
         for side in ("for", "against"):
             pairs = model.top_fragments(label, n, against=side == "against")
@@ -207,11 +197,9 @@ def _blocks(job: Job, values: dict[str, Any], *, weights: bool) -> Iterator[Bloc
         for side in sides:
             rows = [[number(pair["weight"]), _spelled(pair)] for pair in entry[side]]
             yield Rows(["weight", side], rows)
-    if (member := kernel_member(model)) and values["dag_nodes"] and values["supports"] <= MAX_TREES:
+    if (member := model.machine) and values["dag_nodes"] and values["supports"] <= MAX_TREES:
         yield Heading("The trees that it keeps, with each shared part stored once")
-        with machine_of(member) as machine:
-            shared = Dag(*named_trees(machine.supports))
-        yield shared
+        yield Dag(*named_trees(member.supports))
 
 
 def _facts(job: Job, values: dict[str, Any]) -> Iterator[list[str]]:

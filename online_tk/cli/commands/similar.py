@@ -24,9 +24,9 @@ from online_tk.cli.display.terminal import progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
+from online_tk.engines.base import nearest
 from online_tk.io.folders import files_of
 from online_tk.kernels.base import Kernel
-from online_tk.learners.neighbors import nearest
 from online_tk.learners.similar import Collection
 from online_tk.recipes import building, preparing
 from online_tk.recipes.job import Job

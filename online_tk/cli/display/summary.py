@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from online_tk.cli.display.terminal import counted, progress
-from online_tk.learners.recommended import reads_content
 from online_tk.recipes.building import kernel_name, name_of
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.monitoring.coverage import Coverage
@@ -62,7 +61,7 @@ def described(model: Any) -> str:
     """What kind of model it is, in a few words."""
     values = model_values(model)
     words = _LEARNERS.get(values["learner"], f"a {values['learner']}")
-    if not reads_content(model):
+    if not model.reader.reads_content:
         words += f" with the kernel {values['kernel']}"
         if values["supports"]:
             words += f", which keeps {counted(values['supports'], 'example')} as supports"

@@ -39,7 +39,8 @@ class Eviction:
     def __init__(self, seed: int | None) -> None:
         if seed is not None:
             check_count("seed", seed, at_least=0)
-        self._rng = np.random.default_rng(seed)
+        self._seed = seed
+        self.reseed()
         self.visits = np.zeros((2, 0), np.int64)  # When each class last came, and how often.
         # Under the policy "stop", the number of supports that filled a budget of nodes or bytes.
         self.full_at: int | None = None
@@ -58,6 +59,9 @@ class Eviction:
         self.visits[_LAST, owner] = now
         self.visits[_COUNT, owner] += 1
 
+    def reseed(self) -> None:
+        self._rng = np.random.default_rng(self._seed)
+
     def restart(self, n_classes: int, now: int) -> None:
         """Start on new supports, as if every class had just come."""
         self.visits = np.array([[now] * n_classes, [1] * n_classes], np.int64)
@@ -68,12 +72,12 @@ class Eviction:
         while budget.is_exceeded(supports):
             if supports.oversized:  # One huge tree must not push out all the rest.
                 if (slot := supports.slots.get(supports.oversized.pop())) is not None:
-                    _evict(supports, slot)
+                    evict(supports, slot)
             elif budget.policy == "stop":
                 supports.drop(int(supports.used.keys.argmax()))
                 self.full_at = supports.size
             else:
-                _evict(supports, self._choose(supports))
+                evict(supports, self._choose(supports))
         supports.oversized.clear()
 
     def _choose(self, supports: WorkingSet) -> int:
@@ -99,19 +103,16 @@ class Eviction:
         random = self._rng.bit_generator.state if supports.budget.policy == "random" else None
         return {"random": random, "full_at": self.full_at, "attendance": self.visits.copy()}
 
-    @staticmethod
-    def check(state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         within(state["attendance"], 0, MANY, "budget")
         expect(state["full_at"] is None or type(state["full_at"]) is int, "budget")
-
-    def restore(self, state: dict[str, Any]) -> None:
         self.full_at = state["full_at"]
         self.visits = np.array(state["attendance"], np.int64).reshape(2, -1)
         if state["random"] is not None:
             self._rng.bit_generator.state = state["random"]
 
 
-def _evict(supports: WorkingSet, slot: int) -> None:
+def evict(supports: WorkingSet, slot: int) -> None:
     if supports.budget.projects:
         projection.project_out(supports, slot)
     else:

@@ -1,24 +1,31 @@
-"""The kernel machine that an estimator owns."""
+"""The kernel machine."""
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine import saving
+from online_tk.engines.base import GONE, Drift, Engine, Lesson, Part, Recall, nearest
+from online_tk.engines.coding import Coding
+from online_tk.engines.machine import combining, saving
 from online_tk.engines.machine.budget import Budget
-from online_tk.engines.machine.drift import Detector, DriftMonitor
 from online_tk.engines.machine.eviction import Eviction, find_novelty
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.reduction import within_budget
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.shedding import shed
 from online_tk.engines.machine.snapshot import Snapshot
-from online_tk.engines.machine.targets import Coding, Outcome
+from online_tk.engines.machine.supports import Example
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
-from online_tk.kernels.base import Kernel
-from online_tk.utils.checks import MANY, within
+from online_tk.fragments.attribution import explain_supports
+from online_tk.fragments.explainer import Explainer, Query
+from online_tk.kernels.base import Kernel, is_view
+from online_tk.kernels.indexes.base import View
+from online_tk.kernels.views import trees_in
+from online_tk.trees.tree import Tree
+from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import MANY, expect, within
 from online_tk.utils.errors import check_number
 
 # Under a half-life, a support goes once it has faded to this part of the strongest.
@@ -27,11 +34,10 @@ _FADED = 1e-4
 _REPLAYS = 3
 
 
-class Machine:
+class Machine(Engine):
     """The function f(x) = Σ weight · (K(x, support) + bias), learned by a rule within a budget.
 
-    `supports` scores examples. A step is `supports.meet`, which may refuse the example and changes
-    nothing, then `learn`. Only one thread at a time may use a machine.
+    Beside its supports it `keeps` the views of so many of the latest examples, to learn them again.
     """
 
     def __init__(
@@ -39,58 +45,83 @@ class Machine:
         kernel: Kernel,
         rule: Rule[Any, Any],
         coding: Coding,
-        *,
-        bias: float,
         budget: Budget,
-        half_life: float | None,
-        detector: Detector | None,
-        seed: int | None,
+        *,
+        bias: float = 0.0,
+        half_life: float | None = None,
+        seed: int | None = None,
+        keeps: int = 0,
     ) -> None:
         if half_life is not None:
             check_number("half_life", half_life, at_least=1)
         bias = check_number("bias", bias, at_least=0, at_most=1e12)
+        kernel.check_valid()
         self.rule = rule
         self.coding = coding
         self.half_life = half_life
         self.supports = WorkingSet(kernel, bias, rule.extras, budget)
         self.eviction = Eviction(seed)
-        self.drift = None if detector is None else DriftMonitor(detector, coding)
+        self._keeps = keeps
+        self._recent: OrderedDict[int, View] = OrderedDict()
+        self._grow()
+
+    # Scoring and learning.
+
+    def score(self, view: View) -> Floats:
+        return self.supports.predict(view)
+
+    def score_many(self, views: list[View], threads: int | None) -> Floats:
+        return self.supports.score_many(views, threads)
+
+    def explain(self, why: Explainer, query: Query) -> None:
+        explain_supports(why, query, self.supports, self.coding.labels)
 
     @property
     def is_closed(self) -> bool:
-        """Whether a full budget has stopped the learning."""
         return self.eviction.is_closed(self.supports)
 
-    def learn(self, arrival: Arrival, truth: Any, weight: float) -> None:
-        """Learn an example, react to any drift that it reveals, and keep within the budget.
+    def meet(self, view: View) -> Arrival:
+        return self.supports.meet(Example(view))
 
-        Outputs may have been added since the example arrived.
-        """
+    def learn(self, met: Arrival, lesson: Lesson) -> None:
         supports = self.supports
-        scores = arrival.scores
-        for owner in self.coding.classes(truth):
-            self.eviction.visit(owner, supports.seen)
-        if missing := supports.n_outputs - len(scores):
-            arrival = arrival._replace(scores=np.pad(scores, (0, missing)))
-        self.rule.update(supports, arrival, self.coding.target(truth, weight, supports.n_outputs))
-        if self.drift is not None:
-            predicted, loss = self.coding.judge(scores, truth, supports.seen)
-            if self.drift.record(Outcome(arrival.example, predicted, truth, loss, weight)):
-                self._adapt(self.drift)
+        (view, _, _), row, scores = met
+        if len(scores) < len(self.coding.labels):
+            self._grow()
+            scores = np.pad(scores, (0, supports.n_outputs - len(scores)))
+        arrival = Arrival(Example(view, lesson.number, lesson.beside), row, scores)
+        if not lesson.is_new:
+            cost = lesson.cost * lesson.faded(self.half_life)
+            self.rule.update(supports, arrival, self.coding.target(lesson.truth, cost))
+            self._settle()
+            self.rule.finish(supports, 1.0)
+            return
+        target = self.coding.target(lesson.truth, lesson.cost)
+        if lesson.weight:
+            for owner in self.coding.classes(lesson.truth):
+                self.eviction.visit(owner, supports.seen)
+            self.rule.update(supports, arrival, target)
+        else:
+            self.rule.update_again(supports, arrival, target)
+        if self._keeps:
+            self._recent[lesson.number] = view
+            if len(self._recent) > self._keeps:
+                self._recent.popitem(last=False)
         self.finish_step()
 
-    def learn_again(self, arrival: Arrival, truth: Any, weight: float) -> None:
-        """Learn an example in a later pass. Its score is no news to the drift detector."""
-        target = self.coding.target(truth, weight, self.supports.n_outputs)
-        self.rule.update_again(self.supports, arrival, target)
-        self.finish_step()
+    def _grow(self) -> None:
+        while self.supports.n_outputs < len(self.coding.labels):
+            self.supports.add_output()
+
+    def _settle(self) -> None:
+        self.supports.changed()
+        self.eviction.enforce(self.supports)
 
     def finish_step(self) -> None:
         """Evict and forget, after the rule's update."""
         supports = self.supports
-        supports.changed()
         supports.seen += 1
-        self.eviction.enforce(supports)
+        self._settle()
         decay = 1.0
         if self.half_life is not None:
             decay = 0.5 ** (1.0 / self.half_life)
@@ -105,49 +136,105 @@ class Machine:
         for slot in np.flatnonzero(sizes <= _FADED * sizes.max())[::-1].tolist():
             self.supports.drop(slot)
 
-    def _adapt(self, drift: DriftMonitor) -> None:
+    # The examples that are held.
+
+    def holds(self, number: int) -> bool:
+        return number in self._recent or number in self.supports.numbered
+
+    def recall(self, number: int) -> Any:
+        supports = self.supports
+        if keys := supports.numbered.get(number):
+            return supports.examples[supports.slots[keys[0]]].view
+        return self._recent.get(number, GONE)
+
+    def tree_of(self, number: int) -> Tree | None:
+        return next(trees_in(self.recall(number)), None)
+
+    def similar(self, view: View, n: int) -> dict[int, float]:
+        cosines = self.supports.cosines(view)
+        examples = self.supports.examples
+        return {examples[slot].number: cosines.item(slot) for slot in nearest(cosines, n)}
+
+    def withdraw(self, number: int) -> None:
+        supports = self.supports
+        while keys := supports.numbered.get(number):
+            self.rule.withdraw(supports, supports.slots[keys[0]])
+            supports.changed()
+
+    def remove(self, number: int) -> None:
+        self._recent.pop(number, None)
+        self.supports.drop_probes()
+
+    def mend(self, view: View) -> None:
+        self.rule.mend(self.supports)
+        self.supports.changed()
+
+    def recent(self) -> set[int]:
+        return set(self._recent)
+
+    def rewind(self, older: list[Lesson], recent: list[Lesson]) -> None:
+        """A rule that revisits has opposed what is gone with all its supports: it starts afresh."""
+        if not self.rule.revisits:
+            for lesson in recent:
+                self.withdraw(lesson.number)
+            self.rule.rewind(self.supports, len(recent))
+            return
+        views = [self.recall(lesson.number) for lesson in older]
+        seen = self.supports.seen
+        self.supports = self._empty()
+        self.supports.seen = seen
+        self._grow()
+        for view, lesson in zip(views, older, strict=True):
+            self.teach(view, lesson)
+
+    # Changes to the whole.
+
+    def adapt(self, drift: Drift, recall: Recall) -> None:
         """Shed what has stopped holding, then learn the examples since the change again."""
-        window = list(drift.window)
-        starts = [
-            change.places[0]
-            for change in drift.changes()
-            if shed(self.supports, self.rule, self.coding, change, window)
-        ]
+        starts = []
+        for change in drift.changes:
+            views = list(map(recall, change.numbers))
+            kept = [view is not GONE for view in views]
+            views = [view for view in views if view is not GONE]
+            n_since = sum(lesson.number >= change.numbers[0] for lesson in drift.lessons)
+            own = change._replace(hits=change.hits[kept])
+            if views and shed(self.supports, self.rule, self.coding, own, views, n_since):
+                starts.append(change.numbers[0])
         if starts:
             self.rule.repair(self.supports)
+            lessons = [lesson for lesson in drift.lessons if lesson.number >= min(starts)]
             for _ in range(1 if self.rule.revisits else _REPLAYS):
-                self._replay(window[min(starts) :])
+                self._replay(lessons, recall)
+            self._settle()
 
-    def _replay(self, outcomes: list[Outcome]) -> None:
+    def _replay(self, lessons: list[Lesson], recall: Recall) -> None:
         supports = self.supports
-        start = supports.seen + 1 - len(outcomes)
-        for outcome in outcomes:
-            self.eviction.enforce(supports)
-            if self.is_closed:
-                return
-            equal = supports.equal_to(outcome.example.view)
-            # A rule that revisits has this example already, and would count its cost twice.
-            if not (self.rule.revisits and (supports.state.arrivals[equal] >= start).any()):
-                target = self.coding.target(outcome.truth, outcome.weight, supports.n_outputs)
-                self.rule.update(supports, supports.meet_again(outcome.example), target)
+        start = supports.seen - len(lessons)
+        for lesson in lessons:
+            if (view := recall(lesson.number)) is not GONE:
+                arrivals = supports.state.arrivals[supports.equal_to(view)]
+                # A rule that revisits has this example already, and would count its cost twice.
+                if not (self.rule.revisits and (arrivals >= start).any()):
+                    self.teach(view, lesson)
 
-    def held(self) -> list[Example]:
-        """The supports, then the recent examples that the drift monitor keeps."""
-        recent = [] if self.drift is None else [outcome.example for outcome in self.drift.window]
-        return self.supports.examples + recent
+    def renumber(self, outputs: list[int]) -> None:
+        self.replace(combining.renumbered(self.snapshot(), self.rule.extras, outputs), self.steps)
+        if self.rule.revisits:
+            self.rule.repair(self.supports)
+            self.supports.changed()
 
-    def forget(self, example: Example) -> bool:
-        """Take out every copy of an example, with its weights. Say whether there was one."""
-        supports = self.supports
-        found = [held for held in self.held() if example.is_same(held)]
-        for held in found:
-            for slot in sorted(supports.equal_to(held.view), reverse=True):
-                supports.drop(slot)
-                self.rule.restart()
-            if self.drift is not None:
-                self.drift.forget(held)
-        supports.drop_probes()
-        return bool(found)
+    def merge(self, parts: list[Part]) -> None:
+        seen = sum(part.times * part.engine.steps for part in parts)
+        own = [part for part in parts if part.times > 0]
+        self.replace(combining.summed(own, self.rule, len(self.coding.labels), seen), seen)
+
+    def retune(self, name: str) -> None:
+        if name == "seed":
+            self.eviction.reseed()
+        elif name in ("budget", "budget_unit", "eviction"):
+            self.eviction.full_at = None
+            if self.supports.budget.is_exceeded(self.supports):
+                self.replace(self.snapshot(), self.steps)
 
     def snapshot(self) -> Snapshot:
         """A copy of the supports."""
@@ -178,40 +265,43 @@ class Machine:
         self.rule.restart()
         self.eviction.restart(supports.n_outputs, seen)
 
-    def rebudget(self) -> None:
-        """Bring restored supports into a budget that may differ from the one that they had."""
-        self.eviction.full_at = None
-        if self.supports.budget.is_exceeded(self.supports):
-            self.replace(self.snapshot(), self.supports.seen)
-
     def _empty(self) -> WorkingSet:
         old = self.supports
         return WorkingSet(old.kernel, old.bias, old.extras, old.budget)
 
+    # Size and state.
+
+    @property
+    def steps(self) -> int:
+        return self.supports.seen
+
+    @property
+    def nbytes(self) -> int:
+        return self.supports.nbytes
+
+    def worth_of_a_copy(self) -> int:
+        return 8 + self.supports.size // 2
+
     def state(self) -> dict[str, Any]:
-        """All that was learned, as plain values, arrays and trees."""
+        numbered = self.supports.numbered
         return self.rule.state() | {
             "supports": saving.saved(self.supports),
             "budget": self.eviction.state(self.supports),
             "seen": self.supports.seen,
-            "watch": None if self.drift is None else self.drift.state(),
+            "recent": list(self._recent),
+            "views": [view for number, view in self._recent.items() if number not in numbered],
         }
 
-    def check(self, state: dict[str, Any], n_outputs: int) -> None:
-        """Raise ValueError if no machine like this one could have this state."""
-        saving.check(state["supports"], self.supports, n_outputs)
-        self.eviction.check(state["budget"])
-        within(state["seen"], 0, MANY, "seen")
-        self.rule.check(state, len(state["supports"]["examples"]))
-        if self.drift is not None and state["watch"] is not None:
-            self.drift.check(state["watch"], self.supports.kernel, n_outputs)
-
     def restore(self, state: dict[str, Any]) -> None:
-        supports = self._empty()
-        saving.restore(state["supports"], supports)
+        supports = self.supports = self._empty()
+        saving.restore(state["supports"], supports, len(self.coding.labels))
+        within(state["seen"], 0, MANY, "seen")
         supports.seen = int(state["seen"])
-        self.supports = supports
         self.eviction.restore(state["budget"])
         self.rule.restore(state)
-        if self.drift is not None and state["watch"] is not None:
-            self.drift.restore(state["watch"])
+        self.rule.check(supports.size)
+        expect(all(is_view(supports.kernel, view) for view in state["views"]), "recent example")
+        others = [number for number in state["recent"] if number not in supports.numbered]
+        views = dict(zip(others, state["views"], strict=True))
+        for number in state["recent"][max(len(state["recent"]) - self._keeps, 0) :]:
+            self._recent[number] = views[number] if number in views else self.recall(number)

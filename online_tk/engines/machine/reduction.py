@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.snapshot import Snapshot
-from online_tk.engines.machine.supports import Supports, weighted_scores
+from online_tk.engines.machine.supports import Example, Supports, weighted_scores
 from online_tk.engines.machine.working_set import WorkingSet
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine.example import saved_origins, with_origins
 from online_tk.engines.machine.state import NO_CLASS, new_state
-from online_tk.engines.machine.supports import Supports
+from online_tk.engines.machine.supports import Example, Supports
 from online_tk.kernels.base import is_view
 from online_tk.utils.checks import LARGE, MANY, expect, within
 
@@ -34,7 +33,8 @@ def saved(supports: Supports) -> dict[str, Any]:
     columns = {name: getattr(state, field) for name, (field, _, _) in _COLUMNS.items()}
     return {
         "examples": supports.views,
-        "origins": saved_origins(supports.examples),
+        "numbers": [example.number for example in supports.examples],
+        "beside": [example.beside for example in supports.examples],
         "columns": {
             name: values.copy()
             for name, values in columns.items()
@@ -45,30 +45,25 @@ def saved(supports: Supports) -> dict[str, Any]:
     }
 
 
-def check(saved: dict[str, Any], like: Supports, n_outputs: int) -> None:
-    """Raise ValueError unless supports with this kernel and these extras could have been saved."""
+def restore(saved: dict[str, Any], empty: Supports, n_outputs: int) -> None:
+    """Columns that were left out keep their defaults. Raise ValueError for impossible ones."""
     columns = saved["columns"]
     expect(len(columns["weights"]) == n_outputs, "number of outputs")
-    for view, _ in with_origins(saved["examples"], saved.get("origins")):
-        expect(is_view(like.kernel, view), "support")
-    shapes = new_state(like.extras, n_outputs, 0)
+    expect(all(is_view(empty.kernel, view) for view in saved["examples"]), "support")
+    expect(all(type(n) is int for n in [*saved["numbers"], *saved["beside"]]), "number")
+    within(saved["beside"], 0, MANY, "size of a support")
+    own = zip(saved["examples"], saved["numbers"], saved["beside"], strict=True)
+    examples = list(map(Example._make, own))
+    state = new_state(empty.extras, n_outputs, len(examples))
     for name, values in columns.items():
         field, low, high = _COLUMNS[name]
-        rows = getattr(shapes, field).shape[:-1]
-        expect(values.shape == (*rows, len(saved["examples"])), f"shape of column {name}")
+        expect(values.shape == getattr(state, field).shape, f"shape of column {name}")
         within(values, low, high, f"column {name}")
+        getattr(state, field)[...] = values
     within(columns["owner"], NO_CLASS, n_outputs - 1, "class of a support")
     within(saved["unit"], 1, MANY, "unit of weight")
     within(saved["next_key"], columns["key"].max(initial=-1) + 1, MANY, "next key")
     expect(len(np.unique(columns["key"].astype(np.int64))) == len(columns["key"]), "key")
-
-
-def restore(saved: dict[str, Any], empty: Supports) -> None:
-    """Columns that were left out keep their defaults."""
-    examples = with_origins(saved["examples"], saved.get("origins"))
-    state = new_state(empty.extras, len(saved["columns"]["weights"]), len(examples))
-    for name, values in saved["columns"].items():
-        getattr(state, _COLUMNS[name][0])[...] = values
     empty.load(examples, state)
     empty.unit = float(saved["unit"])
     empty.next_key = int(saved["next_key"])

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from online_tk.engines.machine.drift import Change
+from online_tk.engines.base import Change
+from online_tk.engines.coding import Coding, Target
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import NO_CLASS, Mask
-from online_tk.engines.machine.targets import Coding, Outcome, Target
+from online_tk.engines.machine.supports import Example
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
+from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats
 
 # A support is judged by this many of the recent examples that made its claim: those most like it.
@@ -26,24 +28,34 @@ def shed(
     rule: Rule[Arrival, Target],
     coding: Coding,
     change: Change,
-    window: list[Outcome],
+    views: list[View],
+    n_since: int,
 ) -> bool:
-    """Take away the weights that a claim rested on before it changed. Say if there were any."""
+    """Take away the weights that a claim rested on before it changed. Say if there were any.
+
+    `views` are those of the change's examples, and `n_since` steps have been taken since it began.
+    """
     state = supports.used
-    recent = [window[place] for place in change.places]
-    refuting = [outcome for outcome, hit in zip(recent, change.hits, strict=True) if not hit]
-    backers, outputs = coding.dispute(state, change.claim, refuting)
-    old = state.arrivals <= supports.seen - (len(window) - change.places[0])
+    outputs = change.outputs
+    if coding.competes:
+        backers = state.owners == outputs[0]
+    elif coding.labels == [None]:
+        backers = np.ones(supports.size, bool)
+    else:
+        backers = state.targets[outputs[0]] == (1.0 if change.applies else -1.0)
+        outputs = outputs[:1]
+    old = state.arrivals < supports.seen - n_since
     backers = backers & old
     if not backers.any():
         return False
     stale = backers.copy()
-    stale[backers] = _hit_rates(supports, backers, recent, change) < _CONTRADICTED * change.usual
+    stale[backers] = _hit_rates(supports, backers, views, change) < _CONTRADICTED * change.usual
     if not stale.any():
         return False
     share = stale.sum() / backers.sum()
     state.owners[stale & (state.owners == outputs[0])] = NO_CLASS
-    stale |= coding.unlabelled(state) & old
+    if coding.competes:  # Nothing is known any more of those that lost their class.
+        stale |= (state.owners == NO_CLASS) & old
 
     before = state.weights.copy()
     rule.shed(supports, outputs, stale, old, share)
@@ -55,11 +67,11 @@ def shed(
     return True
 
 
-def _hit_rates(supports: WorkingSet, judged: Mask, recent: list[Outcome], change: Change) -> Floats:
+def _hit_rates(supports: WorkingSet, judged: Mask, views: list[View], change: Change) -> Floats:
     """How often the claim now holds near each of these supports."""
-    similarities = np.empty((len(recent), judged.sum()))
-    for line, outcome in zip(similarities, recent, strict=True):
-        row = supports.meet_again(outcome.example).row.astype(float) - supports.bias
+    similarities = np.empty((len(views), judged.sum()))
+    for line, view in zip(similarities, views, strict=True):
+        row = supports.meet_again(Example(view)).row.astype(float) - supports.bias
         line[:] = row[:-1][judged] / np.sqrt(max(row[-1], 1e-30))
     # Among equally near examples the later ones count, as they are surest to follow the change.
     nearest = np.argsort(similarities, axis=0, kind="stable")[-_NEIGHBOURS:]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.rules.svm import SvmRule
 from online_tk.engines.machine.state import State, new_state
+from online_tk.engines.machine.supports import Example
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
 

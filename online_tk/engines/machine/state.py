@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from online_tk.engines.coding import NO_CLASS
 from online_tk.jit.bare import bare
 from online_tk.jit.compiled import lean_helper
 from online_tk.utils.arrays import Floats, Ints
 
 Mask = NDArray[np.bool_]
-
-NO_CLASS = -1
 
 
 class Extras(NamedTuple):

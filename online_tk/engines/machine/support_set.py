@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from online_tk.engines.machine import saving
-from online_tk.engines.machine.example import Example
-from online_tk.engines.machine.pictures import named_trees
-from online_tk.engines.machine.supports import Supports
-from online_tk.kernels.base import Kernel, view_of
+from online_tk.engines.machine.supports import Example, Supports
+from online_tk.kernels.base import Kernel, check_kernel
+from online_tk.kernels.views import trees_in
+from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, brief, check_count
 
@@ -22,7 +22,13 @@ MAX_WEIGHT = 1e30
 class SupportView:
     """A support set that can be read but not changed, such as a learner's `support`."""
 
-    def __init__(self, supports: Callable[[], Supports], lock: threading.RLock) -> None:
+    def __init__(
+        self,
+        supports: Callable[[], Supports],
+        lock: threading.RLock,
+        view: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self._view = view or supports().kernel.view
         self._supports = supports  # A function, because training may replace them.
         self._lock = lock
 
@@ -64,13 +70,13 @@ class SupportView:
 
     def score(self, x: Any) -> Floats:
         """Σ weight · K(x, support) over all supports, for each output."""
-        view = view_of(self.kernel, x)
+        view = self._view(x)
         with self._lock:
             return self._supports().score(view)
 
     def row(self, x: Any) -> Floats:
         """K(x, support) for each support. After `score(x)` it needs no second pass."""
-        view = view_of(self.kernel, x)
+        view = self._view(x)
         with self._lock:
             supports = self._supports()
             return supports.index.row(supports.probe(view))
@@ -140,7 +146,7 @@ class SupportSet(SupportView):
 
     def add(self, x: Any, weights: Iterable[float]) -> int:
         """Add an example with one weight for each output. Give a new key, even for an equal one."""
-        view = view_of(self.kernel, x)
+        view = self._view(x)
         values = self._checked(weights)
         with self._lock:
             supports = self._supports()
@@ -177,10 +183,15 @@ class SupportSet(SupportView):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._hold(Supports(state["kernel"]))
-        saving.restore(state["supports"], self._supports())
+        saved = state["supports"]
+        saving.restore(saved, self._supports(), len(saved["columns"]["weights"]))
 
 
-def check_kernel(kernel: object) -> Kernel:
-    if not isinstance(kernel, Kernel):
-        raise InputError(f"kernel must be a kernel, such as kernels.PTK(), not {brief(kernel)}")
-    return kernel
+def named_trees(supports: Supports) -> tuple[list[Tree], list[str]]:
+    """The first tree of each support that has one, oldest first, and a name with its key."""
+    firsts = [
+        (key, next(trees_in(supports.examples[slot].view), None))
+        for key, slot in sorted(supports.slots.items())
+    ]
+    named = [(key, tree) for key, tree in firsts if tree is not None]
+    return [tree for _, tree in named], [f"support {key}" for key, _ in named]

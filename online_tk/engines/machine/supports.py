@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from online_tk.engines.machine import row_cache
-from online_tk.engines.machine.example import Example, size_in_bytes
 from online_tk.engines.machine.state import (
     NO_EXTRAS,
     Extras,
@@ -20,6 +20,7 @@ from online_tk.engines.machine.state import (
 from online_tk.jit.compiled import compiled
 from online_tk.kernels.base import Kernel, new_index
 from online_tk.kernels.indexes.base import Probe, View
+from online_tk.kernels.views import size_in_bytes
 from online_tk.utils.arrays import Floats, with_room
 from online_tk.utils.errors import InputError
 from online_tk.utils.threads import map_chunks
@@ -28,6 +29,12 @@ MAX_DIAGONAL = 1e30
 # Rounding errors in the index's weights grow with all the weight that has passed through it. When
 # that is this many times the weight that is there now, the weights are laid down afresh.
 _MAX_CHURN = 1e5
+
+
+class Example(NamedTuple):
+    view: View
+    number: int = -1  # Among the examples that a model holds.
+    beside: int = 0  # The bytes that are held for it elsewhere.
 
 
 class Supports:
@@ -180,7 +187,7 @@ class Supports:
     @property
     def example_bytes(self) -> int:
         """Examples are measured when this is first asked, as most models never ask."""
-        sizes = list(map(size_in_bytes, self.examples[len(self._sizes) :]))
+        sizes = [size_in_bytes(view) + n for view, _, n in self.examples[len(self._sizes) :]]
         self._sizes += sizes
         self._total_size += sum(sizes)
         return self._total_size

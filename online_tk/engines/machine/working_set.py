@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from online_tk.engines.machine import row_cache
 from online_tk.engines.machine.budget import Budget
-from online_tk.engines.machine.example import Example
 from online_tk.engines.machine.row_cache import Singles
 from online_tk.engines.machine.state import NO_CLASS, Extras, State, bare_state
-from online_tk.engines.machine.supports import Supports, check_diagonal
+from online_tk.engines.machine.supports import Example, Supports, check_diagonal
 from online_tk.jit.bare import bare
 from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
 from online_tk.kernels.base import Kernel, gram_of
@@ -56,6 +55,7 @@ class WorkingSet(Supports):
         self.oversized: list[int] = []  # The keys of new supports that take half of the budget.
         self._keeps_rows = extras.margins or budget.projects
         self._keys_of: dict[View, list[int]] = {}
+        self.numbered: dict[int, list[int]] = {}  # The keys, by their examples' numbers.
         self._compared: _Comparison | None = None
         self._predictions = 0  # Since the last update.
 
@@ -132,7 +132,7 @@ class WorkingSet(Supports):
         key = self.next_key
         slot = self.append(arrival.example)
         self._compared = None
-        self._keys_of.setdefault(arrival.example.view, []).append(key)
+        self._list(arrival.example, key)
         if limit and 2 * (budget.usage(self) - before) > limit:
             self.oversized.append(key)
         if self._keeps_rows and slot >= self.cache.width:
@@ -199,13 +199,16 @@ class WorkingSet(Supports):
 
     def remove(self, slot: int) -> None:
         """Take out a support that has no part in the margins."""
-        view = self.examples[slot].view
-        keys = self._keys_of.pop(view)
-        if len(keys) > 1:
-            keys.remove(self.state.keys.item(slot))
-            self._keys_of[view] = keys
+        view, number, _ = self.examples[slot]
+        key = self.state.keys.item(slot)
+        _unlist(self._keys_of, view, key)
+        _unlist(self.numbered, number, key)
         self._compared = None
         super().remove(slot)
+
+    def _list(self, example: Example, key: int) -> None:
+        self._keys_of.setdefault(example.view, []).append(key)
+        self.numbered.setdefault(example.number, []).append(key)
 
     def decay(self, factor: float) -> None:
         """Shrink all weights, by raising the unit; only now and then are they rewritten."""
@@ -229,7 +232,7 @@ class WorkingSet(Supports):
         given = self.used.diagonal
         np.copyto(given, diagonal, where=~np.isclose(given, diagonal, rtol=1e-5, atol=1e-37))
         for key, slot in sorted(self.slots.items()):
-            self._keys_of.setdefault(self.examples[slot].view, []).append(key)
+            self._list(self.examples[slot], key)
         if self._keeps_rows:
             self.reserve_rows()
         return diagonal
@@ -257,6 +260,13 @@ class WorkingSet(Supports):
             return self.row(view)
         except InputError:
             return _row_in_pieces(self.kernel, view, self.views) + self.bias
+
+
+def _unlist(lists: dict[Any, list[int]], name: Any, key: int) -> None:
+    keys = lists.pop(name)
+    if len(keys) > 1:
+        keys.remove(key)
+        lists[name] = keys
 
 
 def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats:

@@ -65,6 +65,19 @@ def score(weights: Singles, keys: Keys, values: Singles, scores: Singles) -> Non
 
 
 @compiled
+def subtract(weights: Singles, keys: Keys, values: Singles, duals: Singles, trace: float) -> None:
+    """Take an example out. Where it alone had weight, what rounding leaves goes too."""
+    weights = bare(weights)
+    for output in range(len(duals)):
+        dual = bare(duals)[output]
+        for i in range(len(keys) if dual else 0):
+            key = bare(keys)[i]
+            row = key & (len(weights) - 1)
+            left = weights[row, output] - dual * _signed(key, bare(values)[i])
+            weights[row, output] = left if abs(left) > trace else 0.0
+
+
+@compiled
 def ascend(
     weights: Singles,
     keys: Keys,

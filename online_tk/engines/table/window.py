@@ -1,52 +1,52 @@
-"""The recent examples of a table, which it can revisit, show and take back."""
+"""The recent examples of a model that reads hashed features, to revisit, show and take back."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.engines.machine.example import Origin
-from online_tk.features.rarity import MAX_FEATURES, Vector
+from online_tk.engines.base import RECENT
+from online_tk.features.content import Content
+from online_tk.features.rarity import MAX_FEATURES, Keys, Singles, Vector
+from online_tk.jit.bare import bare
+from online_tk.jit.compiled import compiled
 from online_tk.trees.tree import Tree
-from online_tk.utils.arrays import Floats, dense, resized, sparse
-from online_tk.utils.checks import expect, within
+from online_tk.utils.arrays import Floats, resized
+from online_tk.utils.checks import MANY, expect, within
 
-SIZE = 2000
+SIZE = RECENT
 # Large examples leave sooner, so that all together have no more features than this.
 MAX_TOTAL = 1 << 21
-# No weight, count or dual variable comes near this, and float32 has room for their sums.
-LARGEST = 1e30
+_REMOVED = -1
 
 
-class Entry(NamedTuple):
-    """What an example is known by."""
+class Features(NamedTuple):
+    """An example with its features weighted by their rarity."""
 
-    fingerprint: bytes
-    origin: Origin
-    tree: Tree | None
+    vector: Vector
+    extras: dict[str, Any]  # What kernels read of it beside those: see `Content`.
+    content: Content | None = None  # Only a new example has it.
 
 
 class Window:
-    """The examples numbered from `first` to before `end`. Number n is in slot n % SIZE.
+    """The places from `first` to before `end`. Place n is in slot n % SIZE.
 
-    Their features lie in order in `keys` and `values`. An example that was removed keeps its place
-    until it leaves, with no entry, no cost and nothing but zeros.
+    The examples' features lie in order in `keys` and `values`. One that was removed keeps its place
+    until it leaves, with nothing but zeros.
     """
 
-    def __init__(self, width: int = 0) -> None:
+    def __init__(self) -> None:
         self.first = 0
         self.end = 0
         self.keys = np.zeros(0, np.int32)
         self.values = np.zeros(0, np.float32)
         self.extents = np.zeros((SIZE, 2), np.int64)
-        self.duals = np.zeros((SIZE, width), np.float32)
-        self.targets = np.zeros((SIZE, width), np.int8)
-        self.costs = np.zeros(SIZE)
-        self.counted = np.zeros(SIZE)  # What each added to the counts of naive Bayes.
-        self.entries: list[Entry | None] = [None] * SIZE
+        self.numbers = np.full(SIZE, _REMOVED)
+        self.extras: list[dict[str, Any]] = [{}] * SIZE
+        self.counted = np.zeros(SIZE, bool)  # Whether it is in the counts of rarity.
+        self.slot_of: dict[int, int] = {}  # By number, oldest first.
         self._used = 0
 
     def __len__(self) -> int:
@@ -56,67 +56,54 @@ class Window:
         """From the oldest to the newest."""
         return np.arange(self.first, self.end) % SIZE
 
-    def held(self) -> Iterator[tuple[int, Entry]]:
-        for slot in self.slots().tolist():
-            if (entry := self.entries[slot]) is not None:
-                yield slot, entry
-
     def vector(self, slot: int) -> Vector:
         start, stop = self.extents[slot].tolist()
         return Vector(self.keys[start:stop], self.values[start:stop])
 
-    def append(self, vector: Vector, entry: Entry, cost: float) -> int:
-        """Give the new example's slot. Its dual variables are 0 and its targets −1."""
-        n = len(vector.keys)
-        while len(self) == SIZE or self._used + n - self._start() > MAX_TOTAL:
-            self.entries[self.first % SIZE] = None
+    def features(self, slot: int) -> Features:
+        """A copy, which outlasts changes to the window."""
+        keys, values = self.vector(slot)
+        return Features(Vector(keys.copy(), values.copy()), self.extras[slot])
+
+    def append(self, number: int, features: Features, counted: bool) -> None:
+        keys, values = features.vector
+        n = len(keys)
+        while self.end - self.first == SIZE or self._used + n - self._start() > MAX_TOTAL:
+            self._release(self.first % SIZE)
             self.first += 1
         if self._used + n > len(self.keys):
             self._compact(n)
         slot = self.end % SIZE
         start = self._used
         self._used += n
-        self.keys[start : self._used] = vector.keys
-        self.values[start : self._used] = vector.values
+        self.keys[start : self._used] = keys
+        self.values[start : self._used] = values
         self.extents[slot] = start, self._used
-        self.duals[slot] = 0.0
-        self.targets[slot] = -1
-        self.costs[slot] = cost
-        self.counted[slot] = 0.0
-        self.entries[slot] = entry
+        self.numbers[slot] = number
+        self.extras[slot] = features.extras
+        self.counted[slot] = counted
+        self.slot_of[number] = slot
         self.end += 1
-        return slot
 
     def remove(self, slot: int) -> None:
-        for array in (*self.vector(slot), self.duals[slot], self.targets[slot]):
+        for array in self.vector(slot):
             array[:] = 0
-        self.costs[slot] = self.counted[slot] = 0.0
-        self.entries[slot] = None
+        self._release(slot)
 
-    def widen(self, width: int) -> None:
-        """An output that arrives late takes the earlier examples as negatives."""
-        old = self.duals.shape[1]
-        self.duals = resized(self.duals, SIZE, width)
-        self.targets = resized(self.targets, SIZE, width)
-        self.targets[:, old:] = -1
+    def _release(self, slot: int) -> None:
+        self.slot_of.pop(self.numbers.item(slot), None)
+        self.numbers[slot] = _REMOVED
+        self.extras[slot] = {}
 
-    def similarities(self, vector: Vector) -> Floats:
+    def cosines(self, vector: Vector) -> Floats:
         """The cosine with the example in each slot."""
         cosines = np.zeros(SIZE)
-        if not (len(self) and len(vector.keys)):
-            return cosines
-        start = self._start()
-        order = np.argsort(vector.keys)
-        keys = self.keys[start : self._used]
-        shared = np.flatnonzero(np.isin(keys, vector.keys))
-        own = vector.values[order[np.searchsorted(vector.keys[order], keys[shared])]]
-        slots = self.slots()
-        owners = slots[np.searchsorted(self.extents[slots, 1], start + shared, side="right")]
-        np.add.at(cosines, owners, own * self.values[start + shared])
+        places = np.zeros(16 << len(vector.keys).bit_length(), np.int32)
+        _find_cosines(self.keys, self.values, self.extents, self.slots(), *vector, places, cosines)
         return cosines
 
     def _start(self) -> int:
-        return self.extents.item(self.first % SIZE, 0) if len(self) else self._used
+        return self.extents.item(self.first % SIZE, 0) if self.end > self.first else self._used
 
     def _compact(self, room: int) -> None:
         start = self._start()
@@ -128,56 +115,71 @@ class Window:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (self.keys, self.values, self.duals, self.targets))
+        return self.keys.nbytes + self.values.nbytes
 
     def state(self) -> dict[str, Any]:
         slots = self.slots()
         start = self._start()
-        entries = [self.entries[slot] for slot in slots.tolist()]
         return {
             "first": self.first,
             "keys": self.keys[start : self._used].copy(),
             "values": self.values[start : self._used].copy(),
             "ends": self.extents[slots, 1] - start,
-            "duals": sparse(self.duals[slots]),
-            "targets": sparse((self.targets[slots] + 1).astype(np.uint8)),
-            "costs": self.costs[slots],
+            "numbers": self.numbers[slots],
             "counted": self.counted[slots],
-            "entries": [e and (e.fingerprint, *e.origin, e.tree) for e in entries],
+            "extras": [self.extras[slot] for slot in slots.tolist()],
         }
 
-    @classmethod
-    def restored(cls, state: dict[str, Any], width: int) -> Window:
-        """Raise ValueError if the state is impossible."""
-        window = cls(width)
-        size = len(state["entries"])
-        within(state["first"], 0, 2**53, "window")
-        window.first = int(state["first"])
-        window.end = window.first + size
-        window.keys = np.array(state["keys"], np.int32)
-        window.values = np.array(state["values"], np.float32)
-        window._used = len(window.keys)
+    def restore(self, state: dict[str, Any]) -> None:
+        size = len(state["extras"])
+        within(state["first"], 0, MANY, "window")
+        self.first = int(state["first"])
+        self.end = self.first + size
+        self.keys = np.array(state["keys"], np.int32)
+        self.values = np.array(state["values"], np.float32)
+        self._used = len(self.keys)
         bounds = np.array([0, *state["ends"]], np.int64)
         expect(size <= SIZE and bounds.shape == (size + 1,), "window")
-        expect(window.keys.shape == window.values.shape == (bounds[-1],), "window")
+        expect(self.keys.shape == self.values.shape == (bounds[-1],), "window")
         within(np.diff(bounds), 0, MAX_FEATURES, "number of features")
-        within(window.values, -1.001, 1.001, "value of a feature")
-        slots = window.slots()
-        window.extents[slots] = np.column_stack([bounds[:-1], bounds[1:]])
-        window.duals[slots] = dense(state["duals"], size * width, np.float32).reshape(size, width)
-        targets = dense(state["targets"], size * width, np.int8).reshape(size, width)
-        window.targets[slots] = targets - 1
-        window.costs[slots] = state["costs"]
-        window.counted[slots] = state["counted"]
-        within(window.duals, -LARGEST, LARGEST, "dual variable")
-        within(window.targets, -1, 1, "target")
-        within([window.costs, window.counted], 0, LARGEST, "cost")
-        for slot, saved in zip(slots.tolist(), state["entries"], strict=True):
-            window.entries[slot] = saved and _entry(*saved)
-        return window
+        within(self.values, -1.001, 1.001, "value of a feature")
+        slots = self.slots()
+        self.extents[slots] = np.column_stack([bounds[:-1], bounds[1:]])
+        self.numbers[slots] = state["numbers"]
+        self.counted[slots] = state["counted"]
+        for slot, extras in zip(slots.tolist(), state["extras"], strict=True):
+            expect(all(isinstance(v, Tree | np.ndarray | None) for v in extras.values()), "window")
+            self.extras[slot] = extras
+            if self.numbers[slot] != _REMOVED:
+                self.slot_of[self.numbers.item(slot)] = slot
 
 
-def _entry(fingerprint: Any, id: Any, text: Any, tree: Any) -> Entry:
-    expect(isinstance(text, str | None) and isinstance(tree, Tree | None), "recent example")
-    hash((fingerprint, id))
-    return Entry(fingerprint, Origin(id, text), tree)
+@compiled
+def _find_cosines(
+    keys: Keys,
+    values: Singles,
+    extents: NDArray[np.int64],
+    slots: NDArray[np.int64],
+    own_keys: Keys,
+    own_values: Singles,
+    places: Keys,
+    cosines: Floats,
+) -> None:
+    """`places` is a hash table of zeros, for where each of the one example's own keys is."""
+    keys = bare(keys)
+    own_keys = bare(own_keys)
+    places = bare(places)
+    mask = len(places) - 1
+    for i in range(len(own_keys)):
+        at = own_keys[i] & mask
+        while places[at]:
+            at = (at + 1) & mask
+        places[at] = i + 1
+    for turn in range(len(slots)):
+        slot = bare(slots)[turn]
+        for i in range(bare(extents)[slot, 0], bare(extents)[slot, 1]):
+            at = keys[i] & mask
+            while places[at] and own_keys[places[at] - 1] != keys[i]:
+                at = (at + 1) & mask
+            if places[at]:
+                bare(cosines)[slot] += bare(values)[i] * bare(own_values)[places[at] - 1]

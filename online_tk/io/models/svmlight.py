@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 from river import base
 
-from online_tk.engines.machine.example import Example
-from online_tk.engines.machine.snapshot import svm_snapshot
 from online_tk.engines.machine.support_set import MAX_WEIGHT
 from online_tk.features.fields import is_tree, tree_field
+from online_tk.features.reader import Reading
 from online_tk.io.formats.base import Fault, number
 from online_tk.io.formats.svmlight import parse_line
 from online_tk.kernels import PTK, RBF, SST, ST, Forest, Linear, Polynomial
-from online_tk.kernels.base import Kernel, view_of
-from online_tk.learners.base import preparation_of
-from online_tk.learners.svm import OnlineSVM, import_supports
+from online_tk.kernels.base import Kernel
+from online_tk.learners.svm import OnlineSVM
 from online_tk.utils.compression import content_of
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.lines import Line, Splitter
@@ -176,21 +174,23 @@ def _model(settings: _Settings, lines: list[Line]) -> OnlineSVM:
     alphas = np.array([alpha for alpha, _ in parsed])
     cost = float(np.abs(alphas).max(initial=0.0)) or 1.0  # The file does not hold -c.
     model = OnlineSVM(kernel, C=min(cost, 1e12), bias=1.0, budget=None, prepare=SvmLightFields())
-    examples = preparation_of(model).examples([x for _, x in parsed])
+    examples = model.reader.examples([x for _, x in parsed])
+    # False comes first, because it wins a tie in that program too.
+    model.coding.count(False, float((alphas <= 0.0).sum()))
+    model.coding.count(True, float((alphas > 0.0).sum()))
 
     # A last support with nothing in it has only the bias, and so carries the threshold.
     owners = np.append((alphas > 0.0).astype(np.int64), -1)
-    costs = np.append(np.full(len(examples), cost), 0.0)
+    costs = np.append(np.full(len(examples), cost / model.C), 0.0)
+    snapshot = model.hold([*examples, Reading(kernel.view(_ABSENT))], owners, costs, costs)
     duals = np.outer([-1.0, 1.0], np.append(alphas, 0.0))
-    snapshot = svm_snapshot([*examples, Example(view_of(kernel, _ABSENT))], owners, costs, duals)
+    snapshot.state.weights[...] = snapshot.state.duals[...] = duals
     if abs(b := settings.number("the threshold b")) > MAX_WEIGHT:
         raise settings.error("the threshold b", f"the threshold b must be within ±{MAX_WEIGHT:g}")
     threshold = b + alphas.sum()
     snapshot.state.weights[:, -1] = threshold, -threshold
-    # False comes first, because it wins a tie in that program too.
-    counts = {False: float((alphas <= 0.0).sum()), True: float((alphas > 0.0).sum())}
     seen = max(settings.count("the number of training examples"), len(owners))
-    import_supports(model, counts, snapshot, seen)
+    model.engine.replace(snapshot, seen)
     return model
 
 

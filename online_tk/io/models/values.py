@@ -14,18 +14,19 @@ import base64
 import inspect
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from river import base
 
+from online_tk.features.reader import steps_of
+from online_tk.io.models.migration import migrated
 from online_tk.kernels.base import Kernel, arguments_of
 from online_tk.kernels.similarity import Similarity
-from online_tk.learners.base import Learner, check_state, restored, state_of
-from online_tk.learners.preparation import steps_of
+from online_tk.learners.base import Learner
 from online_tk.trees.tree import Tree
-from online_tk.utils.checks import Unsaved, expect
+from online_tk.utils.checks import LARGE, expect
 from online_tk.utils.errors import InputError, brief
 
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1")
@@ -81,14 +82,17 @@ def _check_detector(kind: type, arguments: dict[str, Any]) -> None:
         detector.update(i % 3 == 0)
 
 
-def _checked_state(model: Learner) -> dict[str, Any]:
-    """The model's state, unless a file with it could not be loaded."""
-    state = state_of(model)
-    try:
-        check_state(model, state)
-    except ValueError as error:
-        raise InputError(f"the model is damaged, and is not saved: {error}") from None
-    return state
+def _is_sound(value: Any) -> bool:
+    """Whether the arrays of a state have only numbers that learning could give."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind != "f" or float(np.abs(value).max(initial=0)) <= LARGE
+    return all(map(_is_sound, _inner(value)))
+
+
+def _inner(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else ()
 
 
 def _arguments(part: Any) -> dict[str, Any]:
@@ -111,8 +115,6 @@ class Writer:
         if isinstance(value, np.generic):
             value = value.item()
         kind = type(value)
-        if kind is Unsaved:
-            return None
         if value is None or kind in (bool, int, str):
             return value
         if kind is float:
@@ -152,7 +154,11 @@ class Writer:
             arguments = {key: self.write(value, key) for key, value in _arguments(part).items()}
             written = {"detector" if _is_detector(type(part)) else "part": name, "with": arguments}
             if isinstance(part, Learner):
-                written["state"] = self.write(_checked_state(part))
+                if not _is_sound(state := part.state()):
+                    raise InputError(
+                        "the model is damaged, and is not saved: it has infinite weights"
+                    )
+                written["state"] = self.write(state)
             return written
         if argument is None:
             raise InputError(
@@ -244,8 +250,7 @@ class Reader:
                 for step in steps_of(getattr(part, "prepare", None)):
                     expect(not isinstance(step, (Kernel, Similarity)), "prepare")
                 state = self.read(value["state"])
-                check_state(part, state)
-                return restored(part, state)
+                return part.restore(state if "recipe" in state else migrated(part, state))
         raise ValueError(f"unknown value {brief(value)}")
 
     def _each(self, arguments: dict[str, Any]) -> dict[str, Any]:

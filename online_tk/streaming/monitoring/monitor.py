@@ -11,10 +11,7 @@ import numpy as np
 import psutil
 from river import base
 
-from online_tk.engines.machine.pictures import trees_in
-from online_tk.learners.base import examples_seen, frozen_copy
-from online_tk.learners.kernel_learner import machine_of
-from online_tk.learners.recommended import kernel_member, memory_of
+from online_tk.kernels.views import trees_in
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.monitoring import rivals
 from online_tk.streaming.monitoring.history import History, Sample
@@ -107,7 +104,7 @@ class Monitor(Observer):
             self._alarms_seen = self._alarms_raised()
             self._note_alarm()
         elif self._takes_snapshots and self.labelled % _SNAPSHOT_EVERY == 0:
-            copy = frozen_copy(self.model)
+            copy = self.model.frozen()
             self._snapshots.append(Snapshot(self.examples, copy, self._lately()))
 
     def on_forget(self, x: dict[str, Any]) -> None:
@@ -145,9 +142,9 @@ class Monitor(Observer):
         if (
             self.is_classifier
             and self.frozen is None
-            and examples_seen(self.model) >= self._freeze_after
+            and self.model.engine.steps >= self._freeze_after
         ):
-            self.frozen = frozen_copy(self.model)
+            self.frozen = self.model.frozen()
             self.frozen_at = self.examples
 
     def _alarms_raised(self) -> int:
@@ -179,9 +176,10 @@ class Monitor(Observer):
 
     def sample(self) -> Sample:
         views = []
-        if member := kernel_member(self.model):
-            with machine_of(member) as machine:
-                views = machine.supports.views
+        with self.model.lock:
+            summary = self.model.summary()
+            if self.model.machine:
+                views = self.model.machine.supports.views
         return Sample(
             examples=self.examples,
             seconds=time.perf_counter() - self._start,
@@ -189,9 +187,9 @@ class Monitor(Observer):
             accuracy={name: sum(hits) / len(hits) for name, hits in self._recent.items() if hits},
             alarms=self._alarms_raised() - self._alarms_at_start,
             supports=len(views),
-            dag_nodes=member.support.n_nodes if member else 0,
+            dag_nodes=summary.nodes or 0,
             tree_nodes=sum(map(len, trees_in(tuple(views)))),
-            model_bytes=memory_of(self.model),
+            model_bytes=summary.nbytes,
             process_bytes=self._process.memory_info().rss,
         )
 

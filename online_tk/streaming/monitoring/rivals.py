@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine.pictures import trees_in
+from online_tk.engines.labels import MAX_CLASSES
 from online_tk.jit.compiled import reduction
 from online_tk.kernels.similarity.words import words_of
-from online_tk.learners.base import preparation_of
-from online_tk.learners.classes import MAX_CLASSES
+from online_tk.kernels.views import trees_in
 from online_tk.utils.arrays import Floats, Ints
 
 WEIGHTS = 1 << 20
@@ -91,7 +90,7 @@ def word_features(model: Any, x: Any) -> Ints:
     if isinstance(source, str):
         words = source.split()
     else:
-        view = preparation_of(model).example(x).view
+        view = model.reader.example(x).view
         words = words_of(getattr(view, "tree", None) or next(trees_in(view), []))
     encoded = "\n".join(words).lower().encode(errors="replace").splitlines()
     hashes = [zlib.crc32(word) for word in encoded]

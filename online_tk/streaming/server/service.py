@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from online_tk.fragments.values import explanation_values
-from online_tk.learners.base import frozen_copy
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import PATIENCE, log
@@ -247,7 +246,7 @@ class Service:
         return result
 
     def _copied(self) -> Task:
-        return task_of(frozen_copy(self.live.task.model), self.live.task.labels)
+        return task_of(self.live.task.model.frozen(), self.live.task.labels)
 
     def _copy_model(self) -> None:
         """See that there is a stand-in. The caller holds `_changing`."""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import abc
-import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from online_tk.features.identity import Identity, identity_of
-from online_tk.learners.base import Learner, held_example, held_with_text
+from online_tk.features.identity import Identity
+from online_tk.learners.base import Learner
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.labels import Labels
@@ -100,25 +99,17 @@ class Task(abc.ABC):
 
     def recall(self, x: Mapping[str, Any]) -> list[dict[str, Any]]:
         """What the model still holds of the examples that have this id or text."""
-        if not isinstance(self.model, Learner):
-            return []
-        held = [held_example(self.model, x["id"])] if "id" in x else []
-        return [
-            *filter(None, held),
-            *(held_with_text(self.model, x["text"]) if x.get("text") else []),
-        ]
+        return self.model.recall(x) if isinstance(self.model, Learner) else []
 
     def erase(
         self, x: Mapping[str, Any], others: Sequence[Identity], kept: Sequence[Any]
     ) -> tuple[list[Identity], bool]:
         """Give the identities of what went, and whether its effect was taken back."""
-        held = [found for own in [x, *kept] for found in self.recall(own)]
-        held += [found for own in held for found in self.recall(own)]
-        was_held = False
-        for own in [x, *kept, *held, *({"id": own["id"]} for own in held if "id" in own)]:
-            with contextlib.suppress(InputError):  # A part of an example may be too little to read.
-                was_held |= self.model.forget(own)
-        return list(map(identity_of, held)) or [identity_of(x)] * was_held, was_held
+        if not isinstance(self.model, Learner):
+            return [], bool(self.model.forget(x))
+        found = [own for named in [x, *others] if (own := self.model.erase(named)).identities]
+        identities = [identity for own in found for identity in own.identities]
+        return identities, bool(found) and all(own.taken_back for own in found)
 
     def changes(self, names: Mapping[str, Any]) -> dict[Any, Any]:
         """For `relabel`: the new label of each class, both of which are named as text."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.learners.classes import MAX_CLASSES
+from online_tk.engines.labels import MAX_CLASSES
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio

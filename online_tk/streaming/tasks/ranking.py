@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.learners.base import (
-    scores_of,
-)
 from online_tk.learners.ranking_metrics import RankingMetrics
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, number_text
 
@@ -28,7 +25,7 @@ class Ranking(Task):
 
     def predict_candidates(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
         """The score of each candidate, which does not depend on its group."""
-        scores = scores_of(self.model, xs, threads)
+        scores = self.model.scores_of(xs, threads)
         return [Prediction(score.item(), {}) for score in scores]
 
     def fields(self, prediction: Prediction) -> Fields:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from online_tk.learners.svr import MAX_TARGET
+from online_tk.engines.coding import MAX_TARGET
 from online_tk.streaming.tasks.base import (
     Fields,
     Figures,

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
+from online_tk.engines.coding import Target
 from online_tk.engines.machine.state import NO_EXTRAS, Mask, State
-from online_tk.engines.machine.targets import Target
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import Stateful
 
 # What a rule learns from: an `Arrival` and a `Target`, or for ranking a group and its pairs.
 A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Rule(abc.ABC, Generic[A, T]):
+class Rule(Stateful, abc.ABC, Generic[A, T]):
     """One way to change the weights for an example. Only `update` has no default.
 
     The machine does the rest: the budget, forgetting, drift and saving.
@@ -60,6 +61,18 @@ class Rule(abc.ABC, Generic[A, T]):
         """Bring the rule's own state into line, after weights have been taken away."""
         return
 
+    def withdraw(self, supports: WorkingSet, slot: int) -> None:
+        """Take a support out, with the weight that it was given for its own example."""
+        supports.drop(slot)
+
+    def mend(self, supports: WorkingSet) -> None:
+        """Take a few steps, after a support has been withdrawn."""
+        return
+
+    def rewind(self, supports: WorkingSet, n_steps: int) -> None:
+        """Get ready to take the latest steps again."""
+        return
+
     def restart(self) -> None:
         """Drop whatever refers to slots, as supports have been replaced or taken out."""
         return
@@ -69,15 +82,8 @@ class Rule(abc.ABC, Generic[A, T]):
         for values in state.coefficients():
             values *= factor
 
-    def state(self) -> dict[str, Any]:
-        """What the rule has learned besides the arrays, as plain values for a model file."""
-        return {}
-
-    def check(self, state: dict[str, Any], size: int) -> None:
-        """Raise ValueError if a saved `state` with so many supports is impossible."""
-        return
-
-    def restore(self, state: dict[str, Any]) -> None:
+    def check(self, size: int) -> None:
+        """Raise ValueError if the state that was restored does not suit so many supports."""
         return
 
 

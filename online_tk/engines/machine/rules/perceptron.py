@@ -1,14 +1,15 @@
-"""The perceptron's update, plain or averaged."""
+"""The updates that never revisit a support: the perceptron's, and the passive-aggressive one."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import ClassVar
 
+from online_tk.engines.coding import Target
 from online_tk.engines.machine.rules.base import Rule, for_and_against, rival_of
 from online_tk.engines.machine.state import Extras
-from online_tk.engines.machine.targets import Target
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
-from online_tk.utils.checks import MANY, within
+from online_tk.utils.checks import MANY
+from online_tk.utils.errors import check_number
 
 # Weights that only ever fade would underflow, so a lead that has faded to this counts as none.
 _FADED_LEAD = 1e-3
@@ -24,10 +25,12 @@ class PerceptronRule(Rule[Arrival, Target]):
     mean over the steps.
     """
 
+    FIELDS: ClassVar = {"averaged": (0, MANY)}
+
     def __init__(self, average: bool, half_life: float | None) -> None:
         self.extras = Extras(current=bool(average))
         self.half_life = half_life
-        self._averaged = 0.0  # How many perceptrons the mean is of.
+        self.averaged = 0.0  # How many perceptrons the mean is of.
 
     def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         scores = arrival.scores
@@ -44,23 +47,33 @@ class PerceptronRule(Rule[Arrival, Target]):
             self._average(supports)
 
     def _average(self, supports: WorkingSet) -> None:
-        self._averaged += 1.0
+        self.averaged += 1.0
         if self.half_life is not None:
-            self._averaged = min(self._averaged, max(_AVERAGED_PART * self.half_life, 1.0))
+            self.averaged = min(self.averaged, max(_AVERAGED_PART * self.half_life, 1.0))
         mean = supports.state.weights[:, : supports.size]
-        mean += (supports.state.current[:, : supports.size] - mean) / self._averaged
+        mean += (supports.state.current[:, : supports.size] - mean) / self.averaged
 
     def repair(self, supports: WorkingSet) -> None:
         """Go on from what is left of the mean, and average only the perceptrons that follow."""
         if self.extras.current:
             supports.state.current[...] = supports.state.weights
-            self._averaged = 0.0
+            self.averaged = 0.0
 
-    def state(self) -> dict[str, Any]:
-        return {"averaged": self._averaged}
+    def rewind(self, supports: WorkingSet, n_steps: int) -> None:
+        self.averaged = max(self.averaged - n_steps, 0.0)
 
-    def check(self, state: dict[str, Any], size: int) -> None:
-        within(state["averaged"], 0, MANY, "averaged")
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self._averaged = float(state["averaged"])
+class PassiveAggressiveRule(Rule[Arrival, Target]):
+    """The smallest change that puts the true class 1 ahead of its rival, with a step up to C."""
+
+    def __init__(self, C: float) -> None:
+        self.C = check_number("C", C, above=0, at_most=1e12)
+
+    def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
+        rival, lead = rival_of(arrival.scores, target.owner)
+        loss = 1.0 - lead
+        if loss > 1e-6 and target.weight and arrival.diagonal:
+            classes_moved = 1 if rival is None else 2
+            step = min(self.C * target.weight, loss / (classes_moved * arrival.diagonal))
+            changes = for_and_against(supports.n_outputs, target.owner, rival, step)
+            supports.add_weights(supports.support_for(arrival, target.owner), changes)

@@ -8,24 +8,27 @@ import numpy as np
 
 from online_tk.engines.machine import preferences
 from online_tk.engines.machine.dual import TOLERANCE
-from online_tk.engines.machine.example import Example
+from online_tk.engines.machine.eviction import evict
 from online_tk.engines.machine.preferences import Preferences
 from online_tk.engines.machine.row_cache import MIN_LINES
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask
+from online_tk.engines.machine.supports import Example
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.kernels.base import gram_of
+from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.checks import LARGE, expect, within
 from online_tk.utils.errors import check_count, check_number
 
+MAX_CANDIDATES = 2_000
 _NO_WEIGHT = 1e-12  # This part of the largest weight is what steps that cancel can leave behind.
 
 
 class Group(NamedTuple):
     """Candidates compared with the supports."""
 
-    examples: list[Example]
+    views: list[View]
     places: Ints  # For each candidate, its place in `arrivals`, which equal ones share.
     arrivals: list[Arrival]
     scores: Floats  # For each arrival, from the rounded rows that updates use.
@@ -40,17 +43,17 @@ class Pairs(NamedTuple):
     weight: float
 
 
-def meet_group(supports: WorkingSet, examples: list[Example]) -> Group:
+def _meet_group(supports: WorkingSet, views: list[View]) -> Group:
     place_of: dict[object, int] = {}
     arrivals: list[Arrival] = []
     predictions = []
-    for example in examples:
-        if place_of.setdefault(example.view, len(arrivals)) == len(arrivals):
-            arrivals.append(supports.meet(example))
-            predictions.append(supports.predict(example.view)[0])  # It shares the pass of `meet`.
-    places = np.array([place_of[example.view] for example in examples], np.int64)
+    for view in views:
+        if place_of.setdefault(view, len(arrivals)) == len(arrivals):
+            arrivals.append(supports.meet(Example(view)))
+            predictions.append(supports.predict(view)[0])  # It shares the pass of `meet`.
+    places = np.array([place_of[view] for view in views], np.int64)
     scores = np.array([arrival.scores[0] for arrival in arrivals])
-    return Group(examples, places, arrivals, scores, np.array(predictions))
+    return Group(views, places, arrivals, scores, np.array(predictions))
 
 
 class RankingRule(Rule[Group, Pairs]):
@@ -64,13 +67,30 @@ class RankingRule(Rule[Group, Pairs]):
         self.steps = check_count("steps", steps, at_least=0)
         self.preferences = preferences.no_preferences()  # Between slots, in true units.
         self._keys: list[int] = []  # Those of the slots, before the step's removals.
+        self._met: Group | None = None  # Until the supports change.
+        self._expects_update = True
+
+    def scores(self, supports: WorkingSet, views: list[View]) -> list[float]:
+        """If an update is likely to follow, it can use this pass."""
+        if not self._expects_update or len(views) > MAX_CANDIDATES:
+            return supports.score_many(views, 1)[:, 0].tolist()
+        group = self.meet(supports, views)
+        self._expects_update = False
+        return group.predictions[group.places].tolist()
+
+    def meet(self, supports: WorkingSet, views: list[View]) -> Group:
+        self._expects_update = True
+        if self._met is None or self._met.views != views:
+            self._met = _meet_group(supports, views)
+        return self._met
 
     def update(self, supports: WorkingSet, arrival: Group, target: Pairs) -> None:
+        self._met = None
         better = arrival.places[target.better]
         worse = arrival.places[target.worse]
         if (arrival.scores[better] - arrival.scores[worse]).min() < 1 - TOLERANCE:
             self._take_in(supports, arrival, better, worse, self.C * target.weight / len(better))
-        self._revisit(supports, self.steps * len(arrival.examples))
+        self._revisit(supports, self.steps * len(arrival.views))
 
         self._keys = supports.state.keys[: supports.size].tolist()
         sizes = np.abs(supports.state.weights[0, : supports.size])
@@ -86,7 +106,22 @@ class RankingRule(Rule[Group, Pairs]):
         self.preferences.duals[...] *= decay
         self.preferences.costs[...] *= decay
 
+    def withdraw(self, supports: WorkingSet, slot: int) -> None:
+        """Its partners lose what they got from their pairs with it."""
+        self._met = None
+        held = self.preferences
+        for i in np.flatnonzero((held.better == slot) | (held.worse == slot)).tolist():
+            supports.add_weights(int(held.better[i]), -held.duals[i : i + 1])
+            supports.add_weights(int(held.worse[i]), held.duals[i : i + 1])
+        self._keys = supports.used.keys.tolist()
+        evict(supports, slot)
+        self.finish(supports, 1.0)
+
+    def mend(self, supports: WorkingSet) -> None:
+        self._revisit(supports, MIN_LINES)
+
     def restart(self) -> None:
+        self._met = None
         self.preferences = preferences.no_preferences()
 
     def _take_in(
@@ -101,7 +136,7 @@ class RankingRule(Rule[Group, Pairs]):
         changes = preferences.ascend(new, gram, group.scores.copy())
 
         slots = np.array([next(iter(supports.equal_to(view)), -1) for view in views])
-        repeats = (slots >= 0).sum() > 1 or len(views) < len(group.examples)
+        repeats = (slots >= 0).sum() > 1 or len(views) < len(group.views)
         admitted: list[int] = []
         for i in np.flatnonzero(_in_play(new, len(views))).tolist():
             if slots[i] < 0:
@@ -138,16 +173,16 @@ class RankingRule(Rule[Group, Pairs]):
     def state(self) -> dict[str, Any]:
         return {"preferences": [values.copy() for values in self.preferences]}
 
-    def check(self, state: dict[str, Any], size: int) -> None:
-        saved = Preferences(*map(np.asarray, state["preferences"]))
-        expect({values.shape for values in saved} == {(len(saved.duals),)}, "pairs")
+    def restore(self, state: dict[str, Any]) -> None:
+        saved = state["preferences"]
+        expect({np.shape(values) for values in saved} == {(len(saved[0]),)}, "pairs")
+        self.preferences = Preferences(*np.array(saved[:2], np.int64), *np.array(saved[2:], float))
+
+    def check(self, size: int) -> None:
+        saved = self.preferences
         within([saved.better, saved.worse], 0, size - 1, "support of a pair")
         within([saved.duals, saved.costs], 0, LARGE, "weight of a pair")
         within(saved.distances, 1 / LARGE, LARGE, "distance within a pair")
-
-    def restore(self, state: dict[str, Any]) -> None:
-        saved = state["preferences"]
-        self.preferences = Preferences(*np.array(saved[:2], np.int64), *np.array(saved[2:], float))
 
 
 def _in_play(pairs: Preferences, size: int) -> Mask:

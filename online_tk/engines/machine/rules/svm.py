@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from online_tk.engines.coding import Target
 from online_tk.engines.machine import dual
+from online_tk.engines.machine.eviction import evict
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask, State
-from online_tk.engines.machine.targets import Target
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.utils.errors import check_count, check_number
 
 # After weights are taken away, the supports are revisited as much as in this many examples.
 _REPAIR_EFFORT = 50
+_MENDING_EFFORT = 5  # The same, after one support is withdrawn.
 
 
 class SvmRule(Rule[Arrival, Target]):
@@ -80,6 +82,17 @@ class SvmRule(Rule[Arrival, Target]):
         for slot in np.flatnonzero(changes.any(axis=0)).tolist():
             supports.shift(slot, changes[:, slot])
         state.weights[...] = weights
+
+    def withdraw(self, supports: WorkingSet, slot: int) -> None:
+        """What it absorbed from evicted supports is not its own, and goes on to its neighbours."""
+        supports.shift(slot, -supports.state.duals[:, slot])
+        if supports.state.weights[:, slot].any():
+            evict(supports, slot)
+        else:
+            supports.remove(slot)
+
+    def mend(self, supports: WorkingSet) -> None:
+        dual.improve(supports, self.epsilon, None, _MENDING_EFFORT * self.steps)
 
     def repair(self, supports: WorkingSet) -> None:
         dual.improve(supports, self.epsilon, None, _REPAIR_EFFORT * self.steps)

@@ -23,6 +23,8 @@ _LONGEST_STEP = 0.5
 _LOWEST = -3.0
 _HIGHEST = 5.0
 _LEAST_SPREAD = 1e-100
+_LEAST_ODDS = 1e-12
+_MOST_STRETCH = 12.0
 
 # The numbers of a fit, by the names that a model file has for them, as they start. The three
 # curvatures are the Fisher information of the two logarithms, a symmetric 2 × 2 matrix.
@@ -52,39 +54,53 @@ class Calibration:
     """
 
     def __init__(self, state: dict[str, float] = _START) -> None:
-        self._fit = np.array([state[name] for name in _START], float)
+        self.fit = np.array([state[name] for name in _START], float)
 
     @property
     def is_fitted(self) -> bool:
-        return bool(self._fit[_COUNT])
+        return bool(self.fit[_COUNT])
 
     def probabilities(self, scores: Floats) -> Floats:
         """`scores` is a contiguous array, with at least one."""
         probabilities = np.empty(len(scores))
-        _find_probabilities(self._fit, scores, probabilities)
+        _find_probabilities(self.fit, scores, probabilities)
         return probabilities
 
     def most_probable(self, scores: Floats) -> int:
         """The highest score, or the first of those that are so near it as to get equal odds."""
-        return _find_probabilities(self._fit, scores, np.empty(len(scores)))
+        return _find_probabilities(self.fit, scores, np.empty(len(scores)))
+
+    def gaps(self, odds: Floats) -> Floats:
+        """How far below the best score a class lies, given its odds against the best: 0 to 1."""
+        bend = math.exp(self.fit[_BEND])
+        exponent = -math.exp(self.fit[_SHARPNESS]) / math.log1p(bend)
+        stretch = np.minimum(np.log(np.maximum(odds, _LEAST_ODDS)) / exponent, _MOST_STRETCH)
+        return self.fit[_SPREAD] / bend * np.expm1(stretch)
 
     def learn(self, scores: Floats, truth: int, w: float) -> None:
-        _learn(self._fit, scores, truth, w)
+        _learn(self.fit, scores, truth, w)
 
     def rescale(self, factor: float) -> None:
         """Allow for scores that are this many times those that were fitted."""
-        self._fit[_SPREAD] = max(self._fit[_SPREAD] * factor, _LEAST_SPREAD)
+        self.fit[_SPREAD] = max(self.fit[_SPREAD] * factor, _LEAST_SPREAD)
+
+    def match(self, new: Floats, old: Floats, size: float = 0.0) -> None:
+        """Allow for `new` rows of scores in place of `old` ones, made of terms of this size."""
+        after, before = ((rows.max(axis=1) - rows.mean(axis=1)).sum() for rows in (new, old))
+        if min(after, before) > 1e-9 * size:
+            self.rescale(float(after / before))
 
     def state(self) -> dict[str, float]:
-        return dict(zip(_START, self._fit.tolist(), strict=True))
+        return dict(zip(_START, self.fit.tolist(), strict=True))
 
-    @staticmethod
-    def check(state: dict[str, float]) -> None:
+    @classmethod
+    def restored(cls, state: dict[str, float]) -> Calibration:
         within([state[name] for name in _START], -LARGE, LARGE, "calibration")
         within(state["count"], 0, MANY, "calibration")
         within(state["spread"], 1 / LARGE, LARGE, "calibration")
         shape = [state["log_sharpness"], state["log_bend"]]
         within(shape, -2 * _HIGHEST, 2 * _HIGHEST, "calibration")
+        return cls(state)
 
 
 def mixed(shares: Iterable[tuple[float, Calibration]]) -> Calibration:
@@ -92,7 +108,7 @@ def mixed(shares: Iterable[tuple[float, Calibration]]) -> Calibration:
     fitted = [(abs(factor), part) for factor, part in shares if factor and part.is_fitted]
     mean = Calibration()
     if total := sum(factor for factor, _ in fitted):
-        mean._fit = np.sum([factor * part._fit for factor, part in fitted], axis=0) / total
+        mean.fit = np.sum([factor * part.fit for factor, part in fitted], axis=0) / total
         mean.rescale(total)
     return mean
 
