@@ -288,6 +288,7 @@ BAD = {
     "a set": ("json", [{1}], "not a JSON value"),
     "syntax": ("python", "x = 1\nprint 2", "line 2, column 1: this is not Python"),
     "deep python": ("python", "x" + "+x" * 10**5, "too deeply|2,000 deep"),
+    "marks": ("python", "a" + "\u0301\u0316" * 40_000, "1,000 marks in a row"),
     "nul": ("python", "x\0", "null bytes"),
     "number": ("xml", 42, "as text or bytes"),
 }

@@ -39,13 +39,18 @@ def test_batches_equal_single_texts(model):
     assert len(pickle.dumps(spacy_parser)) < 1000
 
 
-def test_the_tokenizer_gets_no_long_run_of_marks_and_no_large_batch(model):
+@pytest.fixture(scope="module")
+def nlp(model):
+    return pytest.importorskip("spacy").load(model, exclude=["ner"])
+
+
+def test_the_tokenizer_gets_no_long_run_of_marks_and_no_large_batch(nlp):
     batches = []
 
     class Watched:
         def pipe(self, texts, batch_size):
             batches.append(list(texts))
-            return [parser._pipeline(model)("Fine.")] * len(texts)
+            return [nlp("Fine.")] * len(texts)
 
     link = "https://example.org/" + "page/" * 40
     texts = ["wow" + "!" * 4000, "😀" * 4000, "a" + "'s" * 2000, link, "a:" * 2000]
@@ -68,13 +73,13 @@ def test_a_frame_gets_a_column_of_trees(model):
     assert trees == [SpacyParser(model).transform_one(TEXTS[0])["tree"], None]
 
 
-def test_docs_and_spans(model):
-    doc = parser._pipeline(model)("She said  that\ndogs barked.")
+def test_docs_and_spans(nlp):
+    doc = nlp("She said  that\ndogs barked.")
     assert DependencyParse.from_spacy(doc).words == ("She", "said", "that", "dogs", "barked", ".")
     assert str(loct(doc[-3:-1])) == "(bark::v dog::n)"
     assert SpacyParser("absent").transform_one(doc) == {"text": doc.text, "tree": grct(doc)}
     with pytest.raises(InputError, match="has a parser"):
-        grct(parser._pipeline(model).make_doc("no parse"))
+        grct(nlp.make_doc("no parse"))
 
 
 def test_a_pipeline_that_has_seen_too_many_words_is_replaced(model):

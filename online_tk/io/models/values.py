@@ -35,7 +35,10 @@ _DETECTORS = (base.DriftDetector, base.BinaryDriftDetector)
 _MAX_PARTS = 100_000
 _MAX_BUCKETS = 10_000
 # What a part did before it had these arguments. A file that lacks one was saved then.
-_ONCE_IMPLIED = {"DocumentParser": {"edition": 1}, "SpacyParser": {"fold": False}}
+_ONCE_IMPLIED: dict[str, dict[str, Any]] = {
+    "DocumentParser": {"edition": 1},
+    "SpacyParser": {"fold": False},
+}
 _PLAIN = (type(None), bool, int, float, str)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
+import unicodedata
 import warnings
 from collections.abc import Iterator
 
@@ -20,12 +22,16 @@ from online_tk.utils.errors import InputError
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_MAX_MARKS = 1_000
+_MARKS = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f])++")
+
 
 def load(source: str | bytes) -> ast.Module:
     """The syntax tree of a module, or of an indented piece of one. None of it is run."""
     check_code(source)
     if isinstance(source, str) or marked_encoding(source):
         source = decoded(source)
+    _check_marks(source if isinstance(source, str) else source.decode(errors="ignore"))
     try:
         with warnings.catch_warnings(action="ignore"):  # Of doubtful escapes in its strings.
             return _parsed(source)
@@ -40,6 +46,13 @@ def load(source: str | bytes) -> ast.Module:
         ) from None
     except ValueError as error:
         raise InputError(f"this is not Python: {error}") from None
+
+
+def _check_marks(text: str) -> None:
+    """Python normalises each name, which takes time in the square of a run of marks."""
+    for run in () if text.isascii() else _MARKS.finditer(text):
+        if len(run[0]) > _MAX_MARKS and any(map(unicodedata.combining, run[0])):
+            raise InputError(f"the code has more than {_MAX_MARKS:,} marks in a row, the limit")
 
 
 def _parsed(source: str | bytes) -> ast.Module:
