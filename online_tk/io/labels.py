@@ -16,8 +16,9 @@ ROOT = "ROOT"
 
 _SEPARATOR = re.compile(r"(?<=\w) ?([#|;]) ?(?=\w)")
 _BARE_LIST = re.compile(r"\[([^\[\]]*+)\]|\{([^{}]*+)\}")  # As Spark and PostgreSQL export one.
+_NO_VALUE = {"na", "n/a", *map(str.lower, cells.MISSING)}
 _REMEMBERED = 1000
-_HABIT = 4  # After this many labels that are words, a number is out of place.
+_HABIT = 2  # After this many labels that are words, a number is out of place.
 
 
 class Labels:
@@ -68,6 +69,9 @@ class Labels:
             if not self._options.keeps_spelling:
                 label = spelled
                 self._check_for_a_number(label)
+                if label.lower() in _NO_VALUE:
+                    cause = f"{brief(label)} is read as a class: for no label, leave it empty"
+                    self._format.warn_if_labelled(cause)
         return self._format.convert_label(label)
 
     def _split(self, label: str) -> str | tuple[str, ...]:

@@ -62,6 +62,11 @@ def test_a_class_with_a_usual_name_makes_no_header():
     assert labels(text) == ["up"]
 
 
+def test_a_table_that_is_drawn_as_text():
+    text = "| text | label |\n|:-----|-------|\n| Soft bed | up |\n"
+    assert examples(text) == [({"text": "Soft bed"}, "up")]
+
+
 def test_the_ending_tsv_on_a_table_with_commas(tmp_path):
     (path := tmp_path / "a.tsv").write_text(table(*ROWS))
     assert list(read(path)) == PAIRS
@@ -83,7 +88,9 @@ def test_rows_that_are_skipped_above_a_header_are_counted(caplog):
     assert "3 rows above the header" in caplog.text
 
 
-@pytest.mark.parametrize("last", [("Total", 4, 10), ("Grand total", "", "1,200"), ("", "Sum:", 10)])
+@pytest.mark.parametrize(
+    "last", [("Total", 4, 10), ("Grand total", "", "1,200"), ("", "Sum:", "$10")]
+)
 def test_a_row_of_totals(last, caplog):
     text = table(("text", "label", "n"), *((*row, 1) for row in ROWS), last)
     assert labels(text) == [label for _, label in ROWS]
@@ -173,7 +180,8 @@ def test_a_missing_value_is_no_label(cell, caplog):
 
 def test_a_class_may_be_called_na(caplog):
     assert labels("text,label\nOhio,NA\nnothing,None\n") == ["NA", "None"]
-    assert caplog.text.count("is read as a class") == 1
+    assert labels(lines({"text": "w", "label": "NULL"})) == ["NULL"]
+    assert caplog.text.count("is read as a class") == 2
 
 
 def test_a_class_has_one_spelling(tmp_path):

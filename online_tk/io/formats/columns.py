@@ -125,7 +125,9 @@ def label_column(rows: Sequence[Row]) -> int | None:
         is_beside_trees = _mostly(map(_is_tree, other[1:] or other)) and not any(map(_is_tree, own))
         if is_marked or is_beside_trees:
             return i
-    recurs = [_mostly(_recurring(side)) and not any(map(_is_tree, side)) for side in sides]
+    recurs = [
+        2 * sum(_recurring(side)) >= len(side) and not any(map(_is_tree, side)) for side in sides
+    ]
     return recurs.index(True) if sum(recurs) == 1 else None
 
 

@@ -24,7 +24,7 @@ _LONGEST_LITERAL = 100_000
 # The keys under which Label Studio and its like keep what was chosen.
 _CHOSEN = ("choices", "labels", "label", "value")
 _MAX_DEPTH = 8
-_WHOLE_NUMBER = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.0*)?")
+_WHOLE_NUMBER = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.0*|,00?)?")
 _BLANKS = " \xad\u200b\u200e\u200f\u2060\ufeff"
 _MAX_SPELLINGS = 10_000
 _FLAGS = {

@@ -15,6 +15,8 @@ from online_tk.utils.errors import InputError, brief
 _LABELS = set(columns.LABELS) - {"y"}  # Which is also an answer.
 _CONTENTS = {"tree", *TEXTS}
 _USUAL = {"id", *_LABELS, *_CONTENTS}
+_DIGIT = re.compile("[0-9]")
+_RULE = re.compile(r"[-=:+]{3,}")  # Under the header of a table that was drawn as text.
 _TOTAL = re.compile(
     r"(?i)(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计):?"
 )
@@ -84,9 +86,11 @@ class Table(Fields):
         return Header(self.state["delimiter"], titles, self.state.get("point"))
 
     def row_example(self, row: Sequence[Any]) -> Example | None:
-        """None for a row that is empty, a header or a total."""
+        """None for a row that is empty, a header, a rule or a total."""
         filled = [cell for text in row if (cell := str(text).strip())]
         if not filled or self._took_as_header(row, filled):
+            return None
+        if len(filled) > 1 and all(map(_RULE.fullmatch, filled)):
             return None
         if self._is_total(row, filled):
             self.warn(f"the row {listed(filled)} is skipped as a total")
@@ -148,7 +152,7 @@ class Table(Fields):
             return False
         is_class = any(cell in self.options.spellings for cell in self.label_cells(row))
         is_new_class = filled[0] in self.label_cells(row) and not self._texts
-        return not is_class and not is_new_class and all(map(cells.is_number, filled[1:]))
+        return not is_class and not is_new_class and all(map(_DIGIT.search, filled[1:]))
 
     def _value(self, name: str, cell: str) -> Any:
         bare = cell.strip()
@@ -170,6 +174,4 @@ class Table(Fields):
                 f"{brief(cell)} is read as no label; label=str keeps it as a class"
             )
             return None
-        if cell in ("NA", "N/A", "n/a") and not self.options.keeps_spelling:
-            self.warn_if_labelled(f"{brief(cell)} is read as a class: for no label, empty the cell")
         return label_lists.from_cell(cells.read_cell(cell, typed=False))
