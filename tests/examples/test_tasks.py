@@ -27,7 +27,7 @@ def load(monkeypatch):
         ("answers", "word overlap", "PTK, relational tags"),
         ("relations", "flat features", "the same with SPTK and sequence"),
         ("boundaries", "flat features", "marked PAF"),
-        ("questions", "SST", "SSTK, superconcepts"),
+        ("questions", "SST", "SSTK with WordNet"),
         ("roles", "flat features", "flat × (1 + marked frame)"),
         ("pronouns", "polynomial", "tree × polynomial + polynomial + sequence"),
         ("entailment", "overlap", "the same + cross-pair"),
