@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.features.reader import listed
-from online_tk.kernels.base import Kernel, arguments_of, check_kernel
+from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.kernel_learner import default_kernel
@@ -251,7 +251,7 @@ def _step(name: str) -> str | int:
 
 def _nested(prefix: str, part: Any) -> dict[str, Any]:
     if isinstance(part, Kernel):
-        items: Any = arguments_of(part).items()
+        items: Any = part.arguments().items()
     else:
         items = enumerate(part) if isinstance(part, tuple) else ()
     params: dict[str, Any] = {}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.dask.tasks import Job, Partition
-from online_tk.kernels.base import Kernel, check_kernel, gram_of, views_of
+from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, brief
@@ -69,8 +69,8 @@ def gram(client: Any, kernel: Kernel, partitions: Any, others: Any = None) -> Fl
 
 def _views(kernel: Kernel, partition: Partition) -> list[View]:
     with partition.named():
-        return views_of(kernel, partition.examples()[0])
+        return kernel.views(partition.examples()[0])
 
 
 def _block(kernel: Kernel, rows: list[View], columns: list[View]) -> Floats:
-    return gram_of(kernel, rows, columns, 1)
+    return kernel.gram_of(rows, columns, 1)

@@ -20,7 +20,7 @@ from online_tk.fragments.mining import Miner, Weighted
 from online_tk.fragments.parts import Part, Supports, parts_of, summands
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Constant, Power, Product, Sum
-from online_tk.kernels.base import Kernel, Term, subkernels_of, terms_of
+from online_tk.kernels.base import Kernel, Term
 from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
@@ -43,7 +43,7 @@ def explain_supports(why: Explainer, query: Query, supports: Supports, labels: l
     why.add_bias(labels, query.weight * supports.intercepts())
     own = query.weight * why.own(labels) @ supports.weights
     contrast = query.weight * why.contrast(labels) @ supports.weights
-    terms = terms_of(supports.kernel, query.view)
+    terms = supports.kernel.terms(query.view)
     for position, (part, term) in enumerate(zip(parts_of(supports), terms, strict=True)):
         scale = _scale(part, term)
         factor = query.weight * part.weight * scale / supports.unit
@@ -62,7 +62,7 @@ def explain_supports(why: Explainer, query: Query, supports: Supports, labels: l
         elif _is_split(part.kernel, query):
             _add_to_words(why, query, part, term, contrast)
         elif not isinstance(part.kernel, Constant):
-            others = [terms_of(supports.kernel, view)[position] for view in query.shortened()]
+            others = [supports.kernel.terms(view)[position] for view in query.shortened()]
             _add_by_leaving_out(why, part, term, others, contrast)
         why.add_term(_name(query, part.kernel, part.weight, len(terms)), share)
     why.supports = why.supports or _similar(supports, query, labels, own, why.n)
@@ -111,7 +111,7 @@ def _is_split(kernel: Kernel, query: Query) -> bool:
     if isinstance(kernel, HashedCosine):
         return query.content is not None
     if isinstance(kernel, (Sum, Product, Power)):
-        return any(_is_split(part, query) for part in subkernels_of(kernel))
+        return any(_is_split(part, query) for part in kernel.parts())
     return isinstance(kernel, TreeKernel)
 
 
@@ -123,14 +123,14 @@ def _add_to_words(why: Explainer, query: Query, part: Part, term: Term, weights:
     weights = weights * part.scales * (part.weight * _scale(part, term))
     view: Any = term.view
     if isinstance(part.raw, ProductIndex):
-        factors = subkernels_of(part.kernel)
+        factors = part.kernel.parts()
         chosen = next(i for i, factor in enumerate(factors) if _is_split(factor, query))
         exponent = part.kernel.exponent if isinstance(part.kernel, Power) else 1
         for i, index in enumerate(part.raw.parts):
             weights = weights * index.row(index.probe(view[i])) ** (exponent - (i == chosen))
         views = [seen[chosen] for seen in part.views]
         whole = Part(1.0, factors[chosen], part.raw.parts[chosen], views, np.ones(len(views)))
-        for inner, own in zip(summands(whole), terms_of(whole.kernel, view[chosen]), strict=True):
+        for inner, own in zip(summands(whole), whole.kernel.terms(view[chosen]), strict=True):
             if _is_split(inner.kernel, query):
                 _add_to_words(why, query, inner, own, weights)
     elif isinstance(part.kernel, HashedCosine) and query.content is not None:
@@ -176,7 +176,7 @@ def explain_linear(
     why.add_bias(labels, query.weight * bias)
     columns, values = space.coordinates(query.view)
     added = query.weight * values[:, np.newaxis] * weights[columns]
-    terms = terms_of(space.kernel, query.view)
+    terms = space.kernel.terms(query.view)
     for position, term in enumerate(terms):
         start, stop = space.starts[position : position + 2]
         own = (start <= columns) & (columns < stop)

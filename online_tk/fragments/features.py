@@ -9,7 +9,7 @@ from river import base
 
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel, check_kernel, view_of
+from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.tree import SST
 
 
@@ -48,7 +48,7 @@ class FragmentFeatures(base.Transformer):
         return self.space.names()
 
     def transform_one(self, x: Any) -> dict[Any, float]:
-        columns, values = self.space.coordinates(view_of(self.space.kernel, x))
+        columns, values = self.space.coordinates(self.space.kernel.view(x))
         names = map(self._names.__getitem__, columns.tolist())
         return dict(zip(names, values.tolist(), strict=True))
 

@@ -43,7 +43,7 @@ class Supports(Protocol):
 
 
 class Part(NamedTuple):
-    """One term of the kernel, in the order of `terms_of`.
+    """One term of the kernel, in the order of `Kernel.terms`.
 
     It adds `weight` · x's scale · Σ `scales` · the supports' weights · k(x, support) to a score,
     where k is `kernel` before normalisation. `raw` gives that sum, in the supports' stored units,

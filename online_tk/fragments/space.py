@@ -13,7 +13,7 @@ from online_tk.fragments.factors import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
 from online_tk.kernels.algebra import Constant, Sum
-from online_tk.kernels.base import Kernel, new_raw_index, summands_of, terms_of
+from online_tk.kernels.base import Kernel
 from online_tk.kernels.views import size_in_bytes
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
@@ -25,7 +25,7 @@ _NOTHING: Sparse = np.zeros(0, np.intp), np.zeros(0)
 
 def check_linear(kernel: Kernel) -> None:
     """Refuse a kernel that has anything but fragments and constants in it."""
-    for _, term in summands_of(kernel):
+    for _, term in kernel.summands():
         if not (has_fragments(term) or isinstance(term, Constant)):
             raise InputError(
                 f"only ST, SST, PTK and their sums are linear in explicit fragments, and {term!r} "
@@ -43,7 +43,7 @@ class FragmentSpace:
     def __init__(self, kernel: Kernel, fragments: Any) -> None:
         check_linear(kernel)
         self.kernel = kernel
-        terms = [term for _, term in summands_of(kernel)]
+        terms = [term for _, term in kernel.summands()]
         if fragments is None:
             fragments = [[]] * len(terms) if isinstance(kernel, Sum) else []
         lists = _checked_list(fragments) if isinstance(kernel, Sum) else [fragments]
@@ -68,7 +68,7 @@ class FragmentSpace:
             return self._only.coordinates(view)
         columns = []
         values = []
-        seen = terms_of(self.kernel, view)
+        seen = self.kernel.terms(view)
         for term, own, start in zip(seen, self.terms, self.starts, strict=False):
             found = own.coordinates(term.view) if own else (np.zeros(1, np.intp), np.ones(1))
             columns.append(found[0] + start)
@@ -81,7 +81,7 @@ class FragmentSpace:
 
     def weighted_fragments(self, weights: Floats, term: Any) -> list[tuple[Tree, float]]:
         """The fragments of one term or of all, with their weights in the score, if not 0."""
-        summands = summands_of(self.kernel)
+        summands = self.kernel.summands()
         return [
             (fragment, math.sqrt(summands[position][0]) * weight)
             for position in chosen_terms(term, len(summands))
@@ -116,7 +116,7 @@ class TermSpace:
     def __init__(self, kernel: Kernel, fragments: list[Tree]) -> None:
         self.matcher = Matcher(factors_of(kernel), fragments)
         self._normalize = kernel.normalize
-        self._empty = new_raw_index(kernel)
+        self._empty = kernel.raw_index()
 
     def scale(self, tree: Tree) -> float:
         # Even without normalising, this is what refuses a tree whose values would overflow.

@@ -245,16 +245,6 @@ class Kernel(base.Base, abc.ABC):
         return hash(type(self))
 
 
-def view_of(kernel: Kernel, x: Any) -> View:
-    """Check an example, and take from it all that the kernel looks at."""
-    return kernel.view(x)
-
-
-def views_of(kernel: Kernel, xs: Iterable[Any]) -> list[View]:
-    """As `view_of` for each example. An error says which one it was."""
-    return kernel.views(xs)
-
-
 def is_view(kernel: Kernel, view: object) -> bool:
     """Whether this has the form of the kernel's view of some example, and is within its limits."""
     try:
@@ -262,43 +252,6 @@ def is_view(kernel: Kernel, view: object) -> bool:
         return kernel.is_view(view)
     except (TypeError, ValueError):
         return False
-
-
-def new_raw_index(kernel: Kernel) -> Index:
-    """An index with no supports, for the kernel before normalisation."""
-    return kernel.raw_index()
-
-
-def new_index(kernel: Kernel) -> Index:
-    """An index with no supports."""
-    return kernel.new_index()
-
-
-def gram_of(
-    kernel: Kernel, rows: Sequence[View], columns: Sequence[View], threads: int | None
-) -> Floats:
-    """The kernel's value for each pair of views."""
-    return kernel.gram_of(rows, columns, threads)
-
-
-def subkernels_of(kernel: Kernel) -> tuple[Kernel, ...]:
-    """The kernels that this one is directly made of."""
-    return kernel.parts()
-
-
-def summands_of(kernel: Kernel) -> list[tuple[float, Kernel]]:
-    """The kernel as a weighted sum of kernels that are not sums."""
-    return kernel.summands()
-
-
-def terms_of(kernel: Kernel, view: View) -> list[Term]:
-    """The same summands, each with its share of one example's view and norm."""
-    return kernel.terms(view)
-
-
-def arguments_of(kernel: Kernel) -> dict[str, Any]:
-    """The constructor's arguments, by name."""
-    return kernel.arguments()
 
 
 def check_kernel(kernel: object) -> Kernel:

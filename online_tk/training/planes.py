@@ -10,7 +10,7 @@ import numpy as np
 from online_tk.engines.machine.snapshot import targets_of
 from online_tk.engines.machine.supports import Example, check_diagonal
 from online_tk.jit.compiled import compiled, reduction
-from online_tk.kernels.base import Kernel, new_index
+from online_tk.kernels.base import Kernel
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.threads import map_chunks
 
@@ -41,7 +41,7 @@ class Planes:
     """The function f = Σ α · g over the planes g. An example in several planes is stored once."""
 
     def __init__(self, kernel: Kernel, bias: float, n_classes: int) -> None:
-        self.index = new_index(kernel)
+        self.index = kernel.new_index()
         self._bias = bias
         self._slot_of: dict[int, int] = {}
         self._count = 0

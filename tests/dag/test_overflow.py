@@ -9,7 +9,6 @@ import pytest
 import online_tk as tk
 from online_tk.dag.layout import COMPARE
 from online_tk.kernels import PTK, SPTK, SST, SSTK, ST
-from online_tk.kernels.base import new_raw_index
 from tests import reference
 from tests.dag.test_tree_kernels import LABELS, made_up, trees
 
@@ -27,7 +26,7 @@ from tests.dag.test_tree_kernels import LABELS, made_up, trees
 )
 def test_the_extended_pass_equals_the_definition(kernel, slow, parameters):
     xs = trees(3, LABELS)[-10:-1]
-    index = new_raw_index(kernel(**parameters))
+    index = kernel(**parameters).raw_index()
     for x in xs:
         index.append(index.run(x, COMPARE))
     for x in xs:

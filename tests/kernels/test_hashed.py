@@ -11,7 +11,6 @@ from online_tk import InputError, Tree
 from online_tk.features import occurrences
 from online_tk.features.content import content_of, flat_tree
 from online_tk.features.rarity import MAX_FEATURES, Rarity, Vector
-from online_tk.kernels.base import new_index
 from online_tk.kernels.cosine import HashedCosine
 
 SHARES = {"word": 0.42, "letters": 0.42, "shape": 0.16, "label": 1 / 6, "edge": 1 / 6}
@@ -171,7 +170,7 @@ def test_a_huge_example_keeps_its_heaviest_features():
 
 def test_the_index_agrees_with_dot_products_through_removals():
     rng = np.random.default_rng(0)
-    index, held = new_index(HashedCosine()), []
+    index, held = HashedCosine().new_index(), []
     for _ in range(600):
         keys = rng.choice(3000 if rng.random() < 0.3 else 60, rng.integers(50), replace=False)
         vector = Vector(keys.astype(np.int32) * 64, rng.random(len(keys), np.float32))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.kernels.base import is_view, view_of
+from online_tk.kernels.base import is_view
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from tests.kernel_list import CASES, SIMILARITY, examples
 
@@ -125,7 +125,7 @@ def test_predicting_stores_nothing(kernel):
 
 
 def test_a_kernel_knows_its_own_views(kernel):
-    assert all(is_view(kernel, view_of(kernel, x)) for x in EXAMPLES)
+    assert all(is_view(kernel, kernel.view(x)) for x in EXAMPLES)
     assert not any(is_view(kernel, wrong) for wrong in (7, [], b"", b"abc", ([],)))
 
 

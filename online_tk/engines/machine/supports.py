@@ -18,7 +18,7 @@ from online_tk.engines.machine.state import (
     new_state,
 )
 from online_tk.jit.compiled import compiled
-from online_tk.kernels.base import Kernel, new_index
+from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Probe, View
 from online_tk.kernels.views import size_in_bytes
 from online_tk.utils.arrays import Floats, with_room
@@ -53,7 +53,7 @@ class Supports:
         self.kernel = kernel
         self.bias = bias
         self.extras = extras
-        self.index = new_index(kernel)
+        self.index = kernel.new_index()
         self.examples: list[Example] = []
         self.slots: dict[int, int] = {}  # By key.
         self.size = 0

@@ -14,7 +14,7 @@ from online_tk.engines.machine.state import NO_CLASS, Extras, State, bare_state
 from online_tk.engines.machine.supports import Example, Supports, check_diagonal
 from online_tk.jit.bare import bare
 from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
-from online_tk.kernels.base import Kernel, gram_of
+from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError
@@ -273,13 +273,13 @@ def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats
     """K(x, other) for each of the others, halving them until a pass fits in memory."""
     if len(others) == 1:  # The later of two supports was compared with the earlier when it came.
         try:
-            return gram_of(kernel, [view], others, 1)[0]
+            return kernel.gram_of([view], others, 1)[0]
         except InputError:
-            return gram_of(kernel, others, [view], 1)[0]
+            return kernel.gram_of(others, [view], 1)[0]
     rows = []
     for half in (others[: len(others) // 2], others[len(others) // 2 :]):
         try:
-            rows.append(gram_of(kernel, [view], half, 1)[0])
+            rows.append(kernel.gram_of([view], half, 1)[0])
         except InputError:
             rows.append(_row_in_pieces(kernel, view, half))
     return np.concatenate(rows)

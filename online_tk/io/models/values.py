@@ -22,7 +22,7 @@ from river import base
 
 from online_tk.features.reader import steps_of
 from online_tk.io.models.migration import migrated
-from online_tk.kernels.base import Kernel, arguments_of
+from online_tk.kernels.base import Kernel
 from online_tk.kernels.similarity import Similarity
 from online_tk.learners.base import Learner
 from online_tk.trees.tree import Tree
@@ -169,8 +169,8 @@ class Writer:
                 "strings, numbers, booleans or tuples of them"
             )
         code = {"code": self._name(argument), "was": getattr(part, "__name__", name)}
-        if isinstance(part, Kernel) and all(type(v) in _PLAIN for v in arguments_of(part).values()):
-            code["arguments"] = self.write(arguments_of(part))
+        if isinstance(part, Kernel) and all(type(v) in _PLAIN for v in part.arguments().values()):
+            code["arguments"] = self.write(part.arguments())
         return code
 
     def _name(self, argument: str) -> str:

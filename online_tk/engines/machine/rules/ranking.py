@@ -15,7 +15,6 @@ from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask
 from online_tk.engines.machine.supports import Example
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
-from online_tk.kernels.base import gram_of
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.checks import LARGE, expect, within
@@ -130,7 +129,7 @@ class RankingRule(Rule[Group, Pairs]):
         """Solve for a new group's pairs, and keep the candidates that get a weight."""
         views = [arrival.example.view for arrival in group.arrivals]
         # This is the last check of the input.
-        gram = gram_of(supports.kernel, views, views, 1).astype(np.float32)
+        gram = supports.kernel.gram_of(views, views, 1).astype(np.float32)
         gram = np.triu(gram) + np.triu(gram, 1).T
         new = preferences.posed(better, worse, cost, gram)
         changes = preferences.ascend(new, gram, group.scores.copy())
