@@ -31,7 +31,7 @@ RETURNED = {
 # Ordinary methods and attributes that are for the library's own use. No user's page shows them.
 INTERNAL = {
     online_tk.Doubt: "fields note rescore restore score state verdict",
-    online_tk.Feed: "opened",
+    online_tk.Feed: "name opened options",
     online_tk.Run: "keep_up",
     online_tk.Tree: "arities labels",
     online_tk.trees.View: "added fields is_done",
