@@ -1,10 +1,11 @@
 """What `Doubt` delivers on BANKING77: a precision, spotting unknown intents, and asking for labels.
 
-Run: python -m benchmarks.doubt [precision] [unknown] [asking]
+Run: python -m benchmarks.doubt [precision] [unknown] [misfits] [asking]
 """
 
 from __future__ import annotations
 
+import copy
 import random
 import sys
 from typing import Any
@@ -22,6 +23,7 @@ SEEDS = (0, 1, 2)
 TARGETS = (0.95, 0.98)
 UNKNOWN = 10
 SHARE = 0.3
+SAMPLES = (0.1, 0.3, 1.0)
 
 
 def shuffled(split: str, seed: int) -> Examples:
@@ -129,6 +131,31 @@ def unknown() -> None:
         row(name, spread(values, ".3f"))
 
 
+def misfits() -> None:
+    """The same ten intents come only in the test, where a random sample of answers gets labels."""
+    found: dict[float, list[Any]] = {share: [] for share in SAMPLES}
+    for seed in SEEDS:
+        test = shuffled("test", seed)
+        missing = random.Random(seed).sample(sorted({y for _, y in test}), UNKNOWN)
+        model = tk.Classifier()
+        trained = tk.Doubt(precision=TARGETS[0])
+        for x, y in shuffled("train", seed):
+            if y not in missing:
+                trained.update(trained.judge(model.predict_proba_one(x)), y)
+                model.learn_one(x, y)
+        answers = model.predict_proba_many([x for x, _ in test])
+        for share, runs in found.items():
+            doubt, draws, judged = copy.deepcopy(trained), random.Random(seed), []
+            for probabilities, (_, y) in zip(answers, test, strict=True):
+                judged.append((doubt.judge(probabilities), y))
+                if draws.random() < share:
+                    doubt.update(*judged[-1])
+            runs.append(delivered(judged))
+    header("Answers that get a label", f"Precision, for {TARGETS[0]:.0%}", "Coverage")
+    for share, runs in found.items():
+        row(f"{share:.0%}", *map(spread, zip(*runs, strict=True)))
+
+
 def asking() -> None:
     """The random labels are exactly as many as were asked for."""
     results: dict[str, list[tuple[float, float]]] = {"Asked for": [], "Random": []}
@@ -157,6 +184,6 @@ def accuracy(model: Any) -> float:
 
 
 if __name__ == "__main__":
-    parts = {"precision": precision, "unknown": unknown, "asking": asking}
+    parts = {"precision": precision, "unknown": unknown, "misfits": misfits, "asking": asking}
     for name in sys.argv[1:] or parts:
         parts[name]()

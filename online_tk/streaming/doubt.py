@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,13 +14,81 @@ import numpy as np
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_count, check_number
 
-MEMORY = 3000  # Answers, and labels, from which the threshold for a precision is set.
-_REFIT_EVERY = 50
-# Confidences are corrected within these bins, which are evenly spaced in log odds.
-_BIN_EDGES = 1 / (1 + np.exp(-np.arange(-2.0, 7.5, 0.5)))
-_PRIOR = 2.0  # Each bin starts with so many labels that bear its confidences out.
+MEMORY = 1000  # Answers among whose confidences the threshold for a precision is chosen.
+_REFIT_EVERY = 25
 _MARGINS = 500  # Answers among which a margin is ranked.
 _MAX_CREDIT = 25.0  # Labels that were not asked for, and can be asked for later.
+
+_SUREST = 1 - 1e-4
+_PIVOT = 2.0  # The log odds at which the slope has no effect.
+_SLOPE_SCALE = 0.1  # The variance of the slope, beside that of the offset.
+_DRIFT = 4e-4  # The variance that the offset gains with each answer.
+_LONGEST_GAP = 50  # The answers between two labels that count towards that.
+_CAUTION = 0.8  # Standard deviations by which the log odds are lowered.
+
+
+@dataclass
+class _Reliability:
+    """The chance that an answer is right, given its confidence, as the labels show it.
+
+    The log odds are those of the confidence, plus an offset, plus a slope times their distance from
+    the pivot. An extended Kalman filter follows the two as they drift. With only two to learn, a
+    few dozen labels show a change, such as questions that fit no class.
+    """
+
+    offset: float = 0.0
+    slope: float = 0.0
+    offset_variance: float = 1.0
+    covariance: float = 0.0
+    slope_variance: float = _SLOPE_SCALE
+    labels: int = 0
+    unlabelled: int = 0  # Answers since the last label.
+
+    def learn(self, confidence: float, is_right: bool) -> None:
+        drift = _DRIFT * min(max(self.unlabelled, 1), _LONGEST_GAP)
+        self.offset_variance += drift
+        self.slope_variance += drift * _SLOPE_SCALE
+        self.labels += 1
+        self.unlabelled = 0
+        distance = _log_odds(confidence) - _PIVOT
+        chance = 0.5 + 0.5 * math.tanh(self._log_odds(distance) / 2)
+        with_offset, with_slope = self._covariances(distance)
+        information = chance * (1 - chance)
+        gain = information / (1 + information * (with_offset + with_slope * distance))
+        self.offset_variance -= gain * with_offset * with_offset
+        self.covariance -= gain * with_offset * with_slope
+        self.slope_variance -= gain * with_slope * with_slope
+        self.shift(confidence, is_right - chance)
+
+    def shift(self, confidence: float, surprise: float) -> None:
+        with_offset, with_slope = self._covariances(_log_odds(confidence) - _PIVOT)
+        self.offset += with_offset * surprise
+        self.slope += with_slope * surprise
+
+    def chances(self, confidences: Floats) -> Floats:
+        """They are cautious while the labels leave doubt. With none, confidences are believed."""
+        if not self.labels:
+            return confidences
+        clipped = np.clip(confidences, 1 - _SUREST, _SUREST)
+        distances = np.log(clipped / (1 - clipped)) - _PIVOT
+        with_offset, with_slope = self._covariances(distances)
+        deviations = np.sqrt(with_offset + with_slope * distances)
+        return 0.5 + 0.5 * np.tanh((self._log_odds(distances) - _CAUTION * deviations) / 2)
+
+    def _log_odds(self, distance: Any) -> Any:
+        return _PIVOT + self.offset + (1 + self.slope) * distance
+
+    def _covariances(self, distance: Any) -> tuple[Any, Any]:
+        """Those of the log odds at this distance, with the offset and with the slope."""
+        return (
+            self.offset_variance + self.covariance * distance,
+            self.covariance + self.slope_variance * distance,
+        )
+
+
+def _log_odds(confidence: float) -> float:
+    clipped = min(max(confidence, 1 - _SUREST), _SUREST)
+    return math.log(clipped / (1 - clipped))
 
 
 class Verdict(NamedTuple):
@@ -54,8 +124,9 @@ class Doubt:
 
     For a `precision`, the threshold is the lowest at which the recent answers above it are
     expected to be right that often. The chance that an answer is right is its confidence,
-    corrected by how answers of about that confidence fared against their labels. So it needs no
-    labels to start, and is not misled if only the doubtful examples get labelled.
+    corrected by how recent answers fared against their labels. So it needs no labels to start, and
+    is not misled if mostly the doubtful examples get labelled. The fewer the labels, the more
+    cautious it is. For an example that fits no class, give any label that is not a class.
 
     Parameters
     ----------
@@ -101,9 +172,7 @@ class Doubt:
         self.precision = precision
         self.ask = ask
         self._confidences: deque[float] = deque(maxlen=MEMORY)
-        # For each label: its answer's confidence, how far that fell short, and 1 or, for a
-        # correction, 0.
-        self._outcomes: deque[tuple[float, float, float]] = deque(maxlen=MEMORY)
+        self._reliability = _Reliability()
         self._margins: deque[float] = deque(maxlen=_MARGINS)
         self._credit = 0.0
         self._threshold = precision or 0.0
@@ -163,16 +232,17 @@ class Doubt:
             self._credit = min(self._credit + self.ask - verdict.ask, _MAX_CREDIT)
         if verdict.guess is not None:
             self._confidences.append(verdict.confidence)
+            self._reliability.unlabelled += 1
             self._changed()
 
     def score(self, guess: Any, confidence: float, y: Any) -> None:
         if guess is not None:
-            self._outcomes.append((confidence, (guess == y) - confidence, 1.0))
+            self._reliability.learn(confidence, bool(guess == y))
             self._changed()
 
     def rescore(self, guess: Any, confidence: float, old: Any, new: Any) -> None:
         if guess is not None and (change := (guess == new) - (guess == old)):
-            self._outcomes.append((confidence, change, 0.0))
+            self._reliability.shift(confidence, change)
             self._changed()
 
     def _changed(self) -> None:
@@ -185,19 +255,12 @@ class Doubt:
         if self.precision is None or not self._confidences:
             return
         confidences = np.sort(self._confidences)[::-1]
-        precisions = np.cumsum(self._corrected(confidences)) / np.arange(1, len(confidences) + 1)
+        chances = self._reliability.chances(confidences)
+        precisions = np.cumsum(chances) / np.arange(1, len(confidences) + 1)
         # A threshold cannot part equal confidences, so only the last of them can be one.
         is_last = np.append(confidences[:-1] > confidences[1:], True)
         reaching = confidences[is_last & (precisions >= self.precision)]
         self._threshold = float(reaching[-1]) if len(reaching) else np.inf
-
-    def _corrected(self, confidences: Floats) -> Floats:
-        """The chance that an answer with each of these confidences is right."""
-        judged, shortfalls, labels = np.array(self._outcomes).reshape(-1, 3).T
-        bins = np.digitize(judged, _BIN_EDGES)
-        size = len(_BIN_EDGES) + 1
-        shifts = np.bincount(bins, shortfalls, size) / (np.bincount(bins, labels, size) + _PRIOR)
-        return confidences + shifts[np.digitize(confidences, _BIN_EDGES)]
 
     def fields(self, unsure: bool, ask: bool) -> dict[str, bool]:
         """What an answer in JSON gains: only that which this `Doubt` was asked to decide."""
@@ -208,7 +271,7 @@ class Doubt:
         """What it has seen, in values that a model file can hold."""
         return {
             "confidences": np.array(self._confidences, dtype=float),
-            "outcomes": np.array(self._outcomes, dtype=float).ravel(),
+            "reliability": list(astuple(self._reliability)),
             "margins": np.array(self._margins, dtype=float),
             "credit": self._credit,
             "precision": self.precision,
@@ -221,7 +284,13 @@ class Doubt:
         """Take on what another has seen, whose settings may have differed."""
         if state is not None:
             self._confidences = deque(state["confidences"].tolist(), MEMORY)
-            self._outcomes = deque(map(tuple, state["outcomes"].reshape(-1, 3).tolist()), MEMORY)
+            self._reliability = _Reliability(*state.get("reliability", ()))
+            # Format 2 has each label's confidence, how far that fell short, and 0 for a correction.
+            for confidence, short, is_label in np.reshape(
+                state.get("outcomes", ()), (-1, 3)
+            ).tolist():
+                if is_label:
+                    self._reliability.learn(confidence, confidence + short > 0.5)
             self._margins = deque(state["margins"].tolist(), _MARGINS)
             self._credit = state["credit"]
             if state["precision"] == self.precision:

@@ -27,7 +27,20 @@ def test_it_holds_a_precision_and_answers_all_that_it_can(accuracy_at, labelled)
             doubt.update(verdict, y)
         if number >= 1000 and not verdict.unsure:
             given.append(accuracy_at(verdict.confidence))
-    assert sum(given) / len(given) == pytest.approx(0.9, abs=0.015)
+    assert sum(given) / len(given) == pytest.approx(0.915, abs=0.015)
+
+
+def test_a_sample_of_labels_restores_the_precision_once_some_questions_fit_no_class():
+    doubt, rng, given = tk.Doubt(precision=0.95), random.Random(1), []
+    for number, (probabilities, y) in enumerate(synthetic(7000, lambda p: p)):
+        verdict = doubt.judge(probabilities)
+        if number >= 3000 and rng.random() < 2 * (1 - verdict.confidence):
+            y = "none of them"
+        if number < 3000 or rng.random() < 0.1:
+            doubt.update(verdict, y)
+        if number >= 3000 and not verdict.unsure:
+            given.append(verdict.label == y)
+    assert sum(given) / len(given) > 0.945 and len(given) > 600
 
 
 def test_a_model_that_is_sure_and_wrong_gets_no_answer_through():
