@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import heapq
+import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from online_tk.features.identity import identity_of
+from online_tk.features.identity import Identity, identity_of
 from online_tk.features.reader import steps_of
 from online_tk.io.models.journal import Journal
 from online_tk.streaming.answers import Answer
@@ -239,7 +240,7 @@ class LiveModel:
         """As much as is kept of the example with this id, in a window or else in the model."""
         if (entry := self.find(id)) and entry.packed:
             return entry.x
-        for held in self.task.recall({"id": str(id)}):
+        for held in self.task.require("recall")({"id": str(id)}):
             return held
         raise NotHeld(f"no example with the id {brief(id)} is held: give its text")
 
@@ -317,7 +318,9 @@ class LiveModel:
         entry = self.find(step.id)
         if x is None and entry is not None and entry.packed:
             x = entry.x
-        self.task.correct(self.example_with(step.id) if x is None else x, step.y)
+        if x is None:
+            self.example_with(step.id)
+        self.task.correct({"id": str(step.id)} if x is None else x, step.y)
         with self.lock:
             if step.id is None:
                 for id in self.labelled.copies_of(identity_of(x)):
@@ -341,11 +344,11 @@ class LiveModel:
 
     def check_forgettable(self, step: Step) -> None:
         """An id or a text can always be looked for. Any other example must suit the model."""
-        self.task.require("forget")
+        self.task.require("erase")
         if step.x is None and step.id is None:
             raise InputError("forget needs the example, or its id")
-        if step.x is not None and not step.x.keys() <= {"id", "text"}:
-            self.task.predict(step.x)
+        if step.x is not None:
+            self.task.model.reader.named(step.x)
 
     def _forget(self, step: Step) -> Result:
         """Whichever store knows the id gives the content, and every store drops its copies."""
@@ -355,25 +358,43 @@ class LiveModel:
         windows = (self.waiting, self.labelled)
         entries = [entry for window in windows if (entry := window.get(named.id))]
         in_rejects = self._rejects.with_id(named.id)
-        known = [named, *(entry.identity for entry in entries), *in_rejects]
-        erased, is_taken_back = self.task.erase(x, known[1:], [e.x for e in entries])
-        known += erased
+        wanted = [
+            x,
+            *(own.x or _shared(own.identity) for own in entries),
+            *map(_shared, in_rejects),
+        ]
+        results = [own for own in map(self.task.model.erase, wanted) if own.identities]
+        erased = [identity for own in results for identity in own.identities]
+        erased_ids = {str(own.id) for own in erased if own.id is not None}
+        contents = [named, *(own.identity for own in entries), *in_rejects, *map(_shared, erased)]
+        same_ids = {named.id, *(erased_ids if self._unique_ids else ())}
         with self.lock:
-            found = [[id for own in known for id in window.copies_of(own)] for window in windows]
-            was_learned = bool(erased or found[1] or self.labelled.get(named.id))
-            was_held = bool(erased or entries or any(found))
-            for window, ids in zip(windows, found, strict=True):
-                for id in [*ids, *filter(window.get, [named.id])]:
-                    window.discard(id)
+            waiting, labelled = (window.take(same_ids, contents) for window in windows)
+            was_held = bool(erased or waiting or labelled)
             # A reader of the journal may not have the rejects, and would erase less.
             self._record(None if in_rejects else step, "forgotten" if was_held else None)
-        ids = {str(own.id) for own in erased if own.id is not None}.union(*found)
-        was_held |= self._rejects.purge(named.id, known, ids)
+        ids = erased_ids | waiting | labelled
+        was_held |= self._rejects.purge(named.id, contents, ids)
         for observer in self.observers:
             for copy in [x, *({"id": id} for id in sorted(ids))]:
                 observer.on_forget(copy)
-        weight: Any = "removed" if is_taken_back else "stays" if was_learned else "unknown"
-        return Result("forgotten" if was_held else "absent", weight=weight)
+        status: Any = "forgotten" if was_held else "absent"
+        if not (erased or labelled):
+            return Result(status)
+        is_whole = all(own.taken_back for own in results) and len(labelled) <= len(erased)
+        return Result(status, weight="removed" if is_whole else "stays")
+
+    def take_back(self, content: Identity, new_classes: list[Any]) -> None:
+        """Undo a label that was misread. A class that only it has goes with it."""
+        counts = self.task.class_counts()
+        unused = [label for label in new_classes if counts.get(label, math.inf) <= 1]
+        if unused and isinstance(self.task, Classification):
+            self.task.relabel(dict.fromkeys(unused))
+        else:
+            self.task.require("erase")(_shared(content))
+        for id in self.labelled.copies_of(content)[-1:]:
+            self.labelled.discard(id)
+        self.counts["learned"] -= 1
 
     def _relabel(self, step: Step) -> Result:
         changes = step.y
@@ -386,3 +407,8 @@ class LiveModel:
                         window.change(id, guess=guess, y=changes.get(entry.y, entry.y))
             self._record(step, "relabelled")
         return Result("relabelled")
+
+
+def _shared(identity: Identity) -> Identity:
+    """The content as both a model and a window know it. A model has its own view of the rest."""
+    return Identity(None, identity.text, None if identity.text else identity.rest)

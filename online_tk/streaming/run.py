@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from online_tk.features.identity import Identity, identity_of
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
@@ -257,8 +258,10 @@ class Run:
         self._is_whole = False
         is_urgent = False
         try:
+            if position is not None and "regrown" in position:
+                self._take_back(position.pop("regrown"))
             if answered is not None:
-                self._take(answered)
+                self._take(answered, position and position.get("again"))
             elif _is_instruction(record):
                 self._obey(record)
                 is_urgent = True  # What is forgotten should not stay on the disk.
@@ -280,12 +283,21 @@ class Run:
         self._schedule.count(urgent=is_urgent)
         self._is_whole = True
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: Step, may_grow: dict[str, Any] | None) -> None:
         live = self._live
         live.apply(step)
         if step.entry is not None and (step.y is not None or not live.task.needs_labels):
             entry = step.entry._replace(n=self._counts["answered"])
+            known = live.task.class_counts() if may_grow else {}
             live.apply(step._replace(action="learn", y=live.task.target(step.y), entry=entry))
+            if may_grow:
+                may_grow["new"] = [own for own in live.task.class_counts() if own not in known]
+                may_grow["content"] = identity_of(step.x)[1:]
+
+    def _take_back(self, cut: dict[str, Any]) -> None:
+        """Undo the learning of a last line that has turned out to be only the start of one."""
+        if "content" in cut:
+            self._live.take_back(Identity(None, *cut.pop("content")), cut["new"])
 
     def _join(self, record: Record) -> None:
         """Learn a label that came on its own, or put it in the place of an earlier one."""

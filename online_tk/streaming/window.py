@@ -6,7 +6,7 @@ import dataclasses
 import json
 import math
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from online_tk.features.identity import Identities, Identity, identity_of
@@ -126,6 +126,13 @@ class Window:
             self._identities.discard(str(id))
             self._bytes -= len(str(id)) + len(entry.packed)
         return entry is not None
+
+    def take(self, ids: Iterable[Any], contents: Iterable[Identity]) -> set[str]:
+        """Remove the examples with any of these ids or contents, and give their ids."""
+        found = {str(id) for id in ids if self.get(id)}.union(*map(self.copies_of, contents))
+        for id in found:
+            self.discard(id)
+        return found
 
     def state(self) -> list[Any]:
         return [[id, *entry] for id, entry in self._entries.items()]

@@ -68,6 +68,67 @@ def test_forgetting_a_text_that_is_the_name_of_a_field_erases_only_its_copies(wo
     assert (run.counts["corrected"], run.counts["unmatched"]) == (5, 2)
 
 
+CONLL = "# sent_id = {}\n# text = {}\n1\t{}\t_\tX\t_\t_\t9\troot\t_\t_\n\n"
+# The start of a file, rows that must stay, and rows about the example 7, whose text is "hi".
+REJECTED = {
+    "feed.jsonl": (
+        "",
+        jsonl({"id": 71, "text": "hi there", "label": "z"}, {"id": 8, "text": "7", "label": "hi"}),
+        '{"ID": 7, "text": "hi", "tree": "(S"}\n{"id": 9, "text": "hi", "lab\n'
+        + jsonl({"id": 9, "label": "a"}, {"id": "7", "label": "a"}),
+    ),
+    "feed.csv": (
+        "label,text,id\na,fine,1\n",
+        '7,other,8\nhi,"two\n\nhi\n",71\n',
+        'refused,hi,7\nrefused,"hi",9\nz,hi,10,too many\n',
+    ),
+    "feed.conllu": ("", CONLL.format(71, "hi there", "hi"), CONLL.format(7, "hi", "hi")),
+}
+
+
+@pytest.mark.parametrize("named", [{"id": 7}, {"text": "hi"}])
+@pytest.mark.parametrize("name", REJECTED)
+def test_forgetting_takes_just_its_own_rows_from_the_rejects(name, named, tmp_path, checkpoint):
+    start, kept, gone = REJECTED[name]
+    append(tmp_path / name, start + gone + kept)
+    options = {"checkpoint": checkpoint, "labels": ["a"], "bad_records": "skip"}
+    list(tk.Run(tmp_path / name, model=tk.TableSVM(), **options))
+    rejects = tmp_path / "model.otk.rejects"
+    assert rejects.read_text().split() == (gone + kept).split()
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("*model.otk*")} == {0o600}
+    list(tk.Run([named | {"forget": True}], **options))
+    assert rejects.read_text().split() == kept.split()
+
+
+def test_rejects_with_no_index_are_known_by_their_whole_fields(checkpoint):
+    kept = "71,a,hi there\n8,hi,a long text\n" + CONLL.format(8, "other", "hi")
+    gone = '7;broken\n9,"say ""hi""",x\nb\tsay "hi"\n' + CONLL.format(7, "Zyxwell", "Zyxwell")
+    rejects = checkpoint.with_name("model.otk.rejects")
+    rejects.write_text(gone + kept)
+    erasures = [{"id": 7, "forget": True}, {"text": 'say "hi"', "forget": True}]
+    finished(*erasures, checkpoint=checkpoint)
+    assert rejects.read_text() == kept
+
+
+def test_a_text_that_only_a_rejected_row_names_leaves_the_model(checkpoint):
+    finished(SECRET | {"label": ["two", "labels"]}, checkpoint=checkpoint)
+    finished(
+        SECRET | {"id": "mended", "label": "a"}, {"id": "s", "forget": True}, checkpoint=checkpoint
+    )
+    assert not any(b"Zyxwell" in path.read_bytes() for path in checkpoint.parent.iterdir())
+
+
+def test_forgetting_says_when_the_weight_stays(caplog):
+    records = [{"id": n, "text": f"w{n} v{n % 5}", "label": "ab"[n % 2]} for n in range(2300)]
+    erasures = [{"id": id, "forget": True} for id in (2290, 1, "never")]
+    list(tk.Run(records + erasures, model=tk.TableSVM()))
+    assert [message.partition(",")[0] for message in caplog.messages] == [
+        "record 2302: this example is erased",
+        "record 2303: nothing of this example was still held; if it was learned long ago",
+    ]
+    assert "so its weight stays" in caplog.messages[0]
+
+
 def test_a_feed_can_relabel_and_still_correct():
     run = finished(
         record(1, "Aa"),

@@ -74,8 +74,7 @@ class World:
         return self.feed.with_name(template.format(ending=self.feed.suffix, count=count))
 
     def rotate(self):
-        if self.unwritten:
-            self.write()
+        is_split = bool(self.unwritten) and not self.feed.read_text().endswith("\n")
         new = self.name(len(self.parts) + 1)
         if self.naming in ("logrotate", "extension kept"):
             for i, part in enumerate(self.parts):
@@ -86,7 +85,9 @@ class World:
             self.feed.rename(new)
         else:
             shutil.copy(self.feed, new)
-        self.feed.write_text(self.header)
+        self.feed.write_text("" if is_split else self.header)
+        if is_split:  # The writer knows nothing of the rotation, and goes on with its line.
+            self.write()
         self.parts.append(new)
 
     def compress(self):
@@ -208,7 +209,48 @@ def test_a_row_that_gave_no_sign_of_being_cut_is_read_again_whole(
     assert ids(table, checkpoint) == []
     append(table, "ir\nr4,(S d),poor\n")
     assert ids(table, checkpoint) == names(3, 4)
-    assert "fair" in tk.load(checkpoint).classes and "line 4 was still being" in caplog.text
+    assert "line 4 was still being" in caplog.text
+    assert tk.load(checkpoint).classes == ["good", "poor", *["fa"] * in_format_1, "fair"]
+
+
+@pytest.mark.parametrize("follow", [False, True])
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("feed.csv", "id,tree,label\n", "r{0},(S w{0}),refund\n"),
+        ("feed.jsonl", "", '{{"id": "r{0}", "tree": "(S w{0})", "label": "refund"}}\n'),
+    ],
+)
+def test_a_line_that_a_rotation_splits_anywhere_is_one_record(name, header, row, follow, tmp_path):
+    for cut in range(1, len(row.format(2))):
+        (folder := tmp_path / str(cut)).mkdir()
+        feed, checkpoint = folder / name, folder / "m"
+        append(feed, header + row.format(1))
+        found = ids(feed, checkpoint)
+        append(feed, row.format(2)[:cut])
+        feed.rename(f"{feed}.1")
+        append(feed, row.format(2)[cut:] + row.format(3))
+        run = tk.Run(tk.Feed(feed, follow=follow), checkpoint=checkpoint)
+        found += [(answer.id, run.stop())[0] for answer in run]
+        assert found + ids(feed, checkpoint) == names(1, 2, 3)
+        assert tk.load(checkpoint).classes == ["refund"]
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("feed.csv", ["text,label\none,a\n", "two,b", "text,label\nthree,c\n"]),
+        ("feed.tsv", ["a\tit is one\n", "b\tit is two", "c\tit is three\n"]),
+    ],
+)
+def test_a_whole_last_line_with_no_ending_is_not_joined_to_the_next_part(name, parts, tmp_path):
+    append(feed := tmp_path / name, parts[0])
+    list(tk.Run(feed, model=tk.TableSVM(), checkpoint=tmp_path / "m"))
+    append(feed, parts[1])
+    feed.rename(f"{feed}.1")
+    append(feed, parts[2])
+    assert len(list(tk.Run(feed, checkpoint=tmp_path / "m"))) == 2
+    assert tk.load(tmp_path / "m").classes == ["a", "b", "c"]
 
 
 def test_a_file_that_has_long_been_quiet_is_read_to_its_end(table, checkpoint):

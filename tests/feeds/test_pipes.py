@@ -1,9 +1,17 @@
+import contextlib
+import datetime
 import gzip
 import io
+import itertools
+import json
 import os
+import sqlite3
+
+import pytest
 
 import online_tk as tk
-from tests.feeds.helpers import Background, append, eventually, ids, lines, names, new_model
+from online_tk.streaming.checkpoint import load_with
+from tests.feeds.helpers import Background, append, eventually, ids, lines, names, new_model, record
 
 
 def test_each_line_of_a_pipe_is_answered_before_the_next_is_written(checkpoint):
@@ -53,3 +61,34 @@ def test_open_files_of_text_bytes_and_compressed_bytes(feed, monkeypatch):
             "-",
         ):
             assert ids(source) == names(*range(5))
+
+
+@pytest.mark.parametrize("keep_text", [True, False])
+def test_what_a_pipe_has_given_is_in_the_file_with_no_checkpoint_due(keep_text, checkpoint):
+    reading, writing = os.pipe()
+    model = tk.OnlineSVM(tk.kernels.SST(), keep_text=keep_text)
+    tk.save(model, checkpoint)
+    with (
+        open(reading, "rb") as pipe,
+        open(writing, "w", buffering=1) as writer,
+        Background(pipe, checkpoint, checkpoint_seconds=None) as live,
+    ):
+        writer.write(lines(1, 2) + json.dumps(record(3, None)) + '\n{"id": "r3", "label": "c"}\n')
+        eventually(lambda: tk.load(checkpoint).classes == ["b", "a", "c"])
+        counts = load_with(checkpoint, {})[1]["feed"]["counts"]
+        assert counts | {"waiting": 0} == live.run.counts
+
+
+def test_the_rows_of_a_database_are_a_feed(checkpoint, caplog):
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        database.execute("create table t (id, text, label)")
+        rows = [(1, "card late", None), (1, None, "pin"), (1, None, "card"), (2, "card?", None)]
+        database.executemany("insert into t values (?, ?, ?)", rows)
+        more = [{"text": "fee", "at": datetime.date(2025, 1, 31), "label": "fee"}, "no dict"]
+        records = itertools.chain(database.execute("select * from t"), more)
+        run = tk.Run(records, model=tk.TableSVM(), checkpoint=checkpoint)
+        assert [(a.id, a.label) for a in run] == [(1, None), (2, "card"), (3, "card")]
+    assert [run.counts[name] for name in ("joined", "corrected", "rejected")] == [1, 1, 1]
+    assert "record 6: expected a dict" in caplog.text
+    assert tk.load(checkpoint).predict_one("fee") == "fee"

@@ -192,12 +192,14 @@ def test_answers_and_labels_go_on_while_a_checkpoint_is_written(service, monkeyp
         ("erase", "forget", body({"id": "r98"})),
         ("correct", "learn", body({"id": "r98", "label": "a"})),
         ("relabel", "relabel", {"b": "a"}),
-        ("learn", "learn", body(record(9, "a") | {"note": "long " * 10_000})),
+        ("learn_one", "learn", body(record(9, "a") | {"note": "long " * 10_000})),
     ],
 )
 def test_answers_go_on_while_the_model_is_held_for_long(method, route, sent, service, monkeypatch):
     labelled(service, "a", "b")
-    with Held(monkeypatch, service.live.task, method, lambda: getattr(service, route)(sent)):
+    with Held(
+        monkeypatch, type(service.live.task.model), method, lambda: getattr(service, route)(sent)
+    ):
         assert service.predict(body({"id": "new", "tree": "(S (N w98))"}))[0]["label"] == "b"
     assert service.learn(body({"id": "new", "label": "c"}))[0]["status"] == "learned"
 

@@ -3,10 +3,12 @@ import json
 import signal
 import socket
 
+import numpy as np
 import pytest
 
 import online_tk as tk
 from online_tk.cli import main
+from online_tk.recipes.building import LEARNERS
 from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
 from tests.feeds.helpers import PATIENCE, record
 
@@ -238,10 +240,71 @@ def test_a_regressor_learns_once_and_takes_a_second_target(server):
     assert server.request("/health").json["learned"] == 1
 
 
-def test_a_multi_label_model_refuses_a_second_set_of_labels(server):
+def test_a_second_set_of_labels_corrects_a_multi_label_model(server):
     server.start("--learner", "multilabel")
-    assert statuses(server.request("/learn", [record(1, ["a", "b"])])) == ["learned"]
-    assert server.request("/learn", record(1, ["a"])).status == 409
+    server.request("/learn", [record(1, ["a", "b"]), record(2, ["b"]), record(3, ["a"])])
+    assert statuses(server.request("/learn", [{"id": "r1", "label": ["c"]}])) == ["corrected"]
+    assert server.request("/predict", unlabelled(1)).json["labels"] == ["c"]
+
+
+def test_without_keep_text_no_text_is_on_the_disk_and_no_label_is_lost(server):
+    def held():
+        return any(b"zyxwell" in f.read_bytes().lower() for f in server.model.parent.iterdir())
+
+    tickets = [{"id": n, "text": f"Zyxwell asks {word}"} for n, word in enumerate("xyz")]
+    server.start(model=[]).request("/learn", tickets[0] | {"label": "a"})
+    server.end(signal.SIGKILL)
+    assert held()
+    server.start("--no-keep-text", model=[])
+    assert not held()
+    server.request("/predict", tickets[1])
+    for sent in ({"id": 1, "label": "b"}, tickets[2] | {"label": "c"}, {"id": 1, "label": "d"}):
+        assert server.request("/learn", sent).status == 200 and not held()
+    server.request("/predict", tickets[1])
+    server.end(signal.SIGKILL)
+    assert tk.load(server.model).predict_many(tickets) == ["a", "d", "c"] and not held()
+    assert statuses(server.start(model=[]).request("/learn", [tickets[2] | {"label": "c"}])) == [
+        "repeated"
+    ]
+
+
+def test_of_three_ids_with_one_text_only_the_one_that_is_named_changes(server):
+    same = [{"id": id, "text": "My card is late", "label": "a"} for id in "xyz"]
+    server.start(model=[]).request("/learn", same)
+    for sent in ({"id": "x", "label": "b"}, same[1] | {"text": "My PIN is lost", "label": "c"}):
+        assert server.request("/learn", sent).json["status"] == "corrected"
+    assert statuses(server.request("/learn", same[2:])) == ["repeated"]
+    assert tk.load(server.model).summary().classes == {"a": 1, "b": 1, "c": 1}
+
+
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "cutting-plane"])
+def test_every_learner_ends_the_same_from_learn_run_and_serve(learner, server, tmp_path, capsys):
+    records = []
+    for number, (x, y) in enumerate(tk.datasets.Questions().take(24)):
+        label = {"multilabel": [y, "any"], "svr": len(y), "ranker": number % 2}.get(learner, y)
+        records.append({"id": number, "tree": str(x["tree"]), "label": label})
+    feed = tmp_path / "feed.jsonl"
+    feed.write_text("".join(json.dumps(own) + "\n" for own in records))
+
+    def status(command, *words):
+        model = ["--model", str(tmp_path / command), "--learner", learner]
+        return main([command, *map(str, words), *model])
+
+    if learner == "ranker":  # It needs whole groups, which only a file has.
+        assert status("run", feed) == status("serve", "--port", 0) == 1
+        assert capsys.readouterr().err.count("not a Ranker") == 2
+        return
+    assert status("learn", feed, "--no-shuffle") == status("run", feed, "--quiet") == 0
+    server.start("--learner", learner, model=[])
+    assert set(statuses(server.request("/learn", records))) == {"learned"}
+    server.end(signal.SIGKILL)
+    probes = [x for x, _ in tk.datasets.Questions(seed=5).take(10)]
+    learned, *others = (
+        np.array(tk.load(path).scores_of(probes, 1))
+        for path in (tmp_path / "learn", tmp_path / "run", server.model)
+    )
+    assert learned.std() > 0
+    assert others == [pytest.approx(learned, abs=1e-6)] * 2
 
 
 def test_the_default_model_takes_a_csv_then_texts_and_corrections(server, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ from online_tk.streaming.feeds.marks import Mark
 from online_tk.streaming.feeds.rotation import History, Rotation, is_at
 from online_tk.streaming.feeds.source import Pause, Position, log
 from online_tk.utils.errors import InputError
+from online_tk.utils.lines import MAX_LINE
 from online_tk.utils.text import printable
 
 _POLL = 0.05
@@ -55,6 +57,9 @@ class FileSource:
                 if may_stop and (is_first_read or self._is_last(cursor)):
                     yield from self._finish_unless_cut(cursor, pause)
                     return
+                if ending == "end" and (rest := self._rest_of_split_line(cursor, pause)):
+                    cursor = rest
+                    continue
                 if ending != "end" and cursor.mark:
                     log.warning(f"{self._shown} was truncated: reading from its start")
                 if ending != "unsure":
@@ -65,6 +70,27 @@ class FileSource:
                 file, history = self._rotation.after(finished, history)
             if cursor := self._open(file, history, pause):
                 cursor.has_writer = True
+
+    def _rest_of_split_line(self, cursor: Cursor, pause: Pause) -> Cursor | None:
+        """A cursor that reads on in the next file, if a rotation has cut this one's last line."""
+        if not cursor.has_open_line():
+            return None
+        file, history = self._rotation.after(cursor.file, cursor.history.with_finished(cursor.mark))
+        if file is None:
+            return None
+        with contextlib.ExitStack() as unused:
+            unused.enter_context(file)
+            while b"\n" not in (start := marks.content_at(file, 0, MAX_LINE)):
+                if not self.is_live or len(start) == MAX_LINE or not is_at(file, self._path):
+                    break
+                pause(_POLL)
+            if not cursor.goes_on_with(b"".join(start.partition(b"\n")[:2])):
+                return None
+            unused.pop_all()
+        rest = Cursor(file, {}, history, self._new_reader, self._shown)
+        rest.go_on_from(cursor)
+        rest.has_writer = True
+        return rest
 
     def place(self, record: Record) -> str:
         return f"{self._shown}, line {record.line}"

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, time
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from online_tk.io import sources
 from online_tk.io.formats.base import Options
-from online_tk.io.records import Reader, Record
+from online_tk.io.records import Reader, Record, record_of
 from online_tk.streaming.feeds.source import PATIENCE, Pause, Position
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
@@ -38,27 +40,23 @@ class IterableSource:
             pause(0)
 
     def _record(self, item: Any, number: int) -> Record:
-        raw = brief(item)
-        try:
-            if not hasattr(item, "keys"):
-                raise InputError(f'expected a dict such as {{"text": "..."}}, found {raw}')
-            raw = json.dumps(dict(item), ensure_ascii=False, default=_plain)
-            [record] = Reader("", format="jsonl", options=self._options).records([raw.encode()])
-            if record.error is not None:
-                raise InputError(str(record.error).partition(": ")[2])
-        except (ValueError, TypeError, RecursionError) as error:
-            return Record(None, None, None, raw, number, 0, InputError(f"record {number}: {error}"))
-        return record._replace(line=number)
+        if hasattr(item, "keys"):  # A database's row need not be a Mapping.
+            record = record_of({k: _plain(v) for k, v in dict(item).items()}, self._options)
+        else:
+            cause = InputError(f'expected a dict such as {{"text": "..."}}, found {brief(item)}')
+            record = Record(None, None, None, brief(item), 0, 0, cause)
+        error = record.error and InputError(f"record {number}: {record.error}")
+        return record._replace(line=number, error=error)
 
     def place(self, record: Record) -> str:
         return f"record {record.line}"
 
 
 def _plain(value: Any) -> Any:
-    """For JSON. A tree or a date becomes its text."""
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    """What a database gives, as JSON would have it."""
+    if isinstance(value, Decimal):
+        return float(value)
+    return str(value) if isinstance(value, (date, time, UUID)) else value
 
 
 class PipeSource:

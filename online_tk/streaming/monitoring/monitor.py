@@ -74,7 +74,7 @@ class Monitor(Observer):
         self._judged: Counter[str] = Counter()
         self._snapshots: deque[Snapshot] = deque(maxlen=2)
         self._takes_snapshots = snapshots and self.is_classifier
-        self._alarms_at_start = self._alarms_seen = self._alarms_raised()
+        self._alarms_at_start = self._alarms_seen = model.drift_alarms
         self._process = psutil.Process()
         self._busy = 0.0
         self._start = time.perf_counter()
@@ -100,8 +100,8 @@ class Monitor(Observer):
             if len(features := self._features_of(answer.n, answer.x)):
                 self._linear.learn_one(features, y)
             self._freeze_if_due()
-        if self._alarms_raised() != self._alarms_seen:
-            self._alarms_seen = self._alarms_raised()
+        if self.model.drift_alarms != self._alarms_seen:
+            self._alarms_seen = self.model.drift_alarms
             self._note_alarm()
         elif self._takes_snapshots and self.labelled % _SNAPSHOT_EVERY == 0:
             copy = self.model.frozen()
@@ -147,9 +147,6 @@ class Monitor(Observer):
             self.frozen = self.model.frozen()
             self.frozen_at = self.examples
 
-    def _alarms_raised(self) -> int:
-        return getattr(self.model, "drift_alarms", 0)
-
     def _note_alarm(self) -> None:
         self.alarms.append(self.examples)
         # An alarm lags the change, so the older snapshot is the one from before it. A detector
@@ -185,7 +182,7 @@ class Monitor(Observer):
             seconds=time.perf_counter() - self._start,
             busy=self._busy,
             accuracy={name: sum(hits) / len(hits) for name, hits in self._recent.items() if hits},
-            alarms=self._alarms_raised() - self._alarms_at_start,
+            alarms=self.model.drift_alarms - self._alarms_at_start,
             supports=len(views),
             dag_nodes=summary.nodes or 0,
             tree_nodes=sum(map(len, trees_in(tuple(views)))),

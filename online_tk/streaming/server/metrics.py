@@ -49,11 +49,10 @@ class Metrics:
             records.add_metric([event], count)
         yield records
         yield CounterMetricFamily("online_tk_checkpoints", "Saves.", service.checkpoints)
-        model = service.live.task.model
         gauges: dict[str, tuple[str, float]] = {
             "waiting": ("Examples that wait for a label.", waiting),
-            "classes": ("The model's classes.", len(getattr(model, "classes", ()))),
-            "drift_alarms": ("The drift detector's alarms.", getattr(model, "drift_alarms", 0)),
+            "classes": ("The model's classes.", len(service.classes())),
+            "drift_alarms": ("The drift detector's alarms.", service.live.task.model.drift_alarms),
             "checkpoint_seconds": (
                 "The time that the last save took.",
                 service.schedule.last_seconds,

@@ -108,6 +108,10 @@ class Service:
     def counts(self) -> dict[str, int]:
         return self.live.counts | {"waiting": len(self.live.waiting)}
 
+    def classes(self) -> list[Any]:
+        """They are read with no lock, so that they can be had while the model is busy."""
+        return [label for label in self.live.task.model.coding.labels if label is not None]
+
     def figures(self) -> dict[str, float | None]:
         """How well the answers since the start have matched their labels."""
         with self.live.lock:
@@ -176,7 +180,7 @@ class Service:
     def forget(self, body: Body) -> list[Fields]:
         steps = [Step("forget", record.x, None, record.id) for record in body.records]
         for position, step in enumerate(steps):
-            with _blaming(body, position), self._using:
+            with _blaming(body, position):
                 self.live.check_forgettable(step)
         results = self._mend(steps)
         self._secure(checkpoint=True)  # Until then, the file still holds the examples.
@@ -191,7 +195,7 @@ class Service:
                 raise InputError(f'expected an object such as {{"old": "new"}}, not {brief(names)}')
             self._mend([Step("relabel", y=self.live.task.changes(names))])
         self._secure()
-        return {"classes": list(self.live.task.model.classes)}
+        return {"classes": self.classes()}
 
     def _mend(self, steps: list[Step]) -> list[Result]:
         """The stand-in goes at the end, since it has what these steps take out."""

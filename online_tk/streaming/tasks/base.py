@@ -6,7 +6,6 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from online_tk.features.identity import Identity
 from online_tk.learners.base import Learner
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt
@@ -97,19 +96,8 @@ class Task(abc.ABC):
     def keeps_text(self) -> bool:
         return bool(getattr(self.model, "keep_text", True))
 
-    def recall(self, x: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """What the model still holds of the examples that have this id or text."""
-        return self.model.recall(x) if isinstance(self.model, Learner) else []
-
-    def erase(
-        self, x: Mapping[str, Any], others: Sequence[Identity], kept: Sequence[Any]
-    ) -> tuple[list[Identity], bool]:
-        """Give the identities of what went, and whether its effect was taken back."""
-        if not isinstance(self.model, Learner):
-            return [], bool(self.model.forget(x))
-        found = [own for named in [x, *others] if (own := self.model.erase(named)).identities]
-        identities = [identity for own in found for identity in own.identities]
-        return identities, bool(found) and all(own.taken_back for own in found)
+    def class_counts(self) -> dict[Any, float]:
+        return self.model.summary().classes if isinstance(self.model, Learner) else {}
 
     def changes(self, names: Mapping[str, Any]) -> dict[Any, Any]:
         """For `relabel`: the new label of each class, both of which are named as text."""

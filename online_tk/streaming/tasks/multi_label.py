@@ -34,10 +34,6 @@ class MultiLabel(Task):
     def check_room(self, ys: Sequence[Any]) -> None:
         check_class_limit(self.model, (label for y in ys for label in y))
 
-    @property
-    def can_correct(self) -> bool:
-        return False
-
     def fields(self, prediction: Prediction) -> Fields:
         return {
             "labels": _applying(prediction.label),
