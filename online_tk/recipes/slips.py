@@ -22,7 +22,7 @@ _LOOK_ALIKES = 3
 def slips(job: Job, training: Training) -> Iterator[str]:
     """Those of a training that has come to its end."""
     yield from blindness(job.model)
-    if job.recipe.shuffle is None and not training.is_shuffled and training.order.is_sorted:
+    if training.was_left_sorted:
         yield (
             "the examples came one class after another, which flatters the stream figures and "
             "favours the last class: name a file in place of the pipe, or give --shuffle"

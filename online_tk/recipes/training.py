@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import logging
 import os
 import random
@@ -68,23 +69,25 @@ class Training:
     """One run of `learn`. If it is stopped, the model is whole, and has learned what `tally` says.
 
     `on_sorted` is called if the examples are found to be sorted by class, before they are shuffled.
-    `order` is that in which the first pass met their labels.
+    `was_left_sorted` tells of a sorted pipe that was too long for that.
     """
 
     def __init__(
         self, job: Job, rejects: Rejects, progress: Progress, on_sorted: Callable[[], None]
     ) -> None:
         self.tally = job.task.tally()
-        self.order = Order()
         self.is_batch = bool(job.recipe.batch) or job.recipe.learner == "cutting-plane"
-        self.is_shuffled = False
+        self.was_left_sorted = False
         self.seconds = 0.0
+        self._is_shuffled = bool(job.recipe.shuffle)
         self._job = job
         self._recipe = job.recipe
         self._rejects = rejects
         self._progress = progress
         self._on_sorted = on_sorted
         self._epochs = job.recipe.epochs or 1
+        self._has_order = job.task.needs_labels and not isinstance(job.task, Ranking)
+        self._kept: list[tuple[Any, Any]] = []  # For further passes.
         self._check()
 
     def _check(self) -> None:
@@ -122,11 +125,12 @@ class Training:
             job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
         files = job.files(paths)
         can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)
-        is_sorted = folders.is_by_class(files) or (can_reread and self._survey(files))
-        self.is_shuffled = bool(recipe.shuffle)
+        is_sorted = folders.is_by_class(files) or (
+            can_reread and self._has_order and self._survey(files)
+        )
         if is_sorted and recipe.shuffle is None and not self.is_batch:
             self._on_sorted()
-            self.is_shuffled = True
+            self._is_shuffled = True
         if recipe.scheduler:
             self._on_cluster(paths, resumed)
             return
@@ -134,8 +138,14 @@ class Training:
             stream = self._stream(files, held_out, mixed)
             if self.is_batch:
                 self._solve(stream, resumed)
+                return
+            if can_reread:
+                self._first_pass(passes.read_ahead(job.model, stream), stop)
+            elif recipe.shuffle is None and self._has_order:
+                self._from_pipe(stream, mixed, stop)
             else:
-                self._passes(passes.read_ahead(job.model, stream) if can_reread else stream, stop)
+                self._first_pass(stream, stop)
+        self._further_passes(stop)
 
     def _survey(self, files: Sequence[folders.File]) -> bool:
         """Read the files for their labels alone, and tell whether they are sorted by class.
@@ -143,8 +153,6 @@ class Training:
         Their faults are left for the real reading.
         """
         job = self._job
-        if not job.task.needs_labels or isinstance(job.task, Ranking):
-            return False
         order = Order()
         kinds = set()
         with self._progress("reading", None) as update, _muted(), contextlib.suppress(InputError):
@@ -161,12 +169,12 @@ class Training:
         self, files: list[folders.File], held_out: Spool[Example], mixed: Spool[Example]
     ) -> Iterator[Example]:
         by_file = all(map(folders.is_one_example, files))  # Then only their names are shuffled.
-        if self.is_shuffled and by_file:
+        if self._is_shuffled and by_file:
             random.Random(self._recipe.seed).shuffle(files)
         stream = self._job.examples(files, self._rejects)
         if self._recipe.holdout:
             stream = self._holding_out(stream, self._recipe.holdout, held_out)
-        if by_file or not self.is_shuffled:
+        if by_file or not self._is_shuffled:
             return stream
         with self._progress("shuffling", None) as update:
             for example in stream:
@@ -192,27 +200,51 @@ class Training:
             job.extra["doubt"] = doubt.state()
         return results
 
-    def _passes(self, stream: Iterable[Example], stop: Stop) -> None:
-        job, model = self._job, self._job.model
-        kept = []
+    def _first_pass(
+        self, stream: Iterable[Example], stop: Stop, note: Callable[[Example], None] | None = None
+    ) -> None:
+        job = self._job
         live = LiveModel(job.task, job.extra, window=None)
-        learned = passes.learn(live, stream, self.tally, self._rejects, stop)
         with self._progress("learning", self.tally) as update:
             try:
-                for example in learned:
-                    self.order.add(example.y)
+                for example in passes.learn(live, stream, self.tally, self._rejects, stop):
+                    if note is not None:
+                        note(example)
                     if self._epochs > 1:
-                        kept.append((model.reader.example(example.x), example.y))
+                        self._kept.append((job.model.reader.example(example.x), example.y))
                     update(example.done)
             finally:
                 if self._epochs == 1:  # How the answers fared is saved, for a later --precision.
                     live.store(job.extra)
+
+    def _from_pipe(self, stream: Iterable[Example], mixed: Spool[Example], stop: Stop) -> None:
+        """A pipe may never end, so learn it as it comes. If it proves sorted, start again."""
+        job = self._job
+        model, extra = copy.deepcopy((job.model, job.extra))
+        order = Order()
+
+        def note(example: Example) -> None:
+            order.add(example.y)
+            if mixed.is_in_memory:
+                mixed.add(example)
+
+        self._first_pass(stream, stop, note)
+        self.was_left_sorted = order.is_sorted and not mixed.is_in_memory
+        if order.is_sorted and mixed.is_in_memory:
+            self._on_sorted()
+            model.prepare = job.model.prepare  # The first example has settled it.
+            with stop:
+                job.model, job.extra = model, extra
+                self.tally, self._kept = job.task.tally(), []
+            self._first_pass(_counted_off(mixed), stop)
+
+    def _further_passes(self, stop: Stop) -> None:
         for epoch in range(2, self._epochs + 1):
             with self._progress(f"pass {epoch} of {self._epochs}", None) as update:
-                for number, (prepared, y) in enumerate(kept):
+                for number, (prepared, y) in enumerate(self._kept):
                     with stop:
-                        model.learn_example(prepared, y, again=True)
-                    update(number / len(kept))
+                        self._job.model.learn_example(prepared, y, again=True)
+                    update(number / len(self._kept))
 
     def _solve(self, stream: Iterable[Example], resumed: bool) -> None:
         model, recipe = self._job.model, self._recipe
@@ -258,13 +290,13 @@ class Training:
             if not (workers := len(client.nthreads())):
                 raise InputError(f"the scheduler at {recipe.scheduler} has no workers")
             # Files are split if workers would be idle, or if each worker needs some of every file.
-            step = workers if self.is_shuffled else max(1, workers // len(paths))
+            step = workers if self._is_shuffled else max(1, workers // len(paths))
             parts = self._partitions(paths, step)
             counts = survey(client, parts, self._rejects)
             parts = [part for part, count in zip(parts, counts, strict=True) if count]
             if not parts:
                 return
-            if self.is_shuffled:
+            if self._is_shuffled:
                 shares = ([part for part in parts if part.first == i] for i in range(step))
                 parts = [_Mixed(share, recipe.seed) for share in shares if share]
             if self.is_batch:

@@ -164,12 +164,17 @@ class Spool(Generic[T]):
     def __len__(self) -> int:
         return self._length
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether one more item can be added with no use of the disk."""
+        return self._file is None and self._size < MEMORY
+
     def add(self, item: T) -> None:
+        if self._size >= MEMORY:
+            self._write()
         self._held.append(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
         self._size += len(self._held[-1])
         self._length += 1
-        if self._size >= MEMORY:
-            self._write()
 
     def _take(self) -> list[bytes]:
         held, self._held, self._size = self._held, [], 0

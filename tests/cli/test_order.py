@@ -144,12 +144,27 @@ def test_a_sorted_file_is_learned_as_if_it_had_been_shuffled(cli, rows):
     assert tk.load("m").decision_one("w25 w31") == tk.load("expected").decision_one("w25 w31")
 
 
-def test_a_pipe_is_learned_as_it_comes_unless_asked(cli, rows):
+def test_a_sorted_pipe_is_learned_again_unless_it_is_too_long(cli, rows, monkeypatch):
     text = Path("sorted.csv").read_text()
+    for name in ("file", "pipe"):
+        cli("learn", "-", "--model", name, *TABLE, stdin="label,text\ntopic1,w1\n")
+    expected = cli("learn", "sorted.csv", "--model", "file", "--resume", *TABLE)
+    piped = cli("learn", "-", "--model", "pipe", "--resume", *TABLE, stdin=text)
+    assert (piped.err, piped.json["classes"]) == (expected.err, expected.json["classes"])
+    assert Path("pipe").read_bytes() == Path("file").read_bytes()
+    monkeypatch.setattr(order, "MEMORY", 3000)
     assert "give --shuffle" in cli("learn", "-", *TABLE, stdin=text).err
-    shuffled = cli("learn", "-", "--shuffle", *TABLE, stdin=text)
-    assert shuffled.err == ""
-    assert shuffled.json["accuracy"] == cli("learn", "sorted.csv", *TABLE).json["accuracy"]
+    assert cli("learn", "-", "--shuffle", *TABLE, stdin=text).err == ""
+
+
+def test_a_sorted_pipe_keeps_the_preparation_that_its_first_example_needs(cli):
+    parses = "".join(
+        Path(f"streams/{name}.conll").read_text().replace("\n\n1\t", f"\n\n# label = {name}\n1\t")
+        for name in ("person", "place")
+    )
+    words = ("--kernel", "sst", "--on", "lct", "--format", "conllu", "--bad-records", "skip")
+    assert "in order of class" in cli("learn", "-", *words, "--model", "m", stdin=parses).err
+    assert set(cli("predict", "streams/place.conll", "--model", "m").lines) == {"place"}
 
 
 def test_looking_at_the_order_repeats_no_message_and_no_reject(cli, rows):

@@ -64,7 +64,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--shuffle",
         action=argparse.BooleanOptionalAction,
-        help="learn in a random order (default: if the files are sorted by class)",
+        help="learn in a random order (default: if the examples are sorted by class)",
     )
     add(
         "--holdout",
@@ -112,12 +112,12 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
     if args.model is not None:
         job.try_save(args.model)
 
-    stream = training.tally
     stop = Stop(interrupts=True)
     holdout = None
     with stop.on_signals():
         with contextlib.suppress(Stopped):
             holdout = training.learn(args.files, stop, resumed=args.resume)
+        stream = training.tally
         if not stream.examples:
             terminal.say_skipped(rejects)
             if stop.is_asked:

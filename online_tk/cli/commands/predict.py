@@ -118,8 +118,8 @@ def _evaluate(
         print(terminal.json_line(tally.values() | sure | {"skipped": rejects.count}))
     else:
         summary.show_classes(tally)
-        sure = {"sure": summary.figures(coverage.sure_figures())} if doubt else {}
-        summary.show({"test": summary.test_line(tally)} | sure)
+        lines = {"sure": summary.figures(coverage.sure_figures())} if doubt else {}
+        summary.show({"test": summary.test_line(tally)} | lines)
 
 
 def _predict(
