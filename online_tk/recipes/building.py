@@ -13,7 +13,6 @@ from online_tk.features.sentence_vectors import SentenceVectors
 from online_tk.io.reading import read
 from online_tk.kernels import WordNet, WordVectors
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.kernels.forest import Forest
 from online_tk.learners.kernel_learner import default_kernel
@@ -84,19 +83,6 @@ def _chosen(recipe: Recipe) -> tuple[str, Any]:
     elif name == "multilabel" and suits(learners.MultiLabelTableSVM):
         return name, learners.MultiLabelTableSVM
     return name, LEARNERS[name]
-
-
-def name_of(model: Any) -> str:
-    """What `--learner` calls a model, or else the name of its class."""
-    kind = learners.MultiLabelSVM if isinstance(model, learners.MultiLabelTableSVM) else type(model)
-    return next((name for name in LEARNERS if LEARNERS[name] is kind), kind.__name__)
-
-
-def kernel_name(model: Any) -> str:
-    """The expression for a model's kernel, or for that of its member with supports."""
-    if model.reader.reads_content and model.machine is None:
-        return "blend" if hasattr(model, "members") else kernel_text(HashedCosine())
-    return kernel_text(model.summary().kernel)
 
 
 def learner_arguments(recipe: Recipe) -> dict[str, Any]:

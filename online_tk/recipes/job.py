@@ -24,11 +24,11 @@ from online_tk.recipes.recipe import Recipe
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
 from online_tk.streaming.doubt import Doubt
-from online_tk.streaming.examples import Example, labelled
+from online_tk.streaming.examples import Example, candidates, labelled
 from online_tk.streaming.live import LiveModel
 from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Classification, MultiLabel, Task, task_of
+from online_tk.streaming.tasks import Classification, MultiLabel, Ranking, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View
 from online_tk.trees.sources.documents import changed
 from online_tk.utils.errors import InputError, brief
@@ -163,7 +163,7 @@ class Job(Observer):
             chosen["label_from"] = None
         if not self._is_new and not self._viewing():
             chosen["view"] = self._view()
-        known = [*getattr(self.model, "classes", ()), *(self.recipe.labels or ())]
+        known = [*self.model.summary().classes, *(self.recipe.labels or ())]
         return self.recipe.options(
             documents=self._documents,
             labelled=labelled,
@@ -194,6 +194,17 @@ class Job(Observer):
     def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
         """The labelled examples of these files, or a ranker's groups."""
         return labelled(self.task, self.batches(paths), rejects, self.recipe.group)
+
+    def questions(self, paths: Sequence[str]) -> Iterator[Batch]:
+        """The records of these files, to be answered. A ranker's have their group as their id."""
+        is_ranker = isinstance(self.task, Ranking)
+        for batch in self.batches(paths, labelled=False):
+            needed = self._asked.group is not None
+            yield (
+                candidates(self.model, batch, self.recipe.group, needed=needed)
+                if is_ranker
+                else batch
+            )
 
     # Saving.
 
@@ -255,7 +266,8 @@ def _shown(value: Any) -> str:
 
 def _kernel_of(model: Any) -> Kernel | None:
     """The kernel, if it is what says which fields the model reads."""
-    return None if model.reader.reads_content else model.summary().kernel
+    summary = model.summary()
+    return None if summary.reads_content else summary.kernel
 
 
 def _check_all_are_read(kernel: Kernel, x: Mapping[str, Any], group: str | None) -> None:

@@ -12,6 +12,7 @@ from online_tk.kernels import Superconcepts, WordVectors
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.expression import kernel_text, parse_kernel
 from online_tk.recipes import building
+from online_tk.recipes.describing import name_of
 from online_tk.recipes.preparing import step_of
 from online_tk.recipes.recipe import DOCUMENT, KERNEL, LABEL_MEANING, VIEW, Recipe, flag
 from online_tk.trees import Clean, DocumentParser, SpacyParser, View
@@ -40,7 +41,8 @@ def contradictions(
 
 def _fixed(model: Any, kernel: Kernel | None) -> dict[str, Any]:
     """What all that a model has learned depends on, under the names of a recipe's fields."""
-    has: dict[str, Any] = {"learner": building.name_of(model), **dict.fromkeys(KERNEL)}
+    summary = model.summary()
+    has: dict[str, Any] = {"learner": name_of(summary), **dict.fromkeys(KERNEL)}
     if kernel is not None:
         has |= {"kernel": kernel, "on": building.fields_of(kernel)}
     for similarity in building.similarities_of(kernel):
@@ -57,7 +59,7 @@ def _fixed(model: Any, kernel: Kernel | None) -> dict[str, Any]:
     encoder = getattr(step_of(steps, SentenceVectors) or model, "encoder", None)
     has["encoder_weights"] = getattr(encoder, "weights", None)
     viewing = step_of(steps, (SpacyParser, View))
-    if model.summary().seen or viewing is not None:
+    if summary.seen or viewing is not None:
         has |= dict.fromkeys([*VIEW, "clean", "lowercase", "blank_inner"])
     view = as_view(viewing.view) if isinstance(viewing, SpacyParser) else viewing
     if isinstance(view, View):
@@ -71,7 +73,7 @@ def _fixed(model: Any, kernel: Kernel | None) -> dict[str, Any]:
         has |= {name: value for name, value in own.items() if value is not None}
 
     for name, value in model.arguments().items():
-        if name not in model._mutable_attributes and name not in ("kernel", "encoder"):
+        if name in model.FIXED - {"kernel", "encoder"}:
             has[name] = value
     return has
 
@@ -116,7 +118,7 @@ def change_arguments(model: Any, asked: Mapping[str, Any]) -> None:
     for name in asked:
         if name not in has:
             raise InputError(
-                f"{flag(name)} does not apply to the learner {building.name_of(model)}"
+                f"{flag(name)} does not apply to the learner {name_of(model.summary())}"
             )
     changes = {name: value for name, value in asked.items() if not _is_same(value, has[name])}
     if "budget_unit" in changes:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from online_tk.recipes.building import kernel_name
+from online_tk.learners.base import Summary
+from online_tk.recipes.describing import outline
 from online_tk.recipes.job import Job
 from online_tk.recipes.training import Training
 from online_tk.streaming.labels import BOOLEANS
-from online_tk.streaming.tasks import Classification, Ranking
 from online_tk.streaming.tasks.base import Tally
 from online_tk.streaming.tasks.classification import ClassTally
 from online_tk.utils.errors import brief
@@ -21,25 +21,26 @@ _LOOK_ALIKES = 3
 
 def slips(job: Job, training: Training) -> Iterator[str]:
     """Those of a training that has come to its end."""
-    yield from blindness(job.model)
+    summary = job.model.summary()
+    yield from blindness(summary)
     if training.was_left_sorted:
         yield (
             "the examples came one class after another, which flatters the stream figures and "
             "favours the last class: name a file in place of the pipe, or give --shuffle"
         )
-    if isinstance(job.task, Ranking) and not training.tally.figures()["groups"]:
+    if summary.task == "ranking" and not training.tally.figures()["groups"]:
         yield "no group has both relevant and other candidates; a group's must be neighbours"
-    if isinstance(job.task, Classification):
-        seen = [label for label, n in job.model.summary().classes.items() if n]
+    if summary.task == "classification":
+        seen = [label for label, n in summary.classes.items() if n]
         yield from _missing_classes(job, seen)
         yield from islice(_look_alikes(seen), _LOOK_ALIKES)
 
 
-def blindness(model: Any) -> Iterator[str]:
+def blindness(summary: Summary) -> Iterator[str]:
     """For a model that has had examples. One that its kernel can see would have been kept."""
-    if hasattr(model, "support") and not len(model.support):
+    if summary.supports == 0 and not summary.reads_content:
         yield (
-            f"the model has no supports: the kernel {kernel_name(model)} "
+            f"the model has no supports: the kernel {outline(summary)['kernel']} "
             "may see nothing in these examples. For raw text, leave out --kernel"
         )
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from online_tk.io import folders
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.kernel_learner import KernelClassifier
-from online_tk.recipes.building import name_of
+from online_tk.recipes.describing import name_of
 from online_tk.recipes.job import Job
 from online_tk.streaming import passes
 from online_tk.streaming.doubt import Doubt
@@ -76,9 +76,10 @@ class Training:
         self, job: Job, rejects: Rejects, progress: Progress, on_sorted: Callable[[], None]
     ) -> None:
         self.tally = job.task.tally()
-        self.is_batch = bool(job.recipe.batch) or job.recipe.learner == "cutting-plane"
+        self._is_batch = bool(job.recipe.batch) or job.recipe.learner == "cutting-plane"
         self.was_left_sorted = False
         self.seconds = 0.0
+        self.convergence: dict[str, Any] | None = None  # Of a batch.
         self._is_shuffled = bool(job.recipe.shuffle)
         self._job = job
         self._recipe = job.recipe
@@ -92,7 +93,7 @@ class Training:
 
     def _check(self) -> None:
         recipe, model = self._recipe, self._job.model
-        unsuited = f"does not apply to the learner {name_of(model)}"
+        unsuited = f"does not apply to the learner {name_of(model.summary())}"
         if recipe.learner == "cutting-plane" and recipe.epochs is not None:
             raise InputError("--epochs does not apply to cutting-plane: try --max-planes")
         if recipe.group is not None and not isinstance(self._job.task, Ranking):
@@ -100,11 +101,11 @@ class Training:
         flag = "--scheduler" if recipe.scheduler else "--epochs" if self._epochs > 1 else None
         if flag and not isinstance(model, (KernelClassifier, TableSVM, Blend, Classifier)):
             raise InputError(f"{flag} {unsuited}")
-        if self.is_batch and not hasattr(model, "fit"):
+        if self._is_batch and not hasattr(model, "fit"):
             raise InputError(f"--batch {unsuited}")
         if recipe.holdout is not None and (recipe.scheduler or not 0 < recipe.holdout < 1):
             raise InputError("--holdout needs a share between 0 and 1, and no --scheduler")
-        if recipe.tolerance is not None and not self.is_batch:
+        if recipe.tolerance is not None and not self._is_batch:
             raise InputError("--tolerance needs --batch")
 
     def learn(self, paths: Sequence[str], stop: Stop, *, resumed: bool) -> Results | None:
@@ -115,20 +116,22 @@ class Training:
                 self._learn(paths, stop, held_out, resumed)
             finally:
                 self.seconds = time.perf_counter() - started
+            if self._is_batch:
+                self.convergence = getattr(self._job.model, "convergence", None)
             return self._judge(held_out) if self._recipe.holdout and self.tally.examples else None
 
     def _learn(
         self, paths: Sequence[str], stop: Stop, held_out: Spool[Example], resumed: bool
     ) -> None:
         job, recipe = self._job, self._recipe
-        if recipe.scheduler or self.is_batch or self._epochs > 1:
+        if recipe.scheduler or self._is_batch or self._epochs > 1:
             job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
         files = job.files(paths)
         can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)
         is_sorted = folders.is_by_class(files) or (
             can_reread and self._has_order and self._survey(files)
         )
-        if is_sorted and recipe.shuffle is None and not self.is_batch:
+        if is_sorted and recipe.shuffle is None and not self._is_batch:
             self._on_sorted()
             self._is_shuffled = True
         if recipe.scheduler:
@@ -136,7 +139,7 @@ class Training:
             return
         with Spool[Example](recipe.seed) as mixed:
             stream = self._stream(files, held_out, mixed)
-            if self.is_batch:
+            if self._is_batch:
                 self._solve(stream, resumed)
                 return
             if can_reread:
@@ -272,7 +275,7 @@ class Training:
         from online_tk.dask.files import survey
 
         job, recipe = self._job, self._recipe
-        if self.is_batch and (resumed or not isinstance(job.model, CuttingPlaneSVM)):
+        if self._is_batch and (resumed or not isinstance(job.model, CuttingPlaneSVM)):
             raise InputError(
                 "on a cluster, a batch is solved only by a new --learner cutting-plane"
             )
@@ -299,7 +302,7 @@ class Training:
             if self._is_shuffled:
                 shares = ([part for part in parts if part.first == i] for i in range(step))
                 parts = [_Mixed(share, recipe.seed) for share in shares if share]
-            if self.is_batch:
+            if self._is_batch:
                 job.model = dask.fit(client, job.model, parts, tolerance=recipe.tolerance)
             else:
                 rounds = {} if recipe.epochs is None else {"rounds": recipe.epochs}

@@ -47,7 +47,7 @@ def read_ahead(model: Learner, examples: Iterable[Example]) -> Iterator[Example]
     """
     rest = iter(examples)
     first = list(islice(rest, 1))  # This settles the model's preparation.
-    steps = steps_of(getattr(model, "prepare", None))
+    steps = steps_of(model.prepare)
     if not (model.reader.has_encoder or any(isinstance(step, SpacyParser) for step in steps)):
         yield from first
         yield from rest

@@ -58,6 +58,7 @@ def test_a_flag_that_contradicts_the_model_is_refused(cli, first, then):
         ("", "--no-keep-text", {"keep_text": False}),
         ("", "--drift-detector adwin", {"drift_detector": drift.ADWIN()}),
         ("--drift-detector ddm", "--drift-detector none", {"drift_detector": None}),
+        ("--kernel sst", "--drift-detector auto", {"drift_detector": "auto"}),
         ("--class-weight balanced", "--class-weight none", {"class_weight": None}),
         ("--kernel sst", "-C 0.5 --steps 2", {"C": 0.5, "steps": 2}),
     ],
@@ -101,6 +102,24 @@ def test_each_drift_detector_is_saved_and_resumed(cli, name):
         words = ("learn", "-", "--drift-detector", name, "--model", "m", *more)
         assert cli(*words, stdin=TWO).status == 0
     assert type(tk.load("m").drift_detector).__name__ == DETECTORS[name][1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "detector"), [("", "auto"), ("--kernel sst", None), ("--drift-detector none", None)]
+)
+def test_a_learner_keeps_its_own_detector_unless_asked(cli, flags, detector):
+    cli("learn", "-", "--model", "m", *flags.split(), stdin=TWO)
+    assert cli("learn", "-", *RESUME, stdin=TWO).status == 0
+    assert tk.load("m").drift_detector == detector
+
+
+def test_no_keep_text_takes_the_earlier_texts_out_of_the_file(cli):
+    feed = '{"id": 1, "text": "my name is Quillfeather", "label": "a"}\n'
+    cli("run", "-", "--model", "m", stdin=feed)
+    assert b"Quillfeather" in Path("m").read_bytes()
+    more = "label,text\nb,other words\n"
+    assert cli("learn", "-", *RESUME, "--no-keep-text", "--epochs", 2, stdin=more).status == 0
+    assert b"uillfeather" not in Path("m").read_bytes()
 
 
 def test_a_model_from_python_is_held_to_its_parts_and_keeps_its_detector(cli):

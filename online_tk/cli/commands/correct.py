@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     count = 0
     with editing(models.recipe_of(args), args.model) as (job, live):
         live.task.require("correct")
-        before = list(getattr(job.model, "classes", ()))
+        before = list(job.model.summary().classes)
         if names_one:
             x = None if args.one_text is None else {"text": args.one_text}
             known = (
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
                 record = record._replace(error=placed(name, record, error))
             if record.error is not None:
                 rejects(record.raw, record.error)
-        new = [label for label in getattr(job.model, "classes", ()) if label not in before]
+        new = [label for label in job.model.summary().classes if label not in before]
     terminal.say_skipped(rejects)
     for label in new:
         terminal.say(f"{brief(label)} is a new class")

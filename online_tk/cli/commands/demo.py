@@ -107,9 +107,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def new_model(budget: int) -> Classifier:
-    from river.drift import ADWIN
-
-    return Classifier(budget=budget, drift_detector=ADWIN())
+    return Classifier(budget=budget)
 
 
 def stream(drift_every: int | None, seed: int) -> Iterable[Any]:

@@ -25,9 +25,7 @@ from online_tk.fragments.explanation import explanation_blocks
 from online_tk.fragments.values import explanation_values
 from online_tk.io.records import Record
 from online_tk.recipes.job import Job
-from online_tk.streaming import examples
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Ranking
 from online_tk.utils.errors import InputError
 
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
@@ -91,9 +89,7 @@ def run(args: argparse.Namespace) -> None:
 def _explained(
     job: Job, paths: list[str], label: Any, n: int, rejects: Rejects
 ) -> Iterator[_Explained]:
-    for batch in job.batches(paths, labelled=False):
-        if isinstance(job.task, Ranking):
-            batch = examples.candidates(job.model, batch, job.recipe.group, needed=False)
+    for batch in job.questions(paths):
         for record in batch.records:
             why = None
             if record.x is not None:

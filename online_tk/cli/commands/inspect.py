@@ -30,11 +30,7 @@ from online_tk.fragments.display import (
     number,
     spelled,
 )
-from online_tk.fragments.factors import has_fragments
-from online_tk.kernels.expression import kernel_text
-from online_tk.kernels.views import trees_in
-from online_tk.learners import FragmentClassifier
-from online_tk.recipes.building import kernel_name, name_of
+from online_tk.recipes.describing import description
 from online_tk.recipes.job import Job
 from online_tk.recipes.recipe import flag
 from online_tk.trees.drawing.dag import MAX_TREES
@@ -71,20 +67,9 @@ def run(args: argparse.Namespace) -> None:
     path = args.model if args.file is None else args.file
     page.check_page(args, [path])
     job = Job.load(models.recipe_of(args), path)
-    model = job.model
     top = _TOP if args.top is None else args.top
-    label = summary.label_named(model, args.label)
-    values = {
-        "learner": name_of(model),
-        "kernel": kernel_name(model),
-        "settings": _settings(model),
-        "examples": model.summary().seen,
-        "drift_alarms": getattr(model, "drift_alarms", 0),
-        **_sizes(model),
-        "file_bytes": os.path.getsize(path),
-        "classes": _classes(model),
-        "top_fragments": _top_fragments(model, label, top),
-    }
+    label = summary.label_named(job.model, args.label)
+    values = description(job.model, label, top) | {"file_bytes": os.path.getsize(path)}
     if args.json:
         print(terminal.json_line(values))
     elif args.html:
@@ -103,82 +88,9 @@ def _next_words(path: str, values: dict[str, Any], has_shown_weights: bool) -> l
     return ["explain", "FILE", "--model", path, "--first", "3"]
 
 
-def _settings(model: Any) -> dict[str, Any]:
-    plain = (type(None), bool, int, float, str, dict)
-    return {
-        name: value if isinstance(value, plain) else " ".join(repr(value).split())
-        for name, value in model.arguments().items()
-        if name not in ("kernel", "fragments")
-    }
-
-
-def _sizes(model: Any) -> dict[str, Any]:
-    if isinstance(model, FragmentClassifier):
-        return {
-            "fragments": sum(map(len, model.features.space.fragments)),
-            "memory_bytes": model.nbytes,
-        }
-    blended = {"weights": model.weights} if hasattr(model, "weights") else {}
-    if (member := model.machine) is None:
-        return blended | {"memory_bytes": model.summary().nbytes}
-    support = model.support
-    tree_nodes = sum(map(len, trees_in(tuple(member.supports.views))))
-    return blended | {
-        "supports": len(support),
-        "tree_nodes": tree_nodes,
-        "dag_nodes": support.n_nodes,
-        "compaction": tree_nodes / support.n_nodes if support.n_nodes else None,
-        "memory_bytes": model.summary().nbytes,
-    }
-
-
-def _classes(model: Any) -> list[dict[str, Any]]:
-    rows = []
-    for output, label in enumerate(getattr(model, "classes", [])):
-        rows.append({"label": label, "examples": model.summary().classes[label]})
-        if member := model.machine:
-            rows[-1]["supports"] = int((member.supports.used.owners == output).sum())
-    return rows
-
-
-def _top_fragments(model: Any, only: Any, n: int) -> list[dict[str, Any]] | None:
-    """An entry for each label and each term that has fragments; None if no term has."""
-    if model.reader.reads_content:
-        return _top_features(model, only, n) if hasattr(model, "top_fragments") else None
-    summands = model.summary().kernel.summands()
-    terms = [position for position, (_, kernel) in enumerate(summands) if has_fragments(kernel)]
-    if not terms:
-        return None
-    entries = []
-    for label in model.coding.labels if only is None else [only]:
-        for term in terms:
-            entry = {"label": label, "term": term, "kernel": kernel_text(summands[term][1])}
-            for side, sign in (("for", 1.0), ("against", -1.0)):
-                pairs = model.top_fragments(label, n, against=sign < 0, term=term)
-                entry[side] = _fragment_values([p for p in pairs if sign * p[1] > 0])
-            entries.append(entry)
-    return entries
-
-
-def _fragment_values(pairs: list[tuple[Any, float]]) -> list[dict[str, Any]]:
-    return [{"fragment": str(fragment), "weight": weight} for fragment, weight in pairs]
-
-
-def _top_features(model: Any, only: Any, n: int) -> list[dict[str, Any]]:
-    """The same for a table."""
-    entries = []
-    for label in model.coding.labels if only is None else [only]:
-        entry = {"label": label, "term": 0, "kernel": kernel_name(model)}
-        for side in ("for", "against"):
-            pairs = model.top_fragments(label, n, against=side == "against")
-            entry[side] = _fragment_values(pairs)
-        entries.append(entry)
-    return entries
-
-
 def _blocks(job: Job, values: dict[str, Any], *, weights: bool) -> Iterator[Block]:
     model = job.model
-    yield Rows(["model", summary.described(model)], list(_facts(job, values)), 0)
+    yield Rows(["model", summary.described(model.summary())], list(_facts(job, values)), 0)
     entries = values["top_fragments"] or []
     if values["classes"]:
         speaking = {} if weights else _speaking(entries)
@@ -197,9 +109,9 @@ def _blocks(job: Job, values: dict[str, Any], *, weights: bool) -> Iterator[Bloc
         for side in sides:
             rows = [[number(pair["weight"]), _spelled(pair)] for pair in entry[side]]
             yield Rows(["weight", side], rows)
-    if (member := model.machine) and values["dag_nodes"] and values["supports"] <= MAX_TREES:
+    if values["dag_nodes"] and values["supports"] <= MAX_TREES:
         yield Heading("The trees that it keeps, with each shared part stored once")
-        yield Dag(*named_trees(member.supports))
+        yield Dag(*named_trees(model.machine.supports))
 
 
 def _facts(job: Job, values: dict[str, Any]) -> Iterator[list[str]]:

@@ -20,6 +20,7 @@ from online_tk.cli.display import summary, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
 from online_tk.cli.options import values as flags
+from online_tk.recipes.describing import outline
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels, slips
 from online_tk.recipes.training import Results, Training, evaluate
@@ -143,8 +144,11 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
         terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
     else:
         terminal.warn(slips(job, training))
-    solved = getattr(job.model, "convergence", None) if training.is_batch else None
-    more = {"seconds": training.seconds, "skipped": rejects.count, "convergence": solved}
+    more = {
+        "seconds": training.seconds,
+        "skipped": rejects.count,
+        "convergence": training.convergence,
+    }
     if args.json:
         _print_json(
             job, stream, holdout, test, more | {"model": args.model, "stopped": bool(status)}
@@ -202,7 +206,7 @@ def _print_json(
     job: Job, stream: Tally, holdout: Results | None, test: Tally | None, more: dict[str, Any]
 ) -> None:
     values = {"accuracy": None, "test_accuracy": None} | stream.values()
-    values |= summary.model_values(job.model) | (test or job.task.tally()).values("test_")
+    values |= outline(job.model.summary()) | (test or job.task.tally()).values("test_")
     if holdout is not None:
         values |= holdout.tally.values("holdout_")
         values["holdout_coverage"] = holdout.coverage.curve()
@@ -235,7 +239,7 @@ def _print_text(
     if test is not None:
         lines["test"] = summary.test_line(test)
     saved = "not saved" if args.model is None else f"saved in {args.model}"
-    lines["model"] = f"{summary.described(job.model)}; {saved}"
+    lines["model"] = f"{summary.described(job.model.summary())}; {saved}"
     summary.show(lines | {"next": summary.command(_next_words(args))})
 
 

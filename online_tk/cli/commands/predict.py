@@ -27,11 +27,11 @@ from online_tk.io.writing import opened
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels
 from online_tk.recipes.training import evaluate
-from online_tk.streaming import examples, passes
+from online_tk.streaming import passes
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.passes import Answered
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks import Ranking, Task
+from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Fields
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
@@ -91,7 +91,7 @@ def run(args: argparse.Namespace) -> None:
     inputs.check_output(args, [*paths, args.model] if args.output != "-" else [])
     rejects = inputs.rejects_of(args)
     job = Job.load(models.recipe_of(args), args.model)
-    if args.group is not None and not isinstance(job.task, Ranking):
+    if args.group is not None and job.model.summary().task != "ranking":
         raise InputError(f"--group is for a ranker, which {args.model} is not")
     doubt = job.resumed(live.doubt_of(args))
     if args.evaluate:
@@ -126,7 +126,7 @@ def _predict(
     args: argparse.Namespace, job: Job, paths: list[str], rejects: Rejects, doubt: Doubt | None
 ) -> None:
     task = job.task
-    id_name = "group" if isinstance(task, Ranking) else "id"
+    id_name = "group" if job.model.summary().task == "ranking" else "id"
     # The user has not seen the order of a folder's files, or of a file's functions.
     has_ids = any(map(folders.stands_for_many, paths)) or job.splits_files
     batches = _answered(args, job, paths, doubt)
@@ -158,7 +158,6 @@ def _answered(
     args: argparse.Namespace, job: Job, paths: list[str], doubt: Doubt | None
 ) -> Generator[passes.Answered]:
     task = job.task
-    group = job.recipe.group
     count = 0
 
     def describe() -> str:
@@ -166,9 +165,7 @@ def _answered(
 
     # A bar would be in the way of answers on the screen, and of a program further up a pipe.
     with progress("predicting", shown="-" not in paths and not sys.stdout.isatty()) as update:
-        for batch in job.batches(paths, labelled=False):
-            if isinstance(task, Ranking):
-                batch = examples.candidates(task.model, batch, group, needed=args.group is not None)
+        for batch in job.questions(paths):
             yield passes.answer(task, batch, args.threads, doubt)
             count += len(batch.records)
             update(batch.done, describe)

@@ -138,12 +138,12 @@ def _write_answers(run: Run, task: Task, dashboard: Dashboard | None) -> None:
 def _summarize(args: argparse.Namespace, job: Job, run: Run, totals: Totals) -> None:
     counts = totals.counts()
     if counts["learned"] and not args.json:
-        terminal.warn(blindness(run.model))
+        terminal.warn(blindness(run.model.summary()))
     figures = totals.tally.figures()
     has_rejects = counts["rejected"] or counts["unmatched"]
     if args.json:
-        support: Any = getattr(run.model, "support", ())
-        sizes = {"supports": len(support), "dag_nodes": getattr(support, "n_nodes", 0)}
+        model = run.model.summary()
+        sizes = {"supports": model.supports or 0, "dag_nodes": model.nodes or 0}
         print(terminal.json_line(counts | figures | sizes), file=sys.stderr)
     elif has_rejects or not args.quiet:
         parts = [_counted(totals)]

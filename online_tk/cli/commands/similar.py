@@ -151,8 +151,6 @@ def _collect(
 
 def _search_model(args: argparse.Namespace, paths: Sequence[str], rejects: Rejects) -> None:
     job = Job.load(models.recipe_of(args), args.model)
-    if not hasattr(job.model, "neighbors_one"):
-        raise InputError(f"the model in {args.model} holds no examples to search: try --against")
 
     def search(x: Any) -> Any:
         return job.model.neighbors_one(x, args.top or _NEIGHBORS)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from online_tk.cli.display.terminal import counted, progress
-from online_tk.recipes.building import kernel_name, name_of
+from online_tk.learners.base import Summary
+from online_tk.recipes.describing import outline
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.monitoring.coverage import Coverage
 from online_tk.streaming.tasks.base import Figures, Tally
@@ -43,25 +44,11 @@ _LEARNERS = {
 }
 
 
-def supports(model: Any) -> int:
-    return len(getattr(model, "support", ()))  # A linearized model has none.
-
-
-def model_values(model: Any) -> dict[str, Any]:
-    return {
-        "learner": name_of(model),
-        "kernel": kernel_name(model),
-        "supports": supports(model),
-        "dag_nodes": model.support.n_nodes if supports(model) else 0,
-        "drift_alarms": getattr(model, "drift_alarms", 0),
-    }
-
-
-def described(model: Any) -> str:
+def described(summary: Summary) -> str:
     """What kind of model it is, in a few words."""
-    values = model_values(model)
+    values = outline(summary)
     words = _LEARNERS.get(values["learner"], f"a {values['learner']}")
-    if not model.reader.reads_content:
+    if not summary.reads_content:
         words += f" with the kernel {values['kernel']}"
         if values["supports"]:
             words += f", which keeps {counted(values['supports'], 'example')} as supports"
@@ -154,7 +141,7 @@ def _show_table(header: list[str], rows: list[list[Any]]) -> None:
 
 def label_named(model: Any, name: str | None) -> Any:
     """The model's label that is written so, whatever its type. None gives None."""
-    labels = getattr(model, "classes", [])
+    labels = list(model.summary().classes)
     label = None if name is None else class_named(labels, name)
     if name is not None and label is None:
         known = f"its labels are {brief(labels)}" if labels else "it has none"

@@ -66,9 +66,10 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "what an example taught counts half after N more (default: never forget)",
     },
     "drift_detector": {
-        "choices": ["none", *DETECTORS],
+        "choices": ["auto", "none", *DETECTORS],
         "metavar": "NAME",
-        "help": f"shed outdated supports when this River detector alarms: {', '.join(DETECTORS)}",
+        "help": "how to notice that labels have changed their meaning: auto, none, or River's "
+        f"{', '.join(DETECTORS)} (default: auto for classifier, table and multilabel; else none)",
     },
     "keep_text": {
         "action": argparse.BooleanOptionalAction,
