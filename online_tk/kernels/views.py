@@ -22,6 +22,21 @@ def trees_in(view: View) -> Iterator[Tree]:
             waiting += reversed(part)
 
 
+def spells(view: View, text: str) -> bool:
+    """Whether a view has a text's characters, or all its words in their order."""
+    if isinstance(view, str):
+        return text.lower() in view.lower()
+    if not isinstance(view, tuple) or not view:
+        return False
+    if all(isinstance(part, str) for part in view):
+        return _letters("".join(view)) == _letters(text)
+    return any(spells(part, text) for part in view)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
 def size_in_bytes(view: View) -> int:
     """About what a view takes, the same in every process."""
     total = 0

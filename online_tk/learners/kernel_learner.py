@@ -16,12 +16,13 @@ from online_tk.engines.machine.budget import Budget
 from online_tk.engines.machine.machine import Machine
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.support_set import SupportView
-from online_tk.features.reader import Reader
+from online_tk.features.reader import Reader, Reading
 from online_tk.fragments import parts
 from online_tk.fragments.space import check_linear
 from online_tk.kernels.algebra import Sum
 from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.tree import PTK
+from online_tk.kernels.views import spells
 from online_tk.learners.base import Learner, Parts, Recipe
 from online_tk.learners.classifier import Weighted
 from online_tk.learners.linear import FragmentClassifier
@@ -75,6 +76,14 @@ class KernelLearner(Learner):
     def _keeps(self, budget: Budget) -> int:
         """How many recent examples are kept: none under a budget that is to bound their sizes."""
         return RECENT if budget.limit is None else min(budget.max_size or 0, RECENT)
+
+    def learn_example(self, reading: Reading, y: Any, w: float = 1.0, again: bool = False) -> None:
+        if not self.keep_text and reading.text and spells(reading.view, reading.text):
+            raise InputError(
+                "with keep_text=False a model keeps no text, but this kernel's supports are the "
+                "words of the text: keep the text, or use a kernel on trees or vectors"
+            )
+        super().learn_example(reading, y, w, again)
 
     @property
     def machine(self) -> Machine:

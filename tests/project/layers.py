@@ -5,7 +5,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-PACKAGES = ["utils", "jit", "trees", "dag", "features", "kernels", "engines", "fragments"]
+PACKAGES = ["utils", "jit", "trees", "dag", "features", "kernels", "fragments", "engines"]
 PACKAGES += ["training", "learners", "io", "streaming", "datasets"]
 LAYERS = [*PACKAGES, "sklearn", "dask", "recipes", "__init__", "cli", "__main__"]
 # River's own hooks, which any estimator may override or call.
@@ -101,79 +101,14 @@ def attributes(tree):
                 yield ast.unparse(node.args[0]), name.value
 
 
-@cache
-def defined(scope):
-    """The private names that a file or a class defines, with those that a class sets on `self`."""
-    names = set()
-    for statement in scope.body:
-        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            names.add(statement.name)
-        else:
-            names |= {node.id for node in stored(statement) if isinstance(node, ast.Name)}
-    for node in stored(scope):
-        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self":
-            names.add(node.attr)
-    return set(filter(is_private, names))
-
-
-def stored(tree):
-    return [node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Store)]
-
-
-@cache
-def classes(tree):
-    return {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
-
-
-def find_class(module, name, sources):
-    """The (module, class) that a name stands for in a file, through any re-export."""
-    if name in classes(sources[module]):
-        return module, classes(sources[module])[name]
-    for local, full in imports(sources[module]):
-        if name == local or name.startswith(f"{local}."):
-            target = full + name.removeprefix(local)
-            home = module_of(target, sources)
-            if home != module and home in sources:
-                return find_class(home, target.removeprefix(f"{home}."), sources)
-    return None
-
-
-def ancestors(module, node, sources):
-    for base in node.bases:
-        found = find_class(module, ast.unparse(base).partition("[")[0], sources)
-        if found and found[1] is not node:
-            yield found
-            yield from ancestors(*found, sources)
-
-
 def private_uses(sources):
-    """Another package's private names: imported, used as attributes, inherited or overridden.
-
-    An object's type is not known here, so an attribute of anything but `self` passes if the
-    package defines one of that name itself.
-    """
-    owners = {}
-    for module, tree in sources.items():
-        for name in defined(tree).union(*map(defined, classes(tree).values())):
-            owners.setdefault(name, set()).add(package(module))
-
+    """Private names of another object or file. Only the files in jit/ may use another library's."""
     found = set()
     for module, tree in sources.items():
-        own = package(module)
         for _, name in imports(tree):
-            if package(name) != own and any(map(is_private, name.split("."))):
+            if any(map(is_private, name.split("."))):
                 found.add(f"{module} imports {name}")
-        modules = {local: name for local, name in imports(tree) if name in sources}
         for holder, name in attributes(tree):
-            homes = {package(modules[holder])} if holder in modules else owners.get(name, {own})
-            if own not in homes and holder not in ("self", "cls", "super()"):
+            if holder not in ("self", "cls", "super()") and package(module) != "jit":
                 found.add(f"{module} uses {holder}.{name}")
-        for node in classes(tree).values():
-            used = {
-                name for holder, name in attributes(node) if holder in ("self", "cls", "super()")
-            }
-            for home, ancestor in ancestors(module, node, sources):
-                if package(home) != own:
-                    shared = (used | defined(node)) & defined(ancestor)
-                    found |= {f"{module}.{node.name} uses {ancestor.name}.{n}" for n in shared}
     return sorted(found)

@@ -1,6 +1,7 @@
-"""The public names and the command's flags, as the lines of public.txt.
+"""The names that docs/reference.md shows, and the command's flags, as the lines of public.txt.
 
-`python -m tests.project.public` adds the lines of new names to that file. It removes none.
+`python -m tests.project.public` writes that file anew. A line that goes from it, other than to gain
+an optional argument or a choice, needs an upgrade step in CHANGELOG.md.
 """
 
 import argparse
@@ -16,7 +17,6 @@ import online_tk
 from online_tk.cli import frame
 from online_tk.engines.machine.support_set import SupportView
 from online_tk.fragments.explanation import SimilarSupport, TermShare, Word
-from online_tk.kernels import Kernel, Similarity
 from online_tk.learners.base import Neighbor
 
 PINNED = Path(__file__).with_name("public.txt")
@@ -28,18 +28,7 @@ RETURNED = {
     "online_tk.fragments.Explanation.terms[]": TermShare,
     "online_tk.fragments.Explanation.words[]": Word,
 }
-# Ordinary methods and attributes that are for the library's own use. No user's page shows them.
-INTERNAL = {
-    online_tk.Doubt: "fields note rescore restore score state verdict",
-    online_tk.Feed: "name opened options",
-    online_tk.Run: "keep_up",
-    online_tk.Tree: "arities labels",
-    online_tk.trees.View: "added fields is_done",
-    Kernel: "arguments check_valid chosen_arguments gram_of is_view new_index operators parts "
-    "raw_index stop_set summands terms view views",
-    Similarity: "among check_valid compare entries identity matrix mean replaced table taxonomy "
-    "units word_index",
-}
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 PROTOCOLS = re.compile(r"__(call|len|iter|contains|enter|exit|r?add|r?mul|truediv|pow)__")
 
 
@@ -65,6 +54,7 @@ def modules():
 def signature(function, skip=0):
     """Annotations are left out: their text differs between versions of Python."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
+    parameters.sort(key=lambda p: (p.kind, p.name if p.kind == p.KEYWORD_ONLY else ""))
     return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
 
 
@@ -90,13 +80,27 @@ def written_in(cls):
     return names
 
 
+def sections():
+    return REFERENCE.read_text(encoding="utf-8").split("\n## ")
+
+
+def linked_rows(text):
+    return [f"online_{path}" for path in re.findall(r"^\| \[`(tk\.[\w.]+)`\]\(", text, re.M)]
+
+
+def shown(owner):
+    """The members that the reference lists in a class's section, or anywhere if it has none."""
+    own = [section for section in sections() if owner in linked_rows(section)] or sections()
+    return set(re.findall(r"`(\w+)[`(]", "".join(own)))
+
+
 def members(owner, cls):
     """Arguments are attributes too. The constructor's line pins those that the class takes."""
     ours = list(filter(is_ours, cls.__mro__))
     arguments = {name for base in ours for name in inspect.signature(base).parameters}
-    internal = {name for base in ours for name in INTERNAL.get(base, "").split()}
-    for name in set().union(*map(written_in, ours)) - internal:
-        if name.startswith("_") and not PROTOCOLS.fullmatch(name):
+    listed = shown(owner)
+    for name in set().union(*map(written_in, ours)):
+        if not (name in listed or PROTOCOLS.fullmatch(name)):
             continue
         member = inspect.getattr_static(cls, name, None)
         if isinstance(member, (classmethod, staticmethod)):
@@ -162,4 +166,4 @@ def pinned():
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | lines())), encoding="utf-8")
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(lines())), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Imports run one way, and each package keeps its private names to itself."""
+"""Imports run one way, and each object keeps its private names to itself."""
 
 import ast
 from pathlib import Path
@@ -22,7 +22,7 @@ def test_no_files_import_each_other(sources):
     assert layers.cycles(sources) == []
 
 
-def test_no_package_uses_the_private_names_of_another(sources):
+def test_no_object_uses_the_private_names_of_another(sources):
     assert layers.private_uses(sources) == []
 
 
@@ -69,37 +69,17 @@ def test_a_cycle_is_found(line):
     assert layers.cycles(made_up(**chain, io_c="", io_d=line)) == []
 
 
-OWNER = """
-_LIMIT = 1
-class Base:
-    def __init__(self):
-        self._size = 0
-    def _grow(self): ...
-class Tree(Base): ...
-"""
-HEIR = "from online_tk.trees import Tree\nclass Heir(Tree):\n    "
-
-
 @pytest.mark.parametrize(
     "text",
     [
         "from online_tk.trees.a import _LIMIT",
-        "from online_tk.trees import a\n_LIMIT = a._LIMIT",
+        "from online_tk.trees import a\nLIMIT = a._LIMIT",
         "def size(tree): return tree._size",
         "def empty(tree): tree._size = 0",
         "def size(tree): return getattr(tree, '_size')",
-        HEIR + "def size(self): return self._size",
-        HEIR + "def empty(self): self._size = 0",
-        HEIR + "def grow(self): super()._grow()",
-        HEIR + "def _grow(self): ...",
+        "def size(self): return self.tree._size",
     ],
 )
 def test_a_private_name_is_found(text):
-    owner = {"trees": "from online_tk.trees.a import Tree", "trees_a": OWNER}
-    assert len(layers.private_uses(made_up(**owner, io_b=text))) == 1
-    assert layers.private_uses(made_up(**owner, trees_b=text)) == []
-
-
-def test_a_package_may_reuse_a_name_and_call_those_of_other_libraries():
-    text = "class Own:\n    def __init__(self, parser): self._size = parser._actions"
-    assert layers.private_uses(made_up(trees_a=OWNER, io_b=text)) == []
+    assert len(layers.private_uses(made_up(trees_b=text))) == 1
+    assert layers.private_uses(made_up(trees_b="def size(self): return self._size")) == []

@@ -92,7 +92,8 @@ class SvmRule(Rule[Arrival, Target]):
             supports.remove(slot)
 
     def mend(self, supports: WorkingSet) -> None:
-        dual.improve(supports, self.epsilon, None, _MENDING_EFFORT * self.steps)
+        for _ in range(_MENDING_EFFORT):  # In rounds, since copies with other labels take turns.
+            dual.improve(supports, self.epsilon, None, self.steps)
 
     def repair(self, supports: WorkingSet) -> None:
         dual.improve(supports, self.epsilon, None, _REPAIR_EFFORT * self.steps)
