@@ -1,6 +1,6 @@
-"""The server's throughput and latency on loopback, with and without checkpoints going on.
+"""The server's throughput and latency on loopback, with checkpoints or a large request going on.
 
-Run: python -m benchmarks.serving [SECONDS FOR EACH ROW]
+Run: python -m benchmarks.serving [throughput] [beside]
 """
 
 from __future__ import annotations
@@ -17,15 +17,17 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import online_tk as tk
-from benchmarks.corpora import banking77
+from benchmarks.corpora import Examples, banking77
 from benchmarks.timing import duration
 
+SECONDS = 4.0  # For each row of throughput.
 CHECKPOINTS = {
     "None": ["--checkpoint-seconds", "none"],
     "Every second": ["--checkpoint-seconds", "1"],
@@ -47,13 +49,15 @@ def server(model: Path, flags: list[str]) -> Iterator[int]:
             process.communicate()
 
 
-async def client(port: int, route: str, bodies: Iterator[bytes], until: float) -> list[float]:
+async def client(
+    port: int, route: str, bodies: Iterator[bytes], goes_on: Callable[[], bool]
+) -> list[float]:
     """One request after another on one connection. A bare client leaves the server the CPU."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     seconds = []
-    while (started := time.perf_counter()) < until:
-        body = next(bodies)
+    while goes_on() and (body := next(bodies, None)):
+        started = time.perf_counter()
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         headers = await reader.readuntil(b"\r\n\r\n")
         reply = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", headers)[0]))
@@ -67,7 +71,10 @@ async def load(
     port: int, route: str, bodies: Iterator[bytes], clients: int, length: float
 ) -> list[float]:
     until = time.perf_counter() + length
-    found = await asyncio.gather(*(client(port, route, bodies, until) for _ in range(clients)))
+    working = (
+        client(port, route, bodies, lambda: time.perf_counter() < until) for _ in range(clients)
+    )
+    found = await asyncio.gather(*working)
     return list(itertools.chain.from_iterable(found))
 
 
@@ -76,38 +83,72 @@ def checkpoints(port: int) -> int:
         return int(re.findall(r"\nonline_tk_checkpoints_total (\d+)", reply.read().decode())[0])
 
 
-def main(length: float = 4.0) -> None:
-    examples = list(banking77("train"))
-    random.Random(0).shuffle(examples)
-    model = tk.Classifier()
-    for x, y in examples:
-        model.learn_one(x, y)
-    test = list(banking77("test"))
-    random.Random(0).shuffle(test)
-    bodies = (
-        json.dumps({"id": number, "text": x["text"], "label": y}).encode()
-        for number, (x, y) in enumerate(itertools.cycle(test))
-    )
+def labelled(test: Examples) -> Iterator[bytes]:
+    for number, (x, y) in enumerate(itertools.cycle(test)):
+        yield json.dumps({"id": number, "text": x["text"], "label": y}).encode()
+
+
+def throughput(trained: Path, test: Examples) -> None:
+    bodies = labelled(test)
     print(
         "| Checkpoints | Route | Clients | Requests a second | Median | 99th percentile | Worst |"
     )
     print("|---" * 7 + "|")
+    for name, flags in CHECKPOINTS.items():
+        with server(shutil.copy(trained, trained.with_name("served.otk")), flags) as port:
+            for route, clients in itertools.product(("/predict", "/learn"), (1, 32)):
+                before = checkpoints(port)
+                started = time.perf_counter()
+                seconds = asyncio.run(load(port, route, bodies, clients, SECONDS))
+                rate = len(seconds) / (time.perf_counter() - started)
+                times = " | ".join(map(duration, np.percentile(seconds, [50, 99, 100])))
+                saves = f"{name} ({checkpoints(port) - before})"
+                print(f"| {saves} | `{route}` | {clients} | {rate:,.0f} | {times} |", flush=True)
+
+
+async def during(port: int, route: str, large: Any, small: Iterator[bytes]) -> list[list[float]]:
+    """The time of one large request, and those of the small answers meanwhile."""
+    one = asyncio.create_task(client(port, route, iter([json.dumps(large).encode()]), lambda: True))
+    return await asyncio.gather(one, client(port, "/predict", small, lambda: not one.done()))
+
+
+def beside(trained: Path, test: Examples) -> None:
+    rng = random.Random(0)
+    texts = [x["text"] for x, _ in test]
+
+    def text_of(size: int) -> dict[str, str]:
+        return {"text": " ".join(rng.choices(texts, k=size // 20))[:size]}
+
+    requests = {
+        "`/predict`, 1,000 texts of 4 kB": ("/predict", [text_of(4000) for _ in range(1000)]),
+        "`/explain`, a text of 1 MB": ("/explain", text_of(1_000_000)),
+        "`/forget`, 100 ids": ("/forget", [{"id": id} for id in rng.sample(range(1000), 100)]),
+    }
+    small = (json.dumps({"text": text}).encode() for text in itertools.cycle(texts))
+    print("| Large request | Its time | Small answers | Median | 99th percentile | Share | Worst |")
+    print("|---" * 7 + "|")
+    with server(shutil.copy(trained, trained.with_name("served.otk")), CHECKPOINTS["None"]) as port:
+        asyncio.run(client(port, "/learn", itertools.islice(labelled(test), 1000), lambda: True))
+        for name, (route, large) in requests.items():
+            [whole], seconds = asyncio.run(during(port, route, large, small))
+            median, high, worst = np.percentile(seconds, [50, 99, 100])
+            cells = [name, duration(whole), len(seconds), duration(median), duration(high)]
+            print("|", *(f"{cell} |" for cell in [*cells, f"{high / whole:.1%}", duration(worst)]))
+
+
+def main(names: list[str]) -> None:
+    train, test = list(banking77("train")), list(banking77("test"))
+    random.Random(0).shuffle(train)
+    random.Random(0).shuffle(test)
+    model = tk.Classifier()
+    for x, y in train:
+        model.learn_one(x, y)
+    parts = {"throughput": throughput, "beside": beside}
     with tempfile.TemporaryDirectory() as folder:
-        trained = Path(folder, "trained.otk")
-        tk.save(model, trained)
-        for name, flags in CHECKPOINTS.items():
-            with server(shutil.copy(trained, Path(folder, "served.otk")), flags) as port:
-                for route, clients in itertools.product(("/predict", "/learn"), (1, 32)):
-                    before = checkpoints(port)
-                    started = time.perf_counter()
-                    seconds = asyncio.run(load(port, route, bodies, clients, length))
-                    rate = len(seconds) / (time.perf_counter() - started)
-                    times = " | ".join(map(duration, np.percentile(seconds, [50, 99, 100])))
-                    saves = f"{name} ({checkpoints(port) - before})"
-                    print(
-                        f"| {saves} | `{route}` | {clients} | {rate:,.0f} | {times} |", flush=True
-                    )
+        tk.save(model, Path(folder, "trained.otk"))
+        for name in names or parts:
+            parts[name](Path(folder, "trained.otk"), test)
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    main(sys.argv[1:])
