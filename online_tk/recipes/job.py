@@ -21,12 +21,12 @@ from online_tk.kernels.expression import kernel_text
 from online_tk.learners.base import Learner
 from online_tk.recipes import building, preparing, resuming
 from online_tk.recipes.recipe import Recipe
+from online_tk.streaming.answers import Observer
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example, candidates, labelled
 from online_tk.streaming.live import LiveModel
-from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification, MultiLabel, Ranking, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from online_tk.io.models import file as model_file
 from online_tk.io.models.file import Pathlike
-from online_tk.io.models.journal import Journal
+from online_tk.io.models.journal import Journal, fault_in
 from online_tk.io.models.svmlight import is_svmlight_model
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import log
@@ -61,8 +61,12 @@ def load_with(path: Pathlike, parts: Mapping[str, Any]) -> tuple[Any, dict[str, 
         if records:
             state = extra.get("feed", {})
             with _replaying(model, extra, state.get("window"), state.get("unique_ids")) as live:
-                for number, record in enumerate(records, 1):
-                    _replay(live, number, record)
+                for number, (offset, record) in enumerate(records.items(), 1):
+                    try:
+                        live.apply(Step.from_record(record))
+                    except (ValueError, TypeError, LookupError, AttributeError) as error:
+                        cause = f"cannot be applied: {printable(error)}"
+                        raise fault_in(number, offset, cause) from error
         if position := extra.pop("journal", None):
             _take_in_format_2(path, model, extra, position)
     except InputError as error:
@@ -79,14 +83,6 @@ def _replaying(
     live = LiveModel(task_of(model, Labels()), extra, window, doubt=doubt, unique_ids=unique_ids)
     yield live
     live.store(extra)
-
-
-def _replay(live: LiveModel, number: int, record: bytes) -> None:
-    try:
-        live.apply(Step.from_record(record))
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        cause = error if isinstance(error, InputError) else brief(error)
-        raise InputError(f"record {number:,} of its journal cannot be applied: {cause}") from error
 
 
 def _take_in_format_2(

@@ -13,9 +13,8 @@ from typing import Any, Literal, NamedTuple
 from online_tk.features.identity import Identity, identity_of
 from online_tk.features.reader import steps_of
 from online_tk.io.models.journal import Journal
-from online_tk.streaming.answers import Answer
+from online_tk.streaming.answers import Answer, Observer
 from online_tk.streaming.doubt import Doubt, Verdict
-from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rows
 from online_tk.streaming.tasks import Classification, Task
 from online_tk.streaming.window import Entry, Window, from_json, pack, to_json

@@ -14,14 +14,13 @@ from online_tk.features.identity import Identity, identity_of
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
-from online_tk.streaming.answers import Answer
+from online_tk.streaming.answers import Answer, Observer
 from online_tk.streaming.checkpoint import EVERY, SECONDS, Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.feed import Feed
 from online_tk.streaming.feeds.source import PATIENCE, Position, log
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.live import LiveModel, Step
-from online_tk.streaming.observers import Observer
 from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Ranking, task_of, unfit_for_a_run

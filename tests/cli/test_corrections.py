@@ -55,3 +55,27 @@ def test_relabel_and_the_allowed_labels(cli):
     assert tk.load("m.otk").classes == ["d"]
     assert [learn(label).status for label in "dcb"] == [0, 0, 1]
     assert learn("b", "--labels", "any").status == learn("e").status == 0
+
+
+@pytest.mark.parametrize("command", ["learn", "run"])
+@pytest.mark.parametrize("flags", [[], ["--no-keep-text"]])
+def test_correct_by_id_changes_just_that_example_however_little_is_kept(cli, command, flags):
+    large = "(S " + " ".join(f"(N w{n})" for n in range(300)) + ")"
+    feed = [{"id": "large", "tree": large}, *({"id": id, "text": "Zyxwell"} for id in "xyz")]
+    stdin = "".join(json.dumps(own | {"label": "a"}) + "\n" for own in feed)
+    assert cli(command, "-", *MODEL, *flags, stdin=stdin).status == 0
+    for id, label in [("large", "b"), ("x", "c")]:
+        assert cli("correct", *MODEL, "--id", id, "--label", label).status == 0
+    assert tk.load("m.otk").summary().classes == {"a": 2, "b": 1, "c": 1}
+    assert cli("correct", *MODEL, "--text", "Zyxwell", "--label", "b").status == 0
+    assert tk.load("m.otk").summary().classes["b"] == 4
+    assert (b"zyxwell" in Path("m.otk").read_bytes().lower()) == (not flags)
+
+
+def test_correct_takes_the_label_of_a_regressor_and_of_a_multi_label_model(cli):
+    for learner, label in [("svr", "7"), ("multilabel", "c,d")]:
+        stdin = json.dumps(record(1, "2")) + "\n" + json.dumps(record(2, "3"))
+        cli("learn", "-", *MODEL, "--overwrite", "--learner", learner, stdin=stdin)
+        assert cli("correct", *MODEL, "--id", "r1", "--label", label).status == 0
+        answer = label_of(1)
+        assert answer > 3 if learner == "svr" else answer["c"] and answer["d"] and not answer["2"]

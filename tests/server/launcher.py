@@ -18,7 +18,6 @@ from typing import NamedTuple
 from online_tk import Classifier
 from online_tk.cli import main
 from online_tk.streaming.labels import Labels
-from online_tk.streaming.server.warming import warm_up
 from online_tk.streaming.tasks import task_of
 from tests.feeds.helpers import PATIENCE, compile_everything, eventually, new_model
 
@@ -95,13 +94,15 @@ def launched():
 
 
 if __name__ == "__main__":
-    for module in ["cli.commands.serve", "streaming.server.app", "streaming.server.listening"]:
+    from online_tk.streaming.server import listening
+
+    for module in ["cli.commands.serve", "streaming.server.app"]:
         importlib.import_module(f"online_tk.{module}")
     importlib.import_module("filelock")
     os.environ.pop("ONLINE_TK_SPACY_MODEL", None)  # Each server would load it anew.
     compile_everything()
     for model in (new_model(), Classifier()):  # No test waits for the compiler.
-        warm_up(task_of(model, Labels()), [])
+        listening.warm_up(task_of(model, Labels()), [])
     for line in sys.stdin:
         request = json.loads(line)
         if isinstance(request, int):
@@ -112,7 +113,6 @@ if __name__ == "__main__":
             log, environment, words = request
             os.environ.update(environment)
             if "IDLE_SECONDS" in environment:
-                listening = sys.modules["online_tk.streaming.server.listening"]
                 listening.IDLE_SECONDS = float(environment["IDLE_SECONDS"])
             os.dup2(os.open(log, os.O_WRONLY), 2)
             try:

@@ -277,6 +277,7 @@ def test_of_three_ids_with_one_text_only_the_one_that_is_named_changes(server):
     assert tk.load(server.model).summary().classes == {"a": 1, "b": 1, "c": 1}
 
 
+# `learn` solves the cutting-plane SVM as a batch, so its steps are not those of a stream.
 @pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "cutting-plane"])
 def test_every_learner_ends_the_same_from_learn_run_and_serve(learner, server, tmp_path, capsys):
     records = []

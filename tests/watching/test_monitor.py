@@ -7,8 +7,8 @@ import pytest
 
 import online_tk as tk
 from online_tk.cli.commands import demo
-from online_tk.streaming.monitoring import history, rivals
-from online_tk.streaming.monitoring.monitor import ROLLING, Monitor
+from online_tk.streaming.monitoring import rivals
+from online_tk.streaming.monitoring.monitor import MAX_SAMPLES, ROLLING, History, Monitor
 
 
 def test_the_figures_are_those_of_three_separate_models():
@@ -98,9 +98,9 @@ def test_watching_100_classes_of_new_words_takes_fixed_memory():
 
 def test_the_history_thins_out_evenly():
     blank = Monitor(tk.OnlineSVM()).sample()
-    kept = history.History()
+    kept = History()
     for examples in range(0, 1_000_001, 25):
         if kept.is_due(examples):
             kept.add(blank._replace(examples=examples))
-    assert history.MAX_SAMPLES // 2 <= len(kept.samples) <= history.MAX_SAMPLES
+    assert MAX_SAMPLES // 2 <= len(kept.samples) <= MAX_SAMPLES
     assert [sample.examples for sample in kept.samples] == list(range(0, 1_000_001, kept.stride))

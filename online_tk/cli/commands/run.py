@@ -29,8 +29,7 @@ from online_tk.recipes.job import Job
 from online_tk.recipes.slips import blindness
 from online_tk.streaming import Feed, Run
 from online_tk.streaming.checkpoint import Checkpoint
-from online_tk.streaming.monitoring.monitor import Monitor
-from online_tk.streaming.monitoring.totals import Totals
+from online_tk.streaming.monitoring.monitor import Monitor, Totals
 from online_tk.streaming.tasks import Task
 from online_tk.utils.errors import InputError
 

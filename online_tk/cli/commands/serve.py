@@ -23,7 +23,6 @@ from online_tk.cli.options import values as flags
 from online_tk.recipes.job import Job
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.server.service import Service
-from online_tk.streaming.server.warming import warm_up
 from online_tk.streaming.signals import Stop
 from online_tk.utils.errors import InputError, require
 
@@ -88,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
             observers=[job],
         )
         routes = app.create_app(service, job.options(), token, args.max_pending)
-        warm_up(job.task, job.fields())
+        listening.warm_up(job.task, job.fields())
         what = args.model if checkpoint.existed else f"a new model, {args.model},"
         # uvicorn passes on the signal that stopped it, which must not cut the last save short.
         with Stop().on_signals(), service:

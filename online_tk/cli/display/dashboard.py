@@ -17,9 +17,8 @@ from rich.table import Table
 from rich.text import Text
 
 from online_tk.cli.display.terminal import has_room
-from online_tk.streaming.monitoring.history import Sample, speeds
-from online_tk.streaming.monitoring.monitor import CONTENDERS, Monitor
-from online_tk.streaming.observers import Observer
+from online_tk.streaming.answers import Observer
+from online_tk.streaming.monitoring.monitor import CONTENDERS, Monitor, Sample, speeds
 from online_tk.utils.text import printable
 
 _FRAME = 0.25

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from online_tk.streaming.monitoring.history import Sample, speeds
-from online_tk.streaming.monitoring.monitor import CONTENDERS
+from online_tk.streaming.monitoring.monitor import CONTENDERS, Sample, speeds
 from online_tk.utils.errors import require
 
 BLUE = "#1f8fe0"

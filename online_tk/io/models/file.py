@@ -35,7 +35,7 @@ class Contents(NamedTuple):
 
     model: Any
     extra: dict[str, Any]  # Plain values that were saved with the model, such as a feed's position.
-    journal: list[bytes]
+    journal: dict[int, bytes]  # Its records, by their places in the file.
 
 
 def encode(model: Any, extra: Any = None) -> list[bytes]:
@@ -68,7 +68,7 @@ def seal(pieces: list[bytes]) -> list[bytes]:
 
 def read(path: Pathlike, parts: Mapping[str, Any]) -> Contents:
     if os.path.isfile(path) and is_svmlight_model(path):
-        return Contents(load_svmlight_model(path, parts), {}, [])
+        return Contents(load_svmlight_model(path, parts), {}, {})
     version, payload, rest = _sections(path)
     records = journal.records_in(rest, start=HEADER.size + len(payload))
     model, extra = _decode(payload, parts, version)

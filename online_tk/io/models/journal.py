@@ -17,6 +17,7 @@ from typing import BinaryIO
 from online_tk.utils.atomic import replacing
 from online_tk.utils.errors import InputError
 
+_DAMAGED = "has been altered or damaged"
 _MARK = b"\x1e"
 _FRONT = struct.Struct("<cII")
 _HEADER_SIZE = _FRONT.size + 4
@@ -27,36 +28,36 @@ def _header(length: int, checksum: int) -> bytes:
     return front + zlib.crc32(front).to_bytes(4, "little")
 
 
-def records_in(data: bytes, start: int) -> list[bytes]:
-    """The records of a journal that begins at the byte `start` of its file. None has a NUL.
+def records_in(data: bytes, start: int) -> dict[int, bytes]:
+    """The records of a journal that begins at the byte `start` of its file, by their places.
 
-    A last record that was cut short was never acknowledged, and is left out.
+    A last record that was cut short was never acknowledged, and is left out. No record has a NUL.
     """
     if data.endswith(b"\0\0"):  # After a power cut, what had not reached the disk may read as NULs.
         data = data.rstrip(b"\0")
-    records: list[bytes] = []
+    records: dict[int, bytes] = {}
     offset = 0
     while header := data[offset : offset + _HEADER_SIZE]:
         if len(header) < _HEADER_SIZE and header.startswith(_MARK):
             break
         _, length, checksum = _FRONT.unpack_from(header.ljust(_HEADER_SIZE))
         if header != _header(length, checksum):
-            raise _damage(len(records), start + offset)
+            raise fault_in(len(records) + 1, start + offset, _DAMAGED)
         content = data[offset + _HEADER_SIZE : offset + _HEADER_SIZE + length]
         if len(content) < length:
             break
         if zlib.crc32(content) != checksum:
-            raise _damage(len(records), start + offset)
-        records.append(content)
+            raise fault_in(len(records) + 1, start + offset, _DAMAGED)
+        records[start + offset] = content
         offset += _HEADER_SIZE + length
     return records
 
 
-def _damage(whole: int, offset: int) -> InputError:
+def fault_in(number: int, offset: int, cause: str) -> InputError:
     return InputError(
-        f"the model file has been altered or damaged, in record {whole + 1:,} of its journal. "
-        f"The checkpoint and the records before that one are whole: to recover them, copy the "
-        f"file's first {offset} bytes to a new file, as with head -c {offset}"
+        f"record {number:,} of its journal {cause}. The checkpoint and the records before that "
+        f"one are whole: to recover them, copy the file's first {offset} bytes to a new file, as "
+        f"with head -c {offset}"
     )
 
 

@@ -1,10 +1,11 @@
-"""Keeping score of a model that learns, beside its rivals."""
+"""Keeping score of a model that learns: its totals, and its history beside its rivals."""
 
 from __future__ import annotations
 
 import contextlib
 import time
 from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,9 @@ import psutil
 from river import base
 
 from online_tk.kernels.views import trees_in
-from online_tk.streaming.answers import Answer
+from online_tk.streaming.answers import Answer, Observer
 from online_tk.streaming.monitoring import rivals
-from online_tk.streaming.monitoring.history import History, Sample
-from online_tk.streaming.observers import Observer
+from online_tk.streaming.tasks import Task
 from online_tk.utils.arrays import Ints
 from online_tk.utils.errors import InputError
 
@@ -27,6 +27,49 @@ _LATELY = 100
 _ALARMS_KEPT = 100
 _SPARING_FROZEN = 20  # The frozen copy of a sparing monitor answers one example in so many.
 _SPARING_STRIDE = 100
+MAX_SAMPLES = 400
+FIRST_STRIDE = 25
+
+
+class Sample(NamedTuple):
+    """How things stood after so many examples."""
+
+    examples: int
+    seconds: float
+    busy: float  # The seconds that the model itself took.
+    accuracy: dict[str, float]  # Rolling, for each contender that has been scored.
+    alarms: int
+    supports: int
+    dag_nodes: int
+    tree_nodes: int  # What the supports would take if they shared nothing.
+    model_bytes: int
+    process_bytes: int
+
+
+def speeds(earlier: Sample, later: Sample) -> tuple[float, float]:
+    """Trees a second between two samples: in all, and in the model's own time."""
+    examples = later.examples - earlier.examples
+    return (
+        examples / max(later.seconds - earlier.seconds, 1e-9),
+        examples / max(later.busy - earlier.busy, 1e-9),
+    )
+
+
+class History:
+    """Evenly spaced samples. When there are too many, every other one goes."""
+
+    def __init__(self, stride: int = FIRST_STRIDE) -> None:
+        self.samples: list[Sample] = []
+        self.stride = stride
+
+    def is_due(self, examples: int) -> bool:
+        return examples % self.stride == 0
+
+    def add(self, sample: Sample) -> None:
+        self.samples.append(sample)
+        if len(self.samples) > MAX_SAMPLES:
+            self.samples = self.samples[::2]
+            self.stride *= 2
 
 
 class Snapshot(NamedTuple):
@@ -213,3 +256,22 @@ class Monitor(Observer):
             "trees_per_second": now.examples / now.busy if now.busy else None,
             "seconds": now.seconds,
         }
+
+
+class Totals(Observer):
+    def __init__(self, task: Task, lifetime_counts: Callable[[], dict[str, int]]) -> None:
+        self.tally = task.tally()
+        self._lifetime_counts = lifetime_counts
+        self._at_start = lifetime_counts()
+
+    def on_label(self, answer: Answer, y: Any, seconds: float) -> None:
+        self.tally.count(y, answer.label)
+
+    def counts(self) -> dict[str, int]:
+        """What has happened since the start, and how many examples are `waiting` now."""
+        now = self._lifetime_counts()
+        own = {name: n - self._at_start.get(name, 0) for name, n in now.items()}
+        return own | {"waiting": now["waiting"]}
+
+    def is_unchanged(self) -> bool:
+        return self._lifetime_counts() == self._at_start

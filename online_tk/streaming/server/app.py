@@ -1,15 +1,17 @@
-"""The routes, as an ASGI application."""
+"""The routes, as an ASGI application, and their figures for Prometheus."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from typing import Any
 
+import prometheus_client as prometheus
 from fastapi import FastAPI, Request, Response
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -17,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from online_tk.io.formats.base import Options
 from online_tk.streaming.answers import json_line
-from online_tk.streaming.server import metrics, requests, schemas
+from online_tk.streaming.server import requests, schemas
 from online_tk.streaming.server.requests import MAX_BODY, Body, Refusal
 from online_tk.streaming.server.service import Service
 from online_tk.streaming.tasks.base import Fields
@@ -27,6 +29,9 @@ BODY_SECONDS = 10.0
 # A body with more bytes or more objects than these is large.
 _SMALL_BYTES = 16 << 10
 _SMALL_RECORDS = 16
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
+_RARE_EVENTS = ("corrected", "forgotten", "relabelled")
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 _STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
@@ -43,7 +48,7 @@ def create_app(service: Service, options: Options, token: str | None, max_pendin
         exception_handlers={HTTPException: _routing_error},
         generate_unique_id_function=lambda route: route.name,
     )
-    figures = metrics.Metrics(service)
+    figures = _Metrics(service)
 
     def of_records(route: Callable[[Body], list[Fields]], labelled: bool = False) -> _Work:
         def work(data: bytes) -> Any:
@@ -95,10 +100,10 @@ def create_app(service: Service, options: Options, token: str | None, max_pendin
             report |= service.counts()
         return _json(report, 200 if is_well else 503)
 
-    @api.get("/metrics", name="metrics")
-    def prometheus() -> Response:
+    @api.get("/metrics")
+    def metrics() -> Response:
         """Figures in Prometheus's text format."""
-        return Response(figures.text(), media_type=metrics.CONTENT_TYPE, headers=_HEADERS)
+        return Response(figures.text(), media_type=_METRICS_TYPE, headers=_HEADERS)
 
     description = api.openapi()  # FastAPI keeps this very dict, and serves it.
     schemas.describe(description, has_token=token is not None)
@@ -109,7 +114,7 @@ class _Gate:
     """Checks the caller before any route, sends refusals, and counts the requests."""
 
     def __init__(
-        self, app: ASGIApp, routes: Collection[str], token: str | None, figures: metrics.Metrics
+        self, app: ASGIApp, routes: Collection[str], token: str | None, figures: _Metrics
     ) -> None:
         self._app = app
         self._routes = routes
@@ -204,3 +209,55 @@ def _refused(refusal: Refusal) -> Response:
 def _json(value: Any, status: int = 200) -> Response:
     headers = _HEADERS | _STATUS_HEADERS.get(status, {})
     return Response(json_line(value) + "\n", status, headers, "application/json")
+
+
+class _Metrics:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = prometheus.CollectorRegistry()
+        self._requests = prometheus.Counter(
+            "online_tk_requests", "Requests answered.", ["route", "status"], registry=self._registry
+        )
+        self._seconds = prometheus.Histogram(
+            "online_tk_request_seconds",
+            "The time taken to answer.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=self._registry,
+        )
+        prometheus.ProcessCollector(registry=self._registry)
+        self._registry.register(self)  # type: ignore[arg-type, unused-ignore]
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def text(self) -> bytes:
+        return prometheus.generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        counts = dict.fromkeys(_RARE_EVENTS, 0) | service.counts()
+        waiting = counts.pop("waiting")
+        records = CounterMetricFamily(
+            "online_tk_records", "What became of records, in the model's life.", labels=["event"]
+        )
+        for event, count in counts.items():
+            records.add_metric([event], count)
+        yield records
+        yield CounterMetricFamily("online_tk_checkpoints", "Saves.", service.checkpoints)
+        gauges: dict[str, tuple[str, float]] = {
+            "waiting": ("Examples that wait for a label.", waiting),
+            "classes": ("The model's classes.", len(service.classes())),
+            "drift_alarms": ("The drift detector's alarms.", service.live.task.model.drift_alarms),
+            "checkpoint_seconds": (
+                "The time that the last save took.",
+                service.schedule.last_seconds,
+            ),
+            "checkpoint_failing": ("1 if it failed.", service.checkpoint_error is not None),
+        }
+        for name, value in service.figures().items():
+            if value is not None:
+                gauges[name] = ("Of the answers that got labels, since the start.", value)
+        for name, (meaning, value) in gauges.items():
+            yield GaugeMetricFamily(f"online_tk_{name}", meaning, value)

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from online_tk.fragments.values import explanation_values
+from online_tk.streaming.answers import Observer
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import PATIENCE, log
 from online_tk.streaming.live import LiveModel, NotHeld, Result, Step
-from online_tk.streaming.monitoring.totals import Totals
-from online_tk.streaming.observers import Observer
+from online_tk.streaming.monitoring.monitor import Totals
 from online_tk.streaming.rejects import default_path
 from online_tk.streaming.server.requests import Body, Refusal
 from online_tk.streaming.tasks import Ranking, Task, task_of, unfit_for_a_run

@@ -10,10 +10,10 @@ from online_tk.learners.ranker import Ranker
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.tasks.base import Task as Task
 from online_tk.streaming.tasks.classification import Classification as Classification
-from online_tk.streaming.tasks.multi_label import MultiLabel as MultiLabel
-from online_tk.streaming.tasks.novelty import Novelty as Novelty
-from online_tk.streaming.tasks.ranking import Ranking as Ranking
-from online_tk.streaming.tasks.regression import Regression as Regression
+from online_tk.streaming.tasks.classification import MultiLabel as MultiLabel
+from online_tk.streaming.tasks.scoring import Novelty as Novelty
+from online_tk.streaming.tasks.scoring import Ranking as Ranking
+from online_tk.streaming.tasks.scoring import Regression as Regression
 from online_tk.utils.errors import InputError, brief
 
 _TASKS: list[tuple[type, type[Task]]] = [
