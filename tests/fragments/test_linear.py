@@ -13,7 +13,6 @@ from online_tk import FragmentClassifier, InputError, Tree
 from online_tk.fragments import FragmentFeatures
 from online_tk.io.models.file import encode
 from online_tk.kernels import PTK, RBF, SPTK, SST
-from online_tk.learners.base import restored
 from tests.fragments import brute
 
 SUMS = [
@@ -117,9 +116,7 @@ def test_it_keeps_the_accuracy_and_its_probabilities_are_calibrated(model):
 def test_the_calibration_allows_for_the_smaller_scores_of_a_short_list(model):
     linear = model.linearize(1000)
     allowed = log_loss(linear)
-    linear = restored(
-        linear.blank(), linear.state() | {"calibration": model.state()["calibration"]}
-    )
+    linear.restore(linear.state() | {"coding": model.state()["coding"]})
     assert allowed < log_loss(linear) - 0.01
 
 
