@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import math
 import numbers
 import reprlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -52,11 +54,26 @@ def check_number(
     raise InputError(f"{name} must be a finite number{wanted}, not {brief(value)}")
 
 
-def check_count(name: str, value: Any, *, at_least: int = 1) -> int:
-    """Return `value` as an int, if it is a whole number of at least `at_least`."""
+def check_count(name: str, value: Any, *, at_least: int = 1, at_most: float = math.inf) -> int:
+    """Return `value` as an int, if it is a whole number within the bounds."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < at_least:
         raise InputError(f"{name} must be a whole number, at least {at_least}, not {brief(value)}")
+    if int(value) > at_most:
+        raise InputError(f"{name} must be at most {at_most:,}, not {brief(value)}")
     return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {brief(value)}")
+    return value
+
+
+def check_list(name: str, value: Any, items: str) -> list[Any]:
+    """Return `value` as a list. Text and dicts can be iterated too, but are given by mistake."""
+    if isinstance(value, (str, bytes, Mapping)) or not isinstance(value, Iterable):
+        raise InputError(f"{name} must be a list of {items}, not {brief(value)}")
+    return list(value)
 
 
 def check_flag(name: str, value: Any) -> bool:
@@ -64,6 +81,15 @@ def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise InputError(f"{name} must be True or False, not {brief(value)}")
     return bool(value)
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place, such as "example 3", before any `InputError` from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def require(module: str, extra: str) -> ModuleType:
