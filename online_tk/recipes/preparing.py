@@ -135,23 +135,20 @@ def batches(
 
 def applied(steps: Sequence[Any], batch: Batch) -> Batch:
     """The batch with its examples transformed together, and those that cannot be marked as bad."""
-    if not steps:
-        return batch
-    try:
-        xs = iter(_transformed(steps, batch.examples()))
-        records = [r if r.x is None else r._replace(x=next(xs)) for r in batch.records]
-    except InputError:
-        records = [r if r.x is None else _applied_alone(steps, batch, r) for r in batch.records]
-    return batch._replace(records=records)
+    return batch._replace(records=_applied(steps, batch, batch.records)) if steps else batch
 
 
-def _applied_alone(steps: Sequence[Any], batch: Batch, record: Record) -> Record:
+def _applied(steps: Sequence[Any], batch: Batch, records: list[Record]) -> list[Record]:
+    """A bad example is found by halving, so that the others are still transformed together."""
     try:
-        return record._replace(x=_transformed(steps, [record.x])[0])
+        xs = iter(_transformed(steps, [r.x for r in records if r.x is not None]))
+        return [r if r.x is None else r._replace(x=next(xs)) for r in records]
     except InputError as error:
-        if isinstance(steps[0], SpacyParser) and is_raw(record.x or {}):
+        if half := len(records) // 2:
+            return _applied(steps, batch, records[:half]) + _applied(steps, batch, records[half:])
+        if isinstance(steps[0], SpacyParser) and is_raw(records[0].x or {}):
             check_parser(steps[0])
-        return batch.failed(record, error)
+        return [batch.failed(records[0], error)]
 
 
 def check_parser(parser: SpacyParser) -> None:

@@ -62,8 +62,8 @@ def _missing_classes(job: Job, seen: Sequence[Any]) -> Iterator[str]:
         yield f"every example has the same label, {brief(seen[0])}"
     elif booleans and len(booleans) < len(seen) and not job.labels:
         yield "some labels were read as booleans: for classes 1, 2, 3 give --literal-labels"
-    elif isinstance(job.model.class_weight, dict):
-        for label in job.model.class_weight:
+    elif isinstance(weights := job.model.arguments().get("class_weight"), dict):
+        for label in weights:
             is_seen = label in seen or BOOLEANS.get(str(label).lower()) in booleans
             if isinstance(label, str) and not is_seen:
                 yield f"no example has the label {brief(label)} of --class-weight"

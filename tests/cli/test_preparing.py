@@ -92,7 +92,7 @@ def test_raw_text_needs_no_flags_after_loading(cli, spacy_model, monkeypatch):
     flags = ["--parser", spacy_model, "--view", "loct", "--bad-records", "skip", "--json"]
     report = cli("learn", "train.txt", *flags, "--model", "m").json
     assert (report["examples"], report["skipped"]) == (40, 1)
-    assert max(sizes) == 40 and sum(sizes) < 45  # In one batch, and never again.
+    assert max(sizes) >= 20 and sum(sizes) < 45  # In batches, and never again.
 
     model, texts = tk.load("m"), Path("streams/unlabelled.txt").read_text().splitlines()
     assert model.prepare.view.view == "loct"

@@ -133,6 +133,12 @@ def test_a_model_from_python_is_held_to_its_parts_and_keeps_its_detector(cli):
     assert (tk.load("m").classes, tk.load("m").drift_detector.delta) == ([True, False], 0.1)
 
 
+def test_a_blend_from_python_is_resumed(cli):
+    tk.save(tk.Blend([tk.TableSVM(), tk.OnlineSVM(tk.kernels.SST())]), "m")
+    assert cli("learn", "-", *RESUME, stdin=TWO).status == 0
+    assert tk.load("m").classes == ["a", "b"]
+
+
 def test_a_model_of_format_2_remembers_its_flags(cli):
     """It was made with `--kernel sst --label-from kind --label-before : --labels a,b`."""
     shutil.copy(Path(__file__).with_name("format-2.otk"), "m")
