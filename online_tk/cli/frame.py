@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import errno
-import importlib
+import importlib.metadata
 import os
 import sys
 import textwrap
@@ -70,14 +70,8 @@ PIPE_CLOSED = 141
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, usage: str, description: str) -> None:
-        super().__init__(
-            prog,
-            usage,
-            description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            add_help=False,
-            allow_abbrev=False,
-        )
+        super().__init__(prog, usage, description, add_help=False, allow_abbrev=False)
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
 
     def short_help(self, summary: str, flags: list[str]) -> str:
         """One screen: these flags, and the first two examples of the description."""
@@ -127,13 +121,15 @@ def _run(words: list[str]) -> int:
     if not words:
         _overview().print_help(sys.stderr)
         return MISUSED
+    if words[0] == "--version":
+        print(f"online-tk {importlib.metadata.version('online_tk')}")
+        return 0
     name = _overview().parse_args(words[:1]).command
-    command = importlib.import_module(f"online_tk.cli.commands.{name}")
     # Intermixed parsing lets files come before, between and after the flags.
     args = parser_of(name).parse_intermixed_args(words[1:])
     args.words = words
     with terminal.compile_notice(), terminal.logged_warnings():
-        return command.run(args) or 0
+        return args.run(args) or 0
 
 
 def parser_of(name: str) -> argparse.ArgumentParser:
@@ -143,6 +139,7 @@ def parser_of(name: str) -> argparse.ArgumentParser:
         "-h", action=_ShortHelp, nargs=0, const=name, help="show the everyday flags and exit"
     )
     parser.add_argument("--help", action="help", help="show all the flags and exit")
+    parser.set_defaults(run=command.run)
     command.add_options(parser)
     return parser
 
@@ -152,7 +149,6 @@ def _overview() -> argparse.ArgumentParser:
     usage = "%(prog)s [--version] COMMAND ..."
     parser = _Parser("online-tk", usage, _OVERVIEW.format(commands=commands))
     parser.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
-    parser.add_argument("--version", action=_Version, nargs=0, help=argparse.SUPPRESS)
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
     return parser
 
@@ -160,14 +156,6 @@ def _overview() -> argparse.ArgumentParser:
 class _ShortHelp(argparse.Action):
     def __call__(self, parser: Any, *_: object, **__: object) -> None:
         print(parser.short_help(COMMANDS[self.const], _EVERYDAY[self.const].split()))
-        parser.exit()
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
-        from importlib import metadata
-
-        print(f"online-tk {metadata.version('online_tk')}")
         parser.exit()
 
 

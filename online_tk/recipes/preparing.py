@@ -19,6 +19,8 @@ from online_tk.utils.errors import InputError
 
 VIEWS = ("grct", "lct", "loct", "lpst", "bow", "bop")
 
+_Choice = Callable[[Recipe, Kernel | None, Mapping[str, Any]], list[Any]]
+
 
 class FlagError(InputError):
     """The flags do not suit the input, so that skipping a record would not help."""
@@ -119,9 +121,9 @@ def with_parser(steps: Sequence[Any], model: str, view: View) -> list[Any]:
 
 
 def batches(
-    recipe: Recipe, paths: Sequence[str], choose: Callable[[Mapping[str, Any]], list[Any]]
+    recipe: Recipe, paths: Sequence[str], kernel: Kernel | None, choose: _Choice = steps_for
 ) -> Iterator[Batch]:
-    """The records of these files, after the steps that `choose` gives for each file's first."""
+    """The records of these files, after the steps that are chosen for each file's first."""
     name = None
     steps: list[Any] = []
     options = recipe.options()
@@ -129,7 +131,7 @@ def batches(
     for batch in read_batches(files, options, encoding=recipe.encoding):
         if batch.name != name and (xs := batch.examples()):
             name = batch.name
-            steps = choose(xs[0])
+            steps = choose(recipe, kernel, xs[0])
         yield applied(steps, batch)
 
 

@@ -80,6 +80,7 @@ class Training:
         self.was_left_sorted = False
         self.seconds = 0.0
         self.convergence: dict[str, Any] | None = None  # Of a batch.
+        self.holdout: Results | None = None
         self._is_shuffled = bool(job.recipe.shuffle)
         self._job = job
         self._recipe = job.recipe
@@ -108,8 +109,8 @@ class Training:
         if recipe.tolerance is not None and not self._is_batch:
             raise InputError("--tolerance needs --batch")
 
-    def learn(self, paths: Sequence[str], stop: Stop, *, resumed: bool) -> Results | None:
-        """Learn from the files. Give the results on the holdout, if the recipe asks for one."""
+    def learn(self, paths: Sequence[str], stop: Stop, *, resumed: bool) -> None:
+        """Learn from the files, and judge the model on the holdout if the recipe asks for one."""
         started = time.perf_counter()
         with Spool[Example]() as held_out:
             try:
@@ -118,13 +119,15 @@ class Training:
                 self.seconds = time.perf_counter() - started
             if self._is_batch:
                 self.convergence = getattr(self._job.model, "convergence", None)
-            return self._judge(held_out) if self._recipe.holdout and self.tally.examples else None
+            if self._recipe.holdout and self.tally.examples:
+                self.holdout = self._judge(held_out)
 
     def _learn(
         self, paths: Sequence[str], stop: Stop, held_out: Spool[Example], resumed: bool
     ) -> None:
         job, recipe = self._job, self._recipe
         if recipe.scheduler or self._is_batch or self._epochs > 1:
+            LiveModel(job.task, job.extra, window=None).store(job.extra)  # It obeys `keep_text`.
             job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
         files = job.files(paths)
         can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)

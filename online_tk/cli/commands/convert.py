@@ -10,22 +10,23 @@ examples:
 from __future__ import annotations
 
 import argparse
+import functools
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from online_tk.cli.display import terminal
-from online_tk.cli.display.terminal import Update, progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags
 from online_tk.features.fields import names
 from online_tk.io import detect, sources
+from online_tk.io.records import Record
 from online_tk.io.writing import write
 from online_tk.kernels import SST
 from online_tk.recipes import preparing
 from online_tk.recipes.recipe import CLEANING, VIEW, Recipe
-from online_tk.streaming.batches import placed
+from online_tk.streaming.batches import usable
 from online_tk.streaming.rejects import Rejects
 from online_tk.trees import SpacyParser
 from online_tk.trees.views import is_parse
@@ -33,32 +34,16 @@ from online_tk.utils.errors import InputError, brief
 from online_tk.utils.text import printable
 
 USAGE = "%(prog)s FILE... [--output FILE] [--to FORMAT] [options]"
+_FORMATS = ", ".join(detect.FORMATS)
 _OWN_NAMES = {"text_": "text", "tree_": "tree"}  # Beside --field, the reader renames these.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="the examples, in order; - is standard input")
-    add(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help="compressed if it ends in .gz, .bz2 or .xz (default: standard output)",
-    )
-    add(
-        "--to",
-        choices=list(detect.FORMATS),
-        metavar="FORMAT",
-        help=f"{', '.join(detect.FORMATS)} (default: by the output's ending)",
-    )
-    add("--overwrite", action="store_true", help="replace the output if it exists")
-    add(
-        "--fields",
-        type=flags.names,
-        metavar="A,B",
-        help="write only these fields, besides the label",
-    )
+    add = Flags(parser)
+    add.files("the examples, in order; - is standard input", needed=True)
+    inputs.add_output_options(add, "compressed if it ends in .gz, .bz2 or .xz")
+    add("--to FORMAT", f"{_FORMATS} (default: by the output's ending)", choices=detect.FORMATS)
+    add("--fields A,B", "write only these fields, besides the label")
     inputs.add_options(parser)
     models.add_preparing_options(parser)
 
@@ -66,45 +51,37 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     format = args.to or detect.ENDINGS.get(sources.split_name(args.output)[1])
     if format is None:
-        raise InputError(
-            f"give --output a known ending, or --to one of {', '.join(detect.FORMATS)}"
-        )
-    inputs.check_output(args, args.files)
-    rejects = inputs.rejects_of(args)
+        raise InputError(f"give --output a known ending, or --to one of {_FORMATS}")
     on_screen = args.output == "-" and sys.stdout.isatty()
-    with progress("converting", shown=not on_screen) as update:
-        pairs = _pairs(args, format, rejects, update)
-        target: Any = _Screen() if on_screen else args.output
-        count = write(pairs, target, format=format)
-    terminal.say_skipped(rejects)
+    target: Any = _Screen() if on_screen else args.output
+    with (
+        inputs.reading(args, args.files) as rejects,
+        terminal.progress("converting", str, shown=not on_screen) as update,
+    ):
+        count = write(_pairs(args, format, rejects, update), target, format=format)
     if args.output != "-":
         terminal.say(f"wrote {terminal.counted(count, 'example')} to {args.output}")
 
 
 def _pairs(
-    args: argparse.Namespace, format: str, rejects: Rejects, update: Update
+    args: argparse.Namespace, format: str, rejects: Rejects, update: terminal.Update
 ) -> Iterator[tuple[Any, Any]]:
-    recipe = models.recipe_of(args)
-    count = 0
+    def chosen(record: Record) -> dict[str, Any]:
+        x = {_OWN_NAMES.get(name, name): value for name, value in (record.x or {}).items()}
+        if missing := [name for name in args.fields or () if name not in x]:
+            raise InputError(f"there is no field {brief(missing[0])}; the record has {names(x)}")
+        return {name: x[name] for name in args.fields or x}
 
-    def describe() -> str:
-        return f"{count:,} examples"
-
-    for batch in preparing.batches(recipe, args.files, lambda x: _steps(recipe, format, x)):
-        for record in batch.records:
-            x = {_OWN_NAMES.get(name, name): value for name, value in (record.x or {}).items()}
-            if record.error is not None:
-                rejects(record.raw, record.error)
-            elif missing := [name for name in args.fields or () if name not in x]:
-                cause = f"there is no field {brief(missing[0])}; the record has {names(x)}"
-                rejects(record.raw, placed(batch.name, record, cause))
-            else:
-                count += 1
-                yield {name: x[name] for name in args.fields or x}, record.y
-        update(batch.done, describe)
+    # To a format of trees, raw text is as it would be to a tree kernel.
+    kernel = SST() if format in ("brackets", "svmlight") else None
+    steps = functools.partial(_steps, format)
+    batches = preparing.batches(models.recipe_of(args), args.files, kernel, steps)
+    for batch, record, x in usable(batches, chosen, rejects):
+        yield x, record.y
+        update(batch.done)
 
 
-def _steps(recipe: Recipe, format: str, x: Mapping[str, Any]) -> list[Any]:
+def _steps(format: str, recipe: Recipe, kernel: Any, x: Mapping[str, Any]) -> list[Any]:
     """What the flags ask for, and what it takes to get the kind of example that `format` holds."""
     has_parse = any(map(is_parse, x.values()))
     if format in ("conllu", "conllx"):
@@ -114,8 +91,7 @@ def _steps(recipe: Recipe, format: str, x: Mapping[str, Any]) -> list[Any]:
         return [SpacyParser(preparing.spacy_model(recipe), view=None)] if needed else []
     if format in ("text", "labelled") and has_parse:
         return [SpacyParser(view=None)]  # It parses nothing, but takes the text from the comments.
-    # To a format of trees, raw text is as it would be to a tree kernel.
-    return preparing.steps_for(recipe, SST() if format in ("brackets", "svmlight") else None, x)
+    return preparing.steps_for(recipe, kernel, x)
 
 
 class _Screen:

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
+from online_tk.cli.options.flags import Flags
 from online_tk.io import reading, sources
 from online_tk.io.records import Record
 from online_tk.recipes.job import Job, editing
@@ -28,12 +29,12 @@ USAGE = "%(prog)s [FILE...] --model FILE [--id ID --label L] [options]"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="records with their right labels")
-    one = parser.add_mutually_exclusive_group().add_argument
-    one("--id", metavar="ID", help="correct the one example that has this id")
-    one("--text", dest="one_text", metavar="TEXT", help="correct this one text")
-    add("--label", metavar="LABEL", help="the right label for --id or --text")
+    add = Flags(parser)
+    add.files("records with their right labels")
+    either = add.one_of()
+    either("--id ID", "correct the one example that has this id")
+    either("--text TEXT", "correct this one text", dest="one_text")
+    add("--label LABEL", "the right label for --id or --text")
     models.add_loading_options(parser)
     inputs.add_options(parser, parsers=False)
 

@@ -22,7 +22,7 @@ from rich.console import Console
 from online_tk.cli.display import report, terminal
 from online_tk.cli.display.dashboard import Dashboard, memory, percent, sharing
 from online_tk.cli.options import live
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags, count_from_zero, count_or_none
 from online_tk.datasets import Drift, Questions
 from online_tk.learners import Classifier
 from online_tk.streaming import Answer
@@ -39,33 +39,16 @@ _LINE_EVERY = 500
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    length = parser.add_mutually_exclusive_group().add_argument
-    length(
-        "--examples",
-        type=flags.count,
-        default=EXAMPLES,
-        metavar="N",
-        help=f"how many questions (default: {EXAMPLES})",
-    )
-    length("--forever", action="store_true", help="go on until stopped, in bounded memory")
-    add = parser.add_argument
-    add(
-        "--drift-every",
-        type=flags.count_or_none,
-        default=DRIFT_EVERY,
-        metavar="N",
-        help=f"swap the two classes after every N questions, or none (default: {DRIFT_EVERY})",
-    )
-    add(
-        "--budget",
-        type=flags.count,
-        default=BUDGET,
-        metavar="N",
-        help=f"the most supports that the model keeps (default: {BUDGET})",
-    )
-    add("--rate", type=flags.count, metavar="N", help="slow down to N questions a second")
-    add("--seed", type=flags.count_from_zero, default=0, metavar="N", help="chooses the questions")
-    add("--json", action="store_true", help="print the summary as one JSON object")
+    add = Flags(parser)
+    either = add.one_of()
+    either("--examples N", "how many questions", default=EXAMPLES)
+    either("--forever", "go on until stopped, in bounded memory")
+    help = "swap two classes after every N questions, or none"
+    add("--drift-every N", help, type=count_or_none, default=DRIFT_EVERY)
+    add("--budget N", "the most supports that the model keeps", default=BUDGET)
+    add("--rate N", "slow down to N questions a second")
+    add("--seed N", "chooses the questions", type=count_from_zero, default=0)
+    add("--json", "print the summary as one JSON object")
     live.add_watching_options(parser)
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from online_tk.cli.display import page, summary, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags, count_from_zero
 from online_tk.fragments import Explanation
 from online_tk.fragments.display import Note, blocks_html
 from online_tk.fragments.explanation import explanation_blocks
@@ -37,22 +37,11 @@ _Explained = tuple[str, Record, Explanation | None]  # The file's name first; No
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="the records (default: standard input)")
-    add("--label", metavar="LABEL", help="the label to explain (default: the highest scoring)")
-    add(
-        "--top",
-        type=flags.count_from_zero,
-        default=5,
-        metavar="N",
-        help="how many past examples to list, and fragments on each side (default: 5)",
-    )
-    add(
-        "--first",
-        type=flags.count,
-        metavar="N",
-        help=f"stop after this many records (default: all; {PAGE_RECORDS} for a page)",
-    )
+    add = Flags(parser)
+    add.files("the records (default: standard input)")
+    add("--label LABEL", "the label to explain (default: the highest scoring)")
+    add("--top N", "how many past examples, and fragments a side", type=count_from_zero, default=5)
+    add("--first N", f"stop after this many records (default: all; {PAGE_RECORDS} for a page)")
     page.add_options(parser, "print JSON Lines, with the shares of every label")
     models.add_loading_options(parser)
     inputs.add_options(parser, labels=False)
@@ -60,10 +49,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     paths = args.files or ["-"]
-    inputs.check_files(paths)
-    inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
-    page.check_page(args, [*paths, args.model, args.rejects])
-    rejects = inputs.rejects_of(args)
+    with inputs.reading(args, paths) as rejects:
+        _explain(args, paths, rejects)
+
+
+def _explain(args: argparse.Namespace, paths: list[str], rejects: Rejects) -> None:
     job = Job.load(models.recipe_of(args), args.model)
     label = summary.label_named(job.model, args.label)
     limit = args.first or (PAGE_RECORDS if args.html else None)
@@ -73,7 +63,8 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             print(terminal.json_line(_values(record, why)), flush=True)
         elif why is not None:
-            blocks = [*explanation_blocks(why), Note(_place(name, record))]
+            id = "" if record.id is None else f", id {record.id}"
+            blocks = [*explanation_blocks(why), Note(f"From {name}, line {record.line}{id}.")]
             if args.html:
                 sections.append(f"<section>{blocks_html(blocks)}</section>")
             else:
@@ -83,7 +74,6 @@ def run(args: argparse.Namespace) -> None:
             terminal.say(f"stopped after {limit} records; --first sets how many a page holds")
     if args.html:
         page.write_page(args.html, f"The answers of {os.path.basename(args.model)}", sections)
-    terminal.say_skipped(rejects)
 
 
 def _explained(
@@ -100,11 +90,6 @@ def _explained(
             if record.error is not None:
                 rejects(record.raw, record.error)
             yield batch.name, record, why
-
-
-def _place(name: str, record: Record) -> str:
-    place = f"From {name}, line {record.line}"
-    return f"{place}." if record.id is None else f"{place}, id {record.id}."
 
 
 def _values(record: Record, why: Explanation | None) -> dict[str, Any]:

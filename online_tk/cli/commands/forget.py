@@ -15,6 +15,7 @@ from typing import Any
 from online_tk.cli.display import terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
+from online_tk.cli.options.flags import Flags
 from online_tk.recipes.job import editing
 from online_tk.streaming.live import Step
 from online_tk.streaming.rejects import default_path
@@ -25,18 +26,11 @@ USAGE = "%(prog)s [FILE...] --model FILE [--id ID] [--text TEXT] [options]"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="the records to forget; labels are ignored")
-    add("--id", action="append", default=[], metavar="ID", help="an example's id; may be repeated")
-    add(
-        "--text",
-        dest="texts",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="a text; may be repeated",
-    )
-    add("--rejects", metavar="FILE", help="a run's rejects, if not in the model's FILE.rejects")
+    add = Flags(parser)
+    add.files("the records to forget; labels are ignored")
+    add("--id ID...", "an example's id", default=[])
+    add("--text TEXT...", "an example's text", dest="texts", default=[])
+    add("--rejects FILE", "a run's rejects, if not in the model's FILE.rejects")
     models.add_loading_options(parser)
     inputs.add_options(parser, labels=False, bad=None, parsers=False)
 

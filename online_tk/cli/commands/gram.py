@@ -12,15 +12,13 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
-from online_tk.cli.display import terminal
 from online_tk.cli.display.terminal import progress
-from online_tk.cli.options import inputs
+from online_tk.cli.options import flags, inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
 from online_tk.io.records import Record
 from online_tk.kernels.base import Kernel
 from online_tk.recipes import building, preparing
@@ -34,42 +32,23 @@ from online_tk.utils.threads import map_chunks
 
 USAGE = "%(prog)s FILE... [--against FILE] [--output FILE] [options]"
 
-_FORMS = ("tsv", "csv", "npy", "libsvm")
+_FORMS = {"tsv": "\t", "csv": ",", "npy": "", "libsvm": " "}  # With what is between values.
 _BLOCK = 256  # Rows are written this many at a time, so the matrix need not fit in memory.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="the rows' examples; - is standard input")
-    add(
-        "--against",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="the columns' examples; may be repeated (default: those of the rows)",
-    )
-    add(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help="where to write (default: standard output)",
-    )
-    add(
-        "--to",
-        choices=_FORMS,
-        metavar="FORMAT",
-        help=f"{', '.join(_FORMS)} (default: by the output's ending, or tsv)",
-    )
-    add("--overwrite", action="store_true", help="replace the output if it exists")
-    add("--threads", type=flags.count, metavar="N", help="(default: every core)")
+    add = flags.Flags(parser)
+    add.files("the rows' examples; - is standard input", needed=True)
+    add("--against FILE...", "the columns' examples (default: those of the rows)", default=[])
+    inputs.add_output_options(add, "where to write")
+    add("--to FORMAT", f"{', '.join(_FORMS)} (default: by the ending, or tsv)", choices=_FORMS)
+    add("--threads N", "(default: every core)")
     models.add_kernel_options(parser)
     inputs.add_options(parser)
     models.add_preparing_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    inputs.check_output(args, [*args.files, *args.against])
     ending = os.path.splitext(args.output)[1][1:].lower()
     form = args.to or (ending if ending in _FORMS else "tsv")
     if ending in ("gz", "bz2", "xz", "npz"):
@@ -78,44 +57,38 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("npy is not for a terminal: give --output")
     recipe = models.recipe_of(args)
     kernel = building.new_kernel(recipe)
-    rejects = inputs.rejects_of(args)
-    to_stdout = contextlib.nullcontext(sys.stdout.buffer)
-    with to_stdout if args.output == "-" else replacing(args.output) as file:
+    with inputs.reading(args, [*args.files, *args.against]) as rejects:
         rows, labels = _read(recipe, args.files, kernel, rejects, numbered=form == "libsvm")
         columns = _read(recipe, args.against, kernel, rejects)[0] if args.against else rows
-        terminal.say_skipped(rejects)
-        index = kernel.new_index()
-        for view in columns:
-            index.append(index.probe(view))
+    index = kernel.new_index()
+    for view in columns:
+        index.append(index.probe(view))
+
+    def values(views: Sequence[Any]) -> list[Floats]:
+        return [np.array(index.row(index.probe(view))) for view in views]
+
+    shown = args.output != "-" or not sys.stdout.isatty()
+    bar = progress("comparing", lambda: f"{len(rows):,} × {len(columns):,}", shown=shown)
+    to_stdout = contextlib.nullcontext(sys.stdout.buffer)
+    with to_stdout if args.output == "-" else replacing(args.output) as file, bar as update:
         if form == "npy":
             header = {"descr": "<f8", "fortran_order": False, "shape": (len(rows), len(columns))}
             np.lib.format.write_array_header_1_0(file, header)
-        with progress("comparing", shown=args.output != "-" or not sys.stdout.isatty()) as update:
-            for start in range(0, len(rows), _BLOCK):
-                block = map_chunks(
-                    lambda views: [np.array(index.row(index.probe(view))) for view in views],
-                    rows[start : start + _BLOCK],
-                    args.threads,
-                )
-                _write(file, form, block, start, labels)
-                update(start / len(rows), lambda: f"{len(rows):,} × {len(columns):,}")
+        for start in range(0, len(rows), _BLOCK):
+            block = map_chunks(values, rows[start : start + _BLOCK], args.threads)
+            file.writelines(_row(form, row, i, labels[i]) for i, row in enumerate(block, start))
+            update(start / len(rows))
 
 
 def _read(
-    recipe: Recipe,
-    paths: Sequence[str],
-    kernel: Kernel,
-    rejects: Rejects,
-    *,
-    numbered: bool = False,
+    recipe: Recipe, paths: list[str], kernel: Kernel, rejects: Rejects, *, numbered: bool = False
 ) -> tuple[list[Any], list[str]]:
     """What the kernel sees of each example, and if `numbered`, its label as a number."""
 
     def seen(record: Record) -> tuple[Any, str]:
         return kernel.view(record.x), _number(record.y) if numbered else ""
 
-    batches = preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x))
-    found = [pair for _, _, pair in usable(batches, seen, rejects)]
+    found = [pair for _, _, pair in usable(preparing.batches(recipe, paths, kernel), seen, rejects)]
     if not found:
         raise InputError(f"there is no example in {', '.join(paths)}")
     return [view for view, _ in found], [label for _, label in found]
@@ -132,14 +105,10 @@ def _number(label: Any) -> str:
         ) from None
 
 
-def _write(file: BinaryIO, form: str, block: list[Floats], start: int, labels: list[str]) -> None:
-    for number, row in enumerate(block, start):
-        if form == "npy":
-            file.write(row.astype("<f8").tobytes())
-            continue
-        if form == "libsvm":
-            cells = (f"{column}:{value!r}" for column, value in enumerate(row.tolist(), 1))
-            line = f"{labels[number]} 0:{number + 1} {' '.join(cells)}"
-        else:
-            line = ("," if form == "csv" else "\t").join(map(repr, row.tolist()))
-        file.write(f"{line}\n".encode())
+def _row(form: str, row: Floats, number: int, label: str) -> bytes:
+    if form == "npy":
+        return row.astype("<f8").tobytes()
+    cells = list(map(repr, row.tolist()))
+    if form == "libsvm":
+        cells = [label, *(f"{i}:{cell}" for i, cell in enumerate([str(number + 1), *cells]))]
+    return f"{_FORMS[form].join(cells)}\n".encode()

@@ -17,8 +17,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_tk.cli.display import page, summary, terminal
+from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags, count_from_zero
 from online_tk.engines.machine.support_set import named_trees
 from online_tk.fragments.display import (
     Block,
@@ -45,18 +46,11 @@ _IN_A_ROW = 5
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", nargs="?", metavar="FILE", help="the saved model")
-    add("--model", metavar="FILE", help="the same, as the other commands spell it")
-    add(
-        "--label", metavar="LABEL", help="list what speaks for and against this label, with weights"
-    )
-    add(
-        "--top",
-        type=flags.count_from_zero,
-        metavar="N",
-        help=f"do so for every label, with N on each side (default: {_TOP})",
-    )
+    parser.add_argument("file", nargs="?", metavar="FILE", help="the saved model")
+    add = Flags(parser)
+    add("--model FILE", "the same, as the other commands spell it")
+    add("--label LABEL", "list what speaks for and against this label, with weights")
+    add("--top N", f"the same for every label, N a side (default: {_TOP})", type=count_from_zero)
     models.add_moved_options(add)
     page.add_options(parser, "print one JSON object")
 
@@ -65,7 +59,9 @@ def run(args: argparse.Namespace) -> None:
     if (args.file is None) == (args.model is None):
         raise InputError("name one saved model, as in: online-tk inspect questions.otk")
     path = args.model if args.file is None else args.file
-    page.check_page(args, [path])
+    if args.html not in (None, "-"):
+        inputs.check_apart("--html", args.html, [path])
+        inputs.check_free("--html", args.html, args.overwrite)
     job = Job.load(models.recipe_of(args), path)
     top = _TOP if args.top is None else args.top
     label = summary.label_named(job.model, args.label)

@@ -19,120 +19,70 @@ from typing import Any
 from online_tk.cli.display import summary, terminal
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags
 from online_tk.recipes.describing import outline
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels, slips
-from online_tk.recipes.training import Results, Training, evaluate
+from online_tk.recipes.training import Training, evaluate
 from online_tk.streaming.checkpoint import Checkpoint
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks.base import Tally
 from online_tk.utils.errors import InputError, brief
 
 USAGE = "%(prog)s FILE... [--test FILE] [--model FILE] [options]"
+_SORTED = "shuffling the examples, which are in order of class; --no-shuffle keeps the order"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="labelled examples, or folders; - is standard input",
-    )
-    add(
-        "--test",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="judge the final model on this file; may be repeated",
-    )
-    add("--model", metavar="FILE", help="save the model here")
-    existing = parser.add_mutually_exclusive_group().add_argument
-    existing("--resume", action="store_true", help="go on from the model in that file")
-    existing("--overwrite", action="store_true", help="start anew, and replace that file")
-    add("--json", action="store_true", help="report as one JSON object")
-    add("--threads", type=flags.count, metavar="N", help="for --test and --batch (default: all)")
-    _add_training_options(parser)
+    add = Flags(parser)
+    add.files("labelled examples, or folders; - is standard input", needed=True)
+    add("--test FILE...", "judge the final model on this file", default=[])
+    add("--model FILE", "save the model here")
+    either = add.one_of()
+    either("--resume", "go on from the model in that file")
+    either("--overwrite", "start anew, and replace that file")
+    add("--json", "report as one JSON object")
+    add("--threads N", "for --test and --batch (default: every core)")
+
+    add = Flags(parser, "training")
+    add("--group FIELD", "learn to rank the records that share this field")
+    add("--[no-]shuffle", "learn in a random order (default: if the examples are sorted by class)")
+    add("--holdout SHARE", "keep this share of the examples out, and test on it")
+    either = add.one_of()
+    either("--epochs N", "make N passes (default: 1; 3 on a cluster)")
+    either("--batch", "solve the SVM exactly, then fit it to the budget", default=None)
+    add("--tolerance X", "the gap at which --batch stops (default: 0.001; for cutting-plane 0.25)")
+    add("--scheduler ADDRESS", "train on this Dask cluster, whose workers have the same files")
     inputs.add_options(parser)
     models.add_options(parser)
 
 
-def _add_training_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("training")
-    add = group.add_argument
-    add("--group", metavar="FIELD", help="learn to rank neighbouring records that share this field")
-    add(
-        "--shuffle",
-        action=argparse.BooleanOptionalAction,
-        help="learn in a random order (default: if the examples are sorted by class)",
-    )
-    add(
-        "--holdout",
-        type=flags.share,
-        metavar="SHARE",
-        help="test on this share of the examples, such as 0.2, instead of learning them",
-    )
-    either = group.add_mutually_exclusive_group().add_argument
-    either(
-        "--epochs", type=flags.count, metavar="N", help="make N passes (default: 1; 3 on a cluster)"
-    )
-    either(
-        "--batch",
-        action="store_true",
-        default=None,
-        help="solve the SVM exactly, then fit it to the budget",
-    )
-    add(
-        "--tolerance",
-        type=flags.number,
-        metavar="T",
-        help="for --batch: how near the objective must be to its optimum"
-        " (default: 0.001, or 0.25 for cutting-plane)",
-    )
-    add(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="train on this Dask cluster, whose workers must have the files at the same paths",
-    )
-
-
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
-    if args.resume:
-        os.stat(args.model)
     with contextlib.nullcontext() if args.model is None else Checkpoint(args.model) as checkpoint:
-        return _run(args, checkpoint)
-
-
-def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
-    rejects = inputs.rejects_of(args)
-    recipe = models.recipe_of(args)
-    job = Job.at(recipe, checkpoint) if checkpoint and args.resume else Job.new(recipe)
-    training = Training(job, rejects, summary.stage, _say_sorted)
-    if args.model is not None:
-        job.try_save(args.model)
-
-    stop = Stop(interrupts=True)
-    holdout = None
-    with stop.on_signals():
-        with contextlib.suppress(Stopped):
-            holdout = training.learn(args.files, stop, resumed=args.resume)
-        stream = training.tally
-        if not stream.examples:
-            terminal.say_skipped(rejects)
-            if stop.is_asked:
-                return stop.status
-            raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
-        with contextlib.suppress(Stopped), stop:
-            _save(args, job, checkpoint)
+        rejects = inputs.rejects_of(args)
+        recipe = models.recipe_of(args)
+        job = Job.at(recipe, checkpoint) if checkpoint and args.resume else Job.new(recipe)
+        training = Training(job, rejects, summary.stage, lambda: terminal.say(_SORTED))
+        if args.model is not None:
+            job.try_save(args.model)
+        stop = Stop(interrupts=True)
+        with stop.on_signals():
+            with contextlib.suppress(Stopped):
+                training.learn(args.files, stop, resumed=args.resume)
+            if not training.tally.examples:
+                terminal.say_skipped(rejects)
+                if stop.is_asked:
+                    return stop.status
+                raise InputError(f"there is no example to learn from in {', '.join(args.files)}")
+            with contextlib.suppress(Stopped), stop:
+                _save(args, job, checkpoint)
 
     status = stop.status
     test = None
     try:
         if args.test and not status:
-            examples = job.examples(args.test, rejects)
-            test = evaluate(job, examples, rejects, summary.stage).tally
+            test = evaluate(job, job.examples(args.test, rejects), rejects, summary.stage).tally
             terminal.warn(foreign_labels(job.model, test))
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
@@ -141,27 +91,15 @@ def _run(args: argparse.Namespace, checkpoint: Checkpoint | None) -> int:
         raise InputError(terminal.explain(error) + kept) from None
     terminal.say_skipped(rejects)
     if status:
-        terminal.say(f"stopped after {terminal.counted(stream.examples, 'example')}")
+        terminal.say(f"stopped after {terminal.counted(training.tally.examples, 'example')}")
     else:
         terminal.warn(slips(job, training))
-    more = {
-        "seconds": training.seconds,
-        "skipped": rejects.count,
-        "convergence": training.convergence,
-    }
     if args.json:
-        _print_json(
-            job, stream, holdout, test, more | {"model": args.model, "stopped": bool(status)}
-        )
+        more = {"skipped": rejects.count, "model": args.model, "stopped": bool(status)}
+        print(terminal.json_line(_values(job, training, test) | more))
     else:
-        _print_text(args, job, stream, holdout, test, more)
+        _print_text(args, job, training, test)
     return status
-
-
-def _say_sorted() -> None:
-    terminal.say(
-        "shuffling the examples, which are in order of class; --no-shuffle keeps the order"
-    )
 
 
 def _check_paths(args: argparse.Namespace) -> None:
@@ -169,24 +107,21 @@ def _check_paths(args: argparse.Namespace) -> None:
     inputs.check_files(read)
     inputs.check_apart("--model", args.model, read)
     inputs.check_apart("--rejects", args.rejects, [*read, args.model])
-    if args.model is None and (args.resume or args.overwrite):
-        raise InputError(f"{'--resume' if args.resume else '--overwrite'} needs --model")
-    if args.model in ("", "-") or (
-        args.model and os.path.exists(args.model) and not os.path.isfile(args.model)
-    ):
+    if args.model is None:
+        if args.resume or args.overwrite:
+            raise InputError(f"{'--resume' if args.resume else '--overwrite'} needs --model")
+    elif args.model in ("", "-") or (os.path.exists(args.model) and not os.path.isfile(args.model)):
         raise InputError(f"--model needs the name of a file, not {brief(args.model)}")
-    if _is_in_the_way(args):
+    elif _is_in_the_way(args):
         raise InputError(
             f"{args.model} exists: add --resume to go on from it, or --overwrite to replace it"
         )
+    elif args.resume:
+        os.stat(args.model)
 
 
 def _is_in_the_way(args: argparse.Namespace) -> bool:
-    return (
-        args.model is not None
-        and not (args.resume or args.overwrite)
-        and os.path.isfile(args.model)
-    )
+    return os.path.isfile(args.model) and not (args.resume or args.overwrite)
 
 
 def _save(args: argparse.Namespace, job: Job, checkpoint: Checkpoint | None) -> None:
@@ -202,39 +137,30 @@ def _save(args: argparse.Namespace, job: Job, checkpoint: Checkpoint | None) -> 
         job.save(checkpoint)
 
 
-def _print_json(
-    job: Job, stream: Tally, holdout: Results | None, test: Tally | None, more: dict[str, Any]
-) -> None:
-    values = {"accuracy": None, "test_accuracy": None} | stream.values()
+def _values(job: Job, training: Training, test: Tally | None) -> dict[str, Any]:
+    values = {"accuracy": None, "test_accuracy": None} | training.tally.values()
     values |= outline(job.model.summary()) | (test or job.task.tally()).values("test_")
-    if holdout is not None:
+    if holdout := training.holdout:
         values |= holdout.tally.values("holdout_")
         values["holdout_coverage"] = holdout.coverage.curve()
         values["holdout_confusions"] = holdout.coverage.confusions()
-    print(terminal.json_line(values | more))
+    return values | {"seconds": training.seconds, "convergence": training.convergence}
 
 
-def _print_text(
-    args: argparse.Namespace,
-    job: Job,
-    stream: Tally,
-    holdout: Results | None,
-    test: Tally | None,
-    more: dict[str, Any],
-) -> None:
+def _print_text(args: argparse.Namespace, job: Job, training: Training, test: Tally | None) -> None:
     """The tables come first, so that the figures and the next step stay on the screen."""
+    stream, holdout = training.tally, training.holdout
     summary.show_classes(test or (holdout and holdout.tally) or stream)
-    if holdout is not None:
-        summary.show_coverage(holdout.coverage)
     learned = terminal.counted(stream.examples, "example")
     if stream.by_class():
         learned += f" of {terminal.counted(len(stream.by_class()), 'class', 'classes')}"
-    lines = {"learned": f"{learned} in {more['seconds']:.1f} s"}
-    if more["convergence"] and "gap" in more["convergence"]:
-        lines["learned"] += f", solved to a duality gap of {more['convergence']['gap']:.2g}"
+    lines = {"learned": f"{learned} in {training.seconds:.1f} s"}
+    if training.convergence and "gap" in training.convergence:
+        lines["learned"] += f", solved to a duality gap of {training.convergence['gap']:.2g}"
     if figures := summary.figures(stream.figures()):
         lines["stream"] = f"{figures}, answering each example before learning it"
     if holdout is not None:
+        summary.show_coverage(holdout.coverage)
         lines["holdout"] = summary.test_line(holdout.tally, "kept out of training")
     if test is not None:
         lines["test"] = summary.test_line(test)
@@ -250,7 +176,7 @@ def _next_words(args: argparse.Namespace) -> list[str]:
     path = (args.test or args.files)[0]
     if path == "-":
         return ["inspect", args.model]
-    reading = {"--format": args.format, "--encoding": args.encoding}
+    reading = {"--format": args.format, "--encoding": args.encoding, "--group": args.group}
     reading["--columns"] = args.columns and ",".join(args.columns)
     reading["--bad-records"] = "skip" if args.rejects else args.bad_records
     needed = [word for flag, value in reading.items() if value for word in (flag, value)]

@@ -14,22 +14,21 @@ import codecs
 import contextlib
 import os
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 
 from online_tk.cli.display import summary, terminal
-from online_tk.cli.display.terminal import progress
 from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags
 from online_tk.io import folders, sources
 from online_tk.io.extended_table import ExtendedTable
+from online_tk.io.records import Record
 from online_tk.io.writing import opened
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels
 from online_tk.recipes.training import evaluate
 from online_tk.streaming import passes
 from online_tk.streaming.doubt import Doubt
-from online_tk.streaming.passes import Answered
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Fields
@@ -39,40 +38,18 @@ from online_tk.utils.text import printable
 USAGE = "%(prog)s [FILE...] --model FILE [options]"
 _DIGITS = 4
 
+Answers = Iterator[tuple[Record, Fields]]
+
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "files",
-        nargs="*",
-        metavar="FILE",
-        help="records, documents or folders (default: standard input)",
-    )
-    add("--json", action="store_true", help="print JSON Lines, with ids and probabilities")
-    add(
-        "--table",
-        action="store_true",
-        help="print the input table, with the answers as new columns",
-    )
-    add(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help="write the input table to this file, with the answers as new columns",
-    )
-    add("--overwrite", action="store_true", help="replace the output if it exists")
-    add(
-        "--evaluate",
-        action="store_true",
-        help="instead of the answers, report how well they match the records' labels",
-    )
-    add(
-        "--group",
-        metavar="FIELD",
-        help="for a ranker: give each record's rank among the neighbours that share this field",
-    )
-    add("--threads", type=flags.count, metavar="N", help="(default: every core)")
+    add = Flags(parser)
+    add.files("records, documents or folders (default: standard input)")
+    add("--json", "print JSON Lines, with ids and probabilities")
+    add("--table", "print the input table, with the answers as new columns")
+    inputs.add_output_options(add, "write the input table here, with the answers as new columns")
+    add("--evaluate", "instead, report how well the answers match the labels")
+    add("--group FIELD", "for a ranker: give ranks among the neighbours that share this field")
+    add("--threads N", "(default: every core)")
     live.add_doubt_options(parser)
     models.add_loading_options(parser)
     inputs.add_options(parser)
@@ -83,28 +60,20 @@ def run(args: argparse.Namespace) -> None:
     for path in paths:
         if " " in path and not os.path.exists(path) and "*" not in path:
             raise InputError(f"no file is called {brief(path)}; a text goes on standard input")
-    inputs.check_files(paths)
-    inputs.check_apart("--rejects", args.rejects, [*paths, args.model])
     is_table = args.table or args.output != "-"
     if is_table and (args.json or args.evaluate):
         raise InputError("--table and --output write a table, which --json and --evaluate do not")
-    inputs.check_output(args, [*paths, args.model] if args.output != "-" else [])
-    rejects = inputs.rejects_of(args)
-    job = Job.load(models.recipe_of(args), args.model)
-    if args.group is not None and job.model.summary().task != "ranking":
-        raise InputError(f"--group is for a ranker, which {args.model} is not")
-    doubt = job.resumed(live.doubt_of(args))
-    if args.evaluate:
-        _evaluate(args, job, paths, rejects, doubt)
-    elif is_table:
+    with inputs.reading(args, paths) as rejects:
+        job = Job.load(models.recipe_of(args), args.model)
+        if args.group is not None and job.model.summary().task != "ranking":
+            raise InputError(f"--group is for a ranker, which {args.model} is not")
+        doubt = job.resumed(live.doubt_of(args))
+        if args.evaluate:
+            _evaluate(args, job, paths, rejects, doubt)
+            return
         with contextlib.closing(_answered(args, job, paths, doubt)) as batches:
-            answers = batches if args.group is None else passes.ranked(batches)
-            ranks = args.group is not None
-            top = args.top and min(args.top, len(job.model.classes))
-            _write_table(answers, job.task, rejects, args.output, ranks=ranks, top=top)
-    else:
-        _predict(args, job, paths, rejects, doubt)
-    terminal.say_skipped(rejects)
+            answers = _flushed(batches if args.group is None else passes.ranked(batches), rejects)
+            (_write_table if is_table else _print_lines)(args, job, answers)
 
 
 def _evaluate(
@@ -122,28 +91,20 @@ def _evaluate(
         summary.show({"test": summary.test_line(tally)} | lines)
 
 
-def _predict(
-    args: argparse.Namespace, job: Job, paths: list[str], rejects: Rejects, doubt: Doubt | None
-) -> None:
+def _print_lines(args: argparse.Namespace, job: Job, answers: Answers) -> None:
     task = job.task
     id_name = "group" if job.model.summary().task == "ranking" else "id"
     # The user has not seen the order of a folder's files, or of a file's functions.
-    has_ids = any(map(folders.stands_for_many, paths)) or job.splits_files
-    batches = _answered(args, job, paths, doubt)
-    with contextlib.closing(batches):
-        for pairs in batches if args.group is None else passes.ranked(batches):
-            for record, fields in pairs:
-                if record.error is not None:
-                    rejects(record.raw, record.error)
-                    fields = {**task.blank, "error": terminal.explain(record.error)}
-                head = {} if record.id is None else {id_name: record.id}
-                if args.json:
-                    print(terminal.json_line(head | fields))
-                elif has_ids and record.id is not None:
-                    print(f"{_line(args, task, fields)}\t{printable(str(record.id))}")
-                else:
-                    print(_line(args, task, fields))
-            sys.stdout.flush()
+    has_ids = any(map(folders.stands_for_many, args.files)) or job.splits_files
+    for record, fields in answers:
+        if record.error is not None:
+            fields = {**task.blank, "error": terminal.explain(record.error)}
+        if args.json:
+            print(terminal.json_line(({} if record.id is None else {id_name: record.id}) | fields))
+        elif has_ids and record.id is not None:
+            print(f"{_line(args, task, fields)}\t{printable(record.id)}")
+        else:
+            print(_line(args, task, fields))
 
 
 def _line(args: argparse.Namespace, task: Task, fields: Fields) -> str:
@@ -157,48 +118,43 @@ def _line(args: argparse.Namespace, task: Task, fields: Fields) -> str:
 def _answered(
     args: argparse.Namespace, job: Job, paths: list[str], doubt: Doubt | None
 ) -> Generator[passes.Answered]:
-    task = job.task
     count = 0
-
-    def describe() -> str:
-        return f"{count:,} records"
-
     # A bar would be in the way of answers on the screen, and of a program further up a pipe.
-    with progress("predicting", shown="-" not in paths and not sys.stdout.isatty()) as update:
+    shown = "-" not in paths and not sys.stdout.isatty()
+    with terminal.progress("predicting", lambda: f"{count:,} records", shown=shown) as update:
         for batch in job.questions(paths):
-            yield passes.answer(task, batch, args.threads, doubt)
+            yield passes.answer(job.task, batch, args.threads, doubt)
             count += len(batch.records)
-            update(batch.done, describe)
+            update(batch.done)
 
 
-def _write_table(
-    answers: Iterable[Answered],
-    task: Task,
-    rejects: Rejects,
-    target: str,
-    *,
-    ranks: bool,
-    top: int | None,
-) -> None:
+def _flushed(batches: Iterable[passes.Answered], rejects: Rejects) -> Answers:
+    """Each record with its answer. The output is flushed before any wait for more."""
+    for pairs in batches:
+        for record, fields in pairs:
+            if record.error is not None:
+                rejects(record.raw, record.error)
+            yield record, fields
+        sys.stdout.flush()
+
+
+def _write_table(args: argparse.Namespace, job: Job, answers: Answers) -> None:
     """A record that is skipped keeps its row, with empty cells for the answer."""
-    ending = sources.split_name(target)[1]
-    if ending in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"--output writes text, not a workbook: name it .csv, not {ending}")
+    ending = sources.split_name(args.output)[1]
+    if ending in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise InputError(f"--output writes text: name it .csv, not {ending}")
     table = ExtendedTable({".tsv": "\t", ".csv": ",;"}.get(ending, ",;\t"))
-    on_screen = target == "-" and sys.stdout.isatty()
-    with opened(target) as put:
-        if target != "-":
+    on_screen = args.output == "-" and sys.stdout.isatty()
+    task = job.task
+    top = min(args.top, len(job.model.classes)) if args.top else 1
+    with opened(args.output) as put:
+        if args.output != "-":
             put(codecs.BOM_UTF8)  # Without it, Excel reads the system's own encoding.
-        for pairs in answers:
-            for record, fields in pairs:
-                if record.error is not None:
-                    rejects(record.raw, record.error)
-                added = _columns(task, fields) | ({"rank": fields.get("rank")} if ranks else {})
-                added |= _runners_up(fields, top or 1)
-                for row in table.rows(record, added):
-                    line = table.line(list(map(printable, row)) if on_screen else row)
-                    put(line.encode(errors="backslashreplace"))
-            sys.stdout.flush()
+        for record, fields in answers:
+            rank = {} if args.group is None else {"rank": fields.get("rank")}
+            for row in table.rows(record, _columns(task, fields) | rank | _runners_up(fields, top)):
+                line = table.line(list(map(printable, row)) if on_screen else row)
+                put(line.encode(errors="backslashreplace"))
 
 
 def _columns(task: Task, fields: Fields) -> dict[str, object]:

@@ -25,6 +25,7 @@ from online_tk.cli.display.dashboard import Dashboard
 from online_tk.cli.display.terminal import write_line
 from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
+from online_tk.cli.options.flags import Flags
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import blindness
 from online_tk.streaming import Feed, Run
@@ -38,14 +39,10 @@ USAGE = "%(prog)s FEED --model FILE [options]"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("feed", metavar="FEED", help="a file, -, or redis://HOST:PORT/STREAM")
-    add = parser.add_argument_group("feed").add_argument
-    add(
-        "--follow",
-        action=argparse.BooleanOptionalAction,
-        help="wait for more at the end, through rotation (default: for a stream, not for a file)",
-    )
-    add("--rewind", action="store_true", help="read the feed from its start again")
-    add("--json", action="store_true", help="give the summary, on standard error, as JSON")
+    add = Flags(parser, "feed")
+    add("--[no-]follow", "wait for more at the end, through rotation (default: only for a stream)")
+    add("--rewind", "read the feed from its start again")
+    add("--json", "give the summary, on standard error, as JSON")
     live.add_checkpoint_options(parser)
     live.add_doubt_options(parser, ask=True)
     live.add_watching_options(parser)

@@ -17,9 +17,8 @@ import re
 from pathlib import Path
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import inputs, live
+from online_tk.cli.options import flags, inputs, live
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
 from online_tk.recipes.job import Job
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.server.service import Service
@@ -33,26 +32,12 @@ _TOKEN = re.compile(r"[!-~]{8,}")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("server").add_argument
-    add(
-        "--host",
-        default="127.0.0.1",
-        metavar="ADDRESS",
-        help="where to listen; any but loopback needs a token (default: 127.0.0.1)",
-    )
-    add("--port", type=_port, default=8000, metavar="N", help="0 for a free one (default: 8000)")
-    add(
-        "--token-file",
-        metavar="FILE",
-        help="holds the bearer token that requests must send (default: $ONLINE_TK_TOKEN)",
-    )
-    add(
-        "--max-pending",
-        type=flags.count,
-        default=MAX_PENDING,
-        metavar="N",
-        help=f"refuse a request when N of its kind are in hand (default: {MAX_PENDING})",
-    )
+    add = flags.Flags(parser, "server")
+    help = "where to listen; any but loopback needs a token (default: 127.0.0.1)"
+    add("--host ADDRESS", help, default="127.0.0.1")
+    add("--port N", "0 for a free one", type=_port, default=8000)
+    add("--token-file FILE", "holds the token that requests must send (default: $ONLINE_TK_TOKEN)")
+    add("--max-pending N", "refuse a request when N of its kind are in hand", default=MAX_PENDING)
     live.add_checkpoint_options(parser)
     live.add_doubt_options(parser, ask=True)
     inputs.add_record_options(parser)

@@ -11,6 +11,7 @@ examples:
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import re
 import sys
@@ -20,10 +21,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_tk.cli.display import terminal
-from online_tk.cli.display.terminal import progress
 from online_tk.cli.options import inputs
 from online_tk.cli.options import model as models
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags
 from online_tk.engines.base import nearest
 from online_tk.io.folders import files_of
 from online_tk.kernels.base import Kernel
@@ -54,37 +54,17 @@ class Entry(NamedTuple):
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="examples or folders (default: standard input)")
-    either = parser.add_mutually_exclusive_group().add_argument
-    either(
-        "--against",
-        action="append",
-        metavar="FILE",
-        help="search this file or folder; may be repeated (default: the other examples)",
-    )
-    either("--model", metavar="FILE", help="search the examples that this model holds")
-    either("--duplicates", action="store_true", help="list the pairs that are nearly the same")
-    either("--odd", action="store_true", help="list the examples that are least like any other")
-    add(
-        "-n",
-        "--top",
-        type=flags.count,
-        metavar="N",
-        help=f"how many to list (default: {_NEIGHBORS} neighbours, {_ODD} odd ones, all pairs)",
-    )
-    add(
-        "--threshold",
-        type=flags.number,
-        metavar="S",
-        help=f"the least similarity to list (default: {_THRESHOLD} for --duplicates)",
-    )
-    add(
-        "--keep-boilerplate",
-        action="store_true",
-        help="for --duplicates: also list different texts that share a long header or footer",
-    )
-    add("--json", action="store_true", help="print JSON Lines")
+    add = Flags(parser)
+    add.files("examples or folders (default: standard input)")
+    either = add.one_of()
+    either("--against FILE...", "search this file or folder (default: the other examples)")
+    either("--model FILE", "search the examples that this model holds")
+    either("--duplicates", "list the pairs that are nearly the same")
+    either("--odd", "list the examples that are least like any other")
+    add("-n/--top N", f"how many (default: {_NEIGHBORS} neighbours, {_ODD} odd ones, all pairs)")
+    add("--threshold X", f"the least similarity to list (default: {_THRESHOLD} for --duplicates)")
+    add("--keep-boilerplate", "also list as duplicates texts that share only a header or footer")
+    add("--json", "print JSON Lines")
     models.add_kernel_options(parser, "the cosine of features, weighted by their rarity")
     inputs.add_options(parser)
     models.add_preparing_options(parser)
@@ -92,16 +72,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     paths = args.files or ["-"]
-    read = [*paths, *(args.against or [])]
-    inputs.check_files(read)
-    inputs.check_apart("--rejects", args.rejects, [*read, args.model])
     if args.odd and args.threshold is not None:
         raise InputError("--threshold does not apply to --odd: --top says how many to list")
-    rejects = inputs.rejects_of(args)
     recipe = models.recipe_of(args)
-    if args.model is not None:
-        _search_model(args, paths, rejects)
-    else:
+    with inputs.reading(args, [*paths, *(args.against or [])]) as rejects:
+        if args.model is not None:
+            _search_model(args, Job.load(recipe, args.model), paths, rejects)
+            return
         kernel = building.new_kernel(recipe) if recipe.first_given([*KERNEL, "encoder"]) else None
         collection, entries = _collect(recipe, args.against or paths, kernel, rejects)
         if args.odd:
@@ -109,20 +86,14 @@ def run(args: argparse.Namespace) -> None:
         elif args.duplicates:
             _list_duplicates(args, collection, entries, is_code=_is_code(recipe, paths))
         elif args.against:
-            for entry, row in _each(
-                _batches(recipe, paths, kernel), collection.similarities, rejects
-            ):
+            batches = preparing.batches(recipe, paths, kernel)
+            for entry, row in _each(batches, collection.similarities, rejects):
                 _list_nearest(args, entry, row, entries)
         elif len(entries) == 1:
             raise InputError("there is only one example: --against or --model says where to search")
         else:
             for number, entry in enumerate(entries):
                 _list_nearest(args, entry, collection.to_others(number), entries)
-    terminal.say_skipped(rejects)
-
-
-def _batches(recipe: Recipe, paths: Sequence[str], kernel: Kernel | None) -> Iterator[Batch]:
-    return preparing.batches(recipe, paths, lambda x: preparing.steps_for(recipe, kernel, x))
 
 
 def _each(
@@ -139,22 +110,18 @@ def _collect(
     recipe: Recipe, paths: Sequence[str], kernel: Kernel | None, rejects: Rejects
 ) -> tuple[Collection, list[Entry]]:
     collection = Collection(kernel)
-    entries = []
-    with progress("reading") as update:
-        for entry, _ in _each(_batches(recipe, paths, kernel), collection.add, rejects):
+    entries: list[Entry] = []
+    with terminal.progress("reading", lambda: f"{len(entries):,} examples") as update:
+        for entry, _ in _each(preparing.batches(recipe, paths, kernel), collection.add, rejects):
             entries.append(entry)
-            update(None, lambda: f"{len(entries):,} examples")
+            update(None)
     if not entries:
         raise InputError(f"there is no example in {', '.join(paths)}")
     return collection, entries
 
 
-def _search_model(args: argparse.Namespace, paths: Sequence[str], rejects: Rejects) -> None:
-    job = Job.load(models.recipe_of(args), args.model)
-
-    def search(x: Any) -> Any:
-        return job.model.neighbors_one(x, args.top or _NEIGHBORS)
-
+def _search_model(args: argparse.Namespace, job: Job, paths: list[str], rejects: Rejects) -> None:
+    search = functools.partial(job.model.neighbors_one, n=args.top or _NEIGHBORS)
     for entry, found in _each(job.batches(paths, labelled=False), search, rejects):
         _show(args, entry, [(n.similarity, Entry(n.id, n.label, n.text)) for n in found])
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import argparse
 import html
-import os
 import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import inputs
+from online_tk.cli.options.flags import Flags
 from online_tk.fragments.display import Block, blocks_text
 from online_tk.utils.atomic import replacing
-from online_tk.utils.errors import InputError
 from online_tk.utils.text import printable
 
 _PIPE_WIDTH = 120
@@ -44,20 +42,11 @@ th:first-child, td:first-child { text-align: left }
 
 
 def add_options(parser: argparse.ArgumentParser, json_help: str) -> None:
-    output = parser.add_argument_group("output")
-    add = output.add_mutually_exclusive_group().add_argument
-    add("--json", action="store_true", help=json_help)
-    add("--html", metavar="FILE", help="write a self-contained page instead; - prints it")
-    output.add_argument("--overwrite", action="store_true", help="replace the page if it exists")
-
-
-def check_page(args: argparse.Namespace, used: Sequence[str | None]) -> None:
-    inputs.check_apart("--html", args.html, used)
-    if args.html not in (None, "-"):
-        if os.path.isfile(args.html) and not args.overwrite:
-            raise InputError(f"{args.html} exists: add --overwrite to replace it")
-        if os.path.isdir(args.html) or not os.path.isdir(os.path.dirname(args.html) or "."):
-            raise InputError(f"--html {args.html} must name a file in a folder that exists")
+    add = Flags(parser, "output")
+    either = add.one_of()
+    either("--json", json_help)
+    either("--html FILE", "write a self-contained page instead; - prints it")
+    add("--overwrite", "replace the page if it exists")
 
 
 def write_page(path: str, title: str, sections: Sequence[str]) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
-from online_tk.cli.display.terminal import counted, progress
+from online_tk.cli.display.terminal import Update, counted, progress
 from online_tk.learners.base import Summary
 from online_tk.recipes.describing import outline
 from online_tk.streaming.labels import class_named
@@ -61,8 +61,7 @@ def command(words: Sequence[str]) -> str:
     return shlex.join(["online-tk", *words])
 
 
-@contextlib.contextmanager
-def stage(title: str, tally: Tally | None) -> Iterator[Callable[[float | None], None]]:
+def stage(title: str, tally: Tally | None) -> AbstractContextManager[Update]:
     """A progress bar, with the tally's headline."""
 
     def so_far() -> str:
@@ -71,9 +70,7 @@ def stage(title: str, tally: Tally | None) -> Iterator[Callable[[float | None], 
         name = tally.headline
         return f"{tally.examples:,} examples, {_figure(name, tally.figures()[name])}"
 
-    with progress(title) as update:
-        update(None, so_far)
-        yield lambda done: update(done, so_far)
+    return progress(title, so_far)
 
 
 def _figure(name: str, value: float | None) -> str:

@@ -36,9 +36,9 @@ _OPTIONS = re.compile(r"the (label_from|text_from|label_separator|columns|format
 _NO_TREE = re.compile(r"(no field holds a Tree or bracketed text).*?(; the example has .*)")
 _POLL = 0.1
 _GRACE_POLLS = 10  # A consumer that is only slow gets this long, once the run is to stop.
-Update = Callable[[float | None, Callable[[], str]], None]
-
 _SECONDS_APART = 0.1
+
+Update = Callable[[float | None], None]
 
 
 def say(message: object) -> None:
@@ -173,10 +173,10 @@ def _write_some(text: str) -> int:
 
 
 @contextlib.contextmanager
-def progress(title: str, *, shown: bool = True) -> Iterator[Update]:
-    """Gives `update(done, describe)`: `done` is 0 to 1 or unknown, and `describe` is seldom run."""
+def progress(title: str, describe: Callable[[], str], *, shown: bool = True) -> Iterator[Update]:
+    """A bar. Gives `update(done)`, where `done` is 0 to 1 or unknown. `describe` is seldom run."""
     if not (shown and sys.stderr is not None and sys.stderr.isatty()):
-        yield lambda done, describe: None
+        yield lambda done: None
         return
     from rich import progress as bars
     from rich.console import Console
@@ -190,10 +190,10 @@ def progress(title: str, *, shown: bool = True) -> Iterator[Update]:
         transient=True,
         redirect_stdout=False,
     )
-    task = display.add_task("", total=None)
+    task = display.add_task(describe(), total=None)
     due = 0.0
 
-    def update(done: float | None, describe: Callable[[], str]) -> None:
+    def update(done: float | None) -> None:
         nonlocal due
         if (now := time.monotonic()) >= due:
             due = now + _SECONDS_APART

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import errno
 import math
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from online_tk.cli.display import terminal
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags
 from online_tk.io import folders
 from online_tk.streaming.rejects import Rejects
 from online_tk.trees.sources.documents import KINDS
@@ -36,27 +36,15 @@ def add_options(
 
     `parsers` adds the flags for documents, without which a saved model's own parser reads them.
     """
-    add = parser.add_argument_group("reading").add_argument
-    add(
-        "--format",
-        choices=folders.FORMATS,
-        metavar="NAME",
-        help=f"{', '.join(folders.FORMATS)} (default: by mark, header or ending)",
-    )
-    add("--encoding", metavar="NAME", help="such as latin-1 (default: UTF-8, or as a mark says)")
-    add(
-        "--columns",
-        type=flags.names,
-        metavar="A,B",
-        help="the names of the columns of a table that has no header",
-    )
+    add = Flags(parser, "reading")
+    formats = f"{', '.join(folders.FORMATS)} (default: by mark, header or ending)"
+    add("--format NAME", formats, choices=folders.FORMATS)
+    add("--encoding NAME", "such as latin-1 (default: UTF-8, or as a mark says)")
+    add("--columns A,B", "the names of the columns of a table that has no header")
     if bad is not None:
-        add(
-            "--bad-records",
-            choices=["stop", "skip"],
-            help=f"stop at a record that cannot be used, or skip and count it (default: {bad})",
-        )
-        add("--rejects", metavar="FILE", help="skip bad records, and append them to this file")
+        help = f"stop at a record that cannot be used, or skip and count it (default: {bad})"
+        add("--bad-records stop|skip", help, choices=["stop", "skip"])
+        add("--rejects FILE", "skip bad records, and append them to this file")
     add_record_options(parser, labels=labels)
     if parsers:
         add_document_options(parser)
@@ -64,74 +52,53 @@ def add_options(
 
 def add_record_options(parser: argparse.ArgumentParser, *, labels: bool = True) -> None:
     """The flags that say what a record means, wherever it comes from."""
-    add = parser.add_argument_group("records").add_argument
-    repeated: dict[str, Any] = {"action": "append", "metavar": "NAME"}
+    add = Flags(parser, "records")
+    add("--text-from NAME...", "the column or JSON key of the text, or a path such as data.body")
+    add("--field NAME...", "a text, category, number or tree to learn from too", dest="field_from")
     add(
-        "--text-from",
-        **repeated,
-        help="the column or JSON key that holds the text, or a path such as data.body; "
-        "may be repeated",
-    )
-    add(
-        "--field",
-        **repeated,
-        dest="field_from",
-        help="a further column to learn from: a text, category, number or tree; may be repeated",
-    )
-    add(
-        "--label-from",
-        **repeated,
-        help="the column, JSON key or CoNLL comment that holds the label; or @file, @folder, "
-        "@root, @document, @document:NAME. Repeat it for several columns of labels",
+        "--label-from NAME...",
+        "the column, key or comment of the label; or @file, @folder, @root, @document[:NAME]",
     )
     if labels:
-        add(
-            "--label-separator",
-            metavar="TEXT",
-            help="what stands between several labels of one record, such as '#' (default: , ; |)",
-        )
-        add(
-            "--label-before",
-            metavar="TEXT",
-            help="cut each label at this separator: with ':', HUM:ind is HUM",
-        )
-        add(
-            "--positive",
-            action="append",
-            metavar="LABEL",
-            help="this label is True and all others are False; may be repeated",
-        )
-        add(
-            "--literal-labels",
-            action="store_true",
-            default=None,
-            help="keep each label as it is written: NULL, 1.0 beside 1, or SVM-light's +1",
-        )
+        add("--label-separator TEXT", "what stands between a record's labels (default: , ; |)")
+        add("--label-before TEXT", "cut each label at this separator: with ':', HUM:ind is HUM")
+        add("--positive LABEL...", "this label is True and all others are False")
+        add("--literal-labels", "keep each label as written, such as NULL or +1", default=None)
 
 
 def add_document_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("documents").add_argument
+    add = Flags(parser, "documents")
+    add("--document KIND", f"each record carries a document: {', '.join(KINDS)}", choices=KINDS)
     add(
-        "--document",
-        choices=KINDS,
-        metavar="KIND",
-        help=f"each record carries a document of this kind: {', '.join(KINDS)}",
+        "--document-from NAME",
+        "its column or key (default: the kind's name, document or text; for json, the record)",
     )
-    add(
-        "--document-from",
-        metavar="NAME",
-        help="the column or JSON key that holds it (default: the kind's name, document or text; "
-        "for json, the whole record)",
-    )
-    add("--language", metavar="NAME", help="of code, such as java (default: by the file's ending)")
-    add(
-        "--functions",
-        action="store_true",
-        default=None,
-        help="make an example of each function in a source file",
-    )
+    add("--language NAME", "of code, such as java (default: by the file's ending)")
+    add("--functions", "make an example of each function in a source file", default=None)
     for name, what in _KEPT.items():
-        add(f"--{name}", action=argparse.BooleanOptionalAction, help=f"keep {what} (default: yes)")
+        add(f"--[no-]{name}", f"keep {what} (default: yes)")
+
+
+def add_output_options(add: Flags, help: str) -> None:
+    add("-o/--output FILE", f"{help} (default: standard output)", default="-")
+    add("--overwrite", "replace the output if it exists")
+
+
+@contextlib.contextmanager
+def reading(args: argparse.Namespace, paths: Sequence[str]) -> Iterator[Rejects]:
+    """The frame of a command that reads these files: nothing that it writes may be in the way."""
+    check_files(paths)
+    given = vars(args)
+    used = [*paths, given.get("model")]
+    for name in ("output", "html", "rejects"):
+        path = given.get(name)
+        check_apart(f"--{name}", path, used)
+        if name != "rejects" and path not in (None, "-"):
+            check_free(f"--{name}", str(path), args.overwrite)
+        used.append(path)
+    rejects = rejects_of(args)
+    yield rejects
+    terminal.say_skipped(rejects)
 
 
 def check_files(paths: Sequence[str]) -> None:
@@ -152,13 +119,11 @@ def check_apart(flag: str, path: str | None, others: Sequence[str | None]) -> No
             raise InputError(f"{flag} {path} is a file that this command also uses: name another")
 
 
-def check_output(args: argparse.Namespace, read: Sequence[str]) -> None:
-    """For a command with `--output` and `--overwrite`, which reads these files."""
-    check_files(read)
-    check_apart("--output", args.output, read)
-    check_apart("--rejects", args.rejects, [*read, args.output])
-    if args.output != "-" and os.path.isfile(args.output) and not args.overwrite:
-        raise InputError(f"{args.output} exists: add --overwrite to replace it")
+def check_free(flag: str, path: str, overwrite: bool) -> None:
+    if os.path.isfile(path) and not overwrite:
+        raise InputError(f"{path} exists: add --overwrite to replace it")
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise InputError(f"{flag} {path} must name a file in a folder that exists")
 
 
 def _same(a: str, b: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from online_tk.cli.options import values as flags
+from online_tk.cli.options.flags import Flags, count_from_zero, count_or_none, number_or_none
 from online_tk.streaming.checkpoint import EVERY, SECONDS
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.monitoring.monitor import FREEZE_AFTER
@@ -12,53 +12,21 @@ from online_tk.streaming.window import WINDOW
 
 
 def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("checkpoints").add_argument
-    add("--model", required=True, metavar="FILE", help="the checkpoint, resumed if it exists")
-    add(
-        "--window",
-        type=flags.count_from_zero,
-        default=WINDOW,
-        metavar="N",
-        help=f"the most examples that wait for late labels (default: {WINDOW})",
-    )
-    add(
-        "--checkpoint-every",
-        type=flags.count_or_none,
-        default=EVERY,
-        metavar="N",
-        help=f"save after every N records, or none (default: {EVERY})",
-    )
-    add(
-        "--checkpoint-seconds",
-        type=flags.number_or_none,
-        default=SECONDS,
-        metavar="S",
-        help=f"leave no record unsaved for longer, or none (default: {SECONDS:g})",
-    )
+    add = Flags(parser, "checkpoints")
+    add("--model FILE", "the checkpoint, resumed if it exists", required=True)
+    add("--window N", "the most examples that await labels", type=count_from_zero, default=WINDOW)
+    add("--checkpoint-every N", "save after N records, or none", type=count_or_none, default=EVERY)
+    help = "leave no record unsaved for longer, or none"
+    add("--checkpoint-seconds S", help, type=number_or_none, default=SECONDS)
 
 
 def add_doubt_options(parser: argparse.ArgumentParser, *, ask: bool = False) -> None:
-    add = parser.add_argument_group("doubt").add_argument
-    add("--top", type=flags.count, metavar="K", help="give the K most probable labels, in order")
-    add(
-        "--confidence",
-        type=flags.share,
-        metavar="P",
-        help="be unsure when the best label's probability is below P",
-    )
-    add(
-        "--precision",
-        type=flags.share,
-        metavar="P",
-        help="be unsure as often as it takes for the share P of the other answers to be right",
-    )
+    add = Flags(parser, "doubt")
+    add("--top K", "give the K most probable labels, in order")
+    add("--confidence P", "be unsure when the best label's probability is below P")
+    add("--precision P", "be unsure so often that the share P of the other answers is right")
     if ask:
-        add(
-            "--ask",
-            type=flags.share,
-            metavar="SHARE",
-            help="mark the records most worth labelling, up to this share of them",
-        )
+        add("--ask SHARE", "mark the records most worth labelling, up to this share of them")
 
 
 def doubt_of(args: argparse.Namespace) -> Doubt | None:
@@ -67,18 +35,8 @@ def doubt_of(args: argparse.Namespace) -> Doubt | None:
 
 
 def add_watching_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("watching").add_argument
-    add(
-        "--report",
-        metavar="FILE",
-        help="at the end, write an HTML page of curves and a confusion matrix (the report extra)",
-    )
-    add("--plain", action="store_true", help="print plain lines, even on a terminal")
-    add("--quiet", action="store_true", help="show no progress")
-    add(
-        "--freeze-after",
-        type=flags.count,
-        default=FREEZE_AFTER,
-        metavar="N",
-        help=f"freeze the copy once the model has learned N examples (default: {FREEZE_AFTER})",
-    )
+    add = Flags(parser, "watching")
+    add("--report FILE", "at the end, write a page of curves and confusions (the report extra)")
+    add("--plain", "print plain lines, even on a terminal")
+    add("--quiet", "show no progress")
+    add("--freeze-after N", "freeze the copy after N examples", default=FREEZE_AFTER)
