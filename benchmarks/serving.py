@@ -1,6 +1,8 @@
 """The server's throughput and latency on loopback, with checkpoints or a large request going on.
 
 Run: python -m benchmarks.serving [throughput] [beside]
+
+The empty route is served by the same HTTP stack. It reads the body, and answers `{}`.
 """
 
 from __future__ import annotations
@@ -34,11 +36,32 @@ CHECKPOINTS = {
 }
 
 
+async def empty_route(scope: Any, receive: Any, send: Any) -> None:
+    await receive()
+    await send(
+        {"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"2")]}
+    )
+    await send({"type": "http.response.body", "body": b"{}"})
+
+
+def serve_nothing() -> None:
+    from online_tk.streaming.server import listening
+
+    with listening.bound_socket("127.0.0.1", 0, has_token=False) as listener:
+        listening.serve(empty_route, listener, lambda url: print("serving", url, file=sys.stderr))
+
+
+def server(trained: Path, flags: list[str]) -> contextlib.AbstractContextManager[int]:
+    """On a copy of the model."""
+    model = shutil.copy(trained, trained.with_name("served.otk"))
+    words = ["serve", "--model", str(model), "--port", "0", "--checkpoint-every", "none", *flags]
+    return started("-m", "online_tk", *words)
+
+
 @contextlib.contextmanager
-def server(model: Path, flags: list[str]) -> Iterator[int]:
+def started(*words: str) -> Iterator[int]:
     """Gives the port."""
-    command = [sys.executable, "-m", "online_tk", "serve", "--model", str(model), "--port", "0"]
-    command += ["--checkpoint-every", "none", *flags]
+    command = [sys.executable, *words]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr is not None
@@ -57,12 +80,12 @@ async def client(
     head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     seconds = []
     while goes_on() and (body := next(bodies, None)):
-        started = time.perf_counter()
+        begun = time.perf_counter()
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         headers = await reader.readuntil(b"\r\n\r\n")
         reply = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", headers)[0]))
         assert headers.startswith(b"HTTP/1.1 200"), reply
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.perf_counter() - begun)
     writer.close()
     return seconds
 
@@ -88,22 +111,29 @@ def labelled(test: Examples) -> Iterator[bytes]:
         yield json.dumps({"id": number, "text": x["text"], "label": y}).encode()
 
 
+def figures(port: int, route: str, bodies: Iterator[bytes], clients: int) -> str:
+    begun = time.perf_counter()
+    seconds = asyncio.run(load(port, route, bodies, clients, SECONDS))
+    rate = len(seconds) / (time.perf_counter() - begun)
+    times = " | ".join(map(duration, np.percentile(seconds, [50, 99, 100])))
+    return f"{clients} | {rate:,.0f} | {times}"
+
+
 def throughput(trained: Path, test: Examples) -> None:
     bodies = labelled(test)
     print(
         "| Checkpoints | Route | Clients | Requests a second | Median | 99th percentile | Worst |"
     )
     print("|---" * 7 + "|")
+    with started("-c", "from benchmarks.serving import serve_nothing; serve_nothing()") as port:
+        for clients in (1, 32):
+            print(f"| | An empty route | {figures(port, '/', bodies, clients)} |", flush=True)
     for name, flags in CHECKPOINTS.items():
-        with server(shutil.copy(trained, trained.with_name("served.otk")), flags) as port:
+        with server(trained, flags) as port:
             for route, clients in itertools.product(("/predict", "/learn"), (1, 32)):
                 before = checkpoints(port)
-                started = time.perf_counter()
-                seconds = asyncio.run(load(port, route, bodies, clients, SECONDS))
-                rate = len(seconds) / (time.perf_counter() - started)
-                times = " | ".join(map(duration, np.percentile(seconds, [50, 99, 100])))
-                saves = f"{name} ({checkpoints(port) - before})"
-                print(f"| {saves} | `{route}` | {clients} | {rate:,.0f} | {times} |", flush=True)
+                row = figures(port, route, bodies, clients)
+                print(f"| {name} ({checkpoints(port) - before}) | `{route}` | {row} |", flush=True)
 
 
 async def during(port: int, route: str, large: Any, small: Iterator[bytes]) -> list[list[float]]:
@@ -127,7 +157,7 @@ def beside(trained: Path, test: Examples) -> None:
     small = (json.dumps({"text": text}).encode() for text in itertools.cycle(texts))
     print("| Large request | Its time | Small answers | Median | 99th percentile | Share | Worst |")
     print("|---" * 7 + "|")
-    with server(shutil.copy(trained, trained.with_name("served.otk")), CHECKPOINTS["None"]) as port:
+    with server(trained, CHECKPOINTS["None"]) as port:
         asyncio.run(client(port, "/learn", itertools.islice(labelled(test), 1000), lambda: True))
         for name, (route, large) in requests.items():
             [whole], seconds = asyncio.run(during(port, route, large, small))

@@ -176,19 +176,25 @@ class LiveModel:
 
     # Answering.
 
-    def predicted(self, step: Step, stand_in: Task | None = None) -> Step:
-        """The step with the prediction of the model, or of a copy of it. Nothing changes."""
-        if step.entry is not None:
-            return step
-        packed = pack(step.x) if self._waits(step) else ""
+    def predicted(self, step: Step) -> Step:
+        """The step with the model's prediction. Nothing changes."""
+        return step if step.entry is not None else self.predicted_together([step], self.task)[0]
+
+    def predicted_together(self, steps: Sequence[Step], task: Task) -> list[Step]:
+        """The same for several, by the model's own task or by that of a copy."""
         started = time.perf_counter()
-        guess, probabilities = (stand_in or self.task).predict(step.x)
-        seconds = time.perf_counter() - started
-        is_judged = isinstance(self.task, Classification)
-        entry = Entry(0, guess, packed, probabilities.get(guess, 0.0) if is_judged else None)
-        if step.id is not None:
-            entry = entry.known_as(step.x)
-        return step._replace(entry=entry, probabilities=probabilities, seconds=seconds)
+        xs = [step.x for step in steps]
+        predictions = task.predict_many(xs, 1) if len(xs) > 1 else [task.predict(xs[0])]
+        seconds = (time.perf_counter() - started) / len(xs)
+        is_judged = isinstance(task, Classification)
+        found = []
+        for step, (guess, probabilities) in zip(steps, predictions, strict=True):
+            packed = pack(step.x) if self._waits(step) else ""
+            entry = Entry(0, guess, packed, probabilities.get(guess, 0.0) if is_judged else None)
+            if step.id is not None:
+                entry = entry.known_as(step.x)
+            found.append(step._replace(entry=entry, probabilities=probabilities, seconds=seconds))
+        return found
 
     def _waits(self, step: Step) -> bool:
         is_unlabelled = step.action == "answer" and step.y is None and step.id is not None

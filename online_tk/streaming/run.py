@@ -340,9 +340,11 @@ class Run:
     def keep_up(self) -> None:
         """Save if that is due. The loop calls this, and so may a caller that holds it up."""
         journal = self._journal
-        if journal and time.monotonic() > self._synced_at + PATIENCE:
-            journal.sync(journal.changes)
-            self._synced_at = time.monotonic()
+        if journal is not None:
+            journal.flush()
+            if time.monotonic() > self._synced_at + PATIENCE:
+                journal.sync(journal.changes)
+                self._synced_at = time.monotonic()
         if self._schedule.is_due(pressing=journal is not None and journal.is_behind):
             self._save()
         for observer in self.observers:

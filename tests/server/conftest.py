@@ -7,7 +7,7 @@ from tests.server.launcher import Server, launched
 
 @pytest.fixture(scope="session")
 def launcher():
-    pytest.importorskip("fastapi")
+    pytest.importorskip("uvicorn")
     with launched() as process:
         yield process
 

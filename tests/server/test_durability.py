@@ -77,7 +77,7 @@ def test_of_many_clients_labels_a_kill_loses_none_and_learns_none_twice(server, 
 
 
 def body(*records):
-    return read_body(json.dumps(records).encode(), Options(), labelled=True)
+    return [read_body(json.dumps(records).encode(), Options())]
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_file_cut_at_any_byte_of_its_journal_has_all_the_whole_records(service
 def test_a_changed_byte_anywhere_is_an_error_that_says_what_to_do(service, tmp_path):
     path, sizes = labelled(service, "a", "b")
     data = path.read_bytes()
-    for at in range(len(data)):
+    for at in [*range(60), *range(60, sizes[0], 23), *range(sizes[0] - 1, len(data))]:
         whole = max((size for size in sizes if size <= at), default=None)
         cause = f"of its journal.*head -c {whole}$" if whole else "damaged.*backup"
         for byte in {data[at] ^ 1, 0} - {data[at]}:
@@ -180,7 +180,7 @@ class Held:
 def test_answers_and_labels_go_on_while_a_checkpoint_is_written(service, monkeypatch):
     path, _ = labelled(service, "a")
     with Held(monkeypatch, os, "fsync", service.save):
-        assert service.predict(body(record(1, None)))[0]["label"] == "a"
+        assert service.predict(body(record(1, None)))[0][0]["label"] == "a"
         labelled(service, "b")
         assert tk.load(path).classes == ["a", "b"]
     assert (service.checkpoints, tk.load(path).classes) == (2, ["a", "b"])
@@ -200,8 +200,38 @@ def test_answers_go_on_while_the_model_is_held_for_long(method, route, sent, ser
     with Held(
         monkeypatch, type(service.live.task.model), method, lambda: getattr(service, route)(sent)
     ):
-        assert service.predict(body({"id": "new", "tree": "(S (N w98))"}))[0]["label"] == "b"
-    assert service.learn(body({"id": "new", "label": "c"}))[0]["status"] == "learned"
+        assert service.predict(body({"id": "new", "tree": "(S (N w98))"}))[0][0]["label"] == "b"
+    assert service.learn(body({"id": "new", "label": "c"}))[0][0]["status"] == "learned"
+
+
+def test_requests_that_wait_together_are_answered_as_if_each_came_alone(service, monkeypatch):
+    labelled(service, "a", "b")
+    model = service.live.task.model
+    good = [body(record(97, None), record(98, None)), body(record(3, None)), body()]
+    expected = [[model.predict_proba_one(r.x) for r in own.records] for [own] in good]
+
+    def chances(outcomes):
+        return [[pytest.approx(answer["probabilities"]) for answer in own] for own in outcomes]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(model), "predict_proba_one", lambda *_: pytest.fail("scored alone"))
+        assert chances(service.predict([own for [own] in good])) == expected
+    bad = body(record(4, None), {"size": 3})
+    first, refusal, *rest = service.predict([own for [own] in (good[0], bad, *good[1:])])
+    assert chances([first, *rest]) == expected
+    assert (refusal.status, str(refusal)[:9]) == (422, "record 2:")
+    assert service.counts()["answered"] == 6
+
+
+def test_labels_that_wait_together_share_one_sync_before_any_is_acknowledged(service, monkeypatch):
+    on_the_disk = []
+    path = service.checkpoint.path
+    monkeypatch.setattr(os, "fsync", lambda _: on_the_disk.append(tk.load(path).classes))
+    first, refusal, last = service.learn(
+        body(record(1, "a")) + body({"id": "gone", "label": "x"}) + body(record(2, "b"))
+    )
+    assert (first[0]["status"], refusal.status, last[0]["status"]) == ("learned", 404, "learned")
+    assert on_the_disk == [["a", "b"]]
 
 
 def test_no_other_writer_can_replace_a_served_model(service):

@@ -220,15 +220,38 @@ def test_relabelling_survives_a_kill_and_reaches_the_recent_labels(server):
     assert statuses(server.start().request("/learn", [record(1, "a")])) == ["repeated"]
 
 
-def test_head_a_trailing_slash_and_idle_connections(server):
+def test_head_a_trailing_slash_an_offer_of_http_2_and_idle_connections(server):
     server.start(IDLE_SECONDS="0.2")
     assert server.request("/health", method="HEAD")[:2] == (200, "")
     assert server.request("/learn/", record(1)).json["status"] == "learned"
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    assert server.request("/learn", record(1), offer).json["status"] == "repeated"
     for sent in (b"", b"GET /hea", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\nG"):
         with socket.create_connection(("127.0.0.1", server.port), PATIENCE) as idle:
             idle.sendall(sent)
             while idle.recv(4096):  # It ends only when the server closes the connection.
                 pass
+
+
+def test_headers_that_never_end_lose_their_connection(server):
+    server.start(IDLE_SECONDS=str(PATIENCE))
+    with socket.create_connection(("127.0.0.1", server.port), PATIENCE) as endless:
+        endless.sendall(b"GET /health HTTP/1.1\r\nNote: ")
+        with pytest.raises(ConnectionError):
+            for _ in range(500):
+                endless.sendall(b"a" * 65536)
+    assert server.request("/health").status == 200
+
+
+def test_labels_that_are_not_ascii_or_not_text_come_back_as_ascii_json(server):
+    model = tk.OnlineSVM()
+    model.learn_one(record(1)["tree"], True)
+    tk.save(model, server.model)
+    assert server.start(model=[]).request("/predict", unlabelled(1)).json["label"] is True
+    server.request("/learn", record(2, "é\x9b"))
+    reply = server.request("/predict", unlabelled(2) | {"id": 2**70})
+    assert reply.text.isascii() and reply.json["id"] == 2**70
+    assert list(reply.json["probabilities"]) == ["true", "false", "é\x9b"]
 
 
 def test_a_regressor_learns_once_and_takes_a_second_target(server):

@@ -52,7 +52,7 @@ def _port(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    for module in ("fastapi", "uvicorn", "prometheus_client"):
+    for module in ("uvicorn", "httptools", "orjson", "prometheus_client"):
         require(module, "serve")
     from online_tk.streaming.server import app, listening
 
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
             doubt=live.doubt_of(args),
             observers=[job],
         )
-        routes = app.create_app(service, job.options(), token, args.max_pending)
+        routes = app.App(service, job.options(), token, args.max_pending)
         listening.warm_up(job.task, job.fields())
         what = args.model if checkpoint.existed else f"a new model, {args.model},"
         # uvicorn passes on the signal that stopped it, which must not cut the last save short.

@@ -66,14 +66,15 @@ class Journal:
 
     Changes are counted. One that cannot be appended puts the file behind, and nothing more is
     appended until the next checkpoint, so the file always holds the changes up to some count.
-    Any thread may append or sync, while one at a time writes a checkpoint.
+    Any thread may append, flush or sync, while one at a time writes a checkpoint.
     """
 
     def __init__(self, path: str) -> None:
         self.changes = 0
         self.checkpointed = 0  # The changes that the file's checkpoint has.
         self._path = path
-        self._written = 0
+        self._written = 0  # The changes that the file has, once it is flushed.
+        self._unflushed: list[bytes] = []
         self._synced = 0
         self._end: tuple[int, int] | None = None  # The inode and size that the file was left with.
         self._begun_at = 0
@@ -87,7 +88,7 @@ class Journal:
             return self._written < self.changes
 
     def append(self, content: bytes | None) -> None:
-        """Count a change, which None leaves to a checkpoint. Once appended, it survives a kill."""
+        """Count a change, which None leaves to a checkpoint."""
         with self._lock:
             before = self.changes
             self.changes += 1
@@ -97,12 +98,21 @@ class Journal:
             if self._meanwhile is not None and self._begun_at + len(self._meanwhile) == before:
                 self._meanwhile.append(record)
             if self._written == before:
-                with contextlib.suppress(OSError):  # The checkpoint that is now needed reports it.
+                self._unflushed.append(record)
+                self._written = self.changes
+
+    def flush(self) -> None:
+        """Make what has been appended survive a kill, with one write."""
+        with self._lock:
+            records, self._unflushed = self._unflushed, []
+            if records:
+                try:
                     with self._opened() as file:
-                        file.write(record)
+                        file.write(b"".join(records))
                         file.flush()
                         self._end = _end_of(file)
-                    self._written = self.changes
+                except OSError:  # The checkpoint that is now needed reports it.
+                    self._written -= len(records)
 
     def _opened(self) -> BinaryIO:
         file = open(self._path, "r+b")  # noqa: SIM115
@@ -113,15 +123,13 @@ class Journal:
         return file
 
     def sync(self, changes: int) -> bool:
-        """Make so many changes survive a power cut. False means that it takes a checkpoint.
-
-        Threads that wait together share one sync.
-        """
+        """Make so many changes survive a power cut. False means that it takes a checkpoint."""
         with self._syncing:
+            self.flush()
             if self._synced < changes <= self._written:
                 try:
                     with self._lock:
-                        reached = self._written
+                        reached = self._written - len(self._unflushed)
                         file = self._opened()
                     with file:
                         os.fsync(file.fileno())
@@ -131,6 +139,7 @@ class Journal:
                     self._synced = max(self._synced, reached)
                     if not reached:  # A second sync could succeed, and yet write nothing.
                         self._written = self._synced
+                        self._unflushed = []
                         self._end = None
             return changes <= self._synced
 
@@ -155,6 +164,7 @@ class Journal:
                 end = _end_of(file)
             self._end = end
             self._meanwhile = None
+            self._unflushed = []
             self.checkpointed = self._begun_at
             self._written = self._synced = self._begun_at + len(records)
 

@@ -1,214 +1,203 @@
-"""The routes, as an ASGI application, and their figures for Prometheus."""
+"""The routes, as a bare ASGI application, and their figures for Prometheus."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import functools
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from typing import Any
 
+import orjson
 import prometheus_client as prometheus
-from fastapi import FastAPI, Request, Response
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from online_tk.io.formats.base import Options
 from online_tk.streaming.answers import json_line
+from online_tk.streaming.feeds.source import log
 from online_tk.streaming.server import requests, schemas
 from online_tk.streaming.server.requests import MAX_BODY, Body, Refusal
-from online_tk.streaming.server.service import Service
-from online_tk.streaming.tasks.base import Fields
+from online_tk.streaming.server.service import Outcome, Service, each
 from online_tk.utils.errors import InputError
 
 BODY_SECONDS = 10.0
 # A body with more bytes or more objects than these is large.
 _SMALL_BYTES = 16 << 10
 _SMALL_RECORDS = 16
-_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_TOGETHER = 64  # The small requests that are taken at once.
+_METRICS_TYPE = b"text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 _RARE_EVENTS = ("corrected", "forgotten", "relabelled")
-_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-_STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_STATUS_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_READ_ONLY = ("/health", "/metrics", "/openapi.json")
 
-_Work = Callable[[bytes], Any]  # From a request's body to its answer.
-
-
-def create_app(service: Service, options: Options, token: str | None, max_pending: int) -> ASGIApp:
-    api = FastAPI(
-        title="online-tk",
-        version=metadata.version("online_tk"),
-        docs_url=None,  # Those pages would fetch scripts from elsewhere.
-        redoc_url=None,
-        redirect_slashes=False,
-        exception_handlers={HTTPException: _routing_error},
-        generate_unique_id_function=lambda route: route.name,
-    )
-    figures = _Metrics(service)
-
-    def of_records(route: Callable[[Body], list[Fields]], labelled: bool = False) -> _Work:
-        def work(data: bytes) -> Any:
-            body = requests.read_body(data, options, labelled=labelled)
-            results = route(body)
-            return results if body.is_list else results[0]
-
-        return work
-
-    # Each has its own queue, so that no answer waits behind labels or explanations. Several
-    # threads take labels, since each spends most of its time waiting for a sync that they share.
-    answers = _Queue(of_records(service.predict), max_pending)
-    labels = _Queue(of_records(service.learn, labelled=True), max_pending, threads=8)
-    erasures = _Queue(of_records(service.forget), max_pending, threads=4)
-    explanations = _Queue(of_records(service.explain), max_pending)
-    renamings = _Queue(lambda data: service.relabel(requests.read_json(data)), max_pending)
-
-    @api.post("/predict")
-    async def predict(request: Request) -> Response:
-        """Answer. A record with an id is kept for its label. Nothing is learned."""
-        return await answers.respond(request)
-
-    @api.post("/learn")
-    async def learn(request: Request) -> Response:
-        """Learn a label, or replace that of a recent id. 200 means that it survives a kill."""
-        return await labels.respond(request)
-
-    @api.post("/forget")
-    async def forget(request: Request) -> Response:
-        """Erase an example, given whole or by its id. 200 means that it has left the disk."""
-        return await erasures.respond(request)
-
-    @api.post("/relabel")
-    async def relabel(request: Request) -> Response:
-        """Rename, merge or drop classes. 200 means that it survives a kill."""
-        return await renamings.respond(request)
-
-    @api.post("/explain")
-    async def explain(request: Request) -> Response:
-        """Give the reasons for the answer to an example, given whole or by its id."""
-        return await explanations.respond(request)
-
-    @api.get("/health")
-    async def health(request: Request) -> Response:
-        """The status, which needs no token, and the counts. 503 while checkpoints fail."""
-        is_well = service.checkpoint_error is None
-        report: Fields = {"status": "ok" if is_well else "cannot save"}
-        if requests.has_token(request.headers, token):
-            report |= service.counts()
-        return _json(report, 200 if is_well else 503)
-
-    @api.get("/metrics")
-    def metrics() -> Response:
-        """Figures in Prometheus's text format."""
-        return Response(figures.text(), media_type=_METRICS_TYPE, headers=_HEADERS)
-
-    description = api.openapi()  # FastAPI keeps this very dict, and serves it.
-    schemas.describe(description, has_token=token is not None)
-    return _Gate(api, {*description["paths"], "/openapi.json"}, token, figures)
+_Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+_Reply = tuple[int, bytes]  # A status and a body.
+_Work = Callable[[list[bytes]], list[Any]]  # From bodies to their answers or refusals.
 
 
-class _Gate:
-    """Checks the caller before any route, sends refusals, and counts the requests."""
+class App:
+    """No framework is used, since one would cost more for each request than the model does."""
 
-    def __init__(
-        self, app: ASGIApp, routes: Collection[str], token: str | None, figures: _Metrics
-    ) -> None:
-        self._app = app
-        self._routes = routes
+    def __init__(self, service: Service, options: Options, token: str | None, limit: int) -> None:
+        self._service = service
         self._token = token
-        self._figures = figures
+        self._limit = limit
+        self._metrics = _Metrics(service)
+        self._description = schemas.description(service.live.task, has_token=token is not None)
+        questions = requests.reading(options, labelled=False)
+        labels = requests.reading(options, labelled=True)
+        explain = functools.partial(each, service.explain)
+        relabel = functools.partial(each, lambda data: service.relabel(requests.read_json(data)))
+        works: dict[str, tuple[_Work, int]] = {
+            "/predict": (_of_records(service.predict, questions), _TOGETHER),
+            "/learn": (_of_records(service.learn, labels), _TOGETHER),
+            "/forget": (_of_records(service.forget, questions), _TOGETHER),
+            "/explain": (_of_records(explain, questions), 1),
+            "/relabel": (relabel, 1),
+        }
+        # No answer waits behind labels or explanations, and no small request behind a large one.
+        self._small = {route: _Queue(work, most) for route, (work, most) in works.items()}
+        self._large = {route: _Queue(work, 1) for route, (work, _) in works.items()}
+        self._pending = dict.fromkeys(works, 0)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Any, receive: _Receive, send: Callable[[Any], Any]) -> None:
         started = time.perf_counter()
-        path = scope["path"].removesuffix("/")
-        route = path if path in self._routes else "other"
-        # uvicorn knows from its own copy of the scope to send no body for HEAD.
-        method = "GET" if scope["method"] == "HEAD" else scope["method"]
-        scope = {**scope, "path": path or "/", "method": method}
-
-        async def counted(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                self._figures.observe(route, message["status"], time.perf_counter() - started)
-            await send(message)
-
-        headers = Headers(scope=scope)
+        route = scope["path"].removesuffix("/")
+        if route not in self._pending and route not in _READ_ONLY:
+            route = "other"
+        allowed = "GET, HEAD" if route in _READ_ONLY else "POST"
+        headers = {
+            key.decode("latin-1"): value.decode("latin-1") for key, value in scope["headers"]
+        }
         try:
-            requests.check_caller(headers, self._token)
-            if route != "/health":
-                requests.check_token(headers, self._token)
+            self._check(route, headers, scope["method"] in allowed.split(", "))
+            if route in _READ_ONLY:
+                status, body = await self._get(route, headers)
+            else:
+                status, body = await self._post(route, headers, receive)
         except Refusal as refusal:
-            await _refused(refusal)(scope, receive, counted)
-        else:
-            await self._app(scope, receive, counted)
+            status, body = _reply(refusal)
+        kind = _METRICS_TYPE if (route, status) == ("/metrics", 200) else b"application/json"
+        own = [(b"content-length", b"%d" % len(body)), (b"content-type", kind), *_HEADERS]
+        own += [(b"allow", allowed.encode())] if status == 405 else _STATUS_HEADERS.get(status, [])
+        self._metrics.observe(route, status, time.perf_counter() - started)
+        await send({"type": "http.response.start", "status": status, "headers": own})
+        await send({"type": "http.response.body", "body": body})
+
+    def _check(self, route: str, headers: Mapping[str, str], has_method: bool) -> None:
+        requests.check_caller(headers, self._token)
+        if route != "/health" and not requests.has_token(headers, self._token):
+            raise Refusal(401, "the token is missing or wrong: send Authorization: Bearer TOKEN")
+        if route == "other":
+            raise Refusal(404, "not found: /openapi.json describes the routes")
+        if not has_method:
+            raise Refusal(405, "method not allowed: /openapi.json describes the routes")
+
+    async def _get(self, route: str, headers: Mapping[str, str]) -> _Reply:
+        if route == "/metrics":  # It takes a lock, for which the loop must not wait.
+            return 200, await asyncio.to_thread(self._metrics.text)
+        if route == "/openapi.json":
+            return _reply(self._description)
+        is_well = self._service.checkpoint_error is None
+        counts = self._service.counts() if requests.has_token(headers, self._token) else {}
+        report = {"status": "ok" if is_well else "cannot save", **counts}
+        return 200 if is_well else 503, _json(report)
+
+    async def _post(self, route: str, headers: Mapping[str, str], receive: _Receive) -> _Reply:
+        requests.check_json(headers)
+        if self._pending[route] >= self._limit:
+            raise Refusal(503, "the server is overloaded: try again")
+        self._pending[route] += 1
+        try:
+            data = await _body(headers, receive)
+            is_small = len(data) <= _SMALL_BYTES and data.count(b"{") <= _SMALL_RECORDS
+            return await (self._small if is_small else self._large)[route].reply_to(data)
+        finally:
+            self._pending[route] -= 1
 
 
 class _Queue:
-    """A route's requests. Large ones have a thread apart, and one too many is refused at once."""
+    """Requests that wait for one thread, which takes up to `most` of them at a time."""
 
-    def __init__(self, work: _Work, limit: int, *, threads: int = 1) -> None:
+    def __init__(self, work: _Work, most: int) -> None:
         self._work = work
-        self._limit = limit
-        self._small = ThreadPoolExecutor(threads)
-        self._large = ThreadPoolExecutor(1)
-        self._pending = 0  # Only the event loop's thread counts.
+        self._most = most
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: list[tuple[bytes, asyncio.Future[_Reply]]] = []
+        self._serving: asyncio.Task[None] | None = None
 
-    async def respond(self, request: Request) -> Response:
-        self._pending += 1
-        try:
-            requests.check_json(request.headers)
-            if self._pending > self._limit:
-                raise Refusal(503, "the server is overloaded: try again")
-            data = await _body_of(request)
-            is_small = len(data) <= _SMALL_BYTES and data.count(b"{") <= _SMALL_RECORDS
-            threads = self._small if is_small else self._large
-            return await asyncio.wrap_future(threads.submit(self._response, data))
-        except Refusal as refusal:
-            return _refused(refusal)
-        finally:
-            self._pending -= 1
+    def reply_to(self, data: bytes) -> asyncio.Future[_Reply]:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((data, future))
+        if self._serving is None or self._serving.done():
+            self._serving = asyncio.create_task(self._serve())
+        return future
 
-    def _response(self, data: bytes) -> Response:
+    async def _serve(self) -> None:
+        while taken := self._waiting[: self._most]:
+            del self._waiting[: self._most]
+            working = self._thread.submit(self._replies, [data for data, _ in taken])
+            replies = await asyncio.wrap_future(working)
+            for (_, future), reply in zip(taken, replies, strict=True):
+                if not future.cancelled():
+                    future.set_result(reply)
+
+    def _replies(self, bodies: list[bytes]) -> list[_Reply]:
         try:
-            return _json(self._work(data))
+            return list(map(_reply, self._work(bodies)))
         except OSError as error:
-            raise Refusal(503, f"the server cannot write: {error.strerror or error}") from None
+            refusal = Refusal(503, f"the server cannot write: {error.strerror or error}")
         except (InputError, ImportError) as error:
-            raise Refusal(500, error) from None
+            refusal = Refusal(500, error)
+        except Exception:  # The requests that wait must still get their turn.
+            log.exception("a request has failed")
+            refusal = Refusal(500, "the request has failed: see the server's log")
+        return [_reply(refusal)] * len(bodies)
 
 
-async def _body_of(request: Request) -> bytes:
-    too_large = Refusal(413, f"the body is larger than {MAX_BODY >> 20} MiB, the limit")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY:
-        raise too_large
+def _of_records(route: Callable[[list[Body]], list[Outcome]], options: Options) -> _Work:
+    def work(datas: list[bytes]) -> list[Any]:
+        found = each(lambda data: requests.read_body(data, options), datas)
+        bodies = {place: body for place, body in enumerate(found) if isinstance(body, Body)}
+        for (place, body), outcome in zip(bodies.items(), route([*bodies.values()]), strict=True):
+            found[place] = outcome if body.is_list or isinstance(outcome, Refusal) else outcome[0]
+        return found
+
+    return work
+
+
+async def _body(headers: Mapping[str, str], receive: _Receive) -> bytes:
     data = bytearray()
-    try:
+    with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(BODY_SECONDS):
-            async for piece in request.stream():
-                data += piece
-                if len(data) > MAX_BODY:
-                    raise too_large
-    except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, f"the body did not arrive within {BODY_SECONDS:g} seconds") from None
-    return bytes(data)
+            message: Mapping[str, Any] = {"more_body": True}
+            while "more_body" in message:  # It is not there once the client has left.
+                if max(len(data), int(headers.get("content-length", 0))) > MAX_BODY:
+                    raise Refusal(413, f"the body is larger than {MAX_BODY >> 20} MiB, the limit")
+                if not message["more_body"]:
+                    return bytes(data)
+                message = await receive()
+                data += message.get("body", b"")
+    raise Refusal(408, f"the body did not arrive within {BODY_SECONDS:g} seconds")
 
 
-async def _routing_error(request: Request, error: Any) -> Response:
-    cause = f"{error.detail.lower()}: /openapi.json describes the routes"
-    response = _refused(Refusal(error.status_code, cause))
-    response.headers.update(error.headers or {})
-    return response
+def _reply(outcome: Any) -> _Reply:
+    if isinstance(outcome, Refusal):
+        return outcome.status, _json({"error": str(outcome)})
+    return 200, _json(outcome)
 
 
-def _refused(refusal: Refusal) -> Response:
-    return _json({"error": str(refusal)}, refusal.status)
-
-
-def _json(value: Any, status: int = 200) -> Response:
-    headers = _HEADERS | _STATUS_HEADERS.get(status, {})
-    return Response(json_line(value) + "\n", status, headers, "application/json")
+def _json(value: Any) -> bytes:
+    """As `json_line`, but with no spaces, and much sooner where there are many numbers."""
+    with contextlib.suppress(TypeError):  # Such as for a tuple as a key.
+        data = orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_APPEND_NEWLINE)
+        if data.isascii():
+            return data
+    return f"{json_line(value)}\n".encode()
 
 
 class _Metrics:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 import socket
 import sys
 import warnings
@@ -11,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from online_tk.streaming.server.requests import is_loopback
 from online_tk.streaming.tasks import MultiLabel, Regression, Task, task_of
@@ -20,6 +21,9 @@ from online_tk.utils.errors import InputError, brief
 
 MAX_CONNECTIONS = 1000
 IDLE_SECONDS = 5.0  # For a connection to send a request's headers, or to take more of an answer.
+_MAX_HEADERS = 64 << 10
+# Java's client offers HTTP/2 by default, and the parser drops the body of such a request.
+_OFFER = re.compile(rb"\n[Uu]pgrade(?=: *h2c\r)")
 _SHUTDOWN_SECONDS = 15
 # A small request gives up Python's lock many times, and each time waits so long for a busy thread.
 _SWITCH_SECONDS = 0.0005
@@ -72,13 +76,30 @@ def serve(app: Any, listener: socket.socket, on_ready: Callable[[str], None]) ->
     _Server(config, lambda: on_ready(url)).run([listener])
 
 
-class _Connection(H11Protocol):
-    """uvicorn's own timer starts only after an answer, and any byte stops it for good."""
+class _Connection(HttpToolsProtocol):
+    """Limits idle time and headers. uvicorn's own timer starts only after an answer, any byte stops
+    it for good, and its quick parser takes headers of any length.
+    """
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._standing: tuple[Any, int] | None = None
         self._timer: asyncio.Handle = self.loop.call_soon(self._watch)
+        self._unended = 0  # The bytes since the last piece of a body, or the end of a request.
+
+    def data_received(self, data: bytes) -> None:
+        self._unended += len(data)
+        super().data_received(_OFFER.sub(b"\nIgnored", data))
+        if self._unended > _MAX_HEADERS:
+            self.transport.abort()
+
+    def on_body(self, body: bytes) -> None:
+        self._unended = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._unended = 0
+        super().on_message_complete()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()

@@ -5,7 +5,7 @@ A program with the token may call the server, or one on this machine, but no web
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import hmac
 import ipaddress
 import re
@@ -39,6 +39,7 @@ class Body(NamedTuple):
         return Refusal(status, f"record {position + 1}: {cause}" if self.is_list else cause)
 
 
+@functools.lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -55,12 +56,9 @@ def check_caller(headers: Mapping[str, str], token: str | None) -> None:
     host = re.sub(r":\d*$", "", headers.get("host", "localhost"))
     if token is None and not is_loopback(host):
         raise Refusal(403, "without a token, the Host must be localhost or a loopback address")
-    if token is None and is_forwarded(headers):  # A proxy here passes for a local caller.
+    is_forwarded = any(name in _FORWARDED or name.startswith("x-forwarded-") for name in headers)
+    if token is None and is_forwarded:  # A proxy here passes for a local caller.
         raise Refusal(403, "the request came through a proxy, so the server needs a token")
-
-
-def is_forwarded(headers: Mapping[str, str]) -> bool:
-    return any(name in _FORWARDED or name.startswith("x-forwarded-") for name in headers)
 
 
 def has_token(headers: Mapping[str, str], token: str | None) -> bool:
@@ -70,11 +68,6 @@ def has_token(headers: Mapping[str, str], token: str | None) -> bool:
     return scheme.lower() == "bearer" and hmac.compare_digest(
         given.strip().encode(), token.encode()
     )
-
-
-def check_token(headers: Mapping[str, str], token: str | None) -> None:
-    if not has_token(headers, token):
-        raise Refusal(401, "the token is missing or wrong: send Authorization: Bearer TOKEN")
 
 
 def check_json(headers: Mapping[str, str]) -> None:
@@ -95,8 +88,14 @@ def read_json(data: bytes) -> Any:
         raise Refusal(400, f"the body is not valid JSON: {cause}") from None
 
 
-def read_body(data: bytes, options: Options, *, labelled: bool) -> Body:
-    """A record that is only an id has no `x`. Unless `labelled`, labels are left out unread."""
+def reading(options: Options, *, labelled: bool) -> Options:
+    """The columns of the file that the model was trained on may be used, but need not be."""
+    options = options.changed(optional=NAMING)
+    return options if labelled else options.changed(label=str, multilabel=False, labelled=False)
+
+
+def read_body(data: bytes, options: Options) -> Body:
+    """A record that is only an id has no `x`."""
     value = read_json(data)
     body = Body([], isinstance(value, list))
     items = value if body.is_list else [value]
@@ -104,24 +103,20 @@ def read_body(data: bytes, options: Options, *, labelled: bool) -> Body:
         raise Refusal(413, f"the list has {len(items):,} records, and the limit is {MAX_BATCH:,}")
     for position, item in enumerate(items):
         try:
-            body.records.append(_record(item, options, labelled))
+            body.records.append(_record(item, options))
         except InputError as error:
             raise body.refusal(position, error) from None
     return body
 
 
-def _record(item: Any, options: Options, labelled: bool) -> Record:
+def _record(item: Any, options: Options) -> Record:
     if not isinstance(item, dict):
         raise InputError(f'expected an object such as {{"text": "..."}}, found {brief(item)}')
     if item.keys() == {"id"}:
         if isinstance(item["id"], bool) or not isinstance(item["id"], str | int | float):
             raise InputError(f"an id must be text or a number, not {brief(item['id'])}")
         return Record(None, None, item["id"], "", 0, 0)
-    # The columns of the file that the model was trained on may be used, but need not be.
-    options = options.changed(optional=NAMING)
-    if not labelled:
-        options = dataclasses.replace(options, label=str, multilabel=False)
     record = record_of(item, options)
     if record.error is not None:
         raise record.error
-    return record if labelled else record._replace(y=None)
+    return record

@@ -1,10 +1,12 @@
-"""The bodies and answers of the routes, for the OpenAPI description."""
+"""The OpenAPI description: every route, with its bodies and its answers."""
 
 from __future__ import annotations
 
+from importlib import metadata
 from typing import Any
 
 from online_tk.streaming.server.requests import MAX_BATCH, MAX_BODY
+from online_tk.streaming.tasks import Task
 
 Schema = dict[str, Any]
 
@@ -128,41 +130,50 @@ _REFUSALS = {
     500: "The model cannot be saved, or lacks something that it needs.",
     503: "The server is overloaded, or cannot write to its disk. Try again.",
 }
-# Each route's body and answer, and the refusals that not every one of them gives.
+# Each route's body, its answer and its meaning.
 _POSTS = {
-    "/predict": ("Record", "Answer", ()),
-    "/learn": ("Labelled", "Learned", (404, 409)),
-    "/forget": ("Record", "Forgotten", ()),
-    "/relabel": ("Changes", "Classes", ()),
-    "/explain": ("Record", "Explanation", (404,)),
+    "predict": ("Record", "Answer", "Answer. A record with an id is kept for its label."),
+    "learn": ("Labelled", "Learned", "Learn a label, or replace one. 200: it survives a kill."),
+    "forget": ("Record", "Forgotten", "Erase an example, or an id's. 200: it has left the disk."),
+    "relabel": ("Changes", "Classes", "Rename, merge or drop classes. 200: it survives a kill."),
+    "explain": ("Record", "Explanation", "Give the reasons for an example's answer, or an id's."),
 }
+_ONLY_FOR = {404: ("learn", "explain"), 409: ("learn",)}
 
 
-def describe(description: Schema, *, has_token: bool) -> None:
-    """Add every body and answer to a description that has only the routes."""
-    paths = description["paths"]
-    description["components"] = {"schemas": _SCHEMAS}
-    for path, (body, answer, own) in _POSTS.items():
-        shape = _named if path == "/relabel" else _one_or_many
-        statuses = [status for status in _REFUSALS if status not in (404, 409) or status in own]
-        paths[path]["post"]["requestBody"] = {"required": True} | _content(shape(body))
-        paths[path]["post"]["responses"] = _responses(_content(shape(answer)), statuses)
-    health = paths["/health"]["get"]
-    health["responses"] = _responses(_content(_named("Health")), [403])
-    health["responses"]["503"] = {"description": "Checkpoints fail."} | _content(_named("Health"))
-    paths["/metrics"]["get"]["responses"] = _responses(_content(_TEXT, "text/plain"), [401, 403])
+def description(task: Task, *, has_token: bool) -> Schema:
+    paths = {}
+    for name, (body, answer, summary) in _POSTS.items():
+        shape = _named if name == "relabel" else _one_or_many
+        statuses = [status for status in _REFUSALS if name in _ONLY_FOR.get(status, _POSTS)]
+        post = _operation(name, summary, _content(shape(answer)), statuses)
+        paths[f"/{name}"] = {"post": post | {"requestBody": _content(shape(body), required=True)}}
+    report = _content(_named("Health"))
+    health = _operation(
+        "health", "The status, which needs no token, and the counts.", report, [403]
+    )
+    health["responses"]["503"] = {"description": "Checkpoints fail."} | report
+    text = {"content": {"text/plain": {"schema": _TEXT}}}
+    paths["/health"] = {"get": health}
+    paths["/metrics"] = {"get": _operation("metrics", "Figures for Prometheus.", text, [401, 403])}
+    whole: Schema = {
+        "openapi": "3.1.0",
+        "info": {"title": "online-tk", "version": metadata.version("online_tk")},
+        "paths": paths,
+        "components": {"schemas": _SCHEMAS},
+    }
     if has_token:
-        description["components"]["securitySchemes"] = {
-            "token": {"type": "http", "scheme": "bearer"}
-        }
-        description["security"] = [{"token": []}]
+        whole["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        whole["security"] = [{"token": []}]
         health["security"] = [{}, {"token": []}]
+    return whole
 
 
-def _responses(answer: Schema, statuses: list[int]) -> Schema:
+def _operation(name: str, summary: str, answer: Schema, statuses: list[int]) -> Schema:
     error = _content(_named("Error"))
     refusals = {str(status): {"description": _REFUSALS[status]} | error for status in statuses}
-    return {"200": {"description": "The answer."} | answer} | refusals
+    responses = {"200": {"description": "The answer."} | answer} | refusals
+    return {"operationId": name, "summary": summary, "responses": responses}
 
 
 def _one_or_many(name: str) -> Schema:
@@ -170,5 +181,5 @@ def _one_or_many(name: str) -> Schema:
     return {"oneOf": [_named(name), _list(_named(name)) | {"maxItems": MAX_BATCH}]}
 
 
-def _content(schema: Schema, kind: str = "application/json") -> Schema:
-    return {"content": {kind: {"schema": schema}}}
+def _content(schema: Schema, **more: Any) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}, **more}

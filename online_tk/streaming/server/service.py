@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from online_tk.fragments.values import explanation_values
+from online_tk.io.records import Record
 from online_tk.streaming.answers import Observer
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
@@ -23,7 +24,10 @@ from online_tk.utils.errors import InputError, brief
 _RETRY_SECONDS = 5.0  # After a checkpoint has failed.
 _WAIT_SECONDS = 0.02  # That an answer waits for the model, if there is a stand-in.
 _STALE = 100  # The labels that a stand-in may lack.
-_LONG = 32_000  # The characters of a record that may hold the model for long.
+_LONG = 32_000  # The characters of records that may hold the model for long.
+_TOGETHER = 64  # The records that are scored in one turn.
+
+Outcome = list[Fields] | Refusal  # Of a request: an answer for each of its records, or none at all.
 
 
 class _Turns:
@@ -41,21 +45,21 @@ class _Turns:
         finally:
             self._next.release()
 
-    def __enter__(self) -> None:
-        self.acquire()
-
-    def __exit__(self, *error: object) -> None:
+    def release(self, *error: object) -> None:
         self._lock.release()
+
+    __enter__ = acquire
+    __exit__ = release
 
 
 class Service:
     """A live model that many threads can use, and whose acknowledged changes survive a kill.
 
-    Each route checks all its records before it changes anything, and raises `Refusal` for a bad
-    one. Requests take turns a record at a time. One record can still take seconds, as when
-    forgetting learns a window again, so before such work the model is copied, and that stand-in
-    gives the answers which would otherwise wait. Used as a context, the service saves at the start,
-    in a thread of its own when that is due, and at the end.
+    A route takes the requests that have waited together, and checks all the records of each before
+    it changes anything. Threads take turns at the model a few records at a time. One record can
+    still take seconds, as when forgetting learns a window again, so before such work the model is
+    copied, and that stand-in gives the answers which would otherwise wait. Used as a context, the
+    service saves at the start, in a thread of its own when that is due, and at the end.
     """
 
     def __init__(
@@ -119,19 +123,44 @@ class Service:
 
     # The routes.
 
-    def predict(self, body: Body) -> list[Fields]:
+    def predict(self, bodies: list[Body]) -> list[Outcome]:
+        """They are scored together. If a record is refused, each request is taken alone."""
+        try:
+            turns = _turns([record for body in bodies for record in body.records])
+            steps = iter([step for turn in turns for step in self._questions(turn)])
+        except InputError:
+            outcomes = each(self._predict_alone, bodies)
+        else:
+            outcomes = [[self._answer(next(steps)) for _ in body.records] for body in bodies]
+        self._journal.flush()
+        return outcomes
+
+    def _predict_alone(self, body: Body) -> list[Fields]:
         steps = []
         for position, record in enumerate(body.records):
             with _blaming(body, position):
-                if record.x is None:
-                    raise InputError("the record has no text, tree or features")
-                steps.append(self._predicted(Step("answer", record.x, None, record.id), record.raw))
-        answers: list[Any] = [self._apply(step).answer for step in steps]
-        return [self.live.task.answer_fields(answer, self.live.doubt) for answer in answers]
+                steps += self._questions([record])
+        return list(map(self._answer, steps))
 
-    def learn(self, body: Body) -> list[Fields]:
+    def _questions(self, records: list[Record]) -> list[Step]:
+        if any(record.x is None for record in records):
+            raise InputError("the record has no text, tree or features")
+        steps = [Step("answer", record.x, None, record.id) for record in records]
+        return self._predicted(steps, records[0].raw)
+
+    def _answer(self, step: Step) -> Fields:
+        answer: Any = self._apply(step).answer
+        return self.live.task.answer_fields(answer, self.live.doubt)
+
+    def learn(self, bodies: list[Body]) -> list[Outcome]:
+        """They share one sync. A repeat waits for it too: its first may not have synced yet."""
         if self.checkpoint_error is not None:  # While the disk is full, nothing more is learned.
             self._secure()
+        outcomes = each(self._learn, bodies)
+        self._secure()
+        return outcomes
+
+    def _learn(self, body: Body) -> list[Fields]:
         results = []
         for position, step in enumerate(self._checked_labels(body)):
             with _blaming(body, position), self._changing:
@@ -143,7 +172,6 @@ class Service:
                 self._lacking += 1
                 if self._lacking > _STALE:
                     self._stand_in = None
-        self._secure()  # A repeat waits too: the first request may not have synced yet.
         return results
 
     def _checked_labels(self, body: Body) -> list[Step]:
@@ -157,7 +185,7 @@ class Service:
                     raise InputError("the record has no label")
                 step = Step("learn", record.x, live.task.target(record.y), record.id)
                 if record.x is not None:
-                    step = self._predicted(step, record.raw)
+                    [step] = self._predicted([step], record.raw)
                 elif str(record.id) in last:
                     step = last[str(record.id)]._replace(y=step.y)
                 self._check_correction(live.completed(step))
@@ -177,16 +205,20 @@ class Service:
         if step.x is None:
             self.live.example_with(step.id)
 
-    def forget(self, body: Body) -> list[Fields]:
+    def forget(self, bodies: list[Body]) -> list[Outcome]:
+        outcomes = each(self._forget, bodies)
+        if any(isinstance(outcome, list) for outcome in outcomes):
+            self._secure(checkpoint=True)  # Until then, the file still holds the examples.
+        return outcomes
+
+    def _forget(self, body: Body) -> list[Fields]:
         steps = [Step("forget", record.x, None, record.id) for record in body.records]
         for position, step in enumerate(steps):
             with _blaming(body, position):
                 self.live.check_forgettable(step)
-        results = self._mend(steps)
-        self._secure(checkpoint=True)  # Until then, the file still holds the examples.
         return [
             {"id": step.id, "forgotten": result.status == "forgotten", "weight": result.weight}
-            for step, result in zip(steps, results, strict=True)
+            for step, result in zip(steps, self._mend(steps), strict=True)
         ]
 
     def relabel(self, names: Any) -> Fields:
@@ -232,17 +264,19 @@ class Service:
         with self.live.lock:
             self.live.meet(x)
 
-    def _predicted(self, step: Step, raw: str) -> Step:
-        self._meet(step.x)
-        if len(raw) > _LONG:
+    def _predicted(self, steps: list[Step], first_raw: str) -> list[Step]:
+        for step in steps:
+            self._meet(step.x)
+        if len(first_raw) > _LONG:
             with self._changing:
                 self._copy_model()
         while not self._using.acquire(_WAIT_SECONDS):
             if (stand_in := self._stand_in) is not None:
-                return self.live.predicted(step, stand_in)
-        with contextlib.ExitStack() as held:
-            held.push(self._using)
-            return self.live.predicted(step)
+                return self.live.predicted_together(steps, stand_in)
+        try:
+            return self.live.predicted_together(steps, self.live.task)
+        finally:
+            self._using.release()
 
     def _apply(self, step: Step) -> Result:
         result = self.live.apply(step)
@@ -261,7 +295,7 @@ class Service:
     # Saving.
 
     def _secure(self, *, checkpoint: bool = False) -> None:
-        """Wait until every change so far is on the disk. Requests that wait together share that."""
+        """Wait until every change so far is on the disk."""
         changes = self._journal.changes
         if checkpoint or not self._journal.sync(changes):
             with self._saving:
@@ -294,6 +328,31 @@ class Service:
             except (OSError, InputError) as error:
                 log.warning(f"the checkpoint failed, and will be tried again: {error}")
                 self._closing.wait(_RETRY_SECONDS)
+
+
+def each(work: Callable[[Any], Any], requests: list[Any]) -> list[Any]:
+    """For each request, what the work gives, or its `Refusal`."""
+    outcomes = []
+    for request in requests:
+        try:
+            outcomes.append(work(request))
+        except Refusal as refusal:
+            outcomes.append(refusal)
+    return outcomes
+
+
+def _turns(records: list[Record]) -> Iterator[list[Record]]:
+    """Runs of records that hold the model only briefly. A long record is alone in its own."""
+    turn: list[Record] = []
+    size = 0
+    for record in records:
+        if turn and (size + len(record.raw) > _LONG or len(turn) == _TOGETHER):
+            yield turn
+            turn, size = [], 0
+        turn.append(record)
+        size += len(record.raw)
+    if turn:
+        yield turn
 
 
 @contextlib.contextmanager
