@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import struct
 from collections.abc import Hashable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from online_tk.trees.tree import Tree, preorder
+from online_tk.trees.tree import Tree
 from online_tk.utils.unicode import nfc
 
 K = TypeVar("K", bound=Hashable)
@@ -46,9 +45,7 @@ def digest_of_text(text: str) -> bytes:
 def digest_of(value: Any) -> bytes:
     """Of a tree or a plain value, or of tuples of them. It is the same in every process."""
     if isinstance(value, Tree):
-        labels, arities = preorder(value)
-        shape = struct.pack(f"<{len(arities) + 1}i", len(arities), *arities)
-        return digest(shape + "\0".join(labels).encode(errors="surrogatepass"))
+        return digest(value.packed)
     if isinstance(value, tuple) and not _NESTING.isdisjoint(map(type, value)):
         digests = list(map(digest_of, value))
         return digests[0] if len(set(digests)) == 1 else digest(b"".join(digests))

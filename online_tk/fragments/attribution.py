@@ -25,7 +25,7 @@ from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
 from online_tk.kernels.views import trees_in
-from online_tk.trees.tree import Tree, preorder, subtree_at
+from online_tk.trees.tree import Tree, preorder, subtrees_at
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
 
@@ -213,7 +213,7 @@ def node_shares(tree: Tree, score: Callable[[Tree], Floats]) -> Floats:
             f"the tree is too deep to explain: its subtrees have over {MAX_VISITS:,} nodes in all, "
             f"or over {MAX_PAIRS:,} pairs of nodes with one label"
         )
-    subtrees = map(partial(subtree_at, tree), nodes.tolist(), sizes.tolist())
+    subtrees = subtrees_at(tree, zip(nodes.tolist(), sizes.tolist(), strict=True))
     totals = np.array([score(subtree) for subtree in subtrees])[places]
     shares = totals.copy()
     np.subtract.at(shares, forest.parent[1:], totals[1:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 from collections.abc import Sequence
 from itertools import islice
 
@@ -167,19 +168,48 @@ def write(labels: Sequence[str], arities: Sequence[int]) -> str:
 
 
 class FlatTree:
-    """Each node's label and number of children, in preorder. A picture needs no more."""
+    """Each node's label and number of children, in preorder, `packed` for compiled code to read.
 
-    __slots__ = ("arities", "labels")
+    First come the labels in UTF-8, each ended by a zero byte. A zero inside a label is the byte
+    255, which UTF-8 never uses. Then come the arities and their count, in four bytes each.
+    """
 
-    labels: tuple[str, ...]
-    arities: tuple[int, ...]
+    __slots__ = ("n_nodes", "packed")
+
+    n_nodes: int
+    packed: bytes
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """They are decoded at each call, so a loop should ask once."""
+        return tuple(decoded(self.packed[: -4 * self.n_nodes - 5]))
+
+    @property
+    def arities(self) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{self.n_nodes}i", self.packed, -4 * self.n_nodes - 4)
 
     def leaves(self) -> list[str]:
         """The labels of the leaves, from left to right."""
         return [label for label, n in zip(self.labels, self.arities, strict=True) if not n]
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return self.n_nodes
+
+
+def encoded(labels: Sequence[str]) -> bytes:
+    """Labels as a packed tree has them, without the end of the last."""
+    text = "\0".join(labels)
+    if text.count("\0") < len(labels):
+        return text.encode("utf-8", "surrogatepass")
+    parts = (label.encode("utf-8", "surrogatepass") for label in labels)
+    return b"\0".join(part.replace(b"\0", b"\xff") for part in parts)
+
+
+def decoded(text: bytes) -> list[str]:
+    if 255 not in text:
+        return text.decode("utf-8", "surrogatepass").split("\0")
+    parts = (part.replace(b"\xff", b"\0") for part in text.split(b"\0"))
+    return [part.decode("utf-8", "surrogatepass") for part in parts]
 
 
 def preorder(tree: FlatTree) -> tuple[tuple[str, ...], tuple[int, ...]]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from online_tk.trees import syntax
@@ -39,25 +41,24 @@ class Tree(FlatTree):
     (X :\\))
     """
 
-    __slots__ = ("_hash",)
-
-    _hash: int
+    __slots__ = ()
 
     def __new__(cls, label: str, children: Iterable[Tree | str] = ()) -> Tree:
         if isinstance(children, str) or not isinstance(children, Iterable):
             raise InputError(f"children must be a list of trees or strings, not {brief(children)}")
-        labels = [_checked(label)]
-        arities = [0]
+        texts = [syntax.encoded([_checked(label)]) + b"\0"]
+        shapes = []
+        size = 1
         for child in children:
-            arities[0] += 1
             if isinstance(child, Tree):
-                labels += child.labels
-                arities += child.arities
+                text, shape = _sections(child)
             else:
-                labels.append(_checked(child))
-                arities.append(0)
-            syntax.check_size(len(labels))
-        return unchecked_tree(labels, arities)
+                text, shape = syntax.encoded([_checked(child)]) + b"\0", bytes(4)
+            texts.append(text)
+            shapes.append(shape)
+            size += len(shape) // 4
+            syntax.check_size(size)
+        return _packed_tree(b"".join([*texts, struct.pack("<i", len(shapes)), *shapes]), size)
 
     @classmethod
     def parse(cls, text: str) -> Tree:
@@ -186,28 +187,25 @@ class Tree(FlatTree):
     @property
     def label(self) -> str:
         """The root's label."""
-        return self.labels[0]
+        return syntax.decoded(self.packed[: self.packed.index(0)])[0]
 
     @property
     def is_leaf(self) -> bool:
         """Whether the root has no children."""
-        return len(self.labels) == 1
+        return self.n_nodes == 1
 
     @property
     def children(self) -> tuple[Tree, ...]:
         """The root's children, each copied out as a tree of its own."""
         sizes = subtree_sizes(self)
-        children = []
-        start = 1
-        while start < len(sizes):
-            children.append(subtree_at(self, start, sizes[start]))
-            start += sizes[start]
-        return tuple(children)
+        starts = [1]
+        while starts[-1] < len(sizes):
+            starts.append(starts[-1] + sizes[starts[-1]])
+        return tuple(subtrees_at(self, ((start, sizes[start]) for start in starts[:-1])))
 
     def subtrees(self) -> Iterator[Tree]:
         """The subtree at each node, in preorder. A node's place in this order is its number."""
-        for start, size in enumerate(subtree_sizes(self)):
-            yield subtree_at(self, start, size)
+        return subtrees_at(self, enumerate(subtree_sizes(self)))
 
     def draw(self, width: int = 100) -> str:
         """A picture for a terminal: a diagram or, if that is wider than `width`, an outline.
@@ -235,12 +233,10 @@ class Tree(FlatTree):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
             return NotImplemented
-        return self.labels == other.labels and self.arities == other.arities
+        return self.packed == other.packed
 
     def __hash__(self) -> int:
-        if not self._hash:
-            _set_hash(self, hash((self.labels, self.arities)))
-        return self._hash
+        return hash(self.packed)
 
     def __str__(self) -> str:
         return syntax.write(self.labels, self.arities)
@@ -264,29 +260,37 @@ class Tree(FlatTree):
         return self
 
 
-_set_labels = vars(FlatTree)["labels"].__set__
-_set_arities = vars(FlatTree)["arities"].__set__
-_set_hash = vars(Tree)["_hash"].__set__
+_set_packed = vars(FlatTree)["packed"].__set__
+_set_n_nodes = vars(FlatTree)["n_nodes"].__set__
+
+
+def _packed_tree(sections: bytes, size: int) -> Tree:
+    tree = object.__new__(Tree)
+    _set_packed(tree, sections + size.to_bytes(4, "little"))
+    _set_n_nodes(tree, size)
+    return tree
+
+
+def _sections(tree: Tree) -> tuple[bytes, bytes]:
+    """The bytes of a tree's labels, and those of its arities."""
+    middle = -4 * tree.n_nodes - 4
+    return tree.packed[:middle], tree.packed[middle:-4]
 
 
 def unchecked_tree(labels: Iterable[str], arities: Iterable[int]) -> Tree:
     """Make a tree from labels and arities in preorder that are known to be valid."""
-    tree = object.__new__(Tree)
-    _set_labels(tree, tuple(labels))
-    _set_arities(tree, tuple(arities))
-    _set_hash(tree, 0)
-    return tree
+    labels = list(labels)
+    size = len(labels)
+    return _packed_tree(syntax.encoded(labels) + struct.pack(f"<x{size}i", *arities), size)
 
 
-def share_labels(tree: Tree, labels: tuple[str, ...]) -> None:
-    """Put equal strings in place of a tree's own, so that many trees hold each label once."""
-    _set_labels(tree, labels)
-
-
-def subtree_at(tree: Tree, start: int, size: int) -> Tree:
-    """The subtree at a node, given the node's number and its entry in `subtree_sizes`."""
-    stop = start + size
-    return unchecked_tree(tree.labels[start:stop], tree.arities[start:stop])
+def subtrees_at(tree: Tree, nodes: Iterable[tuple[int, int]]) -> Iterator[Tree]:
+    """The subtrees at some nodes, given each node's number and its entry in `subtree_sizes`."""
+    text, shape = _sections(tree)
+    starts = [0, *accumulate(len(label) + 1 for label in text.split(b"\0"))]
+    for node, size in nodes:
+        stop = node + size
+        yield _packed_tree(text[starts[node] : starts[stop]] + shape[4 * node : 4 * stop], size)
 
 
 def fold(tree: Tree, combine: Callable[[str, list[T]], T]) -> T:

@@ -190,3 +190,11 @@ def test_endless_input_is_refused_at_the_limit(monkeypatch):
     with pytest.raises(InputError, match="limit"):
         unfold("a", lambda node: calls.append(node) or (node, [node] * MAX_CHILDREN))
     assert len(calls) <= 30_000 // MAX_CHILDREN
+
+
+def test_labels_with_zero_bytes_and_wide_characters_stay_apart():
+    labels = ["\0", "a\0b", "\xff", "猫", "a", "b\0"]
+    tree = Tree(labels[0], [Tree(labels[1], labels[2:4]), *labels[4:]])
+    assert [node.label for node in tree.subtrees()] == list(preorder(tree)[0]) == labels
+    assert Tree.parse(str(tree)) == Tree.from_tuple(tree.to_tuple()) == tree
+    assert Tree("a\0b", ["c"]) != Tree("a", ["b\0c"])

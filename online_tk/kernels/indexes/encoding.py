@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from online_tk.dag.graph import NO_WORDS
 from online_tk.dag.vocabulary import Vocabulary
 from online_tk.kernels.indexes.base import Probe
-from online_tk.trees.tree import Tree, preorder, share_labels
+from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Floats, Ints
 
 _INT32 = np.dtype(np.int32)
@@ -70,7 +70,6 @@ class Encoder:
         if probe.version != vocabulary.version:
             probe = self.encode(probe.data)
         vocabulary.add(probe.unknown)
-        share_labels(probe.data, vocabulary.labels(probe.numbers))
         return probe.array
 
     def release(self, tree: Tree, freed: list[int]) -> None:
