@@ -29,6 +29,7 @@ from online_tk.learners.journal import Journal
 from online_tk.learners.parameters import Parameters, estimator
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import expect
 from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
 
 MAX_SAMPLE_WEIGHT = 1e12
@@ -392,6 +393,8 @@ class Learner(Parameters):
         return self
 
     def _restore(self, state: Mapping[str, Any]) -> None:
+        expect(type(state["recipe"]) is dict, "recipe")
+        expect(type(state["recipe"].get("votes_from", 0)) in (int, type(None)), "recipe")
         new = self._blank_parts(state["recipe"])
         new["coding"].restore(state["coding"])
         new["engine"].restore(state["engine"])

@@ -149,6 +149,7 @@ def test_sample_and_class_weights():
     def score(w=1.0, **settings):
         linear = FragmentClassifier(["(A b)"], C=0.01, **settings)
         linear.learn_one("(A b)", True, w)
+        linear.class_weight = None  # It also weighs the answers, and this is about the step.
         return linear.decision_one("(A b)")
 
     assert score(0) == {}
