@@ -19,11 +19,10 @@ from online_tk.fragments.matching import Matcher
 from online_tk.fragments.mining import Miner, Weighted
 from online_tk.fragments.parts import Part, Supports, parts_of, summands
 from online_tk.fragments.space import FragmentSpace
-from online_tk.kernels.algebra import Constant, Power, Product, Sum
-from online_tk.kernels.base import Kernel, Term
-from online_tk.kernels.cosine import HashedCosine
+from online_tk.kernels.base import Constant, Kernel, Power, Product, Sum, Term
 from online_tk.kernels.indexes.algebra import ProductIndex
 from online_tk.kernels.tree import TreeKernel
+from online_tk.kernels.vector import HashedCosine
 from online_tk.kernels.views import trees_in
 from online_tk.trees.tree import Tree, preorder, subtrees_at
 from online_tk.utils.arrays import Floats

@@ -8,8 +8,7 @@ from typing import Any
 from river import base
 
 from online_tk.fragments.space import FragmentSpace
-from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel, check_kernel
+from online_tk.kernels.base import Kernel, Sum, check_kernel
 from online_tk.kernels.tree import SST
 
 

@@ -13,7 +13,7 @@ from online_tk.features.occurrences import HASH_BITS, LABEL
 from online_tk.features.rarity import Keys, unpacked
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import TermShare
-from online_tk.kernels.cosine import HashedCosine
+from online_tk.kernels.vector import HashedCosine
 from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Floats, Ints
 

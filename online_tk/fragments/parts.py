@@ -10,8 +10,7 @@ import numpy as np
 
 from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
-from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, Sum
 from online_tk.kernels.indexes.algebra import SumIndex
 from online_tk.kernels.indexes.base import Index, NormalizedIndex, Probe
 from online_tk.trees.tree import Tree

@@ -12,8 +12,7 @@ from online_tk.features.fields import as_tree
 from online_tk.fragments.factors import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
-from online_tk.kernels.algebra import Constant, Sum
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Constant, Kernel, Sum
 from online_tk.kernels.views import size_in_bytes
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints

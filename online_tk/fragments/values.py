@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from online_tk.fragments.explanation import Explanation, TermShare
-from online_tk.kernels.algebra import Constant
+from online_tk.kernels.base import Constant
 from online_tk.kernels.expression import kernel_text
 from online_tk.trees.tree import Tree
 

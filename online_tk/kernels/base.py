@@ -1,25 +1,41 @@
-"""What every kernel shares."""
+"""What every kernel shares, and the kernels that `+`, `*` and `**` build.
+
+A model file names those classes and their arguments, so both stay as they are.
+"""
 
 from __future__ import annotations
 
 import abc
 import functools
 import inspect
+import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
 from river import base
 
-from online_tk.features.fields import check_field_name
+from online_tk.features.fields import check_field_name, field, in_field, names
+from online_tk.kernels.indexes.algebra import ConstantIndex, ProductIndex, SumIndex
 from online_tk.kernels.indexes.base import Index, NormalizedIndex, View
-from online_tk.kernels.similarity import Similarity
 from online_tk.utils.arrays import Floats
-from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
+from online_tk.utils.errors import (
+    InputError,
+    brief,
+    check_count,
+    check_flag,
+    check_list,
+    check_number,
+    located,
+)
 from online_tk.utils.threads import map_chunks
 
 MAX_EXPONENT = 1_000
+MAX_PARTS = 1_000
+MAX_DEPTH = 32
+
+T = TypeVar("T")
 
 
 class Term(NamedTuple):
@@ -35,20 +51,38 @@ class Term(NamedTuple):
     scale: float
 
 
-class Operators(NamedTuple):
-    """What `+`, `*` and `**` build. The results are kernels, so `algebra.py` supplies these."""
+class Frozen(base.Base):
+    """A part that never changes, so that copies of a model can share it."""
 
-    add: Callable[[Kernel, Kernel | float], Kernel]
-    scale: Callable[[Kernel, float], Kernel]
-    multiply: Callable[[Kernel, Kernel], Kernel]
-    power: Callable[[Kernel, int], Kernel]
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            self.__delattr__(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{name} cannot be changed: use clone({{{name!r}: ...}})")
 
 
-class Kernel(base.Base, abc.ABC):
+class Kernel(Frozen, abc.ABC):
     """A similarity between two examples that is an inner product in some space.
 
     Kernels never change. They combine with `+`, `*` and `**`, with each other and with numbers,
     and whatever might not give a kernel is refused.
+
+    Parameters
+    ----------
+    normalize
+        Whether to divide by the two examples' norms, so that K(x, x) = 1.
+    on
+        The field to read when an example is a dict. By default, the one that suits the kernel.
 
     Examples
     --------
@@ -66,7 +100,6 @@ class Kernel(base.Base, abc.ABC):
     # It takes `normalize`, and stores each constructor argument once, under its own name.
 
     normalize: bool
-    operators: ClassVar[Operators]
     __array_ufunc__ = None  # Makes numpy's numbers leave `0.5 * kernel` to this class.
 
     @abc.abstractmethod
@@ -110,14 +143,10 @@ class Kernel(base.Base, abc.ABC):
 
     def views(self, xs: Iterable[Any]) -> list[View]:
         """The view of each example. An error says which one it was."""
-        if isinstance(xs, (str, dict)) or not isinstance(xs, Iterable):
-            raise InputError(f"expected a list of examples, found {brief(xs)}")
         views = []
-        for number, x in enumerate(xs):
-            try:
+        for number, x in enumerate(check_list("xs", xs, "examples")):
+            with located(f"example {number}"):
                 views.append(self.view(x))
-            except InputError as error:
-                raise InputError(f"example {number}: {error}") from None
         return views
 
     def gram_of(self, rows: Sequence[View], columns: Sequence[View], threads: int | None) -> Floats:
@@ -140,29 +169,30 @@ class Kernel(base.Base, abc.ABC):
         return self if self.normalize else self.clone({"normalize": True})
 
     def __add__(self, other: Kernel | float) -> Kernel:
-        if not isinstance(other, (Kernel, numbers.Real, float)):
+        if isinstance(other, Kernel):
+            return _sum(_opened(self) + _opened(other))
+        if not isinstance(other, (numbers.Real, float)):
             return NotImplemented
-        return self.operators.add(self, other)
-
-    def __radd__(self, other: float) -> Kernel:
-        return self.__add__(other)
+        constant = check_number("a constant added to a kernel", other, at_least=0)
+        return _sum([*_opened(self), (constant, Constant())])
 
     def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
-            return self.operators.multiply(self, other)
+            return Product(_factors(self) + _factors(other))
         if not isinstance(other, (numbers.Real, float)):
             return NotImplemented
-        return self.operators.scale(self, other)
+        factor = check_number("a kernel's weight", other, at_least=0)
+        return _sum([(factor * weight, part) for weight, part in _opened(self)])
 
-    def __rmul__(self, other: float) -> Kernel:
-        return self.__mul__(other)
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def __truediv__(self, other: float) -> Kernel:
         return self * (1.0 / check_number("a kernel's divisor", other, above=0))
 
     def __pow__(self, exponent: int) -> Kernel:
-        exponent = check_exponent("a kernel's exponent", exponent)
-        return self if exponent == 1 else self.operators.power(self, exponent)
+        power = Power(self, exponent=exponent)
+        return self if power.exponent == 1 else power
 
     def __sub__(self, other: object = None) -> NoReturn:
         raise InputError("kernels cannot be subtracted or negated: the result is not a kernel")
@@ -185,7 +215,7 @@ class Kernel(base.Base, abc.ABC):
         """Refuse a word similarity that is known to leave a learner nothing to converge to."""
         for part in self.parts():
             part.check_valid()
-        if isinstance(similarity := getattr(self, "similarity", None), Similarity):
+        if hasattr(similarity := getattr(self, "similarity", None), "check_valid"):
             similarity.check_valid()
 
     def arguments(self) -> dict[str, Any]:
@@ -216,27 +246,16 @@ class Kernel(base.Base, abc.ABC):
             arguments[name] = _changed(arguments[name], change)
         return type(self)(**arguments)
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
     def __repr__(self) -> str:
         shown = (f"{name}={_one_line(value)}" for name, value in self.chosen_arguments().items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
-    def __str__(self) -> str:
-        return repr(self)
-
     def __setattr__(self, name: str, value: object) -> None:
-        if name in vars(self):
-            raise AttributeError(f"a kernel cannot be changed: use clone({{{name!r}: ...}})")
         if name == "normalize":  # The two arguments that all kernels share are checked here.
             value = check_flag(name, value)
         elif name == "on":
             value = check_field_name(value)
         super().__setattr__(name, value)
-
-    def __delattr__(self, name: str) -> None:
-        raise AttributeError("a kernel cannot be changed")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other.arguments() == self.arguments()
@@ -263,9 +282,27 @@ def check_kernel(kernel: object) -> Kernel:
 def check_exponent(name: str, value: Any) -> int:
     """Return `value` as an int, if a kernel to that power is always a kernel."""
     whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    if check_count(name, whole) > MAX_EXPONENT:
-        raise InputError(f"{name} must be at most {MAX_EXPONENT:,}, not {brief(value)}")
-    return int(whole)
+    return check_count(name, whole, at_most=MAX_EXPONENT)
+
+
+def read_field(
+    x: Any, on: Hashable, read: Callable[[Any], T], holds: Callable[[Any], bool], what: str
+) -> T | None:
+    """`read` of the field `on`, or else of the one that `holds`. An absent field gives None."""
+    if on is None and isinstance(x, Mapping):
+        if x and all(value is None for value in x.values()):
+            return None
+        found = [name for name, value in x.items() if holds(value)]
+        if len(found) > 1:
+            raise InputError(f"several fields hold {what} ({names(found)}): choose one with `on`")
+        if not found:
+            raise InputError(f"no field holds {what}; the example has {names(x)}")
+        on = found[0]
+    value = field(x, on)
+    try:
+        return None if value is None else read(value)
+    except InputError as error:
+        raise in_field(x, on, error) from None
 
 
 @functools.cache
@@ -292,3 +329,171 @@ def _changed(old: Any, change: Any) -> Any:
 
 def _one_line(value: object) -> str:
     return " ".join(line.strip() for line in repr(value).splitlines())
+
+
+class Constant(Kernel):
+    """1 for every pair. In a sum, its weight is the constant that was added."""
+
+    normalize = True
+
+    def __init__(self) -> None:
+        pass
+
+    def view(self, x: Any) -> View:
+        return None
+
+    def is_view(self, view: Any) -> bool:
+        return view is None
+
+    def raw_index(self) -> Index:
+        return ConstantIndex()
+
+    new_index = raw_index
+
+
+class Composite(Kernel):
+    """A kernel whose view of an example is the tuple of its parts' views."""
+
+    kernels: tuple[Kernel, ...]
+
+    def parts(self) -> tuple[Kernel, ...]:
+        return self.kernels
+
+    def view(self, x: Any) -> View:
+        return tuple([part.view(x) for part in self.parts()])
+
+    def is_view(self, view: Any) -> bool:
+        parts = self.parts()
+        if type(view) is not tuple or len(view) != len(parts):
+            return False
+        return all(part.is_view(seen) for part, seen in zip(parts, view, strict=True))
+
+    def _part_indexes(self) -> list[Index]:
+        return [part.new_index() for part in self.parts()]
+
+    def __repr__(self) -> str:
+        return write(self, repr, "({}).normalized()")
+
+
+class Sum(Composite):
+    """Σ weight · K."""
+
+    def __init__(
+        self, kernels: Sequence[Kernel], *, weights: Sequence[float], normalize: bool = False
+    ) -> None:
+        self.kernels = check_parts(kernels)
+        if not isinstance(weights, (list, tuple)) or len(weights) != len(kernels):
+            raise InputError(f"expected {len(kernels)} weights, found {brief(weights)}")
+        self.weights = tuple(check_number("a kernel's weight", w, at_least=0) for w in weights)
+        self.normalize = normalize
+
+    def raw_index(self) -> Index:
+        return SumIndex(self._part_indexes(), self.weights)
+
+    def summands(self) -> list[tuple[float, Kernel]]:
+        return [
+            (outer * inner, kernel)
+            for outer, part in zip(self.weights, self.kernels, strict=True)
+            for inner, kernel in part.summands()
+        ]
+
+    def terms(self, view: Any) -> list[Term]:
+        scale = 1.0
+        if self.normalize:
+            diagonal = self.raw_index().probe(view).diagonal
+            scale = 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
+        return [
+            term._replace(weight=weight * term.weight, scale=scale * term.scale)
+            for weight, part, seen in zip(self.weights, self.kernels, view, strict=True)
+            for term in part.terms(seen)
+        ]
+
+
+class Product(Composite):
+    """Π K."""
+
+    def __init__(self, kernels: Sequence[Kernel], *, normalize: bool = False) -> None:
+        self.kernels = check_parts(kernels)
+        self.normalize = normalize
+
+    def raw_index(self) -> Index:
+        return ProductIndex(self._part_indexes(), 1)
+
+
+class Power(Composite):
+    """K^exponent."""
+
+    def __init__(self, kernel: Kernel, *, exponent: int, normalize: bool = False) -> None:
+        self.kernels = check_parts([kernel])
+        self.kernel = kernel
+        self.exponent = check_exponent("a kernel's exponent", exponent)
+        self.normalize = normalize
+
+    def raw_index(self) -> Index:
+        return ProductIndex(self._part_indexes(), self.exponent)
+
+
+def check_parts(kernels: Any) -> tuple[Kernel, ...]:
+    """Return the kernels as a tuple, if one more level on top of them is within the limits."""
+    if not isinstance(kernels, (list, tuple)) or not kernels:
+        raise InputError(f"expected a list of kernels, found {brief(kernels)}")
+    level = list(map(check_kernel, kernels))
+    count = 0
+    for _ in range(MAX_DEPTH):
+        count += len(level)
+        if count > MAX_PARTS:
+            raise InputError(f"a kernel can have at most {MAX_PARTS:,} parts")
+        level = [part for kernel in level for part in kernel.parts()]
+        if not level:
+            return tuple(kernels)
+    raise InputError(f"kernels can be nested at most {MAX_DEPTH} deep")
+
+
+def _factors(kernel: Kernel) -> tuple[Kernel, ...]:
+    return kernel.kernels if isinstance(kernel, Product) and not kernel.normalize else (kernel,)
+
+
+def _opened(kernel: Kernel) -> list[tuple[float, Kernel]]:
+    if isinstance(kernel, Sum) and not kernel.normalize:
+        return list(zip(kernel.weights, kernel.kernels, strict=True))
+    return [(1.0, kernel)]
+
+
+def _sum(terms: list[tuple[float, Kernel]]) -> Kernel:
+    """One flat sum with at most one constant, which comes last and is never 0."""
+    constant = sum(weight for weight, kernel in terms if isinstance(kernel, Constant))
+    terms = [term for term in terms if not isinstance(term[1], Constant)]
+    if constant:
+        terms.append((constant, Constant()))
+    if len(terms) == 1 and terms[0][0] == 1.0:
+        return terms[0][1]
+    return Sum([kernel for _, kernel in terms], weights=[weight for weight, _ in terms])
+
+
+def write(kernel: Kernel, spell: Callable[[Kernel], str], normalized: str) -> str:
+    """A kernel as a formula that builds an equal one.
+
+    `spell` writes the kernels that are not sums, products or powers, and `normalized` is the
+    template for a formula that is normalised.
+    """
+
+    def operand(part: Kernel, *looser: type) -> str:
+        text = write(part, spell, normalized)
+        return f"({text})" if isinstance(part, looser) and not part.normalize else text
+
+    def term(weight: float, part: Kernel) -> str:
+        if isinstance(part, Constant):
+            return repr(weight)
+        return (
+            operand(part, Sum) if weight == 1.0 else f"{weight!r} * {operand(part, Sum, Product)}"
+        )
+
+    if isinstance(kernel, Sum):
+        text = " + ".join(map(term, kernel.weights, kernel.kernels))
+    elif isinstance(kernel, Product):
+        text = " * ".join(operand(part, Sum) for part in kernel.kernels)
+    elif isinstance(kernel, Power):
+        text = f"{operand(kernel.kernel, Composite)} ** {kernel.exponent}"
+    else:
+        return spell(kernel)
+    return normalized.format(text) if kernel.normalize else text

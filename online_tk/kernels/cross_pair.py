@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from online_tk.features.fields import tree_field
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.indexes.base import Index, Probe, RowIndex, View
+from online_tk.kernels.indexes.base import Index, PackedIndex, Probe, View
 from online_tk.kernels.indexes.cross_pair_search import (
     MAX_PLACEHOLDERS,
     PRODUCTION,
@@ -22,8 +21,8 @@ from online_tk.kernels.indexes.cross_pair_search import (
 from online_tk.trees.layout import Layout
 from online_tk.trees.pairs import check_stop_words, placeholder_numbers
 from online_tk.trees.tree import Tree
-from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import InputError, brief, check_count, check_number
 
 MAX_NODES = 1000
 
@@ -80,14 +79,12 @@ class CrossPair(Kernel):
         on: tuple[Hashable, Hashable] = ("text", "hypothesis"),
     ) -> None:
         self.lam = check_number("lam", lam, at_least=1e-100, at_most=1)  # 1 / K(x, x) must fit.
-        self.max_placeholders = check_count("max_placeholders", max_placeholders, at_least=0)
-        if self.max_placeholders > MAX_PLACEHOLDERS:
-            raise InputError(
-                f"max_placeholders must be at most {MAX_PLACEHOLDERS}, not {max_placeholders}"
-            )
+        self.max_placeholders = check_count(
+            "max_placeholders", max_placeholders, at_least=0, at_most=MAX_PLACEHOLDERS
+        )
         self.stop_set = check_stop_words(stop_words)
         self.stop_words = None if stop_words is None else tuple(sorted(self.stop_set))
-        self.normalize = check_flag("normalize", normalize)
+        self.normalize = normalize
         names = tuple(on) if isinstance(on, (tuple, list)) else ()
         if len(names) != 2 or not all(isinstance(n, Hashable) and n is not None for n in names):
             raise InputError(f"on must name the text's and the hypothesis's field, not {brief(on)}")
@@ -125,20 +122,16 @@ class _Encoded(NamedTuple):
     productions: list[Hashable]  # What each of the query's groups stands for.
 
 
-class _CrossPairIndex(RowIndex):
-    """Pair by pair: the best match differs for each support, so they can share no sums."""
+class _CrossPairIndex(PackedIndex):
+    """Pair by pair: the best match differs for each support, so they can share no sums.
+
+    A support's items are its nodes, and its labels their productions.
+    """
 
     def __init__(self, kernel: CrossPair) -> None:
-        super().__init__()
+        super().__init__(np.zeros((0, 5), np.int32))
         self._kernel = kernel
-        self._tables: list[Ints] = []
-        self._scales: list[Floats] = []
-        self._packed: tuple[Ints, Ints, Floats] | None = None
-        # Productions are numbered, and counted by support so that unused ones are forgotten.
-        self._numbers: dict[Hashable, int] = {}
-        self._productions: list[Hashable] = []
-        self._counts: list[int] = []
-        self._free: list[int] = []
+        self._scales = np.zeros((0, 2))
 
     def probe(self, view: tuple[Tree, Tree] | None) -> Probe:
         encoded = _encode(view, self._kernel)
@@ -150,62 +143,26 @@ class _CrossPairIndex(RowIndex):
         encoded.query.scales[:] = [math.sqrt(0.5 / norm) if norm else 0.0 for norm in norms]
         return Probe(sum(0.5 for norm in norms if norm), encoded)
 
-    def row(self, probe: Probe) -> Floats:
-        if probe.result is None:
-            row = np.zeros(self.size)
-            if self.size:
-                groups = np.full(len(self._productions) + 1, -1, np.int32)
-                for group, production in enumerate(probe.data.productions):
-                    if production in self._numbers:
-                        groups[self._numbers[production]] = group
-                kernel_row(probe.data.query, groups, *self._pack(), self._kernel.lam, row)
-            probe.result = row
-        return probe.result.copy()
-
-    def _pack(self) -> tuple[Ints, Ints, Floats]:
-        if self._packed is None:
-            starts = np.cumsum([0, *map(len, self._tables)])
-            self._packed = np.concatenate(self._tables), starts, np.array(self._scales)
-        return self._packed
+    def against(self, x: _Encoded, items: Ints, starts: Ints) -> Floats:
+        groups = np.full(self.vocabulary.limit + len(x.productions) + 1, -1, np.int32)
+        groups[self.vocabulary.number(x.productions)[0]] = range(len(x.productions))
+        row = np.zeros(self.size)
+        kernel_row(x.query, groups, items, starts, self._scales, self._kernel.lam, row)
+        return row
 
     def append(self, probe: Probe) -> None:
         super().append(probe)
         query, productions = probe.data
-        numbers = np.array([*map(self._hold, productions), -1])
-        table = query.nodes.copy()
-        table[:, PRODUCTION] = numbers[table[:, PRODUCTION]]
-        self._tables.append(table)
-        self._scales.append(query.scales)
-        self._packed = None
-
-    def _hold(self, production: Hashable) -> int:
-        if production not in self._numbers:
-            if not self._free:
-                self._free.append(len(self._productions))
-                self._productions.append(None)
-                self._counts.append(0)
-            self._numbers[production] = self._free.pop()
-            self._productions[self._numbers[production]] = production
-        self._counts[self._numbers[production]] += 1
-        return self._numbers[production]
+        numbers = np.array([*self.vocabulary.acquire(productions), -1])
+        nodes = query.nodes.copy()
+        nodes[:, PRODUCTION] = numbers[nodes[:, PRODUCTION]]
+        self.store(productions, nodes)
+        self._scales = with_room(self._scales, self.size)
+        self._scales[self.size - 1] = query.scales
 
     def remove(self, slot: int) -> None:
         super().remove(slot)
-        for number in sorted(set(self._tables[slot][:, PRODUCTION].tolist()) - {-1}):
-            self._counts[number] -= 1
-            if not self._counts[number]:
-                del self._numbers[self._productions[number]]
-                self._productions[number] = None
-                self._free.append(number)
-        self._tables[slot], self._scales[slot] = self._tables[-1], self._scales[-1]
-        del self._tables[-1], self._scales[-1]
-        self._packed = None
-
-    @property
-    def nbytes(self) -> int:
-        tables = 2 * sum(table.nbytes for table in self._tables)  # Once more when packed.
-        vocabulary = sys.getsizeof(self._numbers) + sum(map(sys.getsizeof, self._numbers))
-        return super().nbytes + tables + vocabulary
+        self._scales[slot] = self._scales[self.size]
 
 
 def _encode(view: tuple[Tree, Tree] | None, kernel: CrossPair) -> _Encoded:

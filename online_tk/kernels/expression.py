@@ -10,8 +10,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from online_tk.kernels.algebra import write
-from online_tk.kernels.base import Kernel, defaults
+from online_tk.kernels.base import Kernel, defaults, write
 from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical

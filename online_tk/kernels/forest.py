@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.features.fields import field, in_field, names
-from online_tk.kernels.algebra import check_parts
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, check_parts, read_field
 from online_tk.kernels.indexes.base import Index, Probe, View, check_diagonal
 from online_tk.trees.tree import is_nltk
 from online_tk.utils.arrays import Floats, Ints, with_room
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, check_choice, located
 
 MAX_ITEMS = 1_000
 
@@ -33,10 +31,8 @@ class Forest(Kernel):
     pairs
         `"position"` pairs the first items, the second items and so on, as far as the shorter list
         goes. `"all"` pairs every item with every item.
-    normalize
-        Whether to divide the sum by the two lists' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a list.
+    normalize, on
+        As for every `Kernel`.
 
     References
     ----------
@@ -59,9 +55,7 @@ class Forest(Kernel):
         on: Hashable = None,
     ) -> None:
         (self.kernel,) = check_parts([kernel])
-        if not isinstance(pairs, str) or pairs not in ("position", "all"):
-            raise InputError(f"pairs must be 'position' or 'all', not {brief(pairs)}")
-        self.pairs = pairs
+        self.pairs = check_choice("pairs", pairs, ("position", "all"))
         self.normalize = normalize
         self.on = on
 
@@ -69,33 +63,19 @@ class Forest(Kernel):
         return (self.kernel,)
 
     def view(self, x: Any) -> tuple[View, ...]:
-        on = self.on
-        if on is None and isinstance(x, Mapping):
-            candidates = [name for name, value in x.items() if _is_list(value)]
-            if len(candidates) > 1:
-                raise InputError(
-                    f"several fields hold lists ({names(candidates)}): choose one with `on`"
-                )
-            if not candidates:
-                return (self.kernel.view(x),)
-            on = candidates[0]
-        items = field(x, on)
-        try:
-            return self._item_views(items)
-        except InputError as error:
-            raise in_field(x, on, error) from None
+        if self.on is None and isinstance(x, Mapping) and not any(map(_is_list, x.values())):
+            return (self.kernel.view(x),)
+        return read_field(x, self.on, self._item_views, _is_list, "lists") or ()
 
     def _item_views(self, items: Any) -> tuple[View, ...]:
         if not _is_list(items):
-            return () if items is None else (self.kernel.view(items),)
+            return (self.kernel.view(items),)
         if len(items) > MAX_ITEMS:
             raise InputError(f"a forest has at most {MAX_ITEMS:,} items, not {len(items):,}")
         views = []
         for number, item in enumerate(items):
-            try:
+            with located(f"item {number}"):
                 views.append(None if item is None else self.kernel.view(item))
-            except InputError as error:
-                raise InputError(f"item {number}: {error}") from None
         return tuple(views)
 
     def is_view(self, view: Any) -> bool:

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import numbers
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
-from online_tk.features.fields import field, in_field, names
 from online_tk.jit.compiled import compiled
-from online_tk.kernels.base import Kernel
-from online_tk.kernels.indexes.base import Index, Probe
+from online_tk.kernels.base import Kernel, read_field
+from online_tk.kernels.indexes.base import Index, PackedIndex, Probe
 from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
-from online_tk.kernels.similarity.words import checked_word, words_of
+from online_tk.kernels.similarity.words import word_counts, words_of
 from online_tk.trees.tree import Tree
-from online_tk.utils.arrays import Floats, Ints, with_room
-from online_tk.utils.errors import InputError, brief, check_number
+from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.errors import InputError
 
 Bag = tuple[tuple[str, float], ...]  # Words in sorted order, each with its count.
 
 MAX_WORDS = 20_000  # Distinct words in one bag: K(x, x) compares every pair.
 _LARGE = 1e120  # The product of two such counts is far from overflow.
+_ITEM = np.dtype([("tag", np.int32), ("column", np.int32), ("count", np.float64)])
 _BLOCK = 256  # The words compared at once, which bounds the scratch space.
 
 
@@ -70,27 +70,10 @@ class Lexical(Kernel):
         self.on = on
 
     def view(self, x: Any) -> Bag | None:
-        if not isinstance(x, Mapping):
+        is_bare = self.on is None and isinstance(x, Mapping)
+        if is_bare and all(isinstance(value, numbers.Real) for value in x.values()):
             return _bag(x)
-        on = self.on
-        if on is None:
-            if all(isinstance(value, numbers.Real) for value in x.values()):
-                return _bag(x)
-            candidates = [name for name, value in x.items() if _holds_words(value)]
-            if len(candidates) > 1:
-                raise InputError(
-                    f"several fields hold words ({names(candidates)}): choose one with `on`"
-                )
-            if not candidates:
-                if all(value is None for value in x.values()):
-                    return None
-                raise InputError(f"no field holds words; the example has {names(x)}")
-            on = candidates[0]
-        value = field(x, on)
-        try:
-            return None if value is None else _bag(value)
-        except InputError as error:
-            raise in_field(x, on, error) from None
+        return read_field(x, self.on, _bag, _holds_words, "words")
 
     def is_view(self, view: Any) -> bool:
         if type(view) is not tuple:
@@ -110,161 +93,78 @@ def _holds_words(value: object) -> bool:
 
 
 def _bag(value: Any) -> Bag:
-    counts: dict[str, Any] = {}
-    if isinstance(value, Mapping):
-        for key, count in value.items():
-            word = checked_word(key)
-            count = check_number(f"the count of {brief(key)}", count, at_least=0, at_most=1e100)
-            counts[word] = counts.get(word, 0.0) + count
-    else:
-        counts = Counter(words_of(value))
+    counts = word_counts(value) if isinstance(value, Mapping) else Counter(words_of(value))
     if len(counts) > MAX_WORDS:
         raise InputError(f"a bag may have {MAX_WORDS:,} distinct words, not {len(counts):,}")
     return tuple((word, float(count)) for word, count in sorted(counts.items()) if count)
 
 
-class LexicalIndex(Index):
-    """Each distinct word once, with the weight Σ αᵢ · (its count in support i).
+class LexicalIndex(PackedIndex):
+    """A support's items are its words, each as its part of speech and its column in a lexicon.
 
-    One pass finds s(u) = Σ count(v) · σ(v, u) for each stored word u. The score is s times the
-    words' weights, and a support's kernel value is s times its counts.
+    One pass finds s(u) = Σ count(v) · σ(v, u) for each distinct stored word u, and a support's
+    kernel value is s times its counts.
     """
 
     def __init__(self, similarity: Similarity) -> None:
+        super().__init__(np.zeros(0, _ITEM))
         self._similarity = similarity
         self._lexicon = Lexicon(similarity)
-        # Words are numbered from 1. Number 0 takes the values of free columns, and has no weight.
-        self._numbers: dict[str, int] = {}
-        self._words: list[tuple[str, int]] = [("", 0)]  # The label and its column.
-        self._uses = [0]
-        self._free: list[int] = []
-        self._by_column: dict[str, Ints] = {}
-        self._weights = np.zeros((1, 0))
-        # A support is a span of the entries. Spans of removed supports stay until `_compact`.
-        self._size = self._end = self._live = 0
-        self._spans = np.zeros((0, 2), np.int64)
-        self._entries = np.zeros(0, np.int64)
-        self._counts = np.zeros(0)
+        self._bags: list[Bag] = []
 
     def probe(self, view: Bag | None) -> Probe:
-        labels = [label for label, _ in view or ()]
-        counts = np.array([count for _, count in view or ()], np.float64)
-        if len(labels) <= _BLOCK:
-            return Probe(float(counts @ self._lexicon.among(labels) @ counts), (labels, counts))
-        alone, probe = LexicalIndex(self._similarity), Probe(0.0, (labels, counts))
-        alone.append(probe)
-        return Probe(float(alone.row(probe)[0]), probe.data)
+        bag = view or ()
+        if len(bag) <= _BLOCK:
+            counts = np.array([count for _, count in bag])
+            sigma = self._similarity.among([word for word, _ in bag])
+            return Probe(float(counts @ sigma @ counts), bag)
+        alone = LexicalIndex(self._similarity)
+        alone.append(Probe(0.0, bag))
+        return Probe(alone.row(Probe(0.0, bag)).item(0), bag)
 
-    def _pass(self, probe: Probe) -> Floats:
-        if probe.result is None:
-            labels, counts = probe.data
-            sums = np.zeros(len(self._words))
-            for start in range(0, len(labels), _BLOCK):
-                block = labels[start : start + _BLOCK]
-                for i, row in enumerate(self._lexicon.compare(block)):
-                    tag = part_of_speech(block[i]) or ""
-                    if width := self._lexicon.width(tag):
-                        _spread(row[:width], counts[start + i], self._by_column[tag], sums)
-            probe.result = sums
-        return probe.result
-
-    def row(self, probe: Probe) -> Floats:
-        return _gather(self._pass(probe), self._spans[: self._size], self._entries, self._counts)
-
-    def score(self, probe: Probe) -> Floats:
-        return self._pass(probe) @ self._weights[: len(self._words)]
+    def against(self, x: Bag, items: Any, starts: Ints) -> Floats:
+        by_tag = defaultdict(list)
+        for word, count in x:
+            by_tag[part_of_speech(word) or ""].append((word, count))
+        sums: list[Floats] = [np.zeros(0)]
+        offsets = np.full(self.vocabulary.limit, -1)  # Where each part of speech starts in them.
+        end = 0
+        for tag, bag in by_tag.items():
+            if width := self._lexicon.width(tag):
+                offsets[self.vocabulary.number([tag])[0]] = end
+                end += width
+                sums.append(np.zeros(width))
+                for start in range(0, len(bag), _BLOCK):
+                    words, counts = zip(*bag[start : start + _BLOCK], strict=True)
+                    sums[-1] += np.array(counts) @ self._lexicon.compare(words)[:, :width]
+        return _gather(np.concatenate(sums), offsets, items, starts)
 
     def append(self, probe: Probe) -> None:
-        labels, counts = probe.data
-        start, stop = self._end, self._end + len(labels)
-        self._entries = with_room(self._entries, stop)
-        self._counts = with_room(self._counts, stop)
-        self._spans = with_room(self._spans, self._size + 1)
-        self._entries[start:stop] = [self._acquire(label) for label in labels]
-        self._counts[start:stop] = counts
-        self._spans[self._size] = start, stop
-        self._size, self._end, self._live = self._size + 1, stop, self._live + len(labels)
-
-    def _acquire(self, label: str) -> int:
-        number = self._numbers.get(label)
-        if number is None:
-            number = self._numbers[label] = self._free.pop() if self._free else len(self._words)
-            tag, column = part_of_speech(label) or "", self._lexicon.add(label)
-            self._words[number : number + 1] = [(label, column)]
-            self._uses[number : number + 1] = [0]
-            self._weights = with_room(self._weights, number + 1)
-            by_column = with_room(self._by_column.get(tag, np.zeros(0, np.int64)), column + 1)
-            by_column[column] = number
-            self._by_column[tag] = by_column
-        self._uses[number] += 1
-        return number
-
-    def _release(self, number: int) -> None:
-        self._uses[number] -= 1
-        if self._uses[number]:
-            return
-        label, column = self._words[number]
-        tag = part_of_speech(label) or ""
-        self._lexicon.remove(label)
-        self._by_column[tag][column] = 0
-        if not self._lexicon.width(tag):
-            del self._by_column[tag]
-        del self._numbers[label]
-        self._words[number] = "", 0
-        self._weights[number] = 0.0  # Whatever rounding left behind.
-        self._free.append(number)
+        super().append(probe)
+        tags = [part_of_speech(word) or "" for word, _ in probe.data]
+        words = zip(self.vocabulary.acquire(tags), probe.data, strict=True)
+        items = [(tag, self._lexicon.add(word), count) for tag, (word, count) in words]
+        self.store(tags, np.array(items, _ITEM))
+        self._bags.append(probe.data)
 
     def remove(self, slot: int) -> None:
-        start, stop = self._spans[slot].tolist()
-        for number in self._entries[start:stop].tolist():
-            self._release(number)
-        self._size -= 1
-        self._spans[slot] = self._spans[self._size]
-        self._live -= stop - start
-        if self._end > 2 * self._live:
-            self._compact()
-
-    def _compact(self) -> None:
-        spans = self._spans[: self._size]
-        lengths = spans[:, 1] - spans[:, 0]
-        stops = np.cumsum(lengths)
-        kept = np.arange(self._live) + np.repeat(spans[:, 1] - stops, lengths)
-        self._entries[: self._live] = self._entries[kept]
-        self._counts[: self._live] = self._counts[kept]
-        spans[:, 0], spans[:, 1] = stops - lengths, stops
-        self._end = self._live
-
-    def reset(self, n_outputs: int) -> None:
-        self._weights = np.zeros((len(self._weights), n_outputs))
-
-    def reweight(self, slots: Ints, changes: Floats) -> None:
-        changes = np.ascontiguousarray(changes, np.float64)
-        _scatter(changes, self._spans[slots], self._entries, self._counts, self._weights)
+        super().remove(slot)
+        for word, _ in self._bags[slot]:
+            self._lexicon.remove(word)
+        self._bags[slot] = self._bags[-1]
+        self._bags.pop()
 
     @property
     def nbytes(self) -> int:
-        arrays = self._weights, self._spans, self._entries, self._counts, *self._by_column.values()
-        return self._lexicon.nbytes + sum(array.nbytes for array in arrays)
+        return super().nbytes + self._lexicon.nbytes
 
 
 @compiled
-def _spread(values: Floats, count: float, numbers: Ints, sums: Floats) -> None:
-    for column in range(len(values)):
-        sums[numbers[column]] += count * values[column]
-
-
-@compiled
-def _gather(sums: Floats, spans: Ints, entries: Ints, counts: Floats) -> Floats:
-    row = np.zeros(len(spans))
-    for slot in range(len(spans)):
-        for at in range(spans[slot, 0], spans[slot, 1]):
-            row[slot] += counts[at] * sums[entries[at]]
+def _gather(sums: Floats, offsets: Ints, items: Any, starts: Ints) -> Floats:
+    row = np.zeros(len(starts) - 1)
+    for slot in range(len(row)):
+        for at in range(starts[slot], starts[slot + 1]):
+            offset = offsets[items[at]["tag"]]
+            if offset >= 0:
+                row[slot] += items[at]["count"] * sums[offset + items[at]["column"]]
     return row
-
-
-@compiled
-def _scatter(changes: Floats, spans: Ints, entries: Ints, counts: Floats, weights: Floats) -> None:
-    for i in range(len(spans)):
-        for at in range(spans[i, 0], spans[i, 1]):
-            for output in range(weights.shape[1]):
-                weights[entries[at], output] += counts[at] * changes[i, output]

@@ -15,7 +15,9 @@ from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, par
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import check_choice
+
+_WORDS = ("tagged", "leaves")
 
 
 class SSTK(TreeKernel):
@@ -33,10 +35,8 @@ class SSTK(TreeKernel):
     words
         Which nodes are words: "tagged" for labels of the form `lemma::p`, or "leaves" for those
         and every leaf.
-    normalize
-        Whether to divide by the two trees' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a tree.
+    normalize, on
+        As for every `Kernel`.
 
     References
     ----------
@@ -60,7 +60,7 @@ class SSTK(TreeKernel):
     ) -> None:
         super().__init__(lam, normalize, on)
         self.similarity = as_similarity(similarity)
-        self.words = _checked_words(words)
+        self.words = check_choice("words", words, _WORDS)
 
     def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=True)
@@ -75,17 +75,10 @@ class SPTK(PartialTreeKernel):
 
     Parameters
     ----------
-    similarity
-        `WordVectors`, `LSA`, `Superconcepts`, `WordNet`, or a function of two words.
-    lam, mu, leaf_weight, max_length
+    similarity, words
+        As for `SSTK`.
+    lam, mu, leaf_weight, max_length, normalize, on
         As for `PTK`.
-    words
-        Which nodes are words: "tagged" for labels of the form `lemma::p`, or "leaves" for those
-        and every leaf.
-    normalize
-        Whether to divide by the two trees' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a tree.
 
     References
     ----------
@@ -114,17 +107,11 @@ class SPTK(PartialTreeKernel):
         super().__init__(lam, normalize, on)
         self._set_shape(mu, leaf_weight, max_length)
         self.similarity = as_similarity(similarity)
-        self.words = _checked_words(words)
+        self.words = check_choice("words", words, _WORDS)
 
     def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=False)
         return DagIndex(self._dag(smooth=True), encoder)
-
-
-def _checked_words(words: str) -> str:
-    if words not in ("tagged", "leaves"):
-        raise InputError(f'words must be "tagged" or "leaves", not {brief(words)}')
-    return words
 
 
 class _Reading(NamedTuple):
@@ -143,7 +130,6 @@ class WordEncoder(Encoder):
         self._lexicon = Lexicon(similarity)
         self._leaves = leaves
         self._by_production = by_production
-        self._columns: dict[str, list[int]] = {}  # Each stored word's column, and its uses.
 
     def _read(self, tree: Tree) -> _Reading:
         labels, arities = preorder(tree)
@@ -170,31 +156,23 @@ class WordEncoder(Encoder):
         probe.version = self.vocabulary.version
         if reading.words:
             probe.words = reading.words
-            probe.among = self._lexicon.among(reading.words)
+            probe.among = self._lexicon.similarity.among(reading.words)
         return probe
 
     def similarities(self, words: Sequence[str]) -> Floats:
-        return self._lexicon.compare(words) if words and self._columns else NO_WORDS
+        return self._lexicon.compare(words) if words and self._lexicon else NO_WORDS
 
     def acquire(self, probe: TreeProbe) -> Ints:
         """In a stored tree a word is its column in the lexicon."""
         array = super().acquire(probe)
-        columns = []
-        for word in probe.words:
-            if word not in self._columns:
-                self._columns[word] = [self._lexicon.add(word), 0]
-            self._columns[word][1] += 1
-            columns.append(self._columns[word][0])
+        columns = list(map(self._lexicon.add, probe.words))
         return pack([*array[:WORDS], np.array([*columns, -1])[array[WORDS]]])
 
     def release(self, tree: Tree, freed: list[int]) -> None:
         super().release(tree, freed)
         for word in self._read(tree).words:
-            self._columns[word][1] -= 1
-            if not self._columns[word][1]:
-                del self._columns[word]
-                self._lexicon.remove(word)
+            self._lexicon.remove(word)
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self._lexicon.nbytes + 150 * len(self._columns)
+        return super().nbytes + self._lexicon.nbytes

@@ -71,10 +71,8 @@ class ST(TreeKernel):
     ----------
     lam
         The decay, above 0 and at most 1. A shared subtree counts `lam ** inner nodes`.
-    normalize
-        Whether to divide by the two trees' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a tree.
+    normalize, on
+        As for every `Kernel`.
 
     References
     ----------
@@ -105,10 +103,8 @@ class SST(TreeKernel):
         The decay, above 0 and at most 1. A shared fragment counts `lam ** productions`.
     leaf_weight
         Two equal leaves count `lam * leaf_weight`, which adds a bag of words to the fragments.
-    normalize
-        Whether to divide by the two trees' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a tree.
+    normalize, on
+        As for every `Kernel`.
 
     References
     ----------
@@ -151,10 +147,8 @@ class PTK(PartialTreeKernel):
         How much more two equal leaves count than two inner nodes with equal labels.
     max_length
         The most children that a fragment's node may keep. By default, all.
-    normalize
-        Whether to divide by the two trees' norms, so that K(x, x) = 1.
-    on
-        The field to read when an example is a dict. By default, the one field that holds a tree.
+    normalize, on
+        As for every `Kernel`.
 
     References
     ----------

@@ -1,17 +1,22 @@
-"""Kernels over dicts of numbers and dense vectors."""
+"""Kernels over dicts of numbers, dense vectors and hashed features."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
+from online_tk.features.fields import field
+from online_tk.features.rarity import MAX_FEATURES, Vector, unpacked
 from online_tk.features.vectors import VectorView, unpack, vector_view
 from online_tk.kernels.base import Kernel, check_exponent
 from online_tk.kernels.indexes.algebra import power
 from online_tk.kernels.indexes.base import Index
+from online_tk.kernels.indexes.hashed import HashedIndex
 from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
 from online_tk.utils.arrays import Floats
-from online_tk.utils.errors import check_number
+from online_tk.utils.errors import InputError, brief, check_number
 
 
 class VectorKernel(Kernel):
@@ -77,10 +82,6 @@ class Polynomial(VectorKernel):
     normalize, on
         As for `Linear`.
 
-    References
-    ----------
-    Boser, Guyon and Vapnik (1992). A training algorithm for optimal margin classifiers. COLT.
-
     Examples
     --------
     >>> Polynomial(2)({"who": 1, "wrote": 2}, {"wrote": 3, "hamlet": 1})
@@ -120,10 +121,6 @@ class RBF(VectorKernel):
     normalize, on
         As for `Linear`. K(x, x) is already 1, so normalising changes nothing.
 
-    References
-    ----------
-    Boser, Guyon and Vapnik (1992). A training algorithm for optimal margin classifiers. COLT.
-
     Examples
     --------
     >>> round(RBF(0.5)([0, 1], [1, 0]), 4)
@@ -136,3 +133,35 @@ class RBF(VectorKernel):
 
     def raw_index(self) -> Index:
         return GaussianIndex(self.gamma)
+
+
+class HashedCosine(Kernel):
+    """The cosine of two `Vector`s, such as `Rarity.weigh` gives. They have length 1 already."""
+
+    normalize = False
+
+    def __init__(self, *, on: Hashable = "features") -> None:
+        self.on = on
+
+    def view(self, x: Any) -> bytes:
+        vector = field(x, self.on)
+        if not isinstance(vector, Vector):
+            raise InputError(f"expected hashed features, found {brief(vector)}")
+        return vector.packed()
+
+    def is_view(self, view: Any) -> bool:
+        return is_packed_vector(view)
+
+    def raw_index(self) -> HashedIndex:
+        return HashedIndex()
+
+    def normalized(self) -> HashedCosine:
+        return self
+
+
+def is_packed_vector(value: object) -> bool:
+    """Whether this could be `Vector.packed()`."""
+    if type(value) is not bytes or len(value) % 8 or len(value) > 8 * MAX_FEATURES:
+        return False
+    keys, values = unpacked(value)
+    return bool((keys >= 0).all() and (np.abs(values) <= 1.001).all())

@@ -19,8 +19,7 @@ from online_tk.engines.machine.support_set import SupportView
 from online_tk.features.reader import Reader, Reading
 from online_tk.fragments import parts
 from online_tk.fragments.space import check_linear
-from online_tk.kernels.algebra import Sum
-from online_tk.kernels.base import Kernel, check_kernel
+from online_tk.kernels.base import Kernel, Sum, check_kernel
 from online_tk.kernels.tree import PTK
 from online_tk.kernels.views import spells
 from online_tk.learners.base import Learner, Parts, Recipe

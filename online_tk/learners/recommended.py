@@ -24,9 +24,8 @@ from online_tk.features.encoder import SentenceEncoder
 from online_tk.features.rarity import Rarity
 from online_tk.features.reader import ContentReader
 from online_tk.kernels.base import check_kernel
-from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.tree import PTK
-from online_tk.kernels.vector import Polynomial
+from online_tk.kernels.vector import HashedCosine, Polynomial
 from online_tk.learners.base import Parts, Recipe
 from online_tk.learners.classifier import Weighted
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET

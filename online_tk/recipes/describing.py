@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from online_tk.fragments.factors import has_fragments
-from online_tk.kernels.cosine import HashedCosine
 from online_tk.kernels.expression import kernel_text
+from online_tk.kernels.vector import HashedCosine
 from online_tk.kernels.views import trees_in
 from online_tk.learners.base import Summary
 from online_tk.recipes.building import LEARNERS

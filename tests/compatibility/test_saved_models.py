@@ -11,7 +11,7 @@ import pytest
 import online_tk as tk
 from online_tk.io.models.file import VERSION
 from online_tk.io.models.values import is_ours
-from online_tk.kernels import algebra
+from online_tk.kernels.base import Constant, Power, Product, Sum
 from online_tk.learners.kernel_learner import KernelLearner
 from tests.compatibility import cases, write
 from tests.learners.streams import supports_of
@@ -69,7 +69,7 @@ def test_the_current_format_has_a_file_with_each_kind_of_part():
         for module in (tk, tk.kernels, tk.trees, tk.fragments)
         for name in module.__all__
     ]
-    kinds = [kind for kind in [*exported, *vars(algebra).values()] if isinstance(kind, type)]
+    kinds = [kind for kind in [*exported, Constant, Power, Product, Sum] if isinstance(kind, type)]
     savable = {kind.__name__ for kind in kinds if is_ours(kind) and not inspect.isabstract(kind)}
     assert {"OnlineSVM", "Sum", "WordNet", "Clean"} <= savable
     contents = b"".join(path.read_bytes() for path in CURRENT.glob("*.otk"))

@@ -112,8 +112,7 @@ def test_the_index_stays_exact_and_forgets_what_it_drops():
             held.pop()
     for _ in held:
         index.remove(0)
-    assert not index._numbers
-    assert len(index._productions) < 80
+    assert len(index.vocabulary) == 0 and index.vocabulary.limit < 80
 
 
 def test_examples_may_be_dicts_pairs_or_absent():

@@ -45,7 +45,7 @@ def test_bad_examples_are_refused(x, message):
 
 
 def test_bad_parameters_are_refused():
-    with pytest.raises(InputError, match="expected a kernel"):
+    with pytest.raises(InputError, match="must be a kernel"):
         Forest("sst")
-    with pytest.raises(InputError, match="'position' or 'all'"):
+    with pytest.raises(InputError, match="one of position, all"):
         Forest(SST(), pairs="some")

@@ -11,7 +11,7 @@ from online_tk import InputError, Tree
 from online_tk.features import occurrences
 from online_tk.features.content import content_of, flat_tree
 from online_tk.features.rarity import MAX_FEATURES, Rarity, Vector
-from online_tk.kernels.cosine import HashedCosine
+from online_tk.kernels.vector import HashedCosine
 
 SHARES = {"word": 0.42, "letters": 0.42, "shape": 0.16, "label": 1 / 6, "edge": 1 / 6}
 SHARES |= {"production": 1 / 6, "three": 1 / 4, "head": 1 / 4}

@@ -47,7 +47,7 @@ def test_memory_levels_off_under_ever_new_words():
     kernel = Lexical(VECTORS)
     index, sizes = kernel.new_index(), []
     for i in range(600):
-        index.append(index.probe(kernel.view([f"a{i}", f"b{i}::{i}", "w1"])))
+        index.append(index.probe(kernel.view([f"a{i}", f"b{i}::{i:03}", "w1"])))
         if i >= 5:
             index.remove(i % 5)
         sizes.append(index.nbytes)

@@ -6,7 +6,6 @@ import pickle
 import random
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -57,10 +56,7 @@ def similarity(request, tmp_path):
     return WordNet(request.param, path=write_wordnet(tmp_path, LEMMAS), allow_indefinite=True)
 
 
-def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity, monkeypatch):
-    monkeypatch.setattr(
-        import_module("online_tk.kernels.similarity.wordnet"), "_RECENT_ENTRIES", 30
-    )
+def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity):
     rng, lexicon, columns = random.Random(0), Lexicon(similarity), {}
     between = 0
     for step in range(40):
@@ -83,12 +79,12 @@ def test_the_lexicon_agrees_with_single_pairs_as_words_come_and_go(similarity, m
 
 
 def test_among_is_symmetric_bounded_and_zero_across_parts_of_speech(similarity):
-    values = Lexicon(similarity).among(LABELS)
+    values = similarity.among(LABELS)
     tags = np.array([part_of_speech(label) or "" for label in LABELS])
     assert (values == values.T).all() and (values.diagonal() == 1).all()
     assert ((values == 0) | ((values >= similarity.threshold) & (values <= 1))).all()
     assert not values[tags[:, None] != tags].any()
-    assert Lexicon(similarity).among([]).shape == (0, 0)
+    assert similarity.among([]).shape == (0, 0)
 
 
 def test_memory_levels_off_under_ever_new_words(similarity):
@@ -109,25 +105,22 @@ def test_threads_compare_together(similarity):
         lexicon.add(label)
     with ThreadPoolExecutor(4) as pool:
         rows = list(pool.map(lambda label: lexicon.compare([label])[0], nouns * 2))
-    np.testing.assert_allclose(rows, np.tile(lexicon.among(nouns), (2, 1)), atol=1e-14)
+    np.testing.assert_allclose(rows, np.tile(similarity.among(nouns), (2, 1)), atol=1e-14)
 
 
 def test_copies_share_and_saved_forms_agree(similarity):
     assert copy.deepcopy(similarity) is similarity.clone(similarity._get_params()) is similarity
     given = scrambled if isinstance(similarity, FunctionSimilarity) else None
-    lexicon = Lexicon(similarity)
-    lexicon.add("w1::n")
-    expected = lexicon.among(LABELS)
+    expected = similarity.among(LABELS)
     for other in (
         pickle.loads(pickle.dumps(similarity)),
         type(similarity).__loaded__(similarity.__saved__(), given),
     ):
         assert other == similarity and repr(other) == repr(similarity)
-        assert (Lexicon(other).among(LABELS) == expected).all()
+        assert (other.among(LABELS) == expected).all()
         stricter = other.clone({"threshold": 0.4})
         assert stricter != similarity
-        assert (Lexicon(stricter).among(LABELS) == expected * (expected >= 0.4)).all()
-    assert pickle.loads(pickle.dumps(lexicon)).compare(["w2::n"]) == lexicon.compare(["w2::n"])
+        assert (stricter.among(LABELS) == expected * (expected >= 0.4)).all()
 
 
 def test_a_model_file_restores_the_similarity(similarity, tmp_path):
@@ -195,8 +188,9 @@ def test_a_kept_row_asks_only_about_new_words_and_the_caches_are_bounded():
     lexicon.compare(["q"])
     assert calls == [("late", "q")]
     lexicon.compare([f"q{i}" for i in range(50)])
-    assert similarity._cached.cache_info().currsize == 10
-    assert len(lexicon._indexes[""]._rows) == 1
+    calls.clear()
+    lexicon.compare(["q"])
+    assert len(calls) == len(LEMMAS) + 1
 
 
 @pytest.mark.parametrize(("result", "value"), [(None, 0), (-1, 0), (0.009, 0), (1.000001, 1)])

@@ -216,7 +216,7 @@ def test_spacy_by_object_path_and_name(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("n_words", "n_documents"), [(20, 50), (50, 20)])
 def test_lsa_equals_a_full_decomposition(monkeypatch, dense_side, n_words, n_documents):
     monkeypatch.setattr(
-        import_module("online_tk.kernels.similarity.lsa"), "_DENSE_SIDE", dense_side
+        import_module("online_tk.kernels.similarity.vectors"), "_DENSE_SIDE", dense_side
     )
     counts = np.random.default_rng(1).poisson(0.6, (n_words, n_documents))
     words = np.array([f"w{i}" for i in range(n_words)])

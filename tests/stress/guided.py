@@ -32,7 +32,7 @@ INSTRUMENTED = (
         "online_tk.trees.syntax",
     ),
     *("online_tk.trees.sources", "online_tk.trees.cleaning", "online_tk.trees.dependency"),
-    *("online_tk.kernels.expression", "online_tk.kernels.similarity.vector_files"),
+    *("online_tk.kernels.expression", "online_tk.kernels.similarity.table"),
 )
 MEMORY = 3 << 30
 SLOW = 5  # CPU seconds for one input.
@@ -112,7 +112,7 @@ def targets():
     """Each target's function, which raises only at a fault, and its seeds."""
     import online_tk as tk
     from online_tk.io.records import Reader
-    from online_tk.kernels.similarity.vector_files import read_vectors
+    from online_tk.kernels.similarity.table import read_vectors
     from tests.io.samples import SAMPLES
     from tests.stress import fuzz, mutated_documents, mutated_text
 

@@ -18,7 +18,7 @@ from online_tk.features.content import content_of, flat_tree
 from online_tk.features.identity import digest_of
 from online_tk.features.reader import digest_of_words
 from online_tk.kernels import PTK, Polynomial
-from online_tk.kernels.cosine import HashedCosine
+from online_tk.kernels.vector import HashedCosine
 from online_tk.kernels.views import trees_in
 from online_tk.utils.arrays import dense, sparse
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from online_tk.dag.graph import MAX_SELF_KERNEL
+from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.utils.arrays import Floats, Ints, with_room
 from online_tk.utils.errors import InputError
 
@@ -127,6 +129,54 @@ class RowIndex(Index):
     @property
     def nbytes(self) -> int:
         return self._weights.nbytes
+
+
+class PackedIndex(RowIndex):
+    """Each support as a run of items in one array, for one compiled call a row.
+
+    Items refer to labels by their numbers in a vocabulary, which forgets those that no run uses.
+    """
+
+    def __init__(self, no_items: NDArray[Any]) -> None:
+        super().__init__()
+        self.vocabulary = CountingVocabulary()
+        self.labels: list[Sequence[Hashable]] = []  # Those that each support has acquired.
+        self._items = no_items
+        self._starts = np.zeros(1, np.int64)
+
+    @abc.abstractmethod
+    def against(self, x: Any, items: NDArray[Any], starts: Ints) -> Floats:
+        """The kernel's value between a probe's data and each run."""
+
+    def row(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            probe.result = self.against(probe.data, self._items, self._starts[: self.size + 1])
+        return probe.result.copy()
+
+    def store(self, labels: Sequence[Hashable], items: NDArray[Any]) -> None:
+        """Give the support that was just appended its run of items."""
+        start = self._starts.item(self.size - 1)
+        stop = start + len(items)
+        self._items = with_room(self._items, stop)
+        self._items[start:stop] = items
+        self._starts = with_room(self._starts, self.size + 1)
+        self._starts[self.size] = stop
+        self.labels.append(labels)
+
+    def remove(self, slot: int) -> None:
+        super().remove(slot)
+        start, stop, last, end = self._starts[[slot, slot + 1, self.size, self.size + 1]].tolist()
+        if slot < self.size:  # Moving the runs in between costs less than one row does.
+            moved = np.concatenate([self._items[last:end], self._items[stop:last]])
+            self._items[start : start + len(moved)] = moved
+            self._starts[slot + 1 : self.size + 1] += (end - last) - (stop - start)
+        self.vocabulary.release(self.labels[slot])
+        self.labels[slot] = self.labels[-1]
+        self.labels.pop()
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._items.nbytes + self._starts.nbytes + self.vocabulary.nbytes
 
 
 class NormalizedIndex(Index):

@@ -21,10 +21,11 @@ _FEW = 48
 
 
 @compiled
-def kernel_row(
-    x: Ints, tokens: Ints, bounds: Ints, lam: float, max_length: int, longest: int
-) -> Floats:
-    """K(x, z) for each z = tokens[start:stop] in `bounds`. None is longer than `longest`."""
+def kernel_row(x: Ints, tokens: Ints, starts: Ints, lam: float, max_length: int) -> Floats:
+    """K(x, z) for each z, which is the `tokens` from one of `starts` to the next."""
+    longest = 0
+    for slot in range(len(starts) - 1):
+        longest = max(longest, starts[slot + 1] - starts[slot])
     n = len(x)
     max_length = min(max_length, n)
     # The places of a token in x, last first: latest[token], earlier[that place], ... down to −1.
@@ -42,11 +43,10 @@ def kernel_row(
     ends = np.empty((_FEW, max_length))
     table = np.empty((n + 1, max_length))
     running = np.empty((2, max_length))
-    row = np.zeros(len(bounds))
-    for slot in range(len(bounds)):
-        start = bounds[slot, 0]
+    row = np.zeros(len(starts) - 1)
+    for slot in range(len(row)):
         n_columns = 0
-        for j in range(start, bounds[slot, 1]):  # Without a branch, which would be a coin toss.
+        for j in range(starts[slot], starts[slot + 1]):  # A branch here would be a coin toss.
             columns[n_columns] = j
             n_columns += latest[min(tokens[j], len(latest) - 1)] >= 0
         n_matches = 0

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import abc
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from river import base
 
+from online_tk.kernels.base import Frozen
 from online_tk.kernels.similarity.words import checked_word, part_of_speech
 from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError
+from online_tk.utils.errors import InputError, check_number
 
-_BYTES_PER_ENTRY = 100  # A dict entry and its int; the label's text belongs to the caller.
+_BYTES_PER_ENTRY = 250  # Two dict entries and their ints; the label's text belongs to the caller.
 
 
 class WordIndex(abc.ABC):
@@ -47,7 +48,7 @@ class WordIndex(abc.ABC):
         return self.size * _BYTES_PER_ENTRY
 
 
-class Similarity(base.Base, abc.ABC):
+class Similarity(Frozen, abc.ABC):
     """σ, a number from 0 to 1 that says how alike two words are.
 
     σ is 1 for equal labels. It is 0 across parts of speech, for an unknown word, and below
@@ -65,11 +66,11 @@ class Similarity(base.Base, abc.ABC):
     threshold: float
 
     @abc.abstractmethod
-    def word_index(self, tag: str) -> WordIndex:
+    def word_index(self) -> WordIndex:
         """An empty index for the words of one part of speech."""
 
     @abc.abstractmethod
-    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
+    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
         """σ among distinct labels. `groups` is equal where their parts of speech are."""
 
     @abc.abstractmethod
@@ -79,17 +80,17 @@ class Similarity(base.Base, abc.ABC):
     def check_valid(self) -> None:
         """Refuse to be learned with, if this is known to be far from an inner product."""
 
-    def matrix(self, labels: Sequence[str]) -> Floats:
+    def among(self, labels: Sequence[str]) -> Floats:
         """σ among distinct labels."""
         tags: dict[str | None, int] = {}
         groups = [tags.setdefault(part_of_speech(label), len(tags)) for label in labels]
-        return self.among(labels, np.array(groups, np.int64))
+        return self._among(labels, np.array(groups, np.int64))
 
     def __call__(self, a: str, b: str) -> float:
         """σ(a, b)."""
         a = checked_word(a)
         b = checked_word(b)
-        return 1.0 if a == b else float(self.matrix([a, b])[0, 1])
+        return 1.0 if a == b else float(self.among([a, b])[0, 1])
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -106,30 +107,21 @@ class Similarity(base.Base, abc.ABC):
         return self._with(changes) if changes else self
 
     def _with(self, changes: dict[str, Any]) -> Self:
+        if changes.keys() == {"threshold"}:  # Nothing is read or decomposed again for it.
+            return self.replaced(**changes)
         return type(self)(**{**self._get_params(), **changes})
 
     def replaced(self, **attributes: Any) -> Self:
         """A new object that shares all of this one's attributes but those given."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), **attributes)
+        for name, value in (vars(self) | attributes).items():
+            setattr(other, name, value)
         return other
 
-    def __str__(self) -> str:
-        return repr(self)
-
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
     def __setattr__(self, name: str, value: object) -> None:
-        if name in vars(self):
-            raise AttributeError(f"a similarity cannot be changed: use clone({{{name!r}: ...}})")
+        if name == "threshold":
+            value = check_number(name, value, at_least=0, at_most=1)
         super().__setattr__(name, value)
-
-    def __delattr__(self, name: str) -> None:
-        raise AttributeError("a similarity cannot be changed")
 
     def __eq__(self, other: object) -> bool:
         return other is self or (
@@ -146,23 +138,32 @@ class Similarity(base.Base, abc.ABC):
 class Lexicon:
     """The words of one index. Columns are numbered separately within each part of speech.
 
-    A label with no tag is a word whose part of speech is "". The caller adds a label once and
-    counts its uses. Threads may call `compare` and `among` together; `add` and `remove` need the
-    lexicon to themselves, and never fail.
+    A label with no tag is a word whose part of speech is "". Threads may call `compare` together;
+    `add` and `remove` need the lexicon to themselves, and never fail.
     """
 
     def __init__(self, similarity: Similarity) -> None:
-        self._similarity = similarity
+        self.similarity = similarity
         self._indexes: dict[str, WordIndex] = {}
+        self._uses: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._uses)
 
     def add(self, label: str) -> int:
-        """Give a word a column, which is its own until it is removed."""
+        """Count a use of a word. Give its column, which is its own until each use is removed."""
         tag = part_of_speech(label) or ""
         if tag not in self._indexes:
-            self._indexes[tag] = self._similarity.word_index(tag)
-        return self._indexes[tag].add(label)
+            self._indexes[tag] = self.similarity.word_index()
+        self._uses[label] += 1
+        index = self._indexes[tag]
+        return index.columns[label] if label in index.columns else index.add(label)
 
     def remove(self, label: str) -> None:
+        self._uses[label] -= 1
+        if self._uses[label]:
+            return
+        del self._uses[label]
         tag = part_of_speech(label) or ""
         self._indexes[tag].remove(label)
         if not self._indexes[tag].columns:
@@ -192,10 +193,6 @@ class Lexicon:
                 if column is not None:
                     out[row, column] = 1.0
         return out
-
-    def among(self, labels: Sequence[str]) -> Floats:
-        """σ among distinct labels, whether stored or not."""
-        return self._similarity.matrix(labels)
 
     @property
     def nbytes(self) -> int:

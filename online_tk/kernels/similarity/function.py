@@ -14,7 +14,7 @@ import numpy as np
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.words import unprefixed
 from online_tk.utils.arrays import Floats, Ints, with_room
-from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.utils.errors import InputError, brief, check_count
 
 _ROUNDING = 1e-5  # A float32 cosine can pass 1 by about this much.
 _VALUES_PER_PAIR = 16  # The floats of a kept row that take as much memory as one kept pair.
@@ -58,19 +58,20 @@ class FunctionSimilarity(Similarity):
                 f"or a function of two words, not {brief(function)}"
             )
         self.function = function
-        self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
+        self.threshold = threshold
         self.cache_size = check_count("cache_size", cache_size, at_least=0)
         self._cached = functools.lru_cache(self.cache_size)(
-            functools.partial(_checked_call, function, self.threshold)
+            functools.partial(_checked_call, function)
         )
 
     def _value(self, a: str, b: str) -> float:
         """σ of two words that have no prefix."""
         if a == b:
             return 1.0
-        return self._cached(a, b) if a < b else self._cached(b, a)
+        value = self._cached(a, b) if a < b else self._cached(b, a)
+        return value if value >= self.threshold else 0.0
 
-    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
+    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
         values = np.eye(len(labels))
         words = [unprefixed(label) for label in labels]
         tags = groups.tolist()
@@ -80,7 +81,7 @@ class FunctionSimilarity(Similarity):
                     values[i, j] = values[j, i] = self._value(word, words[j])
         return values
 
-    def word_index(self, tag: str) -> WordIndex:
+    def word_index(self) -> WordIndex:
         return _FunctionIndex(self._value, self.cache_size * _VALUES_PER_PAIR)
 
     def identity(self) -> Hashable:
@@ -119,7 +120,7 @@ def as_similarity(value: Any) -> Similarity:
     return value if isinstance(value, Similarity) else FunctionSimilarity(value)
 
 
-def _checked_call(function: Callable[[str, str], Any], threshold: float, a: str, b: str) -> float:
+def _checked_call(function: Callable[[str, str], Any], a: str, b: str) -> float:
     try:
         result = function(a, b)
     except Exception as error:
@@ -135,7 +136,7 @@ def _checked_call(function: Callable[[str, str], Any], threshold: float, a: str,
             f"the similarity function must give a number of at most 1, but gave {brief(result)} "
             f"for {brief(a)} and {brief(b)}"
         )
-    return min(value, 1.0) if value >= threshold else 0.0
+    return min(value, 1.0)
 
 
 class _FunctionIndex(WordIndex):
@@ -186,12 +187,6 @@ class _FunctionIndex(WordIndex):
     def nbytes(self) -> int:
         # The kept rows are left out: a prediction must not change the size of a model.
         return super().nbytes + self._filled_at.nbytes
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_rows": OrderedDict(), "_held": 0, "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
 
 
 def _cost(row: Floats) -> int:

@@ -1,67 +1,21 @@
-"""Word similarity as the cosine of word vectors."""
+"""Word similarity as the cosine of word vectors, which are given or come from a corpus."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from online_tk.kernels.similarity import cosines, vector_files
-from online_tk.kernels.similarity.base import Similarity, WordIndex
-from online_tk.kernels.similarity.table import VectorTable, table_of
-from online_tk.kernels.similarity.words import documents
-from online_tk.utils.arrays import Floats, Ints, resized
-from online_tk.utils.errors import InputError, brief, check_number
+from online_tk.kernels.similarity.cosines import Cosine
+from online_tk.kernels.similarity.table import VectorTable, spacy_key, table_from, table_of
+from online_tk.kernels.similarity.words import corpus_words, documents
+from online_tk.utils.arrays import Floats
+from online_tk.utils.errors import InputError, check_count
 
 MAX_SAVED_BYTES = 16 << 20  # A model file holds a table up to this size, and names a larger one.
-
-
-class Cosine(Similarity):
-    """The cosine of two rows of a table, after subtracting a fixed mean."""
-
-    table: VectorTable
-    mean: Floats
-
-    def units(self, labels: Sequence[str]) -> Floats:
-        rows = np.array([self.table.find(label) for label in labels], np.int64)
-        return cosines.unit_vectors(self.table.matrix, rows, self.mean)
-
-    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
-        return cosines.among(self.units(labels), groups, self.threshold)
-
-    def word_index(self, tag: str) -> WordIndex:
-        return _CosineIndex(self)
-
-    def identity(self) -> Hashable:
-        return self.table.fingerprint, self.mean.tobytes()
-
-    def __contains__(self, word: object) -> bool:
-        """Whether the table has a vector for the word."""
-        return isinstance(word, str) and self.table.find(word) >= 0
-
-
-class _CosineIndex(WordIndex):
-    def __init__(self, similarity: Cosine) -> None:
-        super().__init__()
-        self._similarity = similarity
-        size = cosines.padded(len(similarity.mean), cosines.LANES)
-        self._units = np.zeros((0, size), np.float32)
-
-    def _put(self, column: int, label: str) -> None:
-        if column >= len(self._units):
-            self._units = resized(self._units, cosines.padded(column * 3 // 2 + 1, cosines.TILE))
-        self._units[column] = self._similarity.units([label])[0]
-
-    def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
-        queries = self._similarity.units(labels)
-        cosines.sweep(queries, self._units, self.size, self._similarity.threshold, out, rows)
-
-    @property
-    def nbytes(self) -> int:
-        return super().nbytes + self._units.nbytes
 
 
 class WordVectors(Cosine):
@@ -106,9 +60,9 @@ class WordVectors(Cosine):
     ) -> None:
         self.source = source
         self.center = _checked_center(center)
-        self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
+        self.threshold = threshold
         self.encoding = encoding
-        self.table = _table(source, encoding)
+        self.table = table_from(source, encoding)
         self.mean = _mean(self.table, self.center)
 
     def _with(self, changes: dict[str, Any]) -> Self:
@@ -164,36 +118,6 @@ class WordVectors(Cosine):
         return {**vars(self), "source": self.source if named else self.table}
 
 
-def _table(source: Any, encoding: str | None) -> VectorTable:
-    if isinstance(source, VectorTable):
-        return source
-    if isinstance(source, Cosine):
-        return source.table
-    if isinstance(source, Mapping):
-        return table_of(source.keys(), list(source.values()))
-    if isinstance(source, (tuple, list)) and len(source) == 2:
-        return table_of(*source)
-    if isinstance(source, (str, os.PathLike)):
-        return _named_table(os.fspath(source), encoding)
-    if hasattr(getattr(getattr(source, "vocab", source), "vectors", None), "key2row"):
-        return vector_files.from_pipeline(source)
-    raise InputError(
-        "word vectors come from a dict, a pair (words, array), a text file or a spaCy model, "
-        f"not from {brief(source)}"
-    )
-
-
-def _named_table(name: str, encoding: str | None) -> VectorTable:
-    path = Path(os.path.expanduser(name))
-    if name and os.path.isdir(path):
-        return vector_files.read_model(path, str(path.resolve()))
-    if name and os.path.exists(path):
-        return vector_files.read_vectors(path, encoding)
-    if (folder := vector_files.installed_model(name)) is not None:
-        return vector_files.read_model(folder, name)
-    raise InputError(f"word vectors {name!r}: there is no such file or installed spaCy model")
-
-
 def _embedded_table(state: dict[str, Any]) -> VectorTable:
     words = state["words"]
     rows = state["rows"].tolist()
@@ -204,14 +128,14 @@ def _embedded_table(state: dict[str, Any]) -> VectorTable:
         raise InputError("the word vectors in the model file are damaged")
     if state["spacy"]:
         keyed = dict(zip(map(int, words), rows, strict=True))
-        return VectorTable(keyed, matrix, state["name"], vector_files.spacy_key)
+        return VectorTable(keyed, matrix, state["name"], spacy_key)
     return VectorTable(dict(zip(words, rows, strict=True)), matrix, state["name"])
 
 
 def _external_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> VectorTable:
     """The table with the saved fingerprint: the one given, or else the one named."""
     if given is not None:
-        table = _table(given, state["encoding"])
+        table = table_from(given, state["encoding"])
         if table.fingerprint != state["fingerprint"]:
             raise InputError(f"{need}, and the vectors given differ from those it learned with")
         return table
@@ -221,7 +145,7 @@ def _external_table(state: dict[str, Any], given: Any, need: str, remedy: str) -
         path = os.path.expanduser(state["name"])
         if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             raise InputError("it is a pipe or a device")  # Reading it might never end.
-        table = _named_table(state["name"], state["encoding"])
+        table = table_from(state["name"], state["encoding"])
     except InputError as error:
         raise InputError(f"{need}, which cannot be read ({error}): {remedy}") from None
     if table.fingerprint != state["fingerprint"]:
@@ -247,6 +171,129 @@ def _mean(table: VectorTable, center: bool | list[str]) -> Floats:
     return table.matrix.mean(axis=0, dtype=np.float64, where=used[:, np.newaxis])
 
 
-def fingerprint_of(vectors: WordVectors) -> str:
-    """What identifies the table of vectors, wherever its file is."""
-    return vectors.table.fingerprint
+_DENSE_SIDE = 500  # Up to this many words or documents, a full decomposition is quicker.
+_NOISE = 1e-6  # A share of a length below which a direction is only rounding.
+
+
+class LSA(Cosine):
+    """Words are as alike as the documents that they occur in: latent semantic analysis.
+
+    The matrix of words by documents holds log(1 + count) · log(1 + documents / documents with the
+    word). A word's vector is its row of U·S in the truncated singular value decomposition. No
+    labels are needed, so the corpus can be far larger than the stream. A model file holds the
+    vectors, and not the corpus.
+
+    Parameters
+    ----------
+    corpus
+        Documents: texts, trees or lists of words. Words with no tag are put in lower case and
+        lose the punctuation around them, and then also serve `lemma::p` with that lemma.
+    dimensions
+        How many to keep, at most. With fewer, more words that never meet become similar.
+    min_count
+        A word that occurs less often stays unknown.
+    threshold
+        Smaller cosines count as 0.
+
+    Examples
+    --------
+    >>> corpus = ["Cats drink milk.", "Kittens drink milk.", "Banks raise rates.", "Rates fall."]
+    >>> similarity = LSA(corpus, dimensions=2)
+    >>> round(similarity("cats", "kittens"), 2), similarity("cats", "banks")
+    (1.0, 0.0)
+
+    References
+    ----------
+    Deerwester, Dumais, Furnas, Landauer and Harshman (1990). Indexing by latent semantic analysis.
+    """
+
+    def __init__(
+        self,
+        corpus: Iterable[Any],
+        *,
+        dimensions: int = 250,
+        min_count: int = 1,
+        threshold: float = 0.01,
+    ) -> None:
+        self.dimensions = check_count("dimensions", dimensions)
+        self.min_count = check_count("min_count", min_count)
+        self.threshold = threshold
+        self.corpus = list(corpus) if isinstance(corpus, Iterator) else corpus
+        words, weights = _weights(self.corpus, self.min_count)
+        self.table = table_of(words, _project(weights, self.dimensions))
+        self.mean = np.zeros(self.table.matrix.shape[1])
+
+    def __saved__(self) -> dict[str, Any]:
+        return {
+            "words": list(self.table.rows),
+            "matrix": self.table.matrix[list(self.table.rows.values())],
+            "dimensions": self.dimensions,
+            "min_count": self.min_count,
+            "threshold": self.threshold,
+        }
+
+    @classmethod
+    def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
+        table = table_of(state["words"], state["matrix"])
+        return object.__new__(cls).replaced(
+            corpus=None,
+            dimensions=check_count("dimensions", state["dimensions"]),
+            min_count=check_count("min_count", state["min_count"]),
+            threshold=state["threshold"],
+            table=table,
+            mean=np.zeros(table.matrix.shape[1]),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"LSA(<{len(self.table.rows)} words>, dimensions={self.dimensions}, "
+            f"min_count={self.min_count}, threshold={self.threshold})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "corpus": None}
+
+
+def _weights(corpus: Any, min_count: int) -> tuple[list[str], Any]:
+    """The words that are frequent enough, and their sparse matrix of weights by document."""
+    from scipy import sparse
+
+    numbers: dict[str, int] = {}
+    rows: list[int] = []
+    counts: list[int] = []
+    starts = [0]
+    for words in filter(None, corpus_words(corpus)):
+        bag = Counter(words)
+        rows += [numbers.setdefault(word, len(numbers)) for word in bag]
+        counts += bag.values()
+        starts.append(len(rows))
+    kept = np.flatnonzero(np.bincount(np.array(rows, np.int64), counts) >= min_count)
+    if not len(kept):
+        often = f" that occurs {min_count} times" if numbers else ""
+        raise InputError(f"the corpus has no word{often}")
+    matrix = sparse.csc_array((np.log1p(counts), rows, starts)).tocsr()[kept]
+    documents_with = np.diff(matrix.indptr)
+    matrix.data *= np.repeat(np.log1p(matrix.shape[1] / documents_with), documents_with)
+    vocabulary = list(numbers)
+    return [vocabulary[row] for row in kept], matrix
+
+
+def _project(weights: Any, dimensions: int) -> Floats:
+    """U·S for the largest singular values."""
+    from scipy.sparse.linalg import svds
+
+    side = min(weights.shape)
+    if side > max(_DENSE_SIDE, 2 * dimensions):
+        left, values, _ = svds(weights, dimensions, v0=np.random.default_rng(0).normal(size=side))
+        vectors = left * values
+    else:
+        few_words = weights.shape[0] == side
+        gram = weights @ weights.T if few_words else weights.T @ weights
+        squares, axes = np.linalg.eigh(gram.toarray())
+        squares = squares[-dimensions:]
+        axes = axes[:, -dimensions:]
+        vectors = axes * np.sqrt(np.maximum(squares, 0.0)) if few_words else weights @ axes
+    # A word outside the kept dimensions has only rounding left, which must not become a direction.
+    lengths = np.sqrt(weights.power(2).sum(axis=1))
+    vectors[np.linalg.norm(vectors, axis=1) < _NOISE * lengths] = 0.0
+    return vectors

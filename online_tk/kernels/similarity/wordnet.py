@@ -1,4 +1,8 @@
-"""Word similarity from WordNet's hierarchy."""
+"""Word similarity from WordNet's hierarchy.
+
+A stored word is an entry for each of its ancestors. Entries are kept in order of ancestor, so a
+query meets only its own relatives.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +14,27 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from online_tk.kernels.similarity import ancestry
-from online_tk.kernels.similarity.ancestry import ENTRY, Entries, Postings
+from online_tk.jit.compiled import compiled
 from online_tk.kernels.similarity.base import Similarity, WordIndex
 from online_tk.kernels.similarity.taxonomy import Taxonomy, read_taxonomy
-from online_tk.kernels.similarity.words import checked_word, corpus_words
-from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
+from online_tk.kernels.similarity.words import corpus_words, word_counts
+from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.errors import (
+    InputError,
+    brief,
+    check_choice,
+    check_count,
+    check_flag,
+)
 
 _MEASURES = ("superconcepts", "path", "wup", "resnik", "lin")
 _CACHED_WORDS = 4096
-_RECENT_ENTRIES = 4096
+# One ancestor of the word whose number (a column, or a row of the result) is `word`. The value is
+# a weight for a cosine, and a cost for the other measures.
+ENTRY = np.dtype([("node", np.int32), ("word", np.int32), ("value", np.float64)], align=True)
+Entries = NDArray[Any]
 
 
 class WordNet(Similarity):
@@ -74,17 +87,15 @@ class WordNet(Similarity):
         threshold: float = 0.0,
         allow_indefinite: bool = False,
     ) -> None:
-        if not isinstance(measure, str) or measure not in _MEASURES:
-            raise InputError(f"measure must be one of {', '.join(_MEASURES)}, not {brief(measure)}")
+        self.measure = check_choice("measure", measure, _MEASURES)
         if corpus is not None and measure in ("path", "wup"):
             raise InputError(f"a corpus is of no use to the measure {measure}")
         if path is not None and not isinstance(path, (str, os.PathLike)):
             raise InputError(f"path must name WordNet's folder, not {brief(path)}")
-        self.measure = measure
         self.path = path
         self.corpus = None if corpus is None else _counts(corpus)
         self.senses = None if senses is None else check_count("senses", senses)
-        self.threshold = check_number("threshold", threshold, at_least=0, at_most=1)
+        self.threshold = threshold
         self.allow_indefinite = check_flag("allow_indefinite", allow_indefinite)
         self.taxonomy = read_taxonomy(path)
         self._formula = "lin" if measure == "superconcepts" else measure
@@ -144,27 +155,25 @@ class WordNet(Similarity):
         """The ancestors of the words, one word after another, each under the given number."""
         parts = [self._cached_ancestors(label) for label in labels]
         entries = np.frombuffer(bytearray().join(parts), ENTRY)
-        entries["word"] = np.repeat(numbers, [len(part) // ENTRY.itemsize for part in parts])
+        entries["word"] = np.repeat(numbers, np.array(list(map(len, parts)), int) // ENTRY.itemsize)
         return entries
 
-    def compare(self, queries: Entries, stored: Entries, out: Floats) -> None:
-        """Put the measure in `out`, which holds zeros for these words."""
-        if self._is_cosine:
-            ancestry.add_products(queries, stored, out)
-        else:
-            ancestry.raise_to_best(queries, stored, self._top, self._base, out)
+    def compare(self, labels: Sequence[str], stored: Entries, width: int) -> Floats:
+        """The measure between each label and each of the `width` words that have these entries."""
+        values = np.zeros((len(labels), width))
+        queries = self.entries(labels, np.arange(len(labels)))
+        _meet(queries, stored, self._is_cosine, self._top, self._base, values)
+        values *= values >= self.threshold
+        return np.minimum(values, 1.0, out=values)
 
-    def among(self, labels: Sequence[str], groups: Ints) -> Floats:
-        values = np.zeros((len(labels), len(labels)))
-        if labels:
-            rows = np.arange(len(labels))
-            entries = self.entries(labels, rows)
-            self.compare(entries, entries.take(entries["node"].argsort()), values)
-            ancestry.clip(values, rows, len(labels), self.threshold)
-            ancestry.separate(values, groups)
+    def _among(self, labels: Sequence[str], groups: Ints) -> Floats:
+        entries = self.entries(labels, np.arange(len(labels)))
+        values = self.compare(labels, entries.take(entries["node"].argsort()), len(labels))
+        values *= groups == groups[:, np.newaxis]
+        np.fill_diagonal(values, 1.0)
         return values
 
-    def word_index(self, tag: str) -> WordIndex:
+    def word_index(self) -> WordIndex:
         return _AncestorIndex(self)
 
     def identity(self) -> Hashable:
@@ -262,12 +271,7 @@ def _unit(vector: dict[int, float]) -> dict[int, float]:
 
 def _counts(corpus: Any) -> dict[str, float]:
     if isinstance(corpus, Mapping):
-        return {
-            checked_word(word): check_number(
-                f"the count of {brief(word)}", count, at_least=0, at_most=1e100
-            )
-            for word, count in corpus.items()
-        }
+        return word_counts(corpus)
     return dict(Counter(word for words in corpus_words(corpus) for word in words))
 
 
@@ -285,32 +289,69 @@ def _terms(
 
 
 class _AncestorIndex(WordIndex):
-    """New words go to short postings first, so that adding one does not move all the others."""
-
     def __init__(self, similarity: WordNet) -> None:
         super().__init__()
         self._similarity = similarity
-        self._settled = Postings()
-        self._recent = Postings()
+        self._entries = np.zeros(0, ENTRY)
+        self._end = 0
 
     def _put(self, column: int, label: str) -> None:
-        self._recent.insert(self._similarity.entries([label], column))
-        if self._recent.size > _RECENT_ENTRIES:
-            self._settled.insert(self._recent.entries)
-            self._recent.size = 0
+        new = self._similarity.entries([label], column)
+        self._entries = with_room(self._entries, self._end + len(new))
+        _merge(self._entries, self._end, new)
+        self._end += len(new)
 
     def remove(self, label: str) -> None:
-        self._recent.delete(self.columns[label])
-        self._settled.delete(self.columns[label])
+        self._end = _delete(self._entries[: self._end], self.columns[label])
         super().remove(label)
 
     def compare(self, labels: Sequence[str], out: Floats, rows: Ints) -> None:
-        out[rows, : self.size] = 0.0
-        queries = self._similarity.entries(labels, rows)
-        self._similarity.compare(queries, self._settled.entries, out)
-        self._similarity.compare(queries, self._recent.entries, out)
-        ancestry.clip(out, rows, self.size, self._similarity.threshold)
+        stored = self._entries[: self._end]
+        out[rows, : self.size] = self._similarity.compare(labels, stored, self.size)
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self._settled.array.nbytes + self._recent.array.nbytes
+        return super().nbytes + self._entries.nbytes
+
+
+@compiled
+def _merge(array: Entries, size: int, new: Entries) -> None:
+    old = size - 1
+    for i in range(len(new) - 1, -1, -1):
+        while old >= 0 and array[old]["node"] > new[i]["node"]:
+            array[old + i + 1] = array[old]
+            old -= 1
+        array[old + i + 1] = new[i]
+
+
+@compiled
+def _delete(entries: Entries, word: int) -> int:
+    size = 0
+    for i in range(len(entries)):
+        if entries[i]["word"] != word:
+            entries[size] = entries[i]
+            size += 1
+    return size
+
+
+@compiled
+def _meet(
+    queries: Entries, stored: Entries, is_cosine: bool, top: Floats, base: Floats, out: Floats
+) -> None:
+    """Fill out[query's word, stored word] from the ancestors c that the two share.
+
+    A cosine adds the products of their weights. The other measures take the greatest
+    top[c] / (base[c] + the cost of c for one word + its cost for the other).
+    """
+    for query in queries:
+        node = query["node"]
+        row = out[query["word"]]
+        at = np.searchsorted(stored["node"], node)
+        while at < len(stored) and stored[at]["node"] == node:
+            column = stored[at]["word"]
+            if is_cosine:
+                row[column] += query["value"] * stored[at]["value"]
+            else:
+                value = top[node] / (base[node] + (query["value"] + stored[at]["value"]))
+                row[column] = max(row[column], value)
+            at += 1

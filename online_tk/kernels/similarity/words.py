@@ -8,7 +8,7 @@ from typing import Any
 
 from online_tk.features.fields import as_tree, is_tree
 from online_tk.trees.tree import Tree, is_nltk, preorder
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_number, located
 from online_tk.utils.unicode import nfc
 
 # KeLP marks each label with its kind. Only LEX## is a word, though COMP## labels contain `::`.
@@ -41,6 +41,16 @@ def checked_word(word: object) -> str:
     if not isinstance(word, str) or not word:
         raise InputError(f"a word must be text that is not empty, not {brief(word)}")
     return nfc(str(word))
+
+
+def word_counts(counts: Mapping[Any, Any]) -> dict[str, float]:
+    """A user's dict of counts, checked. Two spellings of one word add up."""
+    total: dict[str, float] = {}
+    for key, count in counts.items():
+        word = checked_word(key)
+        count = check_number(f"the count of {brief(key)}", count, at_least=0, at_most=1e100)
+        total[word] = total.get(word, 0.0) + count
+    return total
 
 
 def words_of(value: Any) -> list[str]:
@@ -79,10 +89,9 @@ def documents(name: str, corpus: Any) -> Iterator[list[str]]:
     if isinstance(corpus, (str, bytes)) or not isinstance(corpus, Iterable):
         raise InputError(f"{name} must be a list of texts, trees or words, not {brief(corpus)}")
     for number, document in enumerate(corpus):
-        try:
-            yield words_of(document)
-        except InputError as error:
-            raise InputError(f"{name}, item {number}: {error}") from None
+        with located(f"{name}, item {number}"):
+            words = words_of(document)
+        yield words
 
 
 def corpus_words(corpus: Any) -> Iterator[list[str]]:
