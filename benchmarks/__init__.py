@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and accuracy. Run one as `python -m benchmarks.NAME`."""
+"""The measurements behind the manual's figures. `python -m benchmarks` lists them."""

@@ -1,9 +1,7 @@
 """How often an edited copy of a function finds its original first.
 
-Run: python -m benchmarks.copies [PACKAGE...]
-
-The collection is every function of the packages. The copies are of those with at least three
-statements, since an edit leaves nothing of a shorter one.
+The collection is every function of eight standard-library packages. The copies are of those with at
+least three statements, since an edit leaves nothing of a shorter one.
 """
 
 from __future__ import annotations
@@ -11,11 +9,10 @@ from __future__ import annotations
 import ast
 import copy
 import random
-import sys
 from collections.abc import Callable
 
 import online_tk as tk
-from benchmarks import curves
+from benchmarks.harness import header, row, size
 from online_tk.datasets.functions import PACKAGES, sources_of
 from online_tk.learners.similar import Collection
 from online_tk.trees.sources import python
@@ -92,10 +89,10 @@ def tree_of(function: python.Function) -> tk.Tree:
     return tk.Tree.from_python(ast.unparse(function)).children[0]
 
 
-def main() -> None:
+def originals() -> None:
     functions = [
         function
-        for package in sys.argv[1:] or PACKAGES
+        for package in size(PACKAGES, ["json"])
         for path in sources_of(package)
         for function in python.functions(python.load(path.read_bytes()))
     ]
@@ -123,21 +120,18 @@ def main() -> None:
         "`--kernel sst`": (tk.kernels.SST(), lambda tree: tree),
         "Cosine of the sets of leaves": (None, bag),
     }
-    rows = []
+    header(f"{len(chosen)} copies among {len(trees):,} functions", "Lightly edited", "Disguised")
     for name, (kernel, view) in methods.items():
         collection = Collection(kernel)
         for tree in trees:
             collection.add(view(tree))
-        row = [name]
+        found = []
         for edited in copies.values():
             first = [collection.similarities(view(tree)).argmax() for tree in edited]
             # Some functions are written twice, and either is the original.
             right = sum(trees[i] == trees[j] for i, j in zip(first, chosen, strict=True))
-            row.append(f"{100 * right / len(chosen):.1f}")
-        rows.append(row)
-    print(f"{len(chosen)} copies, among {len(trees):,} functions\n")
-    curves.table(["Similarity", "Lightly edited", "Disguised"], rows)
+            found.append(100 * right / len(chosen))
+        row(name, *found)
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [originals]

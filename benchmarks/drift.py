@@ -1,157 +1,105 @@
-"""Recovery when the two commonest labels swap halfway through TREC and INEX.
-
-Run: python -m benchmarks.drift --plot docs/images/drift.png
-
-Each seed shuffles the training set. Every model is judged test-then-train on the 1,000 examples
-after the swap, and most also on the whole of the same stream with no swap.
-"""
+"""What watching for drift gains when labels swap, and what it costs when nothing does."""
 
 from __future__ import annotations
 
-import copy
+import functools
 import random
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from river import drift
 
 import online_tk as tk
-from benchmarks import corpora, curves
-from benchmarks.baseline import hits, river_baseline, trec_features
-
-AFTER = 1000
-PLAIN, ADAPTIVE, RESTARTED = "No adaptation", "`drift_detector=ADWIN()`", "Restarted at the alarm"
-EAGER = "An eager detector"
-RESTARTS = {ADAPTIVE: RESTARTED, EAGER: "Restarted at the eager alarm"}
-PLOTTED = (
-    ADAPTIVE,
-    PLAIN,
-    RESTARTED,
-    "`half_life=500`",
-    EAGER,
-    "River, retrained (DDM, its default)",
+from benchmarks import corpora, rivals
+from benchmarks.harness import (
+    Examples,
+    answers,
+    header,
+    held_out_accuracy,
+    one_pass,
+    remembered,
+    row,
+    size,
+    stream_accuracy,
 )
 
-
-def tag_features(tree: tk.Tree) -> dict[str, float]:
-    """XML has no words, so the linear model gets tags, parent-child pairs and adjacent siblings."""
-    names = []
-    for node in tree.subtrees():
-        tags = [child.label for child in node.children]
-        names += [node.label, *(f"{node.label}/{tag}" for tag in tags)]
-        names += [f"{left} {right}" for left, right in pairwise(tags)]
-    return dict.fromkeys(names, 1.0)
+WATCHED = "`Classifier()`"
+UNWATCHED = "`Classifier(drift_detector=None)`"
+MODELS: dict[str, Callable[[], Any]] = {
+    WATCHED: tk.Classifier,
+    UNWATCHED: functools.partial(tk.Classifier, drift_detector=None),
+}
 
 
-def load(corpus: str) -> list[tuple[tk.Tree, dict[str, float], str]]:
-    if corpus == "TREC":
-        return [(x["grct"], trec_features(x), y) for x, y in corpora.trec()]
-    return [(tree, tag_features(tree), y) for tree, y in corpora.inex()]
-
-
-def retrained(detector: Any, background: bool) -> Any:
-    return drift.DriftRetrainingClassifier(river_baseline(), detector, background)
-
-
-def kernel_models() -> dict[str, Any]:
-    return {
-        PLAIN: tk.OnlineSVM(),
-        ADAPTIVE: tk.OnlineSVM(drift_detector=drift.ADWIN()),
-        "`half_life=500`": tk.OnlineSVM(half_life=500),
-    }
-
-
-def eager_models() -> dict[str, Any]:
-    """The best of six detectors on INEX with the seeds 100 and 101."""
-    return {EAGER: tk.OnlineSVM(drift_detector=drift.PageHinkley(threshold=3, mode="up"))}
-
-
-def river_models() -> dict[str, Any]:
-    return {
-        "River": river_baseline(),
-        "River, retrained (ADWIN)": retrained(drift.ADWIN(), False),
-        "River, retrained (DDM, its default)": retrained(drift.binary.DDM(), True),
-    }
-
-
-def run(models: dict[str, Any], examples: list[Any], seed: int) -> dict[str, Any]:
-    examples = random.Random(seed).sample(examples, len(examples))
+def after_a_swap(make: Callable[[], Any], examples: Examples) -> float:
+    """Accuracy on the 1,000 examples after the two commonest labels swap halfway; three orders."""
+    pair = [label for label, _ in Counter(y for _, y in examples).most_common(2)]
     half = len(examples) // 2
-    swap = [label for label, _ in Counter(y for *_, y in examples).most_common(2)]
-    found = {}
-    for name, model in models.items():
-        stream = [(flat if "River" in name else tree, y) for tree, flat, y in examples]
-        swapped = list(tk.datasets.Drift(stream[half : half + AFTER], at=0, swap=swap))
-        before = hits(model, stream[:half])
-        if name in RESTARTS:
-            found[RESTARTS[name]] = restarted(copy.deepcopy(model), swapped) | {
-                "before": before[-400:]
-            }
-        found[name] = {"before": before[-400:], "after": hits(copy.deepcopy(model), swapped)}
-        if "retrained" not in name:
-            found[name]["unchanged"] = 100 * np.mean(before + hits(model, stream[half:]))
-    return found
+    found = []
+    for seed in range(size(3, 1)):
+        stream = corpora.shuffled(examples, seed)
+        answers(model := make(), stream[:half])
+        swapped = tk.datasets.Drift(stream[half : half + 1000], at=0, swap=pair)
+        found.append(stream_accuracy(model, list(swapped)))
+    return float(np.mean(found))
 
 
-def restarted(model: tk.OnlineSVM, swapped: list[Any]) -> dict[str, Any]:
-    """The adaptive model until its first alarm after the swap, and a new model from there on."""
-    alarms, after = model.drift_alarms, []
-    while len(after) < AFTER and model.drift_alarms == alarms:
-        after += hits(model, [swapped[len(after)]])
-    delay = len(after)
-    return {"after": after + hits(tk.OnlineSVM(), swapped[delay:]), "delay": delay}
+def after_noise(make: Callable[[], Any], train: Examples, test: Examples) -> float:
+    """Test accuracy after 6,000 examples, and then 500 with random labels."""
+    good, bad = size((6000, 500), (40, 10))
+    rng = random.Random(0)
+    labels = sorted({y for _, y in train})
+    noise = [(x, rng.choice(labels)) for x, _ in train[good : good + bad]]
+    answers(model := make(), train[:good] + noise)
+    return held_out_accuracy(model, test)
 
 
-def summary(runs: list[dict[str, Any]], name: str) -> list[str]:
-    after = [100 * np.mean(run[name]["after"]) for run in runs]
-    unchanged = [run[name]["unchanged"] for run in runs if "unchanged" in run[name]]
-    return [
-        f"{np.mean(after):.1f} ({min(after):.1f}–{max(after):.1f})",
-        f"{np.mean(unchanged):.1f}" if unchanged else "",
-    ]
+def changes() -> None:
+    """The default model and the rival, on raw text."""
+    from river import drift
+
+    def retrained() -> Any:
+        return drift.DriftRetrainingClassifier(rivals.river(), drift.binary.DDM())
+
+    parts = [corpora.trec_text(), *corpora.stream("BANKING77")]
+    flat = [rivals.seen_through(rivals.features, part) for part in parts]
+    header("Model", "TREC, after a swap", "BANKING77, after random labels")
+    for name, make in (MODELS | {"River": rivals.river, "River, retrained": retrained}).items():
+        questions, *bank = parts if name in MODELS else flat
+        row(
+            name,
+            remembered(f"swap, {name}", after_a_swap, make, questions),
+            remembered(f"noise, {name}", after_noise, make, *bank),
+        )
 
 
-def plot(found: dict[str, list[dict[str, Any]]], path: Any) -> None:
-    drawing, axes = curves.figure(len(found), width=10)
-    for axis, (corpus, runs) in zip(axes, found.items(), strict=True):
-        for name in PLOTTED:
-            mean = np.mean([run[name]["before"] + run[name]["after"] for run in runs], axis=0)
-            line = curves.rolling(mean, 100)
-            style = curves.BASELINE if "River" in name else {"zorder": 2 + (name == ADAPTIVE)}
-            axis.plot(np.arange(-len(line), 0) + AFTER + 1, line, label=name.strip("`"), **style)
-        axis.set(title=corpus, xlabel="Examples since the swap")
-    axes[0].set_ylabel("Accuracy over the last 100 (%)")
-    legend = axes[0].get_legend_handles_labels()
-    drawing.legend(*legend, frameon=False, loc="outside lower center", ncols=3, fontsize=9)
-    drawing.savefig(path)
+def steady() -> None:
+    """No class changes its meaning here, though the outlets of health news come and go."""
+
+    def accuracy(name: str, model: str) -> float:
+        figures = remembered(
+            f"{name}, {model}", lambda: one_pass(MODELS[model](), corpora.stream(name))
+        )
+        return figures["stream"]
+
+    header("Stream accuracy", *corpora.TEXTS)
+    gains = [accuracy(name, WATCHED) - accuracy(name, UNWATCHED) for name in corpora.TEXTS]
+    row("Gained by watching", *(f"{gain:+.2f}" for gain in gains))
 
 
-def main() -> None:
-    parser = curves.options(__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    args = parser.parse_args()
-    results, found = curves.Results(args.results), {}
-    for corpus in ("TREC", "INEX"):
-        examples = load(corpus)
-        runs = [
-            results.get(f"{corpus} {seed} kernel", run, kernel_models(), examples, seed)
-            | results.get(f"{corpus} {seed} eager", run, eager_models(), examples, seed)
-            | results.get(f"{corpus} {seed} River", run, river_models(), examples, seed)
-            for seed in range(args.seeds)
-        ]
-        found[corpus] = runs
-        print(f"{corpus}: alarms came after", [run[RESTARTED]["delay"] for run in runs], flush=True)
-    header = [f"{corpus}, {part}" for corpus in found for part in ("after the swap", "unchanged")]
-    rows = [
-        [name, *(cell for runs in found.values() for cell in summary(runs, name))]
-        for name in found["TREC"][0]
-    ]
-    curves.table(["Model", *header], rows)
-    if args.plot:
-        plot(found, args.plot)
+def kernels() -> None:
+    """The same swap, for a kernel learner on the questions' trees."""
+    settings = {
+        "`OnlineSVM()`": {},
+        "`half_life=500`": {"half_life": 500},
+        '`drift_detector="auto"`': {"drift_detector": "auto"},
+    }
+    trees = corpora.trec_view()
+    header("TREC's trees", *settings)
+    makers = {name: functools.partial(tk.OnlineSVM, **own) for name, own in settings.items()}
+    found = [remembered(f"swap, {name}", after_a_swap, makers[name], trees) for name in makers]
+    row("After a swap", *found)
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [changes, steady, kernels]

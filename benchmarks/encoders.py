@@ -1,18 +1,16 @@
-"""How far are `SentenceEncoder`'s vectors from those of sentence-transformers?
+"""The largest difference between `SentenceEncoder`'s vectors and sentence-transformers'.
 
 Each public model is saved by that library, exported to ONNX, and then set to pool in each way.
 It needs sentence-transformers, onnx and onnxscript beside the extra `encoder`.
 """
 
-import argparse
 import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import torch
-from sentence_transformers import SentenceTransformer
 
+from benchmarks.harness import header, row
 from online_tk.kernels import SentenceEncoder
 
 MODELS = [
@@ -24,16 +22,18 @@ POOLINGS = ["cls", "max", "lasttoken", "weightedmean", ["mean_sqrt_len_tokens", 
 TEXTS = ["My card has not arrived.", " Où est la gare ? 你好 😀\n", "", "The rain goes on. " * 150]
 
 
-class Tokens(torch.nn.Module):
-    def __init__(self, model):
-        super().__init__()
-        self.model = model
-
-    def forward(self, input_ids, attention_mask):
-        return self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-
-
 def export(name, folder):
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    class Tokens(torch.nn.Module):
+        def __init__(self, model):
+            super().__init__()
+            self.model = model
+
+        def forward(self, input_ids, attention_mask):
+            return self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+
     model = SentenceTransformer(name, device="cpu")
     model.save(str(folder))
     (folder / "onnx").mkdir()
@@ -52,16 +52,17 @@ def change(path, **settings):
 
 
 def report(title, ours, theirs):
+    from sentence_transformers import SentenceTransformer
+
     found = SentenceEncoder(ours, truncate=True).encode(TEXTS)
     expected = SentenceTransformer(str(theirs), device="cpu").encode(TEXTS)
-    print(f"{np.abs(found - expected).max():.1e}  {title}", flush=True)
+    row(title, f"{np.abs(found - expected).max():.1e}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MODELS)
+def agreement():
+    header("Model", "Largest difference")
     report("Xenova/all-MiniLM-L6-v2 from the hub", "Xenova/all-MiniLM-L6-v2", MODELS[0])
-    for name in parser.parse_args().models:
+    for name in MODELS:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             export(name, folder)
@@ -76,5 +77,4 @@ def main():
                 report(f"  with a prompt, include_prompt={pooled}", folder, folder)
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [agreement]

@@ -1,45 +1,24 @@
 """Spotting what was held out of training: the area under the ROC curve.
 
-Run: python -m benchmarks.novelty [asyncio | trec]
-
-For asyncio, a detector learns 70% of that package's functions, and scores the rest among 1,000 of
-seven other packages; the mean is over five such splits. For TREC, it makes one pass over the
-training questions of five classes, without their labels, and then scores the 500 test questions.
+For code, a detector learns 70% of asyncio's functions, and scores the rest among 1,000 of seven
+other packages. For TREC, it learns the training questions of five classes, without their labels,
+and scores the test questions. Each figure is a mean: over three splits, or over the six classes.
 """
 
 from __future__ import annotations
 
 import random
-import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from river import anomaly
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import roc_auc_score
 
 import online_tk as tk
-from benchmarks import corpora, curves
-from benchmarks.baseline import trec_features
-from online_tk.trees.tree import preorder
+from benchmarks import corpora
+from benchmarks.harness import header, remembered, row, size
 
-
-def unit_length(x: dict[str, Any]) -> dict[str, float]:
-    features = trec_features(x)
-    norm = sum(value**2 for value in features.values()) ** 0.5
-    return {name: value / norm for name, value in features.items()}
-
-
-def sharper() -> tk.OneClassSVM:
-    return tk.OneClassSVM(tk.kernels.PTK(leaf_weight=5) ** 3)
-
-
-class Negated(anomaly.OneClassSVM):
-    """River's training raises the score of normal examples, so here its opposite does better."""
-
-    def score_one(self, x: Any) -> float:
-        return -super().score_one(x)
+# The trees to learn, those to score, and whether each of the latter is strange.
+Split = tuple[list[tk.Tree], list[tk.Tree], list[bool]]
 
 
 class Nearest:
@@ -52,81 +31,59 @@ class Nearest:
         self._trees.append(tree)
 
     def score_many(self, trees: list[tk.Tree]) -> Any:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        def labels(tree: tk.Tree) -> list[str]:
+            return [node.label for node in tree.subtrees()]
+
         # The vocabulary has the new trees' labels too, or else their new words would not count.
-        words = sorted({label for tree in self._trees + trees for label in preorder(tree)[0]})
+        words = sorted({label for tree in self._trees + trees for label in labels(tree)})
         weigh = TfidfVectorizer(
-            analyzer=lambda t: preorder(t)[0], vocabulary=words, sublinear_tf=True, lowercase=False
+            analyzer=labels, vocabulary=words, sublinear_tf=True, lowercase=False
         )
         known = weigh.fit_transform(self._trees)
         return 1 - (weigh.transform(trees) @ known.T).toarray().max(axis=1)
 
 
-def grct(x: dict[str, Any]) -> tk.Tree:
-    return x["grct"]
+def code() -> Iterator[Split]:
+    functions = corpora.python_functions()
+    usual = size("asyncio", "json")
+    others = [tree for tree, package in functions if package != usual]
+    for seed in range(size(3, 1)):
+        own = corpora.shuffled([tree for tree, package in functions if package == usual], seed)
+        cut = int(0.7 * len(own))
+        strange = random.Random(seed).sample(others, min(1000, len(others)))
+        yield own[:cut], own[cut:] + strange, [False] * len(own[cut:]) + [True] * len(strange)
 
 
-def both(x: dict[str, Any]) -> dict[str, Any]:
-    return {"text": x["quest"], "tree": x["grct"]}
+def questions() -> Iterator[Split]:
+    train, test = corpora.trec_view(), corpora.trec_view(split="test")
+    for held_out in sorted({y for _, y in test}):
+        usual = [tree for tree, y in train if y != held_out]
+        yield usual, [tree for tree, _ in test], [y == held_out for _, y in test]
 
 
-NEAREST = "Nearest neighbour, TF-IDF of labels"
-DETECTORS: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
-    "`NoveltyDetector()`, GRCT": (tk.NoveltyDetector, grct),
-    "`NoveltyDetector()`, GRCT and text": (tk.NoveltyDetector, both),
-    f"{NEAREST}, GRCT": (Nearest, grct),
-    "`OneClassSVM()`, GRCT": (tk.OneClassSVM, grct),
-    "`OneClassSVM(PTK(leaf_weight=5) ** 3)`, GRCT": (sharper, grct),
-    "River's `OneClassSVM`, words and pairs": (anomaly.OneClassSVM, unit_length),
-    "The same with its score negated": (Negated, unit_length),
-}
+def mean_area(make: Any, splits: list[Split]) -> str:
+    from sklearn.metrics import roc_auc_score
+
+    areas = []
+    for train, test, is_strange in splits:
+        detector = make()
+        for tree in train:
+            detector.learn_one(tree)
+        areas.append(roc_auc_score(is_strange, detector.score_many(test)))
+    return f"{np.mean(areas):.2f}"
 
 
-def scores(detector: Any, train: list[Any], test: list[Any]) -> Any:
-    for x in train:
-        detector.learn_one(x)
-    if hasattr(detector, "score_many"):
-        return np.array(detector.score_many(test))
-    return np.array([detector.score_one(x) for x in test])
+def detectors() -> None:
+    tasks = {"Another package's functions": list(code()), "A new class of TREC": list(questions())}
+    header("ROC area", *tasks)
+    for name, make in {
+        "`NoveltyDetector()`": tk.NoveltyDetector,
+        "`OneClassSVM()`": tk.OneClassSVM,
+        "Nearest neighbour by TF-IDF": Nearest,
+    }.items():
+        row(name, *(remembered(f"{task}, {name}", mean_area, make, tasks[task]) for task in tasks))
 
 
-def trec() -> None:
-    classes = sorted({y for _, y in corpora.trec()})
-    rows = []
-    for name, (make, view) in DETECTORS.items():
-        test = [view(x) for x, _ in corpora.trec("test")]
-        areas = []
-        for held_out in classes:
-            found = scores(make(), [view(x) for x, y in corpora.trec() if y != held_out], test)
-            areas.append(roc_auc_score([y == held_out for _, y in corpora.trec("test")], found))
-        rows.append([name, *(f"{value:.2f}" for value in [*areas, np.mean(areas)])])
-    curves.table(["Detector", *classes, "Mean"], rows)
-
-
-def asyncio() -> None:
-    functions = [(x["tree"], y) for x, y in tk.datasets.PythonFunctions()]
-    own = [tree for tree, package in functions if package == "asyncio"]
-    others = [tree for tree, package in functions if package != "asyncio"]
-    cut = int(0.7 * len(own))
-    is_other = np.arange(len(own) - cut + 1000) >= len(own) - cut
-    detectors = {"`NoveltyDetector()`": tk.NoveltyDetector, NEAREST: Nearest}
-    rows = []
-    for name, make in (detectors | {"`OneClassSVM()`": tk.OneClassSVM}).items():
-        runs = []
-        for seed in range(5):
-            rng = random.Random(seed)
-            mixed = rng.sample(own, len(own))
-            detector = make()
-            found = scores(detector, mixed[:cut], mixed[cut:] + rng.sample(others, 1000))
-            runs.append([roc_auc_score(is_other, found)])
-            if hasattr(detector, "threshold"):
-                flagged = found > detector.threshold
-                runs[-1] += [flagged[~is_other].mean(), flagged[is_other].mean()]
-        area, *rates = np.mean(runs, axis=0)
-        rows.append([name, f"{area:.3f}", *([f"{rate:.1%}" for rate in rates] or ["", ""])])
-    curves.table(["Detector", "ROC area", "`asyncio` flagged", "Others flagged"], rows)
-
-
-if __name__ == "__main__":
-    for task in (asyncio, trec):
-        if sys.argv[1:] in ([], [task.__name__]):
-            task()
+TABLES = [detectors]

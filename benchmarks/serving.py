@@ -27,7 +27,7 @@ import numpy as np
 
 import online_tk as tk
 from benchmarks.corpora import Examples, banking77
-from benchmarks.timing import duration
+from benchmarks.harness import duration
 
 SECONDS = 4.0  # For each row of throughput.
 CHECKPOINTS = {

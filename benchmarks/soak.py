@@ -1,7 +1,5 @@
 """A million trees with ever-new words, under a budget of 1,000: nothing may grow or slow down.
 
-Run: python -m benchmarks.soak --plot docs/images/soak.png
-
 It exits with 1 if a check fails. The trees are the synthetic questions, with every name new in
 each tree, and with the adjectives respelled every 2,000 trees. The machine's own speed drifts, so
 steps take turns with the predictions of a frozen model, and are timed against them.
@@ -9,6 +7,7 @@ steps take turns with the predictions of a frozen model, and are timed against t
 
 from __future__ import annotations
 
+import argparse
 import gc
 import itertools
 import json
@@ -25,10 +24,10 @@ import numpy as np
 import psutil
 
 import online_tk as tk
-from benchmarks import baseline, curves
-from online_tk.kernels.expression import parse_kernel
+from benchmarks import harness
+from benchmarks.harness import header, row, size
 
-SIZES = ("resident bytes", "DAG nodes", "vocabulary", "file bytes")
+SIZES = ("resident bytes", "DAG nodes", "model bytes", "file bytes")
 TIME = "relative time"
 MAX_GROWTH, MAX_ERROR = 0.05, 1e-6
 CHECKPOINTS, TURN, FROZEN = 100, 100, 3000
@@ -49,9 +48,7 @@ def ever_new(seed: int = 0, shapes: int = 20_000) -> Iterator[tuple[tk.Tree, str
 def sizes(model: tk.OnlineSVM, path: Path) -> dict[str, float]:
     tk.save(model, path)
     gc.collect()
-    index = model._machine.supports.index
-    vocabulary = getattr(index, "inner", index).encoder.vocabulary
-    values = psutil.Process().memory_info().rss, model.support.n_nodes, len(vocabulary)
+    values = psutil.Process().memory_info().rss, model.support.n_nodes, model.support.nbytes
     return dict(zip(SIZES, [*values, path.stat().st_size], strict=True))
 
 
@@ -59,7 +56,7 @@ def rebuilt_error(model: tk.OnlineSVM, trees: list[tk.Tree]) -> float:
     """The largest difference from a new support set's scores, as a part of that tree's largest."""
     support = model.support
     rebuilt = tk.SupportSet(support.kernel, n_outputs=support.n_outputs)
-    for key, tree in zip(support, model._machine.supports.views, strict=True):
+    for key, tree in zip(support, model.machine.supports.views, strict=True):
         rebuilt.add(tree, support.weights(key))
     worst = 0.0
     for tree in trees:
@@ -71,17 +68,17 @@ def rebuilt_error(model: tk.OnlineSVM, trees: list[tk.Tree]) -> float:
 
 def soak(model: tk.OnlineSVM, stream: Iterator[Any], n: int, checkpoints: int) -> dict[str, Any]:
     points, block, frozen = [], n // checkpoints, model.clone()
-    sample = list(itertools.islice(ever_new(seed=1, shapes=FROZEN), FROZEN))
-    baseline.hits(frozen, sample)
+    sample = list(itertools.islice(ever_new(seed=1, shapes=min(FROZEN, n)), min(FROZEN, n)))
+    harness.answers(frozen, sample)
     with tempfile.TemporaryDirectory() as folder:
         for done in range(block, n + 1, block):
             right, seconds, frozen_seconds = 0, 0.0, 0.0
             for first in range(0, block, TURN):
                 examples = list(itertools.islice(stream, min(TURN, block - first)))
                 start = time.process_time()
-                right += sum(baseline.hits(model, examples))
+                right += len(examples) * harness.stream_accuracy(model, examples) / 100
                 middle = time.process_time()
-                baseline.held_out_accuracy(frozen, sample[:TURN])
+                harness.held_out_accuracy(frozen, sample[:TURN])
                 seconds += middle - start
                 frozen_seconds += time.process_time() - middle
             point = {"trees": done, "accuracy": right / block, TIME: seconds / frozen_seconds}
@@ -105,50 +102,35 @@ def trend(values: np.ndarray) -> float:
 
 
 def report(result: dict[str, Any]) -> bool:
-    rows, passed = [], result["error"] <= MAX_ERROR
+    passed = result["error"] <= MAX_ERROR
+    header("", "At a tenth", "At the end", "Growth", "At the peak", "Trend")
     for name in SIZES:
         values = settled(result, name)
         growth, peak = values[-1] / values[0] - 1, values.max() / values[0] - 1
         passed &= growth < MAX_GROWTH
         changes = [f"{change:+.1%}" for change in (growth, peak, trend(values))]
-        rows.append([name, f"{values[0]:,}", f"{values[-1]:,}", *changes])
+        row(name, f"{values[0]:,}", f"{values[-1]:,}", *changes)
     steps = settled(result, TIME)
     passed &= trend(steps) < MAX_GROWTH
     ends = f"{steps[0]:.2f}", f"{steps[-1]:.2f}"
-    rows.append([TIME, *ends, "", "", f"{trend(steps):+.1%}"])
-    curves.table(["", "At a tenth", "At the end", "Growth", "At the peak", "Trend"], rows)
+    row(TIME, *ends, "", "", f"{trend(steps):+.1%}")
+    print()
     print(f"Accuracy: {settled(result, 'accuracy').mean():.1%}")
     print(f"Relative difference from a rebuilt support set: {result['error']:.1e}")
     print("Passed" if passed else "FAILED")
     return passed
 
 
-def plot(result: dict[str, Any], path: Path) -> None:
-    drawing, (axis,) = curves.figure()
-    trees = [point["trees"] / 1000 for point in result["points"]]
-    for name in (TIME, *SIZES):
-        values = np.array([point[name] for point in result["points"]])
-        color = "#bbbbbb" if name == TIME else None
-        axis.plot(trees, 100 * values / settled(result, name)[0], label=name, color=color)
-    axis.set(xlabel="Thousands of trees", ylabel="Percent of the value at a tenth of the way")
-    drawing.legend(frameon=False, loc="outside right center", fontsize=9)
-    drawing.savefig(path)
+def endless() -> None:
+    model = tk.OnlineSVM(tk.kernels.SST(), budget=1000)
+    stream = ever_new(shapes=size(20_000, 50))
+    result = soak(model, stream, size(harness.options.trees, 200), size(CHECKPOINTS, 4))
+    if not report(result) and not harness.options.tiny:
+        raise SystemExit(1)
 
 
-def main() -> None:
-    parser = curves.options(__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trees", type=int, default=1_000_000)
-    parser.add_argument("--kernel", type=parse_kernel, help="one tree kernel, such as sst")
-    args = parser.parse_args()
-    model = tk.OnlineSVM(args.kernel, budget=1000)
-    name = f"{args.trees} {args.kernel!r}"
-    result = curves.Results(args.results).get(
-        name, soak, model, ever_new(), args.trees, CHECKPOINTS
-    )
-    if args.plot:
-        plot(result, args.plot)
-    raise SystemExit(not report(result))
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [endless]

@@ -10,7 +10,7 @@ from benchmarks import soak
 def test_nothing_grows_on_ever_new_words():
     model, stream = tk.OnlineSVM(tk.kernels.SST(), budget=200), soak.ever_new(shapes=1500)
     result = soak.soak(model, stream, 4800, 16)
-    for name in ("DAG nodes", "vocabulary", "file bytes"):
+    for name in ("DAG nodes", "model bytes", "file bytes"):
         values = [point[name] for point in result["points"]]
         assert sum(values[-4:]) < (1 + soak.MAX_GROWTH) * sum(values[4:8]), name
     assert result["error"] < soak.MAX_ERROR
