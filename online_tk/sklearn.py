@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from online_tk.features.reader import listed
-from online_tk.kernels.base import Kernel, check_kernel
+from online_tk.kernels.base import Kernel
 from online_tk.learners.classifier import BaseClassifier
 from online_tk.learners.corpus import Corpus
 from online_tk.learners.kernel_learner import default_kernel
@@ -31,9 +31,28 @@ class _Wrapper(ClassifierMixin, BaseEstimator):
     model_: Any
     classes_: Any
     threads: int | None
+    _NESTED: ClassVar[str]  # The parameter that has parameters of its own.
 
     def _new_model(self) -> BaseClassifier:
         raise NotImplementedError
+
+    def _or_default(self, given: Any) -> Any:
+        raise NotImplementedError
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, and if `deep`, those of the kernel or the model too."""
+        params = super().get_params(deep=False)
+        if deep:
+            params |= _nested(self._NESTED, self._or_default(params[self._NESTED]))
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A kernel or a model is not changed: for its own, a new one is made."""
+        name = self._NESTED
+        if nested := {key: params.pop(key) for key in list(params) if key.startswith(f"{name}__")}:
+            part = self._or_default(params.get(name, getattr(self, name)))
+            params[name] = _changed(part, nested)
+        return super().set_params(**params)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn each example once, going on from what was learned. New labels may come at any time.
@@ -85,7 +104,8 @@ class OnlineClassifier(_Wrapper):
     """Any of this package's classifiers in scikit-learn's terms, and by default `Classifier()`.
 
     `X` is a list of texts or other examples, or a DataFrame. `fit` makes one pass in a random
-    order, and `partial_fit` one in the order given.
+    order, and `partial_fit` one in the order given. The model's parameters are named as
+    scikit-learn nests them: `model__budget`, or `model__kernel__lam`.
 
     Parameters
     ----------
@@ -110,6 +130,8 @@ class OnlineClassifier(_Wrapper):
     array(['card'], dtype='<U4')
     """
 
+    _NESTED = "model"
+
     def __init__(
         self,
         model: BaseClassifier | None = None,
@@ -126,19 +148,22 @@ class OnlineClassifier(_Wrapper):
         y = _labels(y)
         model = self._new_model()
         examples, labels, weights = model.corpus_of(_examples(X), y, sample_weight)
-        if not len(y):
-            raise InputError("there is no example to learn from")
-        order = np.random.default_rng(self.random_state or 0).permutation(len(y))
+        if not examples:
+            raise InputError("there is no example to learn from whose weight is above zero")
+        order = np.random.default_rng(self.random_state or 0).permutation(len(examples))
         corpus = Corpus([examples[i] for i in order], [labels[i] for i in order], weights[order])
         model.learn_pass(corpus, first=True)
         self.model_ = model
         self.classes_ = unique_labels(y)
         return self
 
+    def _or_default(self, given: Any) -> Any:
+        return Classifier() if given is None else given
+
     def _new_model(self) -> BaseClassifier:
         if self.model is not None and not isinstance(self.model, BaseClassifier):
             raise InputError(f"model must be a classifier of online_tk, not {brief(self.model)}")
-        return Classifier() if self.model is None else self.model.clone()
+        return self._or_default(self.model).clone()
 
 
 class TreeKernelClassifier(_Wrapper):
@@ -180,6 +205,8 @@ class TreeKernelClassifier(_Wrapper):
     SST()
     """
 
+    _NESTED = "kernel"
+
     def __init__(
         self,
         kernel: Kernel | None = None,
@@ -215,49 +242,41 @@ class TreeKernelClassifier(_Wrapper):
         arguments = {name: getattr(self, name) for name in names}
         return OnlineSVM(self.kernel, seed=self.random_state, **arguments)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, and if `deep`, those of the kernel too."""
-        params = super().get_params(deep)
-        kernel = default_kernel() if self.kernel is None else self.kernel
-        return params | _nested("kernel", kernel) if deep else params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A kernel never changes, so for its own a new kernel is made."""
-        nested = {name: params.pop(name) for name in list(params) if name.startswith("kernel__")}
-        if nested:
-            kernel = params.get("kernel", self.kernel)
-            kernel = default_kernel() if kernel is None else check_kernel(kernel)
-            params["kernel"] = _with_parameters(kernel, nested)
-        return super().set_params(**params)
+    def _or_default(self, given: Any) -> Any:
+        return default_kernel() if given is None else given
 
 
-def _with_parameters(kernel: Kernel, params: dict[str, Any]) -> Kernel:
-    """As in scikit-learn, a part is replaced first, and its own parameters are set after that."""
-    by_depth: dict[int, dict[Any, Any]] = {}
-    for name, value in params.items():
-        *path, last = map(_step, name.split("__")[1:])
-        changes = by_depth.setdefault(len(path), {})
-        for step in path:
-            changes = changes.setdefault(step, {})
-        changes[last] = value
-    for depth in sorted(by_depth):
-        kernel = kernel.clone(by_depth[depth])
-    return kernel
-
-
-def _step(name: str) -> str | int:
-    return int(name) if name.isdecimal() else name
+def _own(part: Any) -> dict[str, Any]:
+    """The parameters of a kernel or a learner, or the items of a list of them."""
+    if isinstance(part, tuple | list):
+        return {str(number): item for number, item in enumerate(part)}
+    own = part.arguments() if isinstance(part, Kernel | BaseClassifier) else {}
+    return own | {"kernel": default_kernel()} if own.get("kernel", "") is None else own
 
 
 def _nested(prefix: str, part: Any) -> dict[str, Any]:
-    if isinstance(part, Kernel):
-        items: Any = part.arguments().items()
-    else:
-        items = enumerate(part) if isinstance(part, tuple) else ()
     params: dict[str, Any] = {}
-    for name, value in items:
+    for name, value in _own(part).items():
         params |= {f"{prefix}__{name}": value} | _nested(f"{prefix}__{name}", value)
     return params
+
+
+def _changed(part: Any, params: dict[str, Any]) -> Any:
+    """A new part, with parameters whose names start with the part's own.
+
+    As in scikit-learn, what it holds is replaced first, and has its own parameters set after that.
+    """
+    own = _own(part)
+    params = {key.partition("__")[2]: value for key, value in params.items()}
+    changes = {}
+    for name in dict.fromkeys(key.partition("__")[0] for key in params):
+        if name not in own:
+            raise InputError(f"{type(part).__name__} has no parameter {brief(name)}")
+        value = params.get(name, own[name])
+        inner = {key: params[key] for key in params if key.startswith(f"{name}__")}
+        changes[name] = _changed(value, inner) if inner else value
+    is_list = isinstance(part, tuple | list)
+    return type(part)((own | changes).values()) if is_list else part.clone(changes)
 
 
 def _examples(X: Any) -> Any:

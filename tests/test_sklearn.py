@@ -127,3 +127,26 @@ def test_the_default_model_learns_texts_that_are_sorted_by_class():
     texts = [" ".join(x["tree"].leaves()) for x, _ in stream]
     scores = cross_val_score(tk.sklearn.OnlineClassifier(), texts, [y for _, y in stream], cv=2)
     assert scores.min() > 3 / 6  # Three times chance, from 150 examples.
+
+
+def test_a_search_reaches_into_the_model():
+    estimator = tk.sklearn.OnlineClassifier(tk.OnlineSVM(tk.kernels.SST(1.0)))
+    grid = {"model__kernel__lam": [0.3], "model__C": [1e-9, 2.0], "model__budget": [40]}
+    assert grid.keys() <= estimator.get_params().keys()
+    search = GridSearchCV(estimator, grid, cv=2, scoring="neg_log_loss").fit(X[:120], Y[:120])
+    best = search.best_estimator_.model_
+    assert (best.kernel, best.C, len(best.support)) == (tk.kernels.SST(0.3), 2.0, 40)
+    assert estimator.model.kernel == tk.kernels.SST(1.0)
+    assert tk.sklearn.OnlineClassifier().set_params(model__budget=9).model.budget == 9
+    blend = tk.sklearn.OnlineClassifier(tk.Blend([tk.TableSVM(), tk.OnlineSVM()]))
+    assert blend.set_params(model__members__1__kernel__mu=0.2).model.members[1].kernel.mu == 0.2
+    with pytest.raises(ValueError, match="no parameter 'lam'"):
+        estimator.set_params(model__lam=0.2)
+
+
+def test_an_example_with_no_weight_is_not_learned():
+    estimator = tk.sklearn.OnlineClassifier(tk.TableSVM())
+    weighted = clone(estimator).fit(X[:60], Y[:60], [0] * 20 + [1] * 40)
+    assert encode(weighted.model_) == encode(estimator.fit(X[20:60], Y[20:60]).model_)
+    with pytest.raises(tk.InputError, match="above zero"):
+        estimator.fit(X[:2], Y[:2], [0, 0])

@@ -5,19 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from online_tk.io.formats import (
-    brackets,
-    cells,
-    columns,
-    conll,
-    jsonl,
-    kelp,
-    svmlight,
-    tables,
-    text,
-)
+from online_tk.io.formats import brackets, columns, conll, jsonl, kelp, svmlight, tables, text
 from online_tk.io.formats.base import Format, Options, is_filler
 from online_tk.utils.errors import InputError, brief
 
@@ -69,62 +58,32 @@ _DECLARATION = re.compile(r"# *global\.columns *=")
 # Seldom a line of text, so on a pipe the format waits for what follows it.
 _PREAMBLE = re.compile(r";[; ]|%%|\*x\*|<[^<>]*+>\s*+$")
 
-_TO_TREES = "convert it to bracketed trees or CoNLL-U"
-_TO_TABLE = "convert it to CSV or JSON Lines"
-
-
-class _Foreign(NamedTuple):
-    """Another tool's format, which would pass for lines of text or for a table."""
-
-    name: str
-    mark: str
-    advice: str = _TO_TABLE
-    on_most_lines: bool = False  # And not just on the first.
-    endings: Sequence[str] = ()
-
-
-_FOREIGN = [
-    _Foreign(
-        "CoreNLP's text output",
-        r"Sentence #[0-9]+ \([0-9]+ tokens?[,)]|Document: ID=",
-        "run CoreNLP with -outputFormat conllu",
-    ),
-    _Foreign("the NEGRA export format", r"#(?:FORMAT [0-9]|BOT [A-Z]+$|BOS [0-9])", _TO_TREES),
-    _Foreign("CoNLL-2003, which has no heads", r"-DOCSTART-\s"),
-    _Foreign("CoNLL-2012", r"#begin document ", _TO_TREES),
-    _Foreign("Weka's ARFF", r"(?i:@relation)\s+(?:\S+|['\"].*)\s*$"),
-    _Foreign("YAML", r"---\s*+$|%YAML |- [a-z_]++:(?: |$)", endings=(".yaml", ".yml")),
-    _Foreign("TOML or INI", r"\[\[?[\w.]++\]\]?$", endings=(".toml", ".ini")),
-    _Foreign("a PDF or RTF document", r"%PDF-[0-9]|\{\\rtf", "save it as text"),
-    _Foreign(
-        "markup",
-        r"\s*+(?:<\?xml|<!(?:--|(?i:doctype))|<(?i:html)\b|<[A-Za-z][^<>]*+>\s*+$)",
-        "give the format option, such as xml or html",
-    ),
-    _Foreign(
-        "Vowpal Wabbit's input",
-        r"(?:[-+]?[0-9][-+.0-9:,eE]*+ *+)++(?:[^\s|]++ ?)?\||(?:'[^\s|]++ ?)?\|\w*+ ",
-        on_most_lines=True,
-    ),
-    _Foreign(
-        "Stanford's typed dependencies",
-        r"[a-z:_]++\(\S+-[0-9]++'*, \S+-[0-9]++'*\)$",
-        _TO_TREES,
-        on_most_lines=True,
-    ),
-    _Foreign(
-        "brat's annotations",
-        r"[TRA][0-9]++\t\S++ (?:[0-9]++ [0-9]|Arg1:|T[0-9])",
-        on_most_lines=True,
-    ),
-    _Foreign("Malt-TAB", r"\S++\t\S++\t[0-9]++\t[A-Za-z:_-]++$", _TO_TREES, on_most_lines=True),
-]
-
-
-def check_format(name: str) -> str:
-    if not isinstance(name, str) or name not in FORMATS:
-        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {brief(name)}")
-    return name
+# Other tools' formats, which would pass for lines of text or for a table, by their first line.
+_FOREIGN_FIRST = {
+    "CoreNLP's text output": r"Sentence #[0-9]+ \([0-9]+ tokens?[,)]|Document: ID=",
+    "the NEGRA export format": r"#(?:FORMAT [0-9]|BOT [A-Z]+$|BOS [0-9])",
+    "CoNLL-2003, which has no heads": r"-DOCSTART-\s",
+    "CoNLL-2012": r"#begin document ",
+    "Weka's ARFF": r"(?i:@relation)\s+(?:\S+|['\"].*)\s*$",
+    "YAML": r"---\s*+$|%YAML |- [a-z_]++:(?: |$)",
+    "TOML or INI": r"\[\[?[\w.]++\]\]?$",
+    "a PDF or RTF document": r"%PDF-[0-9]|\{\\rtf",
+    "markup": r"\s*+(?:<\?xml|<!(?:--|(?i:doctype))|<(?i:html)\b|<[A-Za-z][^<>]*+>\s*+$)",
+}
+# And by most of their lines.
+_FOREIGN_MOST = {
+    "Vowpal Wabbit's input": r"(?:[-+]?[0-9][-+.0-9:,eE]*+ *+)++(?:[^\s|]++ ?)?\|"
+    r"|(?:'[^\s|]++ ?)?\|\w*+ ",
+    "Stanford's typed dependencies": r"[a-z:_]++\(\S+-[0-9]++'*, \S+-[0-9]++'*\)$",
+    "brat's annotations": r"[TRA][0-9]++\t\S++ (?:[0-9]++ [0-9]|Arg1:|T[0-9])",
+    "Malt-TAB": r"\S++\t\S++\t[0-9]++\t[A-Za-z:_-]++$",
+}
+_FOREIGN_ENDINGS = {".yaml": "YAML", ".yml": "YAML", ".toml": "TOML or INI", ".ini": "TOML or INI"}
+_ADVICE = {
+    "CoreNLP's text output": "run CoreNLP with -outputFormat conllu",
+    "a PDF or RTF document": "save it as text",
+    "markup": "give the format option, such as xml or html",
+}
 
 
 def detect(texts: Sequence[str], ending: str, options: Options) -> str:
@@ -165,12 +124,13 @@ def _has_marked_cells(lines: Sequence[str]) -> bool:
 def _refuse_foreign(lines: Sequence[str], ending: str) -> None:
     # NEGRA and ARFF files open with comments.
     lines = [line for line in lines if not re.match("%(?!PDF|YAML)", line)] or lines
-    for kind in _FOREIGN:
-        sample = lines if kind.on_most_lines else lines[:1]
-        marked = sum(re.match(kind.mark, line) is not None for line in sample)
-        if ending in kind.endings or 2 * marked > len(sample):
+    for name, mark in (_FOREIGN_FIRST | _FOREIGN_MOST).items():
+        sample = lines if name in _FOREIGN_MOST else lines[:1]
+        marked = sum(re.match(mark, line) is not None for line in sample)
+        if _FOREIGN_ENDINGS.get(ending) == name or 2 * marked > len(sample):
+            advice = _ADVICE.get(name, "convert it to CSV, JSON Lines, bracketed trees or CoNLL-U")
             raise InputError(
-                f"this looks like {kind.name}, which is not read as examples: {kind.advice}. "
+                f"this looks like {name}, which is not read as examples: {advice}. "
                 "If it is lines of text or a table, give the format option"
             )
 
@@ -222,10 +182,7 @@ def needs_more(texts: Sequence[str], format: str | None, options: Options) -> bo
         return all(map(brackets.is_aside, lines))
     if format not in (None, "csv", "tsv") or len(texts) > 10:
         return False
-    delimiter = tables.header_delimiter(texts, options)
-    if delimiter is None or len(tables.rows_of(texts, delimiter)) > 1:
-        return False
-    return cells.ends_open("\n".join(texts), delimiter)
+    return tables.has_open_header(texts, options)
 
 
 def is_structured(line: str, options: Options) -> bool:

@@ -12,12 +12,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from online_tk.io import detect, sources
+from online_tk.io import detect, json_array, sources
 from online_tk.io.formats.base import Options
-from online_tk.io.tables import json_array
 from online_tk.trees.sources import code
 from online_tk.trees.sources.documents import ENDINGS, KINDS, DocumentParser, changed, for_ending
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_choice
 from online_tk.utils.lines import MAX_LINE
 
 FORMATS = (*detect.FORMATS, *KINDS, "parquet", "excel", "mail")
@@ -48,8 +47,7 @@ def files_of(
     given: Sequence[sources.Source | File], format: str | None, options: Options
 ) -> list[File]:
     """The files that these paths, folders, patterns and open files stand for, in order."""
-    if format is not None and format not in FORMATS:
-        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {brief(format)}")
+    check_choice("format", format or "text", FORMATS)
     if format in KINDS:
         parser = options.documents or DocumentParser()
         if parser.format not in (None, format):

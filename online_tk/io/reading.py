@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-from online_tk.io import folders, sources
+from online_tk.io import folders, json_array, sources
 from online_tk.io.documents import whole_records
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record
-from online_tk.io.tables import excel, json_array, parquet
+from online_tk.io.typed_tables import parquet_records, workbook_records
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.utils.compression import OLD_WORKBOOK, PARQUET, ZIP, decompressed
 from online_tk.utils.errors import InputError, brief
@@ -26,7 +26,7 @@ Pair = tuple[dict[str, Any], Any]
 
 _LOG = logging.getLogger("online_tk.files")
 _MARKS = {PARQUET: "parquet", ZIP: "excel", OLD_WORKBOOK: "excel"}
-_BINARY = {"parquet": parquet.records, "excel": excel.records}
+_BINARY = {"parquet": parquet_records, "excel": workbook_records}
 
 
 def read(
@@ -40,6 +40,7 @@ def read(
     label_separator: str | None = None,
     text_from: str | Sequence[str] | None = None,
     fields: str | Sequence[str] | None = None,
+    spans: str | None = None,
     columns: Sequence[str] | None = None,
     view: Any = "grct",
     on_error: Callable[[str, InputError], object] | None = None,
@@ -74,10 +75,12 @@ def read(
         What stands between the labels of one record, such as `"#"`.
     text_from
         The column or JSON key to give as `x["text"]`. A name may be a path, such as `"data.body"`.
-        With several, `x` has just these and the id, each under its own name in lower case.
+        With several, `x` has just these and the id, each under the name that is given here.
     fields
-        Further columns to learn from: texts, categories, numbers or trees. `x` is then as for
-        several texts, and has the columns `text` and `tree` as `text_` and `tree_`.
+        Further columns: texts, categories, numbers or trees. `x` is then as for several texts. To
+        learn from them, give the same names to `Classifier(fields=...)`.
+    spans
+        The column that holds offsets into the text, which is then left just as it is written.
     columns
         The names of the columns of a table that has no header.
     view
@@ -105,7 +108,7 @@ def read(
     if isinstance(documents, str):
         documents = DocumentParser(documents)
     options = Options(label, label_from, multilabel, text_from, columns, view, documents)
-    options = options.changed(label_separator=label_separator, fields=fields)
+    options = options.changed(label_separator=label_separator, fields=fields, spans=spans)
     check_encoding(encoding or "utf-8")
     files = folders.files_of(source if isinstance(source, list) else [source], format, options)
     one_each = all(folders.is_one_example(file) for file in files)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from online_tk.io import detect
 from online_tk.io.formats import cells, jsonl, label_lists
-from online_tk.io.formats.base import NO_LABEL, Example, Format, Header, Options, is_filler
+from online_tk.io.formats.base import NAMING, NO_LABEL, Example, Format, Header, Options, is_filler
 from online_tk.io.formats.fields import TEXTS
 from online_tk.io.labels import Labels
 from online_tk.io.sources import split_name
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_choice
 from online_tk.utils.lines import MAX_LINE, Line, Splitter
 
 _PREVIEW = 200
@@ -91,10 +91,10 @@ class Reader(Input):
         super().__init__(name)
         self._is_finished = is_finished
         self.options = options or Options()
-        self.format = None if format is None else detect.check_format(format)
+        self.format = None if format is None else check_choice("format", format, detect.FORMATS)
         self._parser: Format | None = None
         self._held: list[Line] = []  # Lines that wait for the format to be chosen.
-        self._lines = Splitter(encoding)
+        self._lines = Splitter(encoding, composes=not self.options.spans)
         self._last = Line("", "", 0, 0)
         self._state: dict[str, Any] = {}
         self._sure_from = 0
@@ -111,6 +111,7 @@ class Reader(Input):
             number=self._last.number,
             offset=self._last.offset,
             cut=self._last.cut,
+            composes=not self.options.spans,
         )
         self._state = dict(position["state"])
         self._sure_from = position["sure_from"]
@@ -205,9 +206,9 @@ class Reader(Input):
                 f"{self.name}: its format, {chosen}, has no column or comment "
                 f"{brief(names[0])} to take the label from"
             )
-        names = (*self.options.required("text_from"), *self.options.required("fields"))
-        if names and "fields" not in parser.can_name:
-            parser.warn(f"it is read as {chosen}, which has no column {brief(names[0])} to choose")
+        for option in [] if parser.can_name == NAMING else NAMING[1:]:
+            for name in self.options.required(option)[:1]:
+                parser.warn(f"it is read as {chosen}, which has no column {brief(name)} to choose")
         guessed = format is None and chosen in ("text", "labelled") and len(lines) < 3
         self._sure_from = lines[-1].number + _DOUBT if guessed else 0
         if format is None and (doubt := detect.doubt(texts, chosen)):

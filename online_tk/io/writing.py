@@ -16,7 +16,7 @@ from online_tk.io.formats.base import Example, Format, Options
 from online_tk.trees.dependency import DependencyParse, is_spacy
 from online_tk.trees.tree import Tree
 from online_tk.utils.atomic import replacing
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_choice, located
 from online_tk.utils.lines import MAX_LINE
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -53,15 +53,12 @@ def write(
     format = format or detect.ENDINGS.get(sources.split_name(name)[1])
     if format is None:
         raise InputError(f"give the format for {name}: one of {', '.join(detect.FORMATS)}")
-    writer = detect.FORMATS[detect.check_format(format)](Options(), {})
+    writer = detect.FORMATS[check_choice("format", format, detect.FORMATS)](Options(), {})
     count = 0
     with opened(target) as put:
         for count, pair in enumerate(examples, 1):
-            try:
-                record = _record(writer, pair)
-            except InputError as error:
-                raise InputError(f"{name}, example {count}: {error}") from None
-            put(record)
+            with located(f"{name}, example {count}"):
+                put(_record(writer, pair))
     return count
 
 

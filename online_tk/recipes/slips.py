@@ -29,7 +29,7 @@ def slips(job: Job, training: Training) -> Iterator[str]:
             "favours the last class: name a file in place of the pipe, or give --shuffle"
         )
     if summary.task == "ranking" and not training.tally.figures()["groups"]:
-        yield "no group has both relevant and other candidates; a group's must be neighbours"
+        yield "no group has both relevant and other candidates"
     if summary.task == "classification":
         seen = [label for label, n in summary.classes.items() if n]
         yield from _missing_classes(job, seen)

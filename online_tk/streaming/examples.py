@@ -13,6 +13,8 @@ from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
 from online_tk.utils.errors import InputError, brief
 
+_GATHERED = 20_000  # A group's records are brought together if they are within so many.
+
 
 class Example(NamedTuple):
     x: Any
@@ -57,12 +59,14 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
 
 
 def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:
-    """The batch with each record's group as its id, and no longer among its features."""
+    """The batch with each record's group as its id, and among its fields only if named."""
     records = []
+    arguments = model.arguments()
+    read = [*(arguments.get("pair") or ()), *(arguments.get("fields") or ())]
     for record in batch.records:
         if record.x is not None:
             try:
-                x, group = _without(record.x, field, needed)
+                x, group = _without(record.x, field, needed, read)
                 # One unusable candidate should not take its whole group with it.
                 model.reader.example(x)
                 record = record._replace(x=x, id=group)
@@ -72,31 +76,32 @@ def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = Tr
     return batch._replace(records=records)
 
 
-def _without(x: dict[str, Any], field: str | None, needed: bool) -> tuple[dict[str, Any], Any]:
+def _without(
+    x: dict[str, Any], field: str | None, needed: bool, read: list[str]
+) -> tuple[Any, Any]:
     key = next((key for key in x if key.lower() == str(field).lower()), None)
     if needed and (key is None or x[key] is None):
         raise InputError(f"the record has no group {brief(field)}; its fields are {names(x)}")
-    rest = {name: value for name, value in x.items() if name != key}
+    rest = {name: value for name, value in x.items() if name != key or name in read}
     return rest, None if key is None else x[key]
 
 
 def _groups(singles: Iterable[Example]) -> Iterator[Example]:
-    """Neighbours in one file that are of one group."""
-    group: list[Example] = []
+    """The records of one file that are of one group, in the order in which the groups begin."""
+    groups: dict[tuple[str, str], list[Example]] = {}
+    held = 0
     for example in singles:
-        if group and _group_of(group[0]) != _group_of(example):
+        key = example.name, repr(example.records[0].id)
+        while held > _GATHERED or (groups and next(iter(groups))[0] != example.name):
+            group = groups.pop(next(iter(groups)))
+            held -= len(group)
             yield _joined(group)
-            group = []
-        group.append(example)
-        if len(group) > MAX_CANDIDATES:
+        groups.setdefault(key, []).append(example)
+        held += 1
+        if len(groups[key]) > MAX_CANDIDATES:
             cause = f"its group has more than {MAX_CANDIDATES:,} candidates, which is the limit"
             raise placed(example.name, example.records[0], cause)
-    if group:
-        yield _joined(group)
-
-
-def _group_of(example: Example) -> tuple[str, Any]:
-    return example.name, example.records[0].id
+    yield from map(_joined, groups.values())
 
 
 def _joined(group: list[Example]) -> Example:

@@ -17,7 +17,7 @@ from online_tk.streaming.examples import Example
 from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
-from online_tk.streaming.tasks import Ranking, Task
+from online_tk.streaming.tasks import MultiLabel, Ranking, Task
 from online_tk.streaming.tasks.base import Fields, Prediction, Tally
 from online_tk.trees import SpacyParser
 from online_tk.utils.errors import InputError
@@ -121,6 +121,8 @@ def answer(task: Task, batch: Batch, threads: int | None, doubt: Doubt | None = 
 def _fields(task: Task, prediction: Prediction, doubt: Doubt | None) -> Fields:
     if doubt is None:
         return task.fields(prediction)
+    if isinstance(task, MultiLabel):
+        return task.top_fields(prediction, doubt)
     verdict = doubt.judge(prediction.probabilities)
     fields = task.fields(Prediction(verdict.label, verdict.probabilities))
     return fields | doubt.fields(verdict.unsure, verdict.ask)

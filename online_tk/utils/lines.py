@@ -60,7 +60,9 @@ class Splitter:
         number: int = 0,
         offset: int = 0,
         cut: bool = False,
+        composes: bool = True,
     ) -> None:
+        self._composes = composes  # Whether the text is put in form NFC.
         self.encoding = check_encoding(encoding or "utf-8")
         self.newline = newline
         self.number = number
@@ -138,7 +140,7 @@ class Splitter:
         body = text.rstrip("\r\n")
         ending = text[len(body) :]
         if not body.isascii():
-            body = nfc(body.lstrip("\ufeff"))
+            body = (nfc if self._composes else str)(body.lstrip("\ufeff"))
         if not ending:
             body = body.removesuffix("\x1a")  # DOS marks the end of a file.
         return Line(body, ending, self.number, self.offset, fault, column, self.cut)

@@ -46,6 +46,14 @@ def test_several_labels(cli, questions):
     assert report["test_accuracy"] == pytest.approx(metrics.accuracy_score(true, said))
     assert "--learner multilabel" in cli("learn", "train").error
 
+    chances = model.predict_proba_one(rows[80]["tree"])
+    best = sorted(chances, key=lambda label: -chances[label][True])[:3]
+    top = ("test", "--model=m", "--top=3")
+    assert cli("predict", *top).lines[0].split("\t") == best
+    assert cli("predict", *top, "--table").lines[1].split(",")[-6::2] == best
+    assert "only top applies" in cli("predict", *top, "--confidence=0.5").error
+    assert list(json.loads(cli("run", *top).lines[0])["probabilities"]) == best
+
 
 def test_novelty(cli, questions):
     rows = [{"tree": tree, "label": y} for tree, y in questions]
@@ -87,6 +95,11 @@ def test_ranking(cli, questions):
     ranks = [int(line.split("\t")[0]) for line in lines]
     assert ranks == [sorted(group, reverse=True).index(s) + 1 for group in scores for s in group]
     assert json.loads(cli(*words, "--json").lines[0]).keys() == {"group", "score", "rank"}
+
+
+def test_a_groups_records_need_not_be_neighbours(cli):
+    rows = "q,tree,label\n" + "".join(f"{q},(S w{q} y{y}),{y}\n" for y in (1, 0) for q in range(5))
+    assert cli("learn", "-", "--group=q", "--json", stdin=rows).json["groups"] == 5
 
 
 def test_ranking_by_svmlight_queries(cli):

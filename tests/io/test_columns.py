@@ -251,7 +251,7 @@ NAMED = {"text_from": ["subject", "Body"], "fields": ["seats"]}
 
 
 def test_only_the_named_columns_are_given():
-    x = {"id": "7", "subject": "(no subject)", "body": "12", "seats": 3}
+    x = {"id": "7", "subject": "(no subject)", "Body": "12", "seats": 3}
     as_text = {name: str(value) for name, value in TICKET.items()}
     for text in (table(TICKET, TICKET.values()), lines(TICKET), lines(as_text)):
         assert examples(text, **NAMED) == [(x, "a")]
@@ -259,9 +259,21 @@ def test_only_the_named_columns_are_given():
     assert examples(lines(TICKET), text_from=["body"])[0][0]["text"] == "12"
 
 
-def test_a_field_is_not_hidden_by_a_text_or_a_tree():
+def test_a_field_comes_beside_the_usual_text_and_tree():
     [(x, _)] = examples("text,tree,plan,note\nw,(S w),gold,x\n", fields="plan")
-    assert x == {"text_": "w", "tree_": Tree("S", ["w"]), "plan": "gold"}
+    assert x == {"text": "w", "tree": Tree("S", ["w"]), "plan": "gold"}
+
+
+def test_spans_count_the_characters_as_they_are_written():
+    text = "Zoe\u0308 met Ann"
+    x = {"text": text, "at": [[0, 4], [9, 12]]}
+    written = json.dumps(x, ensure_ascii=False)
+    for data in (written, f"[{written}]", table(("Sentence", "At"), (text, json.dumps(x["at"])))):
+        assert examples(data, spans="at") == [(x, None)]
+    [(x, _)] = examples(table(("body", "at"), (text, [(0, 4)])), text_from="body", spans="at")
+    assert x == {"text": text, "at": [(0, 4)]}
+    with pytest.raises(InputError, match="no key is called 'spans'; there are 'text', 'at'"):
+        examples(written, spans="spans")
 
 
 def test_paths():
@@ -283,8 +295,6 @@ def test_a_named_column_is_never_dropped_in_silence(caplog):
     assert "no key is called 'plan'" in caplog.text
     examples("a\t(S w)\n", fields="plan")
     assert "brackets, which has no column 'plan'" in caplog.text
-    examples("text,n\nw,1\nw,about 2\n", fields="n")
-    assert "line 3: 'n' holds both numbers and texts" in caplog.text
 
 
 @pytest.mark.parametrize(

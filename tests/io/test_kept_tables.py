@@ -129,7 +129,7 @@ def test_a_workbook_with_a_title_and_other_sheets(tmp_path, caplog):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_array_is_read_as_it_arrives(encoding, monkeypatch):
     monkeypatch.setattr("online_tk.io.sources.CHUNK", 7)
-    monkeypatch.setattr("online_tk.io.tables.json_array.PREVIEW", 2)
+    monkeypatch.setattr("online_tk.io.json_array.PREVIEW", 2)
     objects = [{"text": f"café ] {i}", "label": "a"} for i in range(20)]
     file = io.BytesIO(
         json.dumps([*objects, {"text": "w", "n": 1}], ensure_ascii=False).encode(encoding)

@@ -124,6 +124,28 @@ def test_annotation_tools(caplog):
     assert labels(cats, label_from="cats", multilabel=True) == [{"UP": True}]
 
 
+def test_a_label_studio_export():
+    ann, bo = {"start": 0, "end": 3, "labels": ["WHO"]}, {"start": 8, "end": 10, "labels": ["WHO"]}
+    spans = [{"id": "a", "value": ann}, {"id": "b", "value": bo}]
+    link = {"type": "relation", "from_id": "b", "to_id": "a", "labels": ["knows"]}
+    results = [[*spans, link], spans[:1], [*spans, {"value": {"choices": ["past"]}}]]
+    tasks = [
+        {
+            "id": i,
+            "annotations": [{"was_cancelled": True, "result": []}, {"result": result}],
+            "data": {"text": "Ann met Bo"},
+            "project": 1,
+        }
+        for i, result in enumerate(results)
+    ]
+    found = examples(json.dumps(tasks), spans="spans")
+    assert [(x["spans"], y) for x, y in found] == [
+        *(([bo, ann], "knows"), ([ann], "WHO"), ([ann, bo], "past"))
+    ]
+    assert examples(json.dumps(tasks), spans="spans", text_from="data.text") == found
+    assert list(examples(json.dumps(tasks))[0][0]) == ["id", "text", "spans"]
+
+
 def test_json_may_have_another_name_for_its_text():
     assert examples('{"Review": "warm"}')[0][0] == {"Review": "warm", "text": "warm"}
     assert "text" not in examples('{"question": "Warm?", "sentence": "Yes"}')[0][0]

@@ -35,7 +35,6 @@ from online_tk.utils.text import printable
 
 USAGE = "%(prog)s FILE... [--output FILE] [--to FORMAT] [options]"
 _FORMATS = ", ".join(detect.FORMATS)
-_OWN_NAMES = {"text_": "text", "tree_": "tree"}  # Beside --field, the reader renames these.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +66,7 @@ def _pairs(
     args: argparse.Namespace, format: str, rejects: Rejects, update: terminal.Update
 ) -> Iterator[tuple[Any, Any]]:
     def chosen(record: Record) -> dict[str, Any]:
-        x = {_OWN_NAMES.get(name, name): value for name, value in (record.x or {}).items()}
+        x = record.x or {}
         if missing := [name for name in args.fields or () if name not in x]:
             raise InputError(f"there is no field {brief(missing[0])}; the record has {names(x)}")
         return {name: x[name] for name in args.fields or x}

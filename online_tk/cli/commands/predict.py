@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"--group is for a ranker, which {args.model} is not")
         doubt = job.resumed(live.doubt_of(args))
         if args.evaluate:
-            _evaluate(args, job, paths, rejects, doubt)
+            _evaluate(args, job, paths, rejects, doubt if "label" in job.task.blank else None)
             return
         with contextlib.closing(_answered(args, job, paths, doubt)) as batches:
             answers = _flushed(batches if args.group is None else passes.ranked(batches), rejects)
@@ -146,38 +146,31 @@ def _write_table(args: argparse.Namespace, job: Job, answers: Answers) -> None:
     table = ExtendedTable({".tsv": "\t", ".csv": ",;"}.get(ending, ",;\t"))
     on_screen = args.output == "-" and sys.stdout.isatty()
     task = job.task
-    top = min(args.top, len(job.model.classes)) if args.top else 1
+    top = args.top and min(args.top, len(job.model.classes))
     with opened(args.output) as put:
         if args.output != "-":
             put(codecs.BOM_UTF8)  # Without it, Excel reads the system's own encoding.
         for record, fields in answers:
             rank = {} if args.group is None else {"rank": fields.get("rank")}
-            for row in table.rows(record, _columns(task, fields) | rank | _runners_up(fields, top)):
+            for row in table.rows(record, _columns(task, fields, top) | rank):
                 line = table.line(list(map(printable, row)) if on_screen else row)
                 put(line.encode(errors="backslashreplace"))
 
 
-def _columns(task: Task, fields: Fields) -> dict[str, object]:
+def _columns(task: Task, fields: Fields, top: int | None) -> dict[str, object]:
     """The cells of an answer, under the same names whether or not there is one."""
-    if "labels" in task.blank:
+    chances = fields.get("probabilities", {})
+    if "labels" in task.blank and not top:
         labels = fields.get("labels", [])
-        chances = [f"{fields['probabilities'][label]:.{_DIGITS}f}" for label in labels]
-        return {"predicted": ",".join(map(str, labels)), "probability": " ".join(chances)}
-    if "label" in task.blank:
-        label = fields.get("label")
-        chance = max(fields.get("probabilities", {}).values(), default=None)
-        if fields.get("unsure"):
-            label = "unsure"
-        return {"predicted": label, "probability": chance and round(float(chance), _DIGITS)}
-    return {name: fields.get(name) for name in task.blank}
-
-
-def _runners_up(fields: Fields, top: int) -> dict[str, object]:
-    """The labels after the first, which are in order, each with its probability."""
-    pairs = list(fields.get("probabilities", {}).items())[:top]
+        shown = " ".join(f"{chances[label]:.{_DIGITS}f}" for label in labels)
+        return {"predicted": ",".join(map(str, labels)), "probability": shown}
+    if "probabilities" not in task.blank:
+        return {name: fields.get(name) for name in task.blank}
+    ranked = sorted(chances.items(), key=lambda pair: -pair[1])
     columns: dict[str, object] = {}
-    for rank in range(2, top + 1):
-        label, chance = pairs[rank - 1] if rank <= len(pairs) else (None, None)
-        columns[f"predicted_{rank}"] = label
-        columns[f"probability_{rank}"] = chance and round(float(chance), _DIGITS)
-    return columns
+    for rank in range(top or 1):
+        label, chance = ranked[rank] if rank < len(ranked) else (None, None)
+        number = f"_{rank + 1}" if rank else ""
+        columns[f"predicted{number}"] = label
+        columns[f"probability{number}"] = chance and round(float(chance), _DIGITS)
+    return columns | ({"predicted": "unsure"} if fields.get("unsure") else {})

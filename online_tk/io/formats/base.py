@@ -24,7 +24,7 @@ WORD = re.compile(rf"[^{SPACE}]+")
 # The values of `label_from` that name no field.
 IMPLIED = ("@file", "@folder", "@root")
 # The options that name columns.
-NAMING = ("label_from", "text_from", "fields")
+NAMING = ("label_from", "text_from", "fields", "spans")
 NO_LABEL = "the record has no label; the label_from option says where to find one, such as @folder"
 
 Names = str | Sequence[str] | None
@@ -44,6 +44,7 @@ class Options:
     folder: str | None = None  # For @folder, if it is not the one that holds the file.
     label_separator: str | None = None
     fields: Names = None
+    spans: str | None = None
     group: str | None = None  # A column that is always kept, and is never the text.
     optional: Sequence[str] = ()  # Those of NAMING whose columns an input need not have.
     labelled: bool = True  # Whether labels are wanted. If not, none is guessed or warned of.
@@ -75,14 +76,16 @@ class Options:
             given = getattr(self, option)
             if not isinstance(given, str | None) and not _are_names(given):
                 raise InputError(f"{option} must be a name or a list of names, not {brief(given)}")
-        labels, texts, fields = (list(map(str.lower, self.names(option))) for option in NAMING)
+        labels, texts, fields, spans = (list(map(str.lower, self.names(own))) for own in NAMING)
         places = set(self.label_from) if _are_names(self.label_from) else ()
         if len(places) > 1 and any(name.startswith("@") for name in places):
             raise InputError(f"only columns can give labels together, not {brief(places)}")
-        if both := [name for name in (*texts, *fields) if name in labels]:
+        if both := [name for name in (*texts, *fields, *spans) if name in labels]:
             raise InputError(f"{brief(both[0])} holds the label, so it cannot also be learned from")
         if "id" in fields:
             raise InputError("the id only tells examples apart, and cannot be learned from")
+        if spans and len(texts) > 1:
+            raise InputError("spans are in one text: name any other with the fields option")
         if self.documents is not None and self.selects:
             raise InputError("a document is read alone, with no further texts or fields")
 
@@ -103,7 +106,7 @@ class Options:
     @property
     def selects(self) -> bool:
         """Whether `x` is to have only the named columns."""
-        return bool(self.names("fields")) or len(self.names("text_from")) > 1
+        return bool(self.names("fields") or self.spans) or len(self.names("text_from")) > 1
 
     @property
     def keeps_spelling(self) -> bool:

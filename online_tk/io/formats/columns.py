@@ -50,7 +50,7 @@ def column_of(path: str, columns: Sequence[str]) -> str | None:
 def roles(names: Sequence[str], options: Options) -> int:
     """How many of a label, a content and an id these names offer."""
     labels = (*LABELS, *options.names("label_from"))
-    content = ("tree", *TEXTS, *options.names("text_from"), *options.names("fields"))
+    content = ("tree", *TEXTS, *(name for option in NAMING[1:] for name in options.names(option)))
     return sum(any(column_of(name, names) for name in kind) for kind in (labels, content, ["id"]))
 
 

@@ -28,30 +28,10 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 _DECLARATION = "global.columns"
 _COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 # The columns of dialects that do not declare them. "-" is one that is left out.
-_CORENLP = ["ID", "FORM", "LEMMA", "XPOS", "-", "HEAD", "DEPREL"]
-_CONLL_2008 = ["ID", "FORM", "LEMMA", "XPOS", "PPOS", "-", "-", "-", "HEAD", "DEPREL"]
-_CONLL_2009 = [
-    "ID",
-    "FORM",
-    "LEMMA",
-    "PLEMMA",
-    "XPOS",
-    "PPOS",
-    "FEATS",
-    "PFEATS",
-    "HEAD",
-    "PHEAD",
-    "DEPREL",
-    "PDEPREL",
-]
-# A parser's output may have only the predicted columns.
-_PREDICTED = {
-    "LEMMA": "PLEMMA",
-    "XPOS": "PPOS",
-    "FEATS": "PFEATS",
-    "HEAD": "PHEAD",
-    "DEPREL": "PDEPREL",
-}
+_CORENLP = "ID FORM LEMMA XPOS - HEAD DEPREL"
+_CONLL_2008 = "ID FORM LEMMA XPOS PXPOS - - - HEAD DEPREL"
+# A parser's output may have only the predicted columns, whose names start with P.
+_CONLL_2009 = "ID FORM LEMMA PLEMMA XPOS PXPOS FEATS PFEATS HEAD PHEAD DEPREL PDEPREL"
 
 
 class Conllu(Format):
@@ -178,24 +158,24 @@ def _cells(line: str) -> list[str]:
     return [cell.strip(" ") or UNKNOWN for cell in line.strip(" \t").split("\t")]
 
 
-def _dialect(cells: list[str]) -> list[str] | None:
+def _dialect(cells: list[str]) -> str:
     """The columns of a sentence that starts with this word, unless they are CoNLL-U's."""
     numbers = {i for i, cell in enumerate(cells[:10]) if _NUMBER.fullmatch(cell)}
     if len(cells) == 7 and 5 in numbers:
         return _CORENLP
     if len(cells) >= 12 and (9 in numbers or (8 in numbers and cells[9] == UNKNOWN)):
-        return None if 6 in numbers else _CONLL_2009
+        return "" if 6 in numbers else _CONLL_2009
     if len(cells) >= 11 and 8 in numbers and (6 not in numbers or cells[6] in cells[1:3]):
         return _CONLL_2008
-    return None
+    return ""
 
 
 def _reordered(cells: list[str], names: list[str], extra: list[str], number: int) -> list[str]:
     """The cells of a line with these columns, in CoNLL-U's order."""
     named = {"ID": str(number)} | dict(zip(names, cells, strict=False))
-    for name, predicted in _PREDICTED.items():
+    for name in _COLUMNS:
         if named.get(name, UNKNOWN) == UNKNOWN:
-            named[name] = named.get(predicted, UNKNOWN)
+            named[name] = named.get(f"P{name}", UNKNOWN)
     return [named.get(name, UNKNOWN) for name in (*_COLUMNS, *extra)]
 
 
@@ -215,7 +195,7 @@ def _lines_of_cells(
         cells = _cells(line)
         count += 1
         if count == 1 and not declared:
-            names = _dialect(cells)
+            names = _dialect(cells).split()
         if names:
             if "HEAD" not in names or "FORM" not in names:
                 raise Fault(f"{_DECLARATION} must name FORM and HEAD, to give a tree", start)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 from online_tk.io.formats import label_lists
@@ -35,7 +34,6 @@ class Fields(Format):
         super().__init__(options, state)
         self.named = {option: options.names(option) for option in NAMING}
         self._left_out: set[str] = set()
-        self._is_text: dict[str, bool] = {}  # What each named field held first.
         self._is_refused = False  # Whether the record at hand lacks a label that it needs.
 
     def usual_label(self, x: Mapping[str, Any]) -> str:
@@ -64,7 +62,7 @@ class Fields(Format):
         }
         y, no_label = self.take_label(x, values)
         texts = self._take(x, "text_from")
-        fields = self._take(x, "fields")
+        fields = self._take(x, "fields") | self._take(x, "spans")
         id = x.pop("id", None)
         if id is not None and (isinstance(id, bool) or not isinstance(id, (str, int, float))):
             raise InputError(f"an id must be text or a number, not {brief(id)}")
@@ -133,31 +131,33 @@ class Fields(Format):
         wanted = self.options.required("text_from")
         if wanted and not texts and (len(wanted) == 1 or not fields):
             raise InputError(no_such(self.noun, wanted[0], _paths(values)))
-        names = self.named["text_from"] if texts or wanted else ()
-        if len(names) < 2 and not self.named["fields"]:
+        if not self.options.selects:
             return self._with_one_text(x, texts)
-        self._note_absent([*names, *self.named["fields"]], texts | fields)
-        chosen = {name: _text(name, texts.get(name)) for name in names}
-        if not names:
-            chosen = {key: _text(key, x.pop(key)) for key in self.usual_texts(x)}
-        if "tree" in x and len(names) < 2:
-            fields["tree"] = x.pop("tree")
-        if not chosen and not fields:
-            raise InputError(no_such(self.noun, self.named["fields"][0], _paths(values)))
+        if texts or wanted:
+            self._note_absent(self.named["text_from"], texts)
+        elif len(self.named["text_from"]) < 2:
+            texts = {"text": x.pop(usual[0])} if (usual := self.usual_texts(x)) else {}
+            fields |= {"tree": x.pop("tree")} if "tree" in x else {}
+        if not texts and not fields:
+            first = next(name for option in NAMING[1:] for name in self.named[option])
+            raise InputError(no_such(self.noun, first, _paths(values)))
+        chosen: dict[str, Any] = {name: _text(name, value) for name, value in texts.items()}
+        if spans := self.options.spans:  # Their offsets count the characters as they are written.
+            if (found := fields.pop(spans, ABSENT)) is ABSENT:
+                raise InputError(no_such(self.noun, spans, _paths(values)))
+            text = next(iter(texts.values()), None)
+            chosen = {"text": None if text is None else str(text)}
+            chosen[spans] = label_lists.python_literal(found) if isinstance(found, str) else found
+        self._note_absent(self.named["fields"], fields)
         for name in (*self.named["fields"], *fields):
             chosen.setdefault(name, self._named_field(name.lower(), fields.get(name)))
-        # A learner reads nothing but `text` and `tree` from an example that has either.
-        chosen = {re.sub("^(text|tree)$", r"\1_", name.lower()): v for name, v in chosen.items()}
         return chosen | self._kept(x, used=())
 
     def _named_field(self, name: str, value: Any) -> Any:
-        if name in ("text", "tree") or value is None:
+        if name in ("text", "tree"):
             return _field(name, value)
         if isinstance(value, str) and not self.is_table and _NUMBER.fullmatch(value):
-            value = float(value) if "." in value else int(value)  # As it would be in a table.
-        is_text = isinstance(value, str)
-        if self._is_text.setdefault(name, is_text) != is_text and isinstance(value, str | Real):
-            self.warn(f"{brief(name)} holds both numbers and texts, each read as what it is")
+            return float(value) if "." in value else int(value)  # As it would be in a table.
         return tree if _is_nested(tree := _maybe_tree(value)) else value
 
     def _with_one_text(self, x: dict[str, Any], texts: dict[str, Any] | None) -> dict[str, Any]:
@@ -179,7 +179,7 @@ class Fields(Format):
         used = [*texts, *trees, "text"]
         if texts or trees:
             return {key: x[key] for key in x if key in used} | self._kept(x, used)
-        if _has_text(v for k, v in x.items() if not self._is_group(k)) and not _instructions(x):
+        if _has_text([v for k, v in x.items() if not self._is_group(k)]) and not _instructions(x):
             raise InputError(
                 f"no {self.noun} has a usual name for a text: name what to read with the "
                 f"text_from option or the fields option, and any label with the label_from "
@@ -198,12 +198,8 @@ class Fields(Format):
 
     def _note_left_out(self, keys: Iterable[str]) -> None:
         new = [key for key in keys if key not in self._left_out]
-        if (
-            new
-            and self.options.only_named
-            and not self._is_refused
-            and len(self._left_out) < _MAX_LEFT_OUT
-        ):
+        is_said = self.options.only_named and not self._is_refused
+        if new and is_said and len(self._left_out) < _MAX_LEFT_OUT:
             self._left_out.update(new)
             self.warn_if_labelled(
                 f"leaving out {listed(new)}: to learn from a {self.noun}, name it with the "
@@ -286,15 +282,11 @@ def _instructions(x: Mapping[str, Any]) -> dict[str, Any]:
     return {"relabel": x["relabel"]} if isinstance(x.get("relabel"), dict) else {}
 
 
-def _has_text(values: Iterable[Any]) -> bool:
-    waiting = list(values)
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            return True
+def _has_text(values: list[Any]) -> bool:
+    for value in values:  # It grows, so no nesting is too deep.
         if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-    return False
+            values += value.values() if isinstance(value, dict) else value
+    return any(isinstance(value, str) for value in values)
 
 
 def _text(name: str, value: Any) -> str | None:

@@ -120,15 +120,16 @@ def from_cell(cell: str | None) -> Any:
     try:
         value = json.loads(cell)
     except (ValueError, RecursionError):
-        value = _python_literal(cell)
+        value = python_literal(cell)
     if isinstance(value, set):
         return sorted(value, key=str)
     return list(value) if isinstance(value, tuple) else value
 
 
-def _python_literal(cell: str) -> Any:
+def python_literal(cell: str) -> Any:
+    """The value that Python would write so, or else the cell."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Of escapes that Python does not know.
-            return ast.literal_eval(cell)
+            return ast.literal_eval(cell) if len(cell) <= _LONGEST_LITERAL else cell
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return cell

@@ -67,7 +67,8 @@ class Table(Fields):
         numeric = self.state.get("numeric", ())
         self._usual_texts = [n for n in texts_among(names, self.options) if n not in numeric]
         self._texts = present["text_from"] or self._usual_texts
-        self._contents = [*self._texts, *present["fields"], *({"tree"} & set(names))]
+        self._contents = [*self._texts, *present["fields"], *present["spans"]]
+        self._contents += {"tree"} & set(names)
         self._titles = dict(zip(columns.names_of(self.header().titles), names, strict=False))
         # A column that a path leads into holds JSON.
         paths = {name.lower() for given in self.named.values() for name in given}

@@ -35,6 +35,14 @@ def header_delimiter(
     return max(merits, key=merits.__getitem__, default=None)
 
 
+def has_open_header(texts: Sequence[str], options: Options) -> bool:
+    """Whether these lines are only the start of a header, one of whose names has a line break."""
+    delimiter = header_delimiter(texts, options)
+    if delimiter is None or len(rows_of(texts, delimiter)) > 1:
+        return False
+    return cells.ends_open("\n".join(texts), delimiter)
+
+
 def _even_delimiter(texts: Sequence[str], options: Options, delimiters: str) -> str:
     """The delimiter that cuts most rows into as many cells, which the options may have named."""
 

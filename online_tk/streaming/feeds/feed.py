@@ -14,7 +14,7 @@ from online_tk.streaming.feeds.files import FileSource
 from online_tk.streaming.feeds.pipes import IterableSource, PipeSource
 from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource
 from online_tk.streaming.feeds.source import Position, Source
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_choice
 from online_tk.utils.lines import check_encoding
 
 
@@ -60,7 +60,7 @@ class Feed:
             raise InputError(f"follow must be True, False or None, not {brief(follow)}")
         self.source = source
         self.follow = follow
-        self.format = None if format is None else detect.check_format(format)
+        self.format = None if format is None else check_choice("format", format, detect.FORMATS)
         self.encoding = None if encoding is None else check_encoding(encoding)
         self.label = label
         self.label_from = label_from

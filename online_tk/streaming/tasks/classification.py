@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from online_tk.engines.labels import MAX_CLASSES
+from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.labels import class_named
 from online_tk.streaming.tasks.base import Fields, Figures, Prediction, Tally, Task, ratio
@@ -163,6 +164,23 @@ class MultiLabel(Task):
             "labels": _applying(prediction.label),
             "probabilities": {label: p[True] for label, p in prediction.probabilities.items()},
         }
+
+    def check_doubt(self, doubt: Doubt | None) -> Doubt:
+        if doubt is not None and {doubt.confidence, doubt.precision, doubt.ask} != {None}:
+            raise InputError("with several labels, each has its own threshold: only top applies")
+        return doubt or Doubt()
+
+    def top_fields(self, prediction: Prediction, doubt: Doubt | None) -> Fields:
+        """With a `top`, only the most probable labels, in order."""
+        fields = self.fields(prediction)
+        if doubt is None or doubt.top is None:
+            return fields
+        top = doubt.verdict(fields["probabilities"]).probabilities
+        return {"labels": [own for own in top if own in fields["labels"]], "probabilities": top}
+
+    def answer_fields(self, answer: Answer, doubt: Doubt | None) -> Fields:
+        prediction = Prediction(answer.label, answer.probabilities)
+        return super().answer_fields(answer, None) | self.top_fields(prediction, doubt)
 
     def line(self, fields: Fields) -> str:
         return ",".join(map(printable, fields["labels"] or ()))

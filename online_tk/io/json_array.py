@@ -10,9 +10,9 @@ from itertools import chain
 from typing import Any
 
 from online_tk.io.formats import jsonl
-from online_tk.io.formats.base import Options
+from online_tk.io.formats.base import NAMING, Options
 from online_tk.io.records import Record, record_from
-from online_tk.io.tables.typed import PREVIEW, TypedRows
+from online_tk.io.typed_tables import PREVIEW, TypedRows
 from online_tk.trees.sources.builder import marked_encoding
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.lines import MAX_LINE
@@ -84,7 +84,8 @@ class ArrayReader(TypedRows):
             else:
                 try:
                     item, end = jsonl.DECODER.raw_decode(text, start)
-                    yield jsonl.checked(item, text[start:end]), line, self._offset + end
+                    item = _flat_task(jsonl.checked(item, text[start:end]), self.options)
+                    yield item, line, self._offset + end
                 except (ValueError, RecursionError) as error:
                     if not last and len(text) - start <= MAX_LINE:
                         break  # The rest of it may be yet to come.
@@ -111,3 +112,34 @@ class ArrayReader(TypedRows):
                 yield record_from(error, json.dumps(item), line, offset, None)
             elif record := self.record(list(map(item.get, keys)), line, offset):
                 yield record
+
+
+def _flat_task(item: Any, options: Options) -> Any:
+    """A task of Label Studio's export as its data, and the `label` and `spans` of its annotation.
+
+    Its bookkeeping is left out, unless the options name it. Any other item stays as it is.
+    """
+    match item:
+        case {"data": dict(data), "annotations": list(annotations)}:
+            done = [own for own in _objects(annotations) if not own.get("was_cancelled")]
+        case _:
+            return item
+    results = _objects(done[0].get("result")) if done else []
+    values = [own for result in results for own in _objects([result.get("value")])]
+    spans = [own for own in values if "start" in own]
+    links = [result for result in results if result.get("type") == "relation"]
+    if len(links) == 1:  # The span that it leaves comes first.
+        ends = [links[0].get(end) for end in ("from_id", "to_id")]
+        ends = ends[::-1] if links[0].get("direction") == "left" else ends
+        spans = _objects([own.get("value") for i in ends for own in results if own.get("id") == i])
+    chosen = [own for own in values if "start" not in own and own.keys() & {"choices", "taxonomy"}]
+    marked = links or (spans if len(spans) == 1 else [])
+    labels = chosen or [own for own in marked if own.get("labels")]
+    found = {"label": labels[0] if len(labels) == 1 else labels, "spans": spans}
+    roots = {name.lower().partition(".")[0] for each in NAMING for name in options.names(each)}
+    named = {key: value for key, value in item.items() if key == "id" or key.lower() in roots}
+    return data | {key: value for key, value in found.items() if value} | named
+
+
+def _objects(items: Any) -> list[dict[str, Any]]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

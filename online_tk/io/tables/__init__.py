@@ -1,1 +1,0 @@
-"""Tables that are not lines of text: Parquet, workbooks, and a JSON array of objects."""
