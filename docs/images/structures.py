@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from online_tk.trees.drawing import svg as drawing_svg
-from online_tk.trees.drawing.layout import HIGHLIGHT, PLAIN
+from online_tk.trees.drawing import HIGHLIGHT, Node, picture, visible
 
 HERE = Path(__file__).parent
 MARKED = re.compile(r"(ARG|E1|E2|ANA|ANTE|REL)\b|.*#\d|</?m>")
@@ -22,13 +21,17 @@ def pictures() -> Iterator[tuple[Path, str]]:
 
 def draw(value) -> str:
     if isinstance(value, list):
-        boxes = [(word, HIGHLIGHT if MARKED.match(word) else PLAIN, "") for word in value]
-        row, width = drawing_svg.legend(boxes, 0)
-        return drawing_svg.document([row], width, drawing_svg.BOX_HEIGHT, " ".join(value))
-    marked = [node for node, subtree in enumerate(value.subtrees()) if MARKED.match(subtree.label)]
-    return drawing_svg.draw_svg(value, highlight=marked)
+        words = value
+        nodes = [Node("", -1, children=list(range(1, len(words) + 1))), *map(Node, words)]
+    else:
+        words = value.leaves()
+        nodes = visible(value)
+    for node in nodes:
+        if MARKED.match(node.label):
+            node.fill = HIGHLIGHT
+    return picture(nodes, " ".join(words), edges=[] if value is words else None)
 
 
 if __name__ == "__main__":
-    for path, picture in pictures():
-        path.write_text(picture + "\n", encoding="utf-8")
+    for path, svg in pictures():
+        path.write_text(svg + "\n", encoding="utf-8")

@@ -14,10 +14,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from online_tk.trees.drawing.dag import dag_svg, dag_text
-from online_tk.trees.drawing.layout import AGAINST, FOR, INK, shade
-from online_tk.trees.drawing.svg import draw_svg
-from online_tk.trees.drawing.text import draw_text
+from online_tk.trees.drawing import AGAINST, FOR, INK, dag_svg, dag_text, draw_svg, draw_text, shade
 from online_tk.trees.tree import Tree
 from online_tk.utils.text import printable
 

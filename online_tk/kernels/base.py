@@ -215,7 +215,8 @@ class Kernel(Frozen, abc.ABC):
         """Refuse a word similarity that is known to leave a learner nothing to converge to."""
         for part in self.parts():
             part.check_valid()
-        if hasattr(similarity := getattr(self, "similarity", None), "check_valid"):
+        similarity: Any = getattr(self, "similarity", None)
+        if hasattr(similarity, "check_valid"):
             similarity.check_valid()
 
     def arguments(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from online_tk.kernels.indexes.cross_pair_search import (
     kernel_row,
 )
 from online_tk.trees.layout import Layout
-from online_tk.trees.pairs import check_stop_words, placeholder_numbers
+from online_tk.trees.structures import check_stop_words, placeholder_numbers
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints, with_room
 from online_tk.utils.errors import InputError, brief, check_count, check_number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from river import base
@@ -19,8 +20,6 @@ _TAGGED = re.compile(r"([A-Z][A-Z0-9$|]*+)[-=].+")
 # The Penn historical corpora write a trace as a leaf, with no -NONE- above it.
 _TRACE = re.compile(r"\*(?:(?:T|ICH|CL|pro|PRO|con|exp|arb)\*(?:-[0-9]+)?|-[0-9]+)")
 _SILENT_PARENT = re.compile(r"(?:C|W[A-Z]*P|NP|TO)(?:[-=].*)?")
-
-BLANK = "X"
 
 _Node = tuple[str, list[Any]]
 
@@ -76,7 +75,7 @@ def clean(
 
     def plain(label: str) -> str:
         if blank_inner:
-            return BLANK
+            return "X"
         return match[1] if function_tags and (match := _TAGGED.fullmatch(label)) else label
 
     def split(item: tuple[_Node, int]) -> tuple[str, list[tuple[_Node, int]]]:
@@ -89,7 +88,9 @@ def clean(
 
 def _without_historical_marks(tree: Tree) -> Tree:
     """The tree without what those corpora add, if it has their `ID` or one of their traces."""
-    has_id = tree.label == "ROOT" and any(_is_id(child) for child in tree.children[1:])
+    has_id = tree.label == "ROOT" and any(
+        c.label == "ID" and len(c) == 2 for c in tree.children[1:]
+    )
     if not has_id and not any(leaf[0] == "*" and _TRACE.fullmatch(leaf) for leaf in tree.leaves()):
         return tree
 
@@ -108,10 +109,6 @@ def _without_historical_marks(tree: Tree) -> Tree:
     return unfold(top[1][0] if has_id and len(top[1]) == 1 else top, lambda node: node)
 
 
-def _is_id(tree: Tree) -> bool:
-    return tree.label == "ID" and len(tree) == 2
-
-
 def _check_sizes(max_depth: int | None, max_nodes: int | None) -> None:
     if max_depth is not None:
         check_count("max_depth", max_depth, at_least=0)
@@ -119,6 +116,7 @@ def _check_sizes(max_depth: int | None, max_nodes: int | None) -> None:
         check_count("max_nodes", max_nodes)
 
 
+@dataclass(eq=False, repr=False)
 class Clean(base.Transformer):
     """The function `clean` as a River transformer.
 
@@ -135,27 +133,18 @@ class Clean(base.Transformer):
     {'tree': Tree.parse('(S NP VP)'), 'n': 2}
     """
 
-    def __init__(
-        self,
-        on: Hashable = None,
-        *,
-        traces: bool = True,
-        function_tags: bool = True,
-        lowercase: bool = False,
-        max_depth: int | None = None,
-        max_nodes: int | None = None,
-        blank_inner: bool = False,
-    ) -> None:
-        _check_sizes(max_depth, max_nodes)
-        check_options(on, blank_inner=blank_inner)
-        check_options(on, traces=traces, function_tags=function_tags, lowercase=lowercase)
-        self.on = on
-        self.traces = traces
-        self.function_tags = function_tags
-        self.lowercase = lowercase
-        self.max_depth = max_depth
-        self.max_nodes = max_nodes
-        self.blank_inner = blank_inner
+    on: Hashable = None
+    _: KW_ONLY
+    traces: bool = True
+    function_tags: bool = True
+    lowercase: bool = False
+    max_depth: int | None = None
+    max_nodes: int | None = None
+    blank_inner: bool = False
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        _check_sizes(self.max_depth, self.max_nodes)
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         x = dict(x) if isinstance(x, Mapping) else {"tree" if self.on is None else self.on: x}
@@ -165,15 +154,5 @@ class Clean(base.Transformer):
             names = [self.on] if self.on in x else []
         if not names:
             raise InputError(f"found no tree to clean among the fields {brief(list(x))}")
-        for name in names:
-            if x[name] is not None:
-                x[name] = clean(
-                    x[name],
-                    traces=self.traces,
-                    function_tags=self.function_tags,
-                    lowercase=self.lowercase,
-                    max_depth=self.max_depth,
-                    max_nodes=self.max_nodes,
-                    blank_inner=self.blank_inner,
-                )
-        return x
+        options = {name: value for name, value in vars(self).items() if name != "on"}
+        return x | {name: clean(x[name], **options) for name in names if x[name] is not None}

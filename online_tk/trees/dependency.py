@@ -1,15 +1,39 @@
-"""A dependency parse, whichever parser or file it came from."""
+"""A dependency parse, whichever parser or file it came from, and the shapes of its views."""
 
 from __future__ import annotations
 
+import bisect
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from online_tk.trees.view_shapes import UNKNOWN as UNKNOWN
-from online_tk.trees.view_shapes import arrange
-from online_tk.utils.errors import InputError, brief
+from online_tk.trees.tree import Tree, unfold
+from online_tk.utils.errors import InputError, brief, check_choice, check_list
+
+UNKNOWN = "_"
+
+# The first letter of the nearest Penn tag, so that a word has one name under both tag sets.
+_UNIVERSAL = {
+    "n": "NOUN PROPN",
+    "v": "VERB AUX",
+    "j": "ADJ",
+    "r": "ADV",
+    "p": "PRON",
+    "d": "DET",
+    "i": "ADP SCONJ",
+    "c": "CCONJ CONJ NUM",
+    "t": "PART",
+    "u": "INTJ",
+    ".": "PUNCT",
+    "s": "SYM",
+    "x": "X",
+}
+_LETTERS = {tag: letter for letter, tags in _UNIVERSAL.items() for tag in tags.split()}
+_PENN_PUNCTUATION = {".", ",", ":", "``", "''", "-LRB-", "-RRB-", "(", ")", "HYPH", "NFP"}
+VIEWS = ("grct", "lct", "loct", "lpst", "bow", "bop")
+_FLAT_ROOTS = {"lpst": "ROOT", "bow": "BOW", "bop": "BOP"}
 
 
 class WordError(InputError):
@@ -64,10 +88,10 @@ class DependencyParse:
     non_words: Sequence[Sequence[str]] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        size = len(_listed("words", self.words))
+        size = len(check_list("words", self.words, "words"))
         texts = ("words", "relations", "lemmas", "tags", "universal_tags", "features")
         for name in (*texts, "heads", "extras"):
-            column = _listed(name, getattr(self, name))
+            column = tuple(check_list(name, getattr(self, name), "one entry a word"))
             if not column and name != "heads":
                 column = ((UNKNOWN, UNKNOWN) if name == "extras" else UNKNOWN,) * size
             if len(column) != size:
@@ -124,12 +148,6 @@ def is_spacy(value: object) -> bool:
     )
 
 
-def _listed(name: str, column: Any) -> tuple[Any, ...]:
-    if isinstance(column, str) or not isinstance(column, Iterable):
-        raise InputError(f"{name} must be a list with one entry a word, not {brief(column)}")
-    return tuple(column)
-
-
 def _check_heads(heads: Sequence[Any]) -> None:
     for i, head in enumerate(heads):
         if not isinstance(head, (int, numbers.Integral)) or not 0 <= int(head) <= len(heads):
@@ -143,3 +161,65 @@ def _check_heads(heads: Sequence[Any]) -> None:
             reached_by[word], word = start, heads[word - 1]
         if reached_by[word] == start:
             raise WordError(f"word {word} is its own ancestor: the heads form a cycle", word - 1)
+
+
+def check_choices(view: str, word: str, tags: str) -> None:
+    check_choice("view", view, VIEWS)
+    check_choice("word", word, ("lemma", "form"))
+    check_choice("tags", tags, ("penn", "universal"))
+
+
+def arrange(
+    parse: DependencyParse, view: str, word: str, tags: str, punctuation: bool
+) -> tuple[Tree, list[int | None]]:
+    """A view, and for each word of the parse the number of the node that carries it."""
+    check_choices(view, word, tags)
+    kept = [i for i in range(len(parse)) if punctuation or not _is_punctuation(parse, i)]
+    dependents: dict[int, list[int]] = {i: [] for i in (-1, *kept)}
+    for i in kept:
+        head = parse.heads[i] - 1
+        while head not in dependents:
+            head = parse.heads[head] - 1
+        dependents[head].append(i)
+
+    def shape(i: int) -> tuple[str, list[Any], int | None]:
+        """A label, children, and the word that it carries. A child is such a node or a word."""
+        text = parse.lemmas[i] if word == "lemma" and parse.lemmas[i] != UNKNOWN else parse.words[i]
+        own, other = parse.tags[i], parse.universal_tags[i]
+        tag = other if own == UNKNOWN or (tags == "universal" and other != UNKNOWN) else own
+        label = f"{text.lower()}::{_LETTERS.get(tag) or tag[0].lower()}"
+        tagged: tuple[str, list[Any], None] = tag, [(label, [], i)], None
+        below = dependents[i]
+        match view:
+            case "grct":
+                at = bisect.bisect(below, i)
+                return parse.relations[i], [*below[:at], tagged, *below[at:]], None
+            case "lct":
+                return label, [*below, (tag, [], None), (parse.relations[i], [], None)], i
+            case "loct":
+                return label, below, i
+            case "lpst":
+                return tagged
+        return text.lower() if view == "bow" else tag, [("*", [], None)], i
+
+    carried: list[int | None] = []
+
+    def split(item: Any) -> tuple[str, list[Any]]:
+        label, children, carries = shape(item) if isinstance(item, int) else item
+        carried.append(carries)
+        return label, children
+
+    tops = kept if view in _FLAT_ROOTS else dependents[-1]
+    is_rooted = len(tops) == 1 and view not in _FLAT_ROOTS
+    tree = unfold(tops[0] if is_rooted else (_FLAT_ROOTS.get(view, "ROOT"), tops, None), split)
+    nodes = {place: number for number, place in enumerate(carried)}
+    return tree, [nodes.get(i) for i in range(len(parse))]
+
+
+def _is_punctuation(parse: DependencyParse, i: int) -> bool:
+    if parse.universal_tags[i] in _LETTERS:
+        return parse.universal_tags[i] == "PUNCT"
+    if parse.relations[i].lower() in ("punct", "p") or parse.tags[i] in _PENN_PUNCTUATION:
+        return True
+    unknown = parse.tags[i] == parse.relations[i] == UNKNOWN
+    return unknown and all(unicodedata.category(c)[0] == "P" for c in parse.words[i])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from online_tk.trees.layout import Layout, Span, WordNodes
 from online_tk.trees.syntax import MAX_CHILDREN, MAX_NODES
@@ -53,8 +53,7 @@ def mark(tree: Tree | str, nodes: int | Iterable[int], label: str, *, above: boo
     if not isinstance(label, str) or not label:
         raise InputError(f"a mark must be text that is not empty, not {brief(label)}")
     layout = Layout(tree)
-    marks = {node: [label] for node in _check_nodes(layout, nodes)}
-    return _build(layout, 0, None, {} if above else marks, marks if above else {})
+    return extract(layout, 0, None, [(n, label) for n in set(_check_nodes(layout, nodes))], above)
 
 
 def prune(tree: Tree | str, keep: int | Iterable[int], *, reroot: bool = False) -> Tree:
@@ -76,31 +75,28 @@ def prune(tree: Tree | str, keep: int | Iterable[int], *, reroot: bool = False) 
 
 
 def extract(
-    layout: Layout, top: int, keep: set[int] | None, marks: Iterable[tuple[int, str]] = ()
-) -> Tree:
-    """The nodes of `keep`, from `top` down. A mark goes above a word, and into any other label."""
-    inside: dict[int, list[str]] = {}
-    above: dict[int, list[str]] = {}
-    for node, label in marks:
-        (above if layout.is_word[node] else inside).setdefault(node, []).append(label)
-    return _build(layout, top, keep, inside, above)
-
-
-def _build(
     layout: Layout,
     top: int,
     keep: set[int] | None,
-    inside: Mapping[int, Sequence[str]],
-    above: Mapping[int, Sequence[str]],
+    marks: Iterable[tuple[int, str]] = (),
+    above: bool | None = None,
 ) -> Tree:
-    def split(item: tuple[int, int]) -> tuple[str, list[tuple[int, int]]]:
-        node, parents_made = item
-        if parents_made < len(above.get(node, ())):
-            return above[node][parents_made], [(node, parents_made + 1)]
-        label = "-".join((*inside.get(node, ()), layout.labels[node]))
-        return label, [(n, 0) for n in layout.children(node) if keep is None or n in keep]
+    """The nodes of `keep`, from `top` down.
 
-    return unfold((top, 0), split)
+    Unless `above` says which, a mark goes above a word, and into any other label.
+    """
+    pending: dict[int, list[str]] = {}
+    for node, label in marks:
+        pending.setdefault(node, []).append(label)
+
+    def split(node: int) -> tuple[str, list[int]]:
+        own = pending.get(node, [])
+        if own and (layout.is_word[node] if above is None else above):
+            return own.pop(0), [node]
+        label = "-".join([*own, layout.labels[node]])
+        return label, [child for child in layout.children(node) if keep is None or child in keep]
+
+    return unfold(top, split)
 
 
 def _check_nodes(layout: Layout, nodes: int | Iterable[int]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Where a tree's words are, which lets one edit serve constituency trees and dependency views."""
+"""Where a tree's words and heads are, which lets one edit serve constituency trees and views."""
 
 from __future__ import annotations
 
@@ -8,13 +8,29 @@ from collections.abc import Set as AbstractSet
 from typing import Any
 
 from online_tk.trees.tree import Tree, preorder, subtree_sizes
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_list
 
 # One word's position, a half-open (start, stop), or a set of positions. Positions count from 0.
 Span = int | Sequence[int] | AbstractSet[int]
 
 # For each word of the sentence, the number of its node, or None if the tree leaves it out.
 WordNodes = Sequence[int | None]
+
+# For a Penn Treebank phrase: which end to search from, and the beginnings of the labels to look
+# for, best first. Content words head, so "has slept" and "on mats" have the heads they have in
+# Universal Dependencies.
+_FIRST, _LAST = 0, -1
+_CLAUSE = (_FIRST, ("VP", "V", "S", "ADJP", "NP"))
+_NOMINAL = (_LAST, ("NN", "NML", "NX", "NP", "N", "PRP", "CD", "QP", "JJ"))
+_RULES = {
+    **dict.fromkeys(("S", "SINV", "SQ", "VP"), _CLAUSE),
+    **dict.fromkeys(("NP", "NML", "NX", "WHNP"), _NOMINAL),
+    **dict.fromkeys(("PP", "WHPP"), (_FIRST, ("NP", "WHNP", "S", "PP", "N"))),
+    **dict.fromkeys(("SBAR", "SBARQ"), (_FIRST, ("S",))),
+    **dict.fromkeys(("ADJP", "WHADJP"), (_LAST, ("JJ", "ADJP", "VB"))),
+    **dict.fromkeys(("ADVP", "WHADVP"), (_LAST, ("RB", "WRB", "ADVP"))),
+    "QP": (_LAST, ("CD",)),
+}
 
 
 class Layout:
@@ -35,25 +51,18 @@ class Layout:
             for child in self.children(node):
                 self.parents[child] = node
 
-        self.words = self._find_words() if words is None else self._check_words(words)
-        self.is_word = [False] * len(self.labels)
-        for word in self.words:
-            if word is not None:
-                self.is_word[word] = True
+        self.words: list[int | None] = [node for node, n in enumerate(self.arities) if not n]
+        tagged = [node for node, label in enumerate(self.labels) if "::" in label[1:-1]]
+        if words is not None:
+            listed = check_list("words", words, "node numbers")
+            self.words = [None if word is None else self.check_node(word) for word in listed]
+        elif any(self.arities[node] for node in tagged):
+            self.words = [*tagged]
+        found = set(self.words)
+        self.is_word = [node in found for node in range(len(self.labels))]
         self.word_counts = [int(flag) for flag in self.is_word]
         for node in range(len(self.labels) - 1, 0, -1):
             self.word_counts[self.parents[node]] += self.word_counts[node]
-
-    def _find_words(self) -> list[int | None]:
-        tagged = [node for node, label in enumerate(self.labels) if "::" in label[1:-1]]
-        if any(self.arities[node] for node in tagged):
-            return [*tagged]
-        return [node for node, arity in enumerate(self.arities) if not arity]
-
-    def _check_words(self, words: WordNodes) -> list[int | None]:
-        if isinstance(words, str) or not isinstance(words, Iterable):
-            raise InputError(f"words must be a list of node numbers, not {brief(words)}")
-        return [None if word is None else self.check_node(word) for word in words]
 
     def check_node(self, node: Any) -> int:
         if not _is_whole(node) or not 0 <= node < len(self.labels):
@@ -151,3 +160,61 @@ def _is_whole(value: object) -> bool:
     return type(value) is int or (
         isinstance(value, numbers.Integral) and not isinstance(value, bool)
     )
+
+
+def head_words(layout: Layout) -> list[int | None]:
+    """For each node, the word that heads it. A node that describes a word has that word."""
+    heads: list[int | None] = [None] * len(layout.labels)
+    for node in reversed(range(len(heads))):
+        if layout.is_word[node]:
+            heads[node] = node
+        elif layout.word_counts[node]:
+            heads[node] = heads[_head_child(layout, node)]
+    for node in range(1, len(heads)):
+        if not layout.word_counts[node]:
+            heads[node] = heads[layout.parents[node]]
+    return heads
+
+
+def highest_first(layout: Layout, heads: Sequence[int | None]) -> list[int]:
+    """The words, ordered by the depth of the highest phrase that each heads, then by number."""
+    depths = [0] * len(heads)
+    for node in range(1, len(heads)):
+        depths[node] = depths[layout.parents[node]] + 1
+    reach: dict[int, int] = {}
+    for node, head in enumerate(heads):
+        if head is not None:
+            reach.setdefault(head, depths[node])
+    return sorted(reach, key=lambda word: (reach[word], word))
+
+
+def span_heads(layout: Layout, spans: Sequence[Sequence[int]]) -> list[int]:
+    """The head of each list of words: the one that heads the highest phrase."""
+    rank = {word: i for i, word in enumerate(highest_first(layout, head_words(layout)))}
+    return [min(words, key=rank.__getitem__) for words in spans]
+
+
+def _head_child(layout: Layout, node: int) -> int:
+    children = [child for child in layout.children(node) if layout.word_counts[child]]
+    if len(children) == 1:
+        return children[0]
+    tags = [child for child in children if layout.is_preterminal(child)]
+    if len(tags) == 1 and "::" in layout.labels[tags[0] + 1][1:-1]:
+        phrases = [child for child in children if child != tags[0]]
+        if not any(_category(layout.labels[child]) in ("NP", "VP", "S") for child in phrases):
+            return tags[0]  # A relation of the `grct` view, even one that is named like a phrase.
+    end, wanted = _RULES.get(_category(layout.labels[node]), (_LAST, ()))
+    for beginning in wanted:
+        found = [child for child in children if layout.labels[child].startswith(beginning)]
+        if found:
+            # In "the cat, a tabby" and "cats and dogs" the first noun phrase leads.
+            return found[_FIRST if beginning == "NP" else end]
+    spoken = [tag for tag in tags if any(map(str.isalnum, layout.lemma(tag + 1)))]
+    if spoken:
+        return spoken[end]
+    return next((child for child in children if not layout.is_preterminal(child)), children[end])
+
+
+def _category(label: str) -> str:
+    """A Penn label without its function tags and indices."""
+    return label.partition("-")[0].partition("=")[0]

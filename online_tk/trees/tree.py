@@ -221,12 +221,12 @@ class Tree(FlatTree):
         │   │
         a  cat
         """
-        from online_tk.trees.drawing.text import draw_text
+        from online_tk.trees.drawing import draw_text
 
         return draw_text(self, width=width).plain
 
     def _repr_svg_(self) -> str:
-        from online_tk.trees.drawing.svg import draw_svg
+        from online_tk.trees.drawing import draw_svg
 
         return draw_svg(self)
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
-import numpy as np
 from river import base
 
-from online_tk.trees.dependency import DependencyParse, is_spacy
+from online_tk.trees.dependency import DependencyParse, arrange, check_choices, is_spacy
 from online_tk.trees.tree import Tree
-from online_tk.trees.view_shapes import arrange, check_choices
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_flag
 
 
 def build(parse: Any, view: str, word: str, tags: str, punctuation: bool) -> Tree:
@@ -73,6 +72,7 @@ def bop(parse: Any, *, word: str = "lemma", tags: str = "penn", punctuation: boo
     return build(parse, "bop", word, tags, punctuation)
 
 
+@dataclass(eq=False, repr=False)
 class View(base.Transformer):
     """Replace the dependency parse in an example with one or more trees made from it.
 
@@ -100,25 +100,18 @@ class View(base.Transformer):
     ['grct', 'bow']
     """
 
-    def __init__(
-        self,
-        view: str | Sequence[str] = "grct",
-        *,
-        word: str = "lemma",
-        tags: str = "penn",
-        punctuation: bool = True,
-        on: Hashable = None,
-        into: str | None = None,
-    ) -> None:
-        check_options(on, punctuation=punctuation)
-        self.view = view
-        self.word = word
-        self.tags = tags
-        self.punctuation = punctuation
-        self.on = on
-        self.into = into
+    view: str | Sequence[str] = "grct"
+    _: KW_ONLY
+    word: str = "lemma"
+    tags: str = "penn"
+    punctuation: bool = True
+    on: Hashable = None
+    into: str | None = None
+
+    def __post_init__(self) -> None:
+        check_options(self)
         for name in self.fields().values():
-            check_choices(name, word, tags)
+            check_choices(name, self.word, self.tags)
 
     def fields(self) -> dict[str, Any]:
         """The view that goes in each field."""
@@ -174,12 +167,12 @@ def is_built(value: object) -> bool:
     return value is None or isinstance(value, Tree)
 
 
-def check_options(on: Any, **flags: Any) -> None:
-    """Refuse a field name that no dict could hold, and flags that are merely truthy."""
+def check_options(transformer: Any) -> None:
+    """Refuse an `on` that no dict could hold, and flags that are merely truthy."""
     try:
-        hash(on)
+        hash(transformer.on)
     except TypeError:
-        raise InputError(f"on must be the name of a field, not {brief(on)}") from None
-    for name, value in flags.items():
-        if not isinstance(value, (bool, np.bool_)):
-            raise InputError(f"{name} must be True or False, not {brief(value)}")
+        raise InputError(f"on must be the name of a field, not {brief(transformer.on)}") from None
+    for field in fields(transformer):
+        if isinstance(field.default, bool):
+            check_flag(field.name, getattr(transformer, field.name))

@@ -1,20 +1,16 @@
 import io
 import itertools
-import math
 import random
 import re
 from collections import Counter
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from rich.console import Console
 
-from online_tk import InputError, Tree
-from online_tk.trees.drawing import layout as drawing
-from online_tk.trees.drawing.dag import dag_svg, dag_text
-from online_tk.trees.drawing.svg import draw_svg
-from online_tk.trees.drawing.text import draw_text
+from online_tk import Tree
+from online_tk.trees import drawing
+from online_tk.trees.drawing import dag_svg, dag_text, draw_svg, draw_text
 from online_tk.trees.tree import preorder
 from online_tk.utils.text import printable
 
@@ -22,6 +18,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 CAT, DOG = (Tree.parse(f"(S (NP (D a) (N {noun})) (V sleeps))") for noun in ("cat", "dog"))
 HOSTILE = Tree("<b>", ["[red]", "\x1b[31m", '"&', "a\nb", "\uffff", "\u202e"])
 SHOWN = ["<b>", "[red]", r"\x1b[31m", '"&', r"a\nb", r"\uffff", r"\u202e"]
+NAMES = [f"tree {number}" for number in range(100)]
 HUGE = {
     "deep": Tree.parse("(a " * 19_999 + "b" + ")" * 19_999),
     "wide": Tree("a", map(str, range(5000))),
@@ -101,27 +98,17 @@ def test_the_svg_has_a_box_for_each_node_and_a_line_for_each_edge():
 
 
 def test_shares_shade_their_own_nodes():
-    shares = np.array([0, 0, 0, -2, 1, 2, 0, 0])
-    drawn = dict(boxes(draw_svg(CAT, shares=shares, highlight={6})))
+    shares = [0, 0, 0, -2, 1, 2, 0, 0]
+    drawn = dict(boxes(draw_svg(CAT, shares=shares)))
     colours = [drawn[label]["fill"] for label in ("S", "a", "cat", "V")]
-    assert colours == [drawing.PLAIN, drawing.AGAINST, drawing.FOR, drawing.HIGHLIGHT]
+    assert colours == [drawing.PLAIN, drawing.AGAINST, drawing.FOR, drawing.PLAIN]
     assert drawing.FOR < drawn["N"]["fill"] < drawing.PLAIN
     assert "stroke-dasharray" in drawn["a"] and "stroke-dasharray" not in drawn["cat"]
 
-    text = draw_text(CAT, shares=shares, highlight={6})
-    assert all(part in text.plain for part in ("a -2", "N +1", "cat +2", "«V»"))
+    text = draw_text(CAT, shares=shares)
+    assert all(part in text.plain for part in ("a -2", "N +1", "cat +2"))
     assert "48;2;79;168;232mcat" in on_a_terminal(text)
     assert draw_svg(CAT, shares=[0] * 8) == draw_svg(CAT)
-
-
-@pytest.mark.parametrize("draw", [draw_text, draw_svg])
-@pytest.mark.parametrize(
-    "options",
-    [{"shares": [1]}, {"shares": [math.nan] * 8}, {"highlight": [8]}, {"highlight": [-1]}],
-)
-def test_shares_and_highlights_must_fit_the_tree(draw, options):
-    with pytest.raises(InputError):
-        draw(CAT, **options)
 
 
 def test_labels_stay_text_in_svg():
@@ -133,7 +120,7 @@ def test_labels_stay_text_in_svg():
 
 
 def test_labels_stay_text_in_a_terminal():
-    for text in (draw_text(HOSTILE), draw_text(HOSTILE, width=1), dag_text([HOSTILE])):
+    for text in (draw_text(HOSTILE), draw_text(HOSTILE, width=1), dag_text([HOSTILE], names=NAMES)):
         printed = on_a_terminal(text)
         assert all(label in printed for label in SHOWN)
         assert printed.replace("\n", "").isprintable()
@@ -148,15 +135,14 @@ def test_printable_keeps_what_is_harmless_and_escapes_the_rest():
 
 @pytest.mark.parametrize("tree", HUGE.values(), ids=HUGE)
 def test_a_huge_tree_shows_its_top_and_accounts_for_the_rest(tree):
-    nodes = drawing.visible(tree, [1] * len(tree), [len(tree) - 1])
+    nodes = drawing.visible(tree, [1] * len(tree))
     hidden = [int(re.sub(r"\D", "", node.label)) for node in nodes if "more" in node.label]
     assert len(nodes) - len(hidden) + sum(hidden) == len(tree)
     assert sum(node.share for node in nodes) == len(tree)
-    assert sum(node.highlighted for node in nodes) == 1
     assert len(tree.draw().splitlines()) <= 2 * drawing.MAX_SHOWN
     assert len(boxes(draw_svg(tree))) == len(nodes) <= 2 * drawing.MAX_SHOWN
-    assert len(boxes(dag_svg([tree, tree]))) < 200
-    assert len(dag_text([tree, tree]).plain) < 10_000
+    assert len(boxes(dag_svg([tree, tree], names=NAMES[:2]))) < 200
+    assert len(dag_text([tree, tree], names=NAMES).plain) < 10_000
 
 
 def test_a_long_label_is_cut():
@@ -168,7 +154,7 @@ def test_the_dag_has_each_distinct_subtree_once():
     for some in zip(trees[::3], trees[1::3], trees[2::3], strict=True):
         counts = Counter(subtree for tree in some for subtree in tree.subtrees())
         expected = [s.label + f" ×{n}" * (n > 1) for s, n in counts.items()]
-        drawn = boxes(dag_svg(some))
+        drawn = boxes(dag_svg(some, names=NAMES[:3]))
         assert Counter(text for text, _ in drawn[3:-2]) == Counter(expected)
         assert all((box["fill"] == drawing.FOR) == ("×" in text) for text, box in drawn)
         assert drawn[-2][0] == f"3 trees: {sum(map(len, some))} nodes, stored as {len(counts)}"
@@ -177,7 +163,7 @@ def test_the_dag_has_each_distinct_subtree_once():
 def test_the_listing_expands_to_the_trees():
     trees = random_trees(11)
     trees.append(trees[0])
-    rows = [line.split(" = ") for line in dag_text(trees).plain.splitlines()[1:]]
+    rows = [line.split(" = ") for line in dag_text(trees, names=NAMES).plain.splitlines()[1:]]
     shared = {name.split()[0]: body for name, body in rows[12:]}
     assert len(shared) > 3
     for tree, (_, text) in zip(trees, rows, strict=False):
@@ -187,7 +173,15 @@ def test_the_listing_expands_to_the_trees():
 
 
 def test_the_dag_of_no_trees_and_of_many():
-    assert dag_text([]).plain == boxes(dag_svg([]))[0][0] == "0 trees: 0 nodes, stored as 0"
-    assert dag_text([CAT, DOG] * 50).plain.startswith("the first 12 of 100 trees: 96 nodes")
-    with pytest.raises(InputError, match="2 trees, but 1 names"):
-        dag_svg([CAT, DOG], names=["cat"])
+    assert dag_text([], names=[]).plain == "0 trees: 0 nodes, stored as 0"
+    assert boxes(dag_svg([], names=[]))[0][0] == "0 trees: 0 nodes, stored as 0"
+    many = dag_text([CAT, DOG] * 50, names=NAMES)
+    assert many.plain.startswith("the first 12 of 100 trees: 96 nodes")
+
+
+def test_every_edge_of_the_dag_is_drawn_and_points_down():
+    trees = random_trees(3)
+    ends = re.findall(r"M\d+ (\d+)L\d+ (\d+)", dag_svg(trees, names=NAMES[:3]))
+    distinct = {subtree for tree in trees for subtree in tree.subtrees()}
+    assert len(ends) == 3 + sum(len(subtree.children) for subtree in distinct)
+    assert all(int(top) < int(bottom) for top, bottom in ends)

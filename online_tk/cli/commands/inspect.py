@@ -34,7 +34,7 @@ from online_tk.fragments.display import (
 from online_tk.recipes.describing import description
 from online_tk.recipes.job import Job
 from online_tk.recipes.recipe import flag
-from online_tk.trees.drawing.dag import MAX_TREES
+from online_tk.trees.drawing import MAX_TREES
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError
 from online_tk.utils.text import printable

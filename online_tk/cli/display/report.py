@@ -10,7 +10,7 @@ from typing import Any
 from online_tk.cli.display import page, plots
 from online_tk.cli.display.dashboard import memory, percent, sharing
 from online_tk.streaming.monitoring.monitor import CONTENDERS, ROLLING, Monitor
-from online_tk.trees.drawing.svg import draw_svg
+from online_tk.trees.drawing import draw_svg
 from online_tk.utils.atomic import replacing
 from online_tk.utils.errors import InputError
 

@@ -87,14 +87,14 @@ class SupportView:
         Where a support has several trees, the first is drawn. In a notebook, a set of at most 12
         shows as SVG.
         """
-        from online_tk.trees.drawing.dag import dag_text
+        from online_tk.trees.drawing import dag_text
 
         with self._lock:
             trees, names = named_trees(self._supports())
         return dag_text(trees, names=names).plain
 
     def _repr_svg_(self) -> str | None:
-        from online_tk.trees.drawing.dag import MAX_TREES, dag_svg
+        from online_tk.trees.drawing import MAX_TREES, dag_svg
 
         with self._lock:
             trees, names = named_trees(self._supports())

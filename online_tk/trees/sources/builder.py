@@ -8,7 +8,8 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, islice
 
 import webencodings
@@ -22,6 +23,9 @@ EDITION = 2
 MAX_DEPTH = 2_000
 MAX_BYTES = 64 << 20
 MAX_CODE_BYTES = 8 << 20
+MAX_ATTRIBUTES = 5_000
+# An attribute's longer values are data, such as a drawing's path or an image in a URL.
+_VALUE_WORDS = 20
 TOO_DEEP = f"the document is nested more than {MAX_DEPTH:,} deep, which is the limit"
 
 # A tree's labels and arities, in preorder.
@@ -48,11 +52,20 @@ class DocumentError(InputError):
         return DocumentError, (self.cause, self.line, self.column)
 
 
+@dataclass(eq=False, repr=False)
 class Builder:
-    """Collects nodes in document order, and stops as soon as a limit is passed."""
+    """Collects nodes in document order, and stops as soon as a limit is passed.
 
-    def __init__(self, edition: int = EDITION) -> None:
-        self._edition = edition
+    Its options are those of `DocumentParser`.
+    """
+
+    attributes: bool = True
+    values: bool = True
+    text: bool = True
+    identifiers: bool = True
+    edition: int = EDITION
+
+    def __post_init__(self) -> None:
         self._labels: list[str] = []
         self._arities: list[int] = []
         self._open: list[int] = []
@@ -81,13 +94,34 @@ class Builder:
         White space and punctuation separate words. Each Chinese character is one, and so is each
         symbol beyond ASCII, such as an emoji.
         """
-        words = _SIMPLE_WORD.finditer(text) if self._edition == 1 else words_in(plain(text))
+        words = _SIMPLE_WORD.finditer(text) if self.edition == 1 else words_in(plain(text))
         count = 0
         for count, word in enumerate(words, 1):
             self.leaf(word[0][:LONGEST_WORD])
             if count == limit:
                 break
         return count
+
+    def phrase(self, label: str, text: str, limit: int | None = None) -> None:
+        """Add a node over the words of a text."""
+        self.open(label)
+        self.words(text, limit)
+        self.close()
+
+    def start(self, tag: str, attributes: Mapping[str, str | None]) -> None:
+        """Open an element, with `(@name words of the value)` for each attribute, sorted by name."""
+        self.open(tag)
+        if self.attributes:
+            check_attributes(len(attributes))
+            for name, value in sorted(attributes.items()):
+                self.phrase(f"@{name}", (self.values and value) or "", _VALUE_WORDS)
+
+    def end(self) -> None:
+        self.close()
+
+    def add_text(self, text: str) -> None:
+        if self.text:
+            self.words(text)
 
     def nodes(self) -> Nodes:
         return self._labels, self._arities
@@ -117,6 +151,11 @@ def check_source(source: object, what: str, limit: int = MAX_BYTES) -> None:
         raise InputError(f"expected {what} as text or bytes, found {brief(source)}")
     if len(source) > limit:
         raise InputError(f"the document is larger than {limit >> 20} MiB, the limit for {what}")
+
+
+def check_attributes(count: int) -> None:
+    if count > MAX_ATTRIBUTES:
+        raise InputError(f"an element has more than {MAX_ATTRIBUTES:,} attributes, the limit")
 
 
 def check_code(source: object) -> None:

@@ -7,9 +7,15 @@ import importlib
 import math
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from online_tk.trees.sources.builder import EDITION, Builder, Nodes, check_code, decoded
+from online_tk.trees.sources.builder import (
+    EDITION,
+    Builder,
+    Nodes,
+    check_code,
+    decoded,
+)
 from online_tk.utils.errors import InputError, brief, require
 
 if TYPE_CHECKING:
@@ -177,10 +183,8 @@ def place_of(function: Node) -> tuple[str, int]:
     return name, function.start_point[0] + 1
 
 
-def convert(
-    root: Node, *, identifiers: bool, values: bool, text: bool, edition: int = EDITION
-) -> Nodes:
-    tree = Builder(edition)
+def convert(root: Node, **options: Any) -> Nodes:
+    tree = Builder(**options)
     waiting: list[Node | None] = [root]  # None closes a node.
     while waiting:
         node = waiting.pop()
@@ -192,21 +196,16 @@ def convert(
             if kind.strip() and kind not in _PUNCTUATION and not node.is_missing:
                 tree.leaf(kind)  # A keyword or an operator.
         elif "comment" in kind:
-            if text:
-                tree.open("comment")
-                tree.words(_text(node))
-                tree.close()
+            if tree.text:
+                tree.phrase("comment", _text(node))
         elif node.child_count or node == root:
             tree.open(kind)
             waiting.append(None)
             waiting += reversed(node.children)
         else:
-            tree.open(kind)
-            is_name = _IDENTIFIER.search(kind) is not None
-            is_literal = not is_name and _LITERAL.search(kind) is not None
-            if (identifiers or not is_name) and (values or not is_literal):
-                tree.words(_text(node))
-            tree.close()
+            is_name = _IDENTIFIER.search(kind)
+            is_kept = tree.identifiers if is_name else tree.values or not _LITERAL.search(kind)
+            tree.phrase(kind, _text(node) if is_kept else "")
     return tree.nodes()
 
 

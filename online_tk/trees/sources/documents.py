@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from river import base
 
 from online_tk.trees.sources import code, html, json, python, xml
-from online_tk.trees.sources.builder import EDITION, DocumentError
+from online_tk.trees.sources.builder import EDITION, Builder, DocumentError, Nodes
 from online_tk.trees.tree import Tree, unchecked_tree
 from online_tk.trees.views import check_options, is_built
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, check_choice, check_count
 
 KINDS = ("xml", "html", "json", "python", "code")
 ENDINGS = {
@@ -30,6 +31,7 @@ class Function(NamedTuple):
     tree: Tree
 
 
+@dataclass(eq=False, repr=False)
 class DocumentParser(base.Transformer):
     """Replace the document in an example with its tree, in the field `tree`.
 
@@ -68,40 +70,28 @@ class DocumentParser(base.Transformer):
     {'id': '7', 'tree': Tree.parse('(html head (body (ul li li)))')}
     """
 
-    def __init__(
-        self,
-        format: str | None = None,
-        *,
-        on: Hashable = None,
-        attributes: bool = True,
-        text: bool = True,
-        values: bool = True,
-        identifiers: bool = True,
-        language: str | None = None,
-        functions: bool = False,
-        edition: int = EDITION,
-    ) -> None:
-        if format is not None and format not in KINDS:
-            raise InputError(f"a document is one of {', '.join(KINDS)}, not {brief(format)}")
-        check_options(on, attributes=attributes, text=text, values=values)
-        check_options(on, identifiers=identifiers, functions=functions)
-        if type(edition) is not int or not 1 <= edition <= EDITION:
-            raise InputError(f"edition must be from 1 to {EDITION}, not {brief(edition)}")
-        if language is not None:
-            code.check_language(language)
-        if language is not None and format not in ("code", None):
-            raise InputError(f"a language is for the format code, not for {format}")
-        if functions and format in ("xml", "html", "json"):
-            raise InputError(f"source code has functions, and {format} has none")
-        self.format = format
-        self.on = on
-        self.attributes = attributes
-        self.text = text
-        self.values = values
-        self.identifiers = identifiers
-        self.language = language
-        self.functions = functions
-        self.edition = edition
+    format: str | None = None
+    _: KW_ONLY
+    on: Hashable = None
+    attributes: bool = True
+    text: bool = True
+    values: bool = True
+    identifiers: bool = True
+    language: str | None = None
+    functions: bool = False
+    edition: int = EDITION
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            check_choice("a document's format", self.format, KINDS)
+        check_options(self)
+        check_count("edition", self.edition, at_most=EDITION)
+        if self.language is not None:
+            code.check_language(self.language)
+            if self.format not in ("code", None):
+                raise InputError(f"a language is for the format code, not for {self.format}")
+        if self.functions and self.format in ("xml", "html", "json"):
+            raise InputError(f"source code has functions, and {self.format} has none")
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         if isinstance(x, Tree):
@@ -137,29 +127,23 @@ def for_ending(parser: DocumentParser, ending: str) -> DocumentParser:
 
 def changed(parser: DocumentParser, **changes: Any) -> DocumentParser:
     """As `clone`, which is too slow to call for each file."""
-    return DocumentParser(**vars(parser) | changes)
+    return replace(parser, **changes)
 
 
 def tree_of(parser: DocumentParser, source: Any) -> Tree:
     """The tree of one document. For JSON, text is parsed and any other value is taken as it is."""
-    markup = {"attributes": parser.attributes, "values": parser.values, "text": parser.text}
     if isinstance(source, os.PathLike):
         raise InputError(f"expected a document, found the path {brief(source)}: tk.read reads it")
-    match parser.format:
-        case "xml":
-            return unchecked_tree(*xml.parse(source, **markup, edition=parser.edition))
-        case "html":
-            return unchecked_tree(*html.parse(source, **markup, edition=parser.edition))
-        case "json":
-            value = json.load(source) if isinstance(source, (str, bytes)) else source
-            return unchecked_tree(
-                *json.convert(value, values=parser.values, edition=parser.edition)
-            )
+    if parser.format in ("xml", "html"):
+        return _built((xml if parser.format == "xml" else html).parse, source, parser)
+    if parser.format == "json":
+        value = json.load(source) if isinstance(source, (str, bytes)) else source
+        return _built(json.convert, value, parser)
     reader, root = _loaded(parser, source)
     found = list(reader.functions(root)) if parser.functions else []
     if parser.functions and len(found) != 1:
         raise InputError(f"expected the source of one function, found {len(found)}")
-    return _converted(parser, reader, found[0] if found else root)
+    return _built(reader.convert, found[0] if found else root, parser)
 
 
 def functions_of(parser: DocumentParser, source: str | bytes) -> Iterator[Function]:
@@ -168,7 +152,7 @@ def functions_of(parser: DocumentParser, source: str | bytes) -> Iterator[Functi
     for node in reader.functions(root):
         name, line = reader.place_of(node)
         try:
-            yield Function(name, line, _converted(parser, reader, node))
+            yield Function(name, line, _built(reader.convert, node, parser))
         except InputError as error:
             raise DocumentError(str(error), line, 1) from None
 
@@ -184,6 +168,6 @@ def _loaded(parser: DocumentParser, source: Any) -> tuple[Any, Any]:
     raise InputError(f"the kind of document is not known: give a format, of {', '.join(KINDS)}")
 
 
-def _converted(parser: DocumentParser, reader: Any, node: Any) -> Tree:
-    options = {"identifiers": parser.identifiers, "values": parser.values, "text": parser.text}
-    return unchecked_tree(*reader.convert(node, **options, edition=parser.edition))
+def _built(convert: Callable[..., Nodes], source: Any, parser: DocumentParser) -> Tree:
+    options = {option.name: getattr(parser, option.name) for option in fields(Builder)}
+    return unchecked_tree(*convert(source, **options))

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unicodedata
+from collections.abc import Mapping
 from html.entities import html5
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from online_tk.trees.sources import xml
 from online_tk.trees.sources.builder import (
-    EDITION,
+    LONGEST_WORD,
+    Builder,
     DocumentError,
     Nodes,
     check_source,
     decoded,
     marked_encoding,
     web_encoding,
+    words_in,
 )
 from online_tk.trees.sources.html_cost import check_cost
-from online_tk.trees.sources.markup import Page
 from online_tk.utils.errors import InputError
+from online_tk.utils.unicode import nfc, plain
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -29,17 +33,73 @@ _XHTML = re.compile(r"""<html\s[^<>]*?xmlns\s*=\s*["']http://www\.w3\.org/1999/x
 _ENTITY = re.compile(r"&(\w++;)")
 
 
-def parse(
-    source: str | bytes, *, attributes: bool, values: bool, text: bool, edition: int = EDITION
-) -> Nodes:
+class _Page(Builder):
+    """HTML as it is seen: without scripts, and with each word whole where it starts.
+
+    A word goes on through tags that only change its look, as in `un<i>til</i>`. But a capital
+    after a small letter starts another, as does a link: menus are written with no spaces.
+    """
+
+    _UNSEEN = ("script", "style", "template")
+    _INLINE = re.compile(
+        "abbr|b|bdi|bdo|big|cite|code|dfn|em|font|i|ins|kbd|mark|nobr|s|samp|small|span|strike"
+        "|strong|tt|u|var|wbr"
+    )
+
+    _unfinished: int | None = None  # The leaf of the word that the last text ended in.
+    _hidden = 0  # How many of the open elements are, or are within, an unseen one.
+
+    def start(self, tag: str, attributes: Mapping[str, str | None]) -> None:
+        if not self._hidden:
+            super().start(tag, attributes)
+        if self._hidden or tag in self._UNSEEN:
+            self._hidden += 1
+        if not self._INLINE.fullmatch(tag):
+            self._unfinished = None
+
+    def end(self) -> None:
+        self._hidden = max(self._hidden - 1, 0)
+        if not self._hidden:
+            tag = self._labels[self._open[-1]]
+            if tag != "a" and not self._INLINE.fullmatch(tag):
+                self._unfinished = None
+            self.close()
+
+    def add_text(self, text: str) -> None:
+        if self._hidden or not self.text:
+            return
+        if self.edition == 1:
+            self.words(text)
+        elif text := plain(text):
+            leaf = self._unfinished
+            if leaf is not None and (rest := _rest_of_word(self._labels[leaf], text)):
+                self._labels[leaf] = nfc(self._labels[leaf] + rest)[:LONGEST_WORD]
+                text = text[len(rest) :]
+            if text:
+                self.words(text)
+                self._unfinished = len(self._labels) - 1 if _is_letter(text[-1]) else None
+
+
+def _rest_of_word(start: str, text: str) -> str:
+    if not _is_letter(text[0]) or (start[-1].islower() and text[0].isupper()):
+        return ""
+    return next(words_in(text))[0]
+
+
+def _is_letter(character: str) -> bool:
+    """Whether it is a letter or a mark, in a script that puts spaces between words."""
+    is_wide = unicodedata.east_asian_width(character) == "W"
+    return unicodedata.category(character)[0] in "LM" and not is_wide
+
+
+def parse(source: str | bytes, **options: Any) -> Nodes:
     check_source(source, "HTML")
     page = decoded(source) if isinstance(source, str) else _text_of(source)
-    if edition > 1 and _XHTML.search(page, 0, 4 * _HEAD):
+    tree = _Page(**options)
+    if tree.edition > 1 and _XHTML.search(page, 0, 4 * _HEAD):
         with contextlib.suppress(DocumentError):  # Many pages that claim to be XHTML are not.
-            numbered = _ENTITY.sub(_numbered, page)
-            return xml.read_into(Page(attributes, values, text, edition), numbered)
+            return xml.read_into(_Page(**options), _ENTITY.sub(_numbered, page))
     check_cost(page, _depth_at_end)
-    tree = Page(attributes, values, text, edition)
     node = _parsed(page).root
     above: list[LexborNode] = []
     while node is not None or above:
@@ -53,7 +113,7 @@ def parse(
             node = node.first_child
         else:
             if node.is_text_node:
-                tree.text(node.text_content or "")
+                tree.add_text(node.text_content or "")
             node = node.next
     return tree.nodes()
 

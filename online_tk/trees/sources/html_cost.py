@@ -12,8 +12,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from online_tk.trees import syntax
-from online_tk.trees.sources.builder import MAX_DEPTH, TOO_DEEP
-from online_tk.trees.sources.markup import MAX_ATTRIBUTES, check_attributes
+from online_tk.trees.sources.builder import (
+    MAX_ATTRIBUTES,
+    MAX_DEPTH,
+    TOO_DEEP,
+    check_attributes,
+)
 from online_tk.utils.errors import InputError
 
 MAX_COPIES = 1_000_000

@@ -9,7 +9,6 @@ from typing import Any
 
 from online_tk.trees import syntax
 from online_tk.trees.sources.builder import (
-    EDITION,
     Builder,
     DocumentError,
     Nodes,
@@ -41,8 +40,8 @@ def load(source: str | bytes) -> Any:
         raise InputError("a number in the JSON has too many digits") from None
 
 
-def convert(value: Any, *, values: bool, edition: int = EDITION) -> Nodes:
-    tree = Builder(edition)
+def convert(value: Any, **options: Any) -> Nodes:
+    tree = Builder(**options)
     waiting: list[_Members] = [iter([(None, value)])]
     while waiting:
         for key, member in waiting[-1]:
@@ -54,7 +53,7 @@ def convert(value: Any, *, values: bool, edition: int = EDITION) -> Nodes:
             if kind == "array" and member:
                 waiting.append((None, item) for item in member)
                 break
-            shown = values and _add_value(tree, kind, member)
+            shown = tree.values and _add_value(tree, kind, member)
             if not shown and key is not None:
                 tree.leaf(kind)
             tree.close()

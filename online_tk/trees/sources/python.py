@@ -8,9 +8,9 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from online_tk.trees.sources.builder import (
-    EDITION,
     Builder,
     DocumentError,
     Nodes,
@@ -85,10 +85,8 @@ def place_of(function: Function) -> tuple[str, int]:
     return function.name, function.lineno
 
 
-def convert(
-    root: ast.AST, *, identifiers: bool, values: bool, text: bool, edition: int = EDITION
-) -> Nodes:
-    tree = Builder(edition)
+def convert(root: ast.AST, **options: Any) -> Nodes:
+    tree = Builder(**options)
     waiting: list[ast.AST | str | None] = [root]  # None closes a node.
     while waiting:
         node = waiting.pop()
@@ -96,20 +94,18 @@ def convert(
             tree.close()
         elif isinstance(node, str):
             tree.leaf(node)
-        elif (docstring := _docstring(node)) is not None:
-            if text:
-                tree.open("Docstring")
-                tree.words(docstring)
-                tree.close()
+        elif isinstance(node, ast.Expr) and type(said := getattr(node.value, "value", 0)) is str:
+            if tree.text:
+                tree.phrase("Docstring", said)
         elif isinstance(node, ast.Constant):
             tree.open("Constant")
-            if not (values and _add_value(tree, node.value)):
+            if not (tree.values and _add_value(tree, node.value)):
                 tree.leaf(type(node.value).__name__)
             tree.close()
         else:
             tree.open(type(node).__name__)
             waiting.append(None)
-            waiting += reversed(_children(node, identifiers))
+            waiting += reversed(_children(node, tree.identifiers))
     return tree.nodes()
 
 
@@ -124,12 +120,6 @@ def _children(node: ast.AST, identifiers: bool) -> list[ast.AST | str]:
             elif isinstance(child, ast.AST) and not isinstance(child, ast.expr_context):
                 children.append(child)
     return children
-
-
-def _docstring(node: ast.AST) -> str | None:
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-        return node.value.value if isinstance(node.value.value, str) else None
-    return None
 
 
 def _add_value(tree: Builder, value: object) -> bool:

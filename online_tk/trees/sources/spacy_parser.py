@@ -7,6 +7,7 @@ import os
 import re
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from river import base
@@ -34,6 +35,7 @@ _pipelines: dict[str, tuple[Any, int]] = {}
 _lock = threading.RLock()
 
 
+@dataclass(eq=False, repr=False)
 class SpacyParser(base.MiniBatchTransformer):
     """Parse raw text with spaCy, and add a view of the parse to the example.
 
@@ -64,26 +66,22 @@ class SpacyParser(base.MiniBatchTransformer):
     {'tree': Tree.parse('(sing::v who::w)')}
     """
 
-    def __init__(
-        self,
-        model: Any = "en_core_web_sm",
-        *,
-        view: Any = "grct",
-        on: Hashable = "text",
-        batch_size: int = 256,
-        fold: bool = True,
-    ) -> None:
+    model: Any = "en_core_web_sm"
+    _: KW_ONLY
+    view: Any = "grct"
+    on: Hashable = "text"
+    batch_size: int = 256
+    fold: bool = True
+
+    def __post_init__(self) -> None:
+        model = self.model
         if isinstance(model, os.PathLike) or (isinstance(model, str) and os.path.isdir(model)):
-            model = os.path.abspath(model)  # A saved model is loaded from other folders too.
+            self.model = os.path.abspath(model)  # A saved model is loaded from other folders too.
         elif not isinstance(model, str) and not hasattr(model, "pipe"):
             raise InputError(f"model must be a spaCy model, its name or folder, not {brief(model)}")
-        as_view(view)
-        check_options(on, fold=fold)
-        self.model = model
-        self.view = view
-        self.on = on
-        self.batch_size = check_count("batch_size", batch_size)
-        self.fold = fold
+        as_view(self.view)
+        check_options(self)
+        check_count("batch_size", self.batch_size)
 
     def transform_one(self, x: Any) -> dict[Any, Any]:
         return self.transform_many([x])[0]

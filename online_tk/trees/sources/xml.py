@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Any
 from xml.parsers import expat
 
 from online_tk.trees.sources.builder import (
-    EDITION,
+    Builder,
     DocumentError,
     Nodes,
     check_source,
     decoded,
     web_encoding,
 )
-from online_tk.trees.sources.markup import Markup
 from online_tk.utils.errors import InputError, brief
 
 MAX_ENTITY = 1_000_000
@@ -28,11 +28,9 @@ _REFERENCE = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);|#)(?=[^\s&;<]++;)")
 _DISARMED = re.compile(r"\$([^\s$;<]++);")
 
 
-def parse(
-    source: str | bytes, *, attributes: bool, values: bool, text: bool, edition: int = EDITION
-) -> Nodes:
+def parse(source: str | bytes, **options: Any) -> Nodes:
     check_source(source, "XML")
-    return read_into(Markup(attributes, values, text, edition), _text_of(source))
+    return read_into(Builder(**options), _text_of(source))
 
 
 def declared_label(data: bytes) -> str | None:
@@ -53,7 +51,7 @@ def _text_of(source: str | bytes) -> str:
     return decoded(source, encoding)
 
 
-def read_into(tree: Markup, document: str) -> Nodes:
+def read_into(tree: Builder, document: str) -> Nodes:
     body = document.lstrip()
     reader = _Reader(tree)
     try:
@@ -70,7 +68,7 @@ def read_into(tree: Markup, document: str) -> Nodes:
 class _Reader:
     """Turns expat's events into nodes. Names lose their prefixes, which each file may choose."""
 
-    def __init__(self, tree: Markup) -> None:
+    def __init__(self, tree: Builder) -> None:
         self._tree = tree
         self._pieces: list[str] = []
         self._entity_sizes: dict[str, int] = {}
@@ -95,7 +93,7 @@ class _Reader:
 
     def _flush(self) -> None:
         if self._pieces:
-            self._tree.text("".join(self._pieces))
+            self._tree.add_text("".join(self._pieces))
             self._pieces.clear()
 
     def _declare(self, name: str, is_parameter: bool, value: str | None, *_: object) -> None:

@@ -1,1 +1,0 @@
-"""Pictures of trees and of DAGs, as text and as SVG."""
