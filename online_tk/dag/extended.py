@@ -33,12 +33,13 @@ from online_tk.dag.layout import (
     TWIN,
     WORD,
     Graph,
-    Tables,
+    open_store,
+    open_words,
 )
 from online_tk.dag.plan import lay_out, plan_size
-from online_tk.dag.store import bare_graph, compact, compact_size, record_width
+from online_tk.dag.store import compact, compact_size, record_width
 from online_tk.dag.subset import word_factor
-from online_tk.jit.bare import bare, keep
+from online_tk.jit.bare import Handle, bare, keep
 from online_tk.jit.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.utils.arrays import Floats, Ints
 
@@ -187,12 +188,14 @@ def _pass(
 
 
 @compiled
-def log_diagonal(by_label: bool, settings: Floats, tree: Ints, among: Floats) -> float:
+def log_diagonal(handle: Handle, by_label: bool, tree: bytes, words: Handle) -> float:
     """log K(x, x), for a tree whose ordinary pass against itself was not refused."""
-    memory = np.empty(compact_size(tree.shape[1]), np.int32)
-    x = compact(bare(tree), by_label, bare(memory))
+    store = open_store(handle)
+    marks, among, _ = open_words(words)
+    memory = np.empty(compact_size(bare(tree)), np.int32)
+    x = compact(store, bare(tree), marks, by_label, bare(memory))
     wanted = np.ones(len(x.nodes), np.int32)
-    totals = _pass(x, x, by_label, bare(settings), bare(among), bare(wanted))
+    totals = _pass(x, x, by_label, store.settings, among, bare(wanted))
     result = 0.0
     for u in range(1, len(totals)):
         result = _plus(result, _times(float(x.nodes[u, REFS]), totals[u]))
@@ -202,18 +205,18 @@ def log_diagonal(by_label: bool, settings: Floats, tree: Ints, among: Floats) ->
 
 
 @compiled
-def log_row(
-    tables: Tables, by_label: bool, settings: Floats, tree: Ints, sigma: Floats, trees: Ints
-) -> Floats:
+def log_row(handle: Handle, by_label: bool, tree: bytes, words: Handle, trees: Ints) -> Floats:
     """log K(x, z) for each of the stored `trees` z, if the ordinary pass was not refused."""
-    z = bare_graph(tables)
-    memory = np.empty(compact_size(tree.shape[1]), np.int32)
-    x = compact(bare(tree), by_label, bare(memory))
+    store = open_store(handle)
+    z = store.graph
+    marks, _, sigma = open_words(words)
+    memory = np.empty(compact_size(bare(tree)), np.int32)
+    x = compact(store, bare(tree), marks, by_label, bare(memory))
     wanted = np.zeros(len(z.nodes), np.int32)
     for k in range(len(trees)):
         for i in range(trees[k, COUNT]):
             wanted[z.pool[trees[k, FIRST] + TREE_RECORD * i]] = 1
-    totals = _pass(x, z, by_label, bare(settings), bare(sigma), bare(wanted))
+    totals = _pass(x, z, by_label, store.settings, sigma, bare(wanted))
     row = np.zeros(len(trees))
     for k in range(len(trees)):
         for i in range(trees[k, COUNT]):

@@ -1,8 +1,9 @@
 """How a DAG lies in flat arrays.
 
-Three hash tables hold one entry a row, and keep everything of variable length in one pool:
+Four hash tables hold one entry a row, and keep everything of variable length in one pool:
 
-- `nodes`: the distinct subtrees. A node's key is its label, then its children's rows.
+- `labels`: the labels in use. A key is the text, four bytes to an integer.
+- `nodes`: the distinct subtrees. A node's key is its label's row, then its children's rows.
 - `groups`: the nodes that can match one another, keyed by production or by label. Each member has
   a *place* in its group that never changes, so a pass keeps Δ(n, ·) as one contiguous row and finds
   a child's Δ by a look-up. A member that goes leaves a hole, whose node is 0, for the next to fill.
@@ -20,10 +21,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from online_tk.utils.arrays import Ints
+import numpy as np
 
-# A graph's arrays as Python holds them: numba takes a plain tuple more quickly than a named one.
-Tables = tuple[Ints, Ints, Ints, Ints]
+from online_tk.jit.bare import Bundle, opener
+from online_tk.utils.arrays import Floats, Ints
 
 
 class Graph(NamedTuple):
@@ -31,6 +32,25 @@ class Graph(NamedTuple):
     groups: Ints
     links: Ints
     pool: Ints
+
+
+class Store(NamedTuple):
+    """The stored trees, and all else that a pass reads."""
+
+    graph: Graph
+    labels: Ints
+    trees: Ints
+    scales: Floats  # For each tree, what its values in a normalised row are multiplied by.
+    weights: Floats
+    settings: Floats
+
+
+class Words(NamedTuple):
+    """What a pass is told about a tree whose words match by similarity."""
+
+    marks: Ints  # The rows KINDS and WORDS, with a column for each node in preorder.
+    among: Floats  # σ among the tree's words.
+    sigma: Floats  # σ between them and the stored ones.
 
 
 # The columns of every table. BUCKET heads the hash chain whose number is the row's; it has nothing
@@ -41,8 +61,13 @@ FIRST_FREE = NEXT
 HIGHEST = KEY
 ENTRIES = REFS
 
+# The pool starts with the number of integers handed out, then a free list for each size of block.
+POOL_HEAD = 128
+
+# A label's REFS counts the nodes that have it.
+LABEL_COLUMNS = 6
 # A node's REFS counts its occurrences in all trees. KIND is what its label is matched by: the label
-# itself, or a word's part of speech. WORD is a word's column of similarities, or -1.
+# itself, or a number below 0 for a part of speech. WORD is a word's column of similarities, or -1.
 GROUP, PLACE, KIND, WORD, NODE_COLUMNS = range(6, 11)
 
 # A link owns SIZE records in the pool from START, with ROOM for more. A group has such a list of
@@ -66,12 +91,9 @@ TREE_RECORD = 2
 
 # The columns of the table of stored trees: where a tree's records start, and how many there are.
 FIRST, COUNT, TREE_COLUMNS = range(3)
-# The columns of the table of labels: how many nodes use each, and a list of those just FREED.
-USES, FREED, LABEL_COLUMNS = range(3)
 
-# The rows of an encoded tree, which has a column for each node in preorder. Without word
-# similarity it has only the first two.
-LABELS, ARITIES, KINDS, WORDS = range(4)
+# The rows of a tree's marks: each node's KIND, or 0 for its label, and its WORD.
+KINDS, WORDS = range(2)
 
 # A plan has a row for each node n of the tree being scored: the group that n MATCHes, the start of
 # its ROW of Δ values, the start of that group's block of SUMS, and where its TWIN's sum is.
@@ -86,10 +108,26 @@ BLOCK_HEAD = 2
 # and MAX_LENGTH are for partial trees.
 LAM, LEAF_WEIGHT, SMOOTH, STOP, MU, MAX_LENGTH = range(6)
 
-# What a call of a pass is to do: find K(x, x), and find the sums against the stored trees.
-MEASURE = 1
-COMPARE = 2
+# What a call of a pass is to do: find K(x, x); find the sums against the stored trees; read from
+# those the kernel row or the scores; and divide these by the norms.
+MEASURE, COMPARE, READ_ROW, READ_SCORES, NORMALIZE = (1 << bit for bit in range(5))
 
 # The Δ values that one pass may hold at a time: 1 GiB. Past it, the sums have the length REFUSED.
 MAX_CELLS = 1 << 27
 REFUSED = 1
+
+
+def new_store(settings: Floats) -> Store:
+    nodes, groups, links, labels = (
+        np.zeros((64, width), np.int32)
+        for width in (NODE_COLUMNS, GROUP_COLUMNS, LINK_COLUMNS, LABEL_COLUMNS)
+    )
+    graph = Graph(nodes, groups, links, np.zeros(POOL_HEAD, np.int32))
+    trees = np.zeros((0, TREE_COLUMNS), np.int32)
+    return Store(graph, labels, trees, np.zeros(0), np.zeros((0, 0)), settings)
+
+
+open_store = opener(new_store(np.zeros(0)))
+_NO_WORDS = Words(np.zeros((2, 0), np.int32), np.zeros((0, 0)), np.zeros((0, 0)))
+open_words = opener(_NO_WORDS)
+NO_WORDS = Bundle(_NO_WORDS)

@@ -1,35 +1,94 @@
-"""From the sums s(u) = Σₙ Δ(n, u) of a pass to norms, kernel rows and scores."""
+"""Running a pass, and from its sums s(u) = Σₙ Δ(n, u) to norms, kernel rows and scores."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from online_tk.dag.layout import (
     BLOCK_HEAD,
     BULK,
+    COMPARE,
     LENGTH,
+    MEASURE,
+    NORMALIZE,
     OCCURRENCE_RECORD,
     OCCURRENCES,
+    READ_ROW,
+    READ_SCORES,
     REFS,
     REFUSED,
     RUN,
     SIZE,
     START,
     Graph,
+    Store,
+    open_store,
+    open_words,
 )
-from online_tk.dag.store import record_width
-from online_tk.jit.bare import LINE, add_line, bare, keep, piece
-from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
+from online_tk.dag.store import compact, compact_size, record_width
+from online_tk.jit.bare import LINE, Handle, add_line, bare, keep, piece
+from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction
 from online_tk.utils.arrays import Floats, Ints
 
 # Sums in turn go to this many sets of totals, so that no addition waits for the one before.
 _TURNS = 4
 
 
+@helper
+def run_pass(
+    one_pass: Callable[[Graph, Graph, Floats, Floats], Floats],
+    by_label: bool,
+    handle: Handle,
+    packed: bytes,
+    words: Handle,
+    tasks: int,
+    out: Floats,
+) -> tuple[float, Floats]:
+    """Take a tree from its bytes to K(x, x), its sums, and the row or scores in `out`."""
+    z = open_store(handle)
+    marks, among, sigma = open_words(words)
+    memory = np.empty(compact_size(packed), np.int32)
+    x = compact(z, packed, marks, by_label, bare(memory))
+    diagonal = 0.0
+    sums = out
+    if tasks & MEASURE:
+        sums = one_pass(x, x, z.settings, among)
+        diagonal = _total(x, bare(sums), by_label)
+    if tasks & COMPARE:
+        sums = one_pass(x, z.graph, z.settings, sigma)
+        scale = 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
+        _read(z, bare(sums), tasks, scale if tasks & NORMALIZE else 1.0, bare(out))
+    keep(memory)
+    return diagonal, sums
+
+
+@compiled
+def read(handle: Handle, sums: Floats, task: int, scale: float, out: Floats) -> None:
+    _read(open_store(handle), bare(sums), task, scale, bare(out))
+
+
+@helper
+def _read(z: Store, sums: Floats, tasks: int, scale: float, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+    if tasks & READ_ROW:
+        _add_row(z.graph.groups, z.graph.pool, sums, out)
+    elif tasks & READ_SCORES and len(out) == 1:
+        out[0] = _one_score(z.graph.groups, sums, z.weights)
+    elif tasks & READ_SCORES and len(out):
+        _add_scores(z.graph.groups, sums, z.weights, out)
+    for i in range(len(out)):
+        out[i] *= scale
+    if tasks & READ_ROW and tasks & NORMALIZE:
+        for slot in range(len(out)):
+            out[slot] *= z.scales[slot]
+
+
 @lean_helper
-def total(x: Graph, sums: Floats, by_label: bool) -> float:
+def _total(x: Graph, sums: Floats, by_label: bool) -> float:
     """K(x, x), from a pass of x against itself; or -1 if that was refused."""
     if len(sums) == REFUSED:
         return -1.0
@@ -46,17 +105,8 @@ def total(x: Graph, sums: Floats, by_label: bool) -> float:
 
 
 @lean_helper
-def fill_row(
-    groups: Ints, pool: Ints, sums: Floats, scales: Floats, scale: float, row: Floats
-) -> None:
-    """K(x, tree) = Σ s(u) over the tree's nodes, for each stored tree.
-
-    If there are `scales`, each value is multiplied by its tree's and by `scale`.
-    """
-    if not len(row):
-        return
-    for slot in range(len(row)):
-        row[slot] = 0.0
+def _add_row(groups: Ints, pool: Ints, sums: Floats, row: Floats) -> None:
+    """K(x, tree) = Σ s(u) over the tree's nodes, for each stored tree."""
     at = 0
     while at + BLOCK_HEAD <= len(sums):
         group = int(sums[at])
@@ -67,39 +117,29 @@ def fill_row(
             record = start + k * OCCURRENCE_RECORD
             row[pool[record + 1]] += bulk + block[pool[record]]
         at += BLOCK_HEAD + len(block)
-    for slot in range(len(row) if len(scales) else 0):
-        row[slot] = row[slot] * scale * scales[slot]
-
-
-@lean_helper
-def inverse_norm(diagonal: float) -> float:
-    return 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
-
-
-@compiled
-def kernel_row(groups: Ints, pool: Ints, sums: Floats, row: Floats) -> None:
-    """The kernel row from an earlier pass."""
-    fill_row(bare(groups), bare(pool), bare(sums), piece(bare(row), 0, 0), 1.0, bare(row))
 
 
 @lean_reduction
-def _dot(sums: Floats, weights: Floats) -> float:
-    result = 0.0
-    for i in range(len(sums)):
-        result += sums[i] * weights[i]
-    return result
+def _one_score(groups: Ints, sums: Floats, weights: Floats) -> float:
+    """Σ w(u) · s(u). From the bulk value on, a block lies as its group's run of weights does."""
+    score = 0.0
+    at = 0
+    while at + BLOCK_HEAD <= len(sums):
+        group = int(sums[at])
+        block = piece(sums, at + BULK, 1 + groups[group, SIZE])
+        run = piece(weights, groups[group, RUN], len(block))
+        for i in range(len(block)):
+            score += block[i] * run[i]
+        at += BULK + len(block)
+    return score
 
 
-@compiled
-def weigh(groups: Ints, sums: Floats, weights: Floats, scale: float, scores: Floats) -> None:
-    """`scale` · Σ w(u) · s(u) for each output. `weights` is flat.
+@helper
+def _add_scores(groups: Ints, sums: Floats, weights: Floats, scores: Floats) -> None:
+    """The same for several outputs.
 
     A line of weights may run on into the next node's; those lanes' totals are not read.
     """
-    groups = bare(groups)
-    sums = bare(sums)
-    weights = bare(weights)
-    scores = bare(scores)
     n_outputs = len(scores)
     stride = (n_outputs + LINE - 1) // LINE * LINE
     total_memory = np.empty(_TURNS * stride, np.float64)
@@ -109,14 +149,11 @@ def weigh(groups: Ints, sums: Floats, weights: Floats, scale: float, scores: Flo
     for i in range(len(totals)):
         totals[i] = 0.0
     at = 0
-    while n_outputs and at < len(sums):
+    while at + BLOCK_HEAD <= len(sums):
         group = int(sums[at])
         run = groups[group, RUN]
-        # From the bulk value on, the block lies as the run does.
         block = piece(sums, at + BULK, 1 + groups[group, SIZE])
-        if n_outputs == 1:
-            totals[0] += _dot(block, piece(weights, run, len(block)))
-        elif n_outputs <= LINE:
+        if n_outputs <= LINE:
             for i in range(len(block)):
                 turn = (i & (_TURNS - 1)) * LINE
                 add_line(totals, turn, block[i], weights, (run + i) * n_outputs)
@@ -131,9 +168,7 @@ def weigh(groups: Ints, sums: Floats, weights: Floats, scale: float, scores: Flo
                     add_line(totals, lane, block[places[k]], weights, start + lane)
         at += BULK + len(block)
     for output in range(n_outputs):
-        score = 0.0
         for turn in range(_TURNS):
-            score += totals[turn * stride + output]
-        scores[output] = score * scale
+            scores[output] += totals[turn * stride + output]
     keep(total_memory)
     keep(place_memory)

@@ -5,19 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.dag.layout import (
-    ARITIES,
     COUNT,
     ENTRIES,
     FIRST,
-    FREED,
     GROUP,
     GROUP_COLUMNS,
     HOLE,
     KEY,
     KIND,
     KINDS,
+    LABEL_COLUMNS,
     LABEL_RECORD,
-    LABELS,
     LEAF,
     LENGTH,
     LINK_COLUMNS,
@@ -28,21 +26,22 @@ from online_tk.dag.layout import (
     OCCURRENCE_RECORD,
     OCCURRENCES,
     PLACE,
+    POOL_HEAD,
     REFS,
     ROOM,
     RUN,
     SIZE,
     START,
     TREE_RECORD,
-    USES,
     WIDEST,
     WORD,
     WORDS,
     Graph,
-    Tables,
+    Store,
+    open_store,
+    open_words,
 )
 from online_tk.dag.tables import (
-    POOL_HEAD,
     allocate,
     digest,
     discard,
@@ -53,9 +52,9 @@ from online_tk.dag.tables import (
     release,
     table_rows,
 )
-from online_tk.jit.bare import bare, grid, keep, piece
-from online_tk.jit.compiled import compiled, lean_helper, lean_routine
-from online_tk.utils.arrays import Floats, Ints
+from online_tk.jit.bare import Handle, bare, grid, keep, piece
+from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine
+from online_tk.utils.arrays import Ints
 
 
 @lean_helper
@@ -63,21 +62,55 @@ def record_width(by_label: bool, arity: int) -> int:
     return LABEL_RECORD if by_label else 1 + 2 * arity
 
 
+@lean_helper
+def tree_size(packed: bytes) -> int:
+    return int_at(packed, len(packed) - 4)
+
+
+@lean_helper
+def _work_size(packed: bytes) -> int:
+    return 3 * tree_size(packed) + 2 + len(packed) // 4
+
+
 @lean_routine
-def _merge(graph: Graph, tree: Ints, by_label: bool, work: Ints) -> None:
+def _number_labels(z: Store, packed: bytes, new: Ints, pool: Ints, offset: int, work: Ints) -> None:
+    """Start `work` with the number of each node's label.
+
+    A label that is not stored goes into the table `new`, and has its row there plus `offset`.
+    """
+    size = tree_size(packed)
+    key = piece(work, size, len(work) - size)
+    at = 0
+    for i in range(size):
+        length = 0
+        ends = 0
+        while not ends:
+            four = int_at(packed, at + 4 * length)
+            ends = (four - 0x01010101) & ~four & 0x80808080  # Its lowest bit is in the zero byte.
+            key[length] = four
+            length += 1
+        before_end = ((ends & -ends) >> 7) - 1
+        key[length - 1] &= before_end
+        at += 4 * length - 3 + (before_end & 1) + (before_end >> 8 & 1) + (before_end >> 16 & 1)
+        number = find(z.labels, z.graph.pool, digest(key, 0, length), key, 0, length)
+        work[i] = number if number else offset + intern(new, pool, key, length, 0)
+
+
+@lean_routine
+def _merge(graph: Graph, packed: bytes, marks: Ints, by_label: bool, work: Ints) -> None:
     """Add a tree's subtrees, children first, and give each new one a place in its group.
 
-    `work` has three integers a node, and two more. It ends up starting with the DAG node of each
-    of the tree's nodes, negated where that is new.
+    `work` starts with the numbers of the labels. It ends up starting with the DAG node of each of
+    the tree's nodes, negated where that is new.
     """
     nodes, groups, _, pool = graph
-    size = tree.shape[1]
-    smooth = len(tree) > KINDS
+    size = tree_size(packed)
+    smooth = marks.shape[1] > 0
     key = piece(work, 2 * size, size + 2)
     top = size  # From here to `key` is a stack of finished subtrees.
     for i in range(size - 1, -1, -1):
-        arity = tree[ARITIES, i]
-        key[0] = tree[LABELS, i]
+        arity = int_at(packed, len(packed) - 4 * (size + 1 - i))
+        key[0] = work[i]
         for j in range(arity):
             key[1 + j] = work[top - 1 - j]
         node = intern(nodes, pool, key, 1 + arity, arity)
@@ -89,8 +122,8 @@ def _merge(graph: Graph, tree: Ints, by_label: bool, work: Ints) -> None:
             work[i] = node
             continue
         work[i] = -node
-        nodes[node, KIND] = tree[KINDS if smooth else LABELS, i]
-        nodes[node, WORD] = tree[WORDS, i] if smooth else -1
+        nodes[node, KIND] = marks[KINDS, i] if smooth and marks[KINDS, i] else key[0]
+        nodes[node, WORD] = marks[WORDS, i] if smooth else -1
         _enrol(nodes, groups, pool, node, by_label, key)
 
 
@@ -212,54 +245,60 @@ def _unlink(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
 
 
 @lean_helper
-def compact_size(size: int) -> int:
-    """The integers that `compact` needs for a tree of this many nodes."""
-    tables = table_rows(size) * (NODE_COLUMNS + GROUP_COLUMNS) + LINK_COLUMNS
-    return tables + pool_needed(0, size) + 3 * size + 2
+def compact_size(packed: bytes) -> int:
+    """The integers that `compact` needs."""
+    size = tree_size(packed)
+    tables = table_rows(size) * (NODE_COLUMNS + GROUP_COLUMNS + LABEL_COLUMNS) + LINK_COLUMNS
+    return tables + pool_needed(0, size, len(packed)) + _work_size(packed)
 
 
 @lean_helper
-def compact(tree: Ints, by_label: bool, memory: Ints) -> Graph:
-    """One tree as a DAG of its own, with no links. Its nodes are numbered children first."""
-    size = tree.shape[1]
+def compact(z: Store, packed: bytes, marks: Ints, by_label: bool, memory: Ints) -> Graph:
+    """One tree as a DAG of its own, with no links. Its nodes are numbered children first.
+
+    Its labels have the numbers that they have in z, which remembers nothing of them.
+    """
+    size = tree_size(packed)
     n_rows = table_rows(size)
     nodes = grid(memory, 0, n_rows, NODE_COLUMNS)
     groups = grid(memory, n_rows * NODE_COLUMNS, n_rows, GROUP_COLUMNS)
-    end = n_rows * (NODE_COLUMNS + GROUP_COLUMNS)
+    labels = grid(memory, n_rows * (NODE_COLUMNS + GROUP_COLUMNS), n_rows, LABEL_COLUMNS)
+    end = n_rows * (NODE_COLUMNS + GROUP_COLUMNS + LABEL_COLUMNS)
     links = grid(memory, end, 1, LINK_COLUMNS)
-    pool = piece(memory, end + LINK_COLUMNS, pool_needed(0, size))
+    pool = piece(memory, end + LINK_COLUMNS, pool_needed(0, size, len(packed)))
+    work = piece(memory, end + LINK_COLUMNS + len(pool), _work_size(packed))
     for i in range(end + LINK_COLUMNS + POOL_HEAD):
         memory[i] = 0
     graph = Graph(nodes, groups, links, pool)
-    _merge(graph, tree, by_label, piece(memory, end + LINK_COLUMNS + len(pool), 3 * size + 2))
+    _number_labels(z, packed, labels, pool, len(z.labels), work)
+    _merge(graph, packed, marks, by_label, work)
     return graph
-
-
-@lean_helper
-def bare_graph(tables: Tables) -> Graph:
-    return Graph(bare(tables[0]), bare(tables[1]), bare(tables[2]), bare(tables[3]))
 
 
 @compiled
 def insert(
-    tables: Tables, by_label: bool, trees: Ints, labels: Ints, tree: Ints, slot: int
+    handle: Handle, by_label: bool, tree: bytes, words: Handle, scale: float, slot: int
 ) -> bool:
     """Add a tree, or give False if the tables or the pool have no room for it."""
-    graph = bare_graph(tables)
+    z = open_store(handle)
+    graph, labels, trees, scales, _, _ = z
     nodes, groups, links, pool = graph
-    trees = bare(trees)
-    labels = bare(labels)
-    size = bare(tree).shape[1]
+    packed = bare(tree)
+    size = tree_size(packed)
     if (
-        nodes[0, ENTRIES] + size >= len(nodes)
+        slot == len(trees)
+        or nodes[0, ENTRIES] + size >= len(nodes)
         or groups[0, ENTRIES] + size >= len(groups)
         or links[0, ENTRIES] + size >= len(links)
-        or pool_needed(pool[0], size) > len(pool)
+        or labels[0, ENTRIES] + size >= len(labels)
+        or pool_needed(pool[0], size, len(packed)) > len(pool)
     ):
         return False
-    memory = np.empty(3 * size + 2, np.int32)
+    memory = np.empty(_work_size(packed), np.int32)
     found = bare(memory)
-    _merge(graph, bare(tree), by_label, found)
+    _number_labels(z, packed, labels, pool, 0, found)
+    _merge(graph, packed, open_words(words).marks, by_label, found)
+    scales[slot] = scale
     first = allocate(pool, TREE_RECORD * size) if size else 0
     trees[slot, FIRST] = first
     trees[slot, COUNT] = size
@@ -267,8 +306,7 @@ def insert(
         node = found[i]
         if node < 0:
             node = -node
-            labels[pool[nodes[node, KEY]], USES] += 1
-            labels[nodes[node, KIND], USES] += 1
+            labels[pool[nodes[node, KEY]], REFS] += 1
             _link(graph, node, by_label, piece(found, size, LINK_KEY))
         group = nodes[node, GROUP]
         number = push(groups, pool, group, OCCURRENCES, OCCURRENCE_RECORD)
@@ -283,27 +321,11 @@ def insert(
     return True
 
 
-@lean_helper
-def _release_label(labels: Ints, label: int, n_freed: int) -> int:
-    labels[label, USES] -= 1
-    if labels[label, USES]:
-        return n_freed
-    labels[n_freed, FREED] = label
-    return n_freed + 1
-
-
 @compiled
-def remove(
-    tables: Tables, by_label: bool, trees: Ints, labels: Ints, weights: Floats, slot: int, last: int
-) -> int:
-    """Take out a tree and free what only it used. Give how many labels it FREED.
-
-    The tree in the slot `last` moves into its slot.
-    """
-    graph = bare_graph(tables)
+def remove(handle: Handle, by_label: bool, slot: int, last: int) -> None:
+    """Take out a tree and free what only it used. The tree in the slot `last` takes its slot."""
+    graph, labels, trees, scales, weights, _ = open_store(handle)
     nodes, groups, _, pool = graph
-    trees = bare(trees)
-    weights = bare(weights)
     key = np.empty(LINK_KEY, np.int32)
     first = trees[slot, FIRST]
     size = trees[slot, COUNT]
@@ -313,8 +335,8 @@ def remove(
         pool[start + pool[at + 1] * OCCURRENCE_RECORD + 1] = slot
     trees[slot, FIRST] = trees[last, FIRST]
     trees[slot, COUNT] = trees[last, COUNT]
+    scales[slot] = scales[last]
 
-    n_freed = 0
     for i in range(size):  # In preorder a node goes before its children do.
         node = pool[first + TREE_RECORD * i]
         number = pool[first + TREE_RECORD * i + 1]
@@ -331,11 +353,12 @@ def remove(
             continue
         for output in range(weights.shape[1]):  # No rounding error outlives the node.
             weights[groups[group, RUN] + 1 + nodes[node, PLACE], output] = 0.0
-        n_freed = _release_label(bare(labels), pool[nodes[node, KEY]], n_freed)
-        n_freed = _release_label(bare(labels), nodes[node, KIND], n_freed)
+        label = pool[nodes[node, KEY]]
+        labels[label, REFS] -= 1
+        if not labels[label, REFS]:
+            discard(labels, pool, label, 0)
         _unlink(graph, node, by_label, bare(key))
         _withdraw(nodes, groups, pool, node, by_label)
         discard(nodes, pool, node, nodes[node, LENGTH] - 1)
     release(pool, first, TREE_RECORD * size)
     keep(key)
-    return n_freed

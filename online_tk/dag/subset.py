@@ -6,7 +6,6 @@ import numpy as np
 
 from online_tk.dag.layout import (
     BLOCK_HEAD,
-    COMPARE,
     ENTRIES,
     KEY,
     LAM,
@@ -16,7 +15,6 @@ from online_tk.dag.layout import (
     LINK_RECORD,
     MATCH,
     MAX_CELLS,
-    MEASURE,
     NARROW,
     REFS,
     REFUSED,
@@ -28,12 +26,11 @@ from online_tk.dag.layout import (
     SUMS,
     WORD,
     Graph,
-    Tables,
 )
 from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
-from online_tk.dag.readout import fill_row, inverse_norm, total
-from online_tk.dag.store import bare_graph, compact, compact_size, find_link
-from online_tk.jit.bare import bare, grid, keep, piece
+from online_tk.dag.readout import run_pass
+from online_tk.dag.store import find_link
+from online_tk.jit.bare import Handle, bare, grid, keep, piece
 from online_tk.jit.compiled import compiled, lean_helper, lean_routine, routine
 from online_tk.utils.arrays import Floats, Ints
 
@@ -132,26 +129,6 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
 
 @compiled
 def run(
-    tables: Tables,
-    settings: Floats,
-    tree: Ints,
-    among: Floats,
-    sigma: Floats,
-    tasks: int,
-    scales: Floats,
-    row: Floats,
+    handle: Handle, tree: bytes, words: Handle, tasks: int, out: Floats
 ) -> tuple[float, Floats]:
-    """K(x, x) for the task MEASURE; the sums, and `row` if it has a length, for COMPARE."""
-    z = bare_graph(tables)
-    memory = np.empty(compact_size(bare(tree).shape[1]), np.int32)
-    x = compact(bare(tree), BY_LABEL, bare(memory))
-    diagonal = 0.0
-    sums = row
-    if tasks & MEASURE:
-        sums = _pass(x, x, bare(settings), bare(among))
-        diagonal = total(x, bare(sums), BY_LABEL)
-    if tasks & COMPARE:
-        sums = _pass(x, z, bare(settings), bare(sigma))
-        fill_row(z.groups, z.pool, bare(sums), bare(scales), inverse_norm(diagonal), bare(row))
-    keep(memory)
-    return diagonal, sums
+    return run_pass(_pass, BY_LABEL, handle, bare(tree), words, tasks, out)

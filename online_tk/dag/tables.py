@@ -15,15 +15,13 @@ from online_tk.dag.layout import (
     KEY,
     LENGTH,
     NEXT,
+    POOL_HEAD,
     ROOM,
     SIZE,
     START,
 )
 from online_tk.jit.compiled import lean_helper, lean_routine
 from online_tk.utils.arrays import Ints
-
-# The pool starts with the number of integers handed out, then a free list for each size of block.
-POOL_HEAD = 128
 
 
 @lean_helper
@@ -37,13 +35,13 @@ def _block_size(size: int) -> tuple[int, int]:
 
 
 @lean_helper
-def pool_needed(used: int, tree_size: int) -> int:
+def pool_needed(used: int, tree_size: int, n_bytes: int) -> int:
     """A pool this long cannot run out while one tree goes in.
 
     At worst every list of records moves once, to a block under twice its size. The rest is in
     proportion to the tree. What is never handed out is never touched, and so takes no memory.
     """
-    return POOL_HEAD + 3 * used + 96 * tree_size
+    return POOL_HEAD + 3 * used + 96 * tree_size + n_bytes
 
 
 @lean_helper

@@ -19,10 +19,9 @@ from online_tk.dag.layout import (
     RUN_LENGTH,
     SIZE,
     TREE_RECORD,
-    Tables,
+    open_store,
 )
-from online_tk.dag.store import bare_graph
-from online_tk.jit.bare import LINE, bare
+from online_tk.jit.bare import LINE, Handle, bare
 from online_tk.jit.compiled import compiled
 from online_tk.utils.arrays import Floats, Ints
 
@@ -45,11 +44,10 @@ def repack(groups: Ints, old: Floats) -> Floats:
 
 
 @compiled
-def accommodate(tables: Tables, trees: Ints, slot: int, weights: Floats) -> bool:
+def accommodate(handle: Handle, slot: int) -> bool:
     """Find room for the weights of a tree that has just gone in, or say that there is none."""
-    nodes, groups, _, pool = bare_graph(tables)
-    trees = bare(trees)
-    weights = bare(weights)
+    graph, _, trees, _, weights, _ = open_store(handle)
+    nodes, groups, _, pool = graph
     for i in range(trees[slot, COUNT]):
         group = nodes[pool[trees[slot, FIRST] + TREE_RECORD * i], GROUP]
         if groups[group, SIZE] < groups[group, RUN_LENGTH]:
@@ -68,12 +66,12 @@ def accommodate(tables: Tables, trees: Ints, slot: int, weights: Floats) -> bool
 
 
 @compiled
-def spread(tables: Tables, trees: Ints, changes: Floats, weights: Floats) -> None:
+def spread(handle: Handle, trees: Ints, changes: Floats) -> None:
     """Add each tree's change of weight to the nodes that it contains."""
-    nodes, groups, _, pool = bare_graph(tables)
+    graph, _, _, _, weights, _ = open_store(handle)
+    nodes, groups, _, pool = graph
     trees = bare(trees)
     changes = bare(changes)
-    weights = bare(weights)
     for tree in range(len(trees)):
         for i in range(trees[tree, COUNT]):
             node = pool[trees[tree, FIRST] + TREE_RECORD * i]

@@ -7,16 +7,20 @@ is read as int64 or float64, so a function is compiled for one mix of types.
 
 It does not own its memory: `keep` an array that was made in compiled code until the last use of
 its bare form. `NUMBA_BOUNDSCHECK=1` checks every index. In Python a bare array is the array itself.
+
+Each array that Python passes to compiled code costs about as much as a short loop. So arrays that
+last go in as a `Bundle`, which is one integer.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.core.typing.templates import infer_global as infer
@@ -24,18 +28,21 @@ from numba.extending import lower_builtin, lower_getattr, models, register_model
 from numpy.typing import NDArray
 
 A = TypeVar("A", bound=NDArray[Any])
+B = TypeVar("B", bound=NDArray[Any] | bytes)
+T = TypeVar("T", bound=tuple[Any, ...])
+Handle = Any  # The address of a bundle's table or, where nothing is compiled, its arrays.
 
 LINE = 8  # The float64 values in a cache line.
 
 
-def bare(array: A) -> A:
-    """The bare form of a C-contiguous array with one or two axes."""
+def bare(array: B) -> B:
+    """The bare form of bytes, or of a C-contiguous array with one or two axes."""
     return array
 
 
 def piece(array: A, start: int, length: int) -> A:
-    """`length` entries from `start`, of a bare array with one axis."""
-    return array[start : start + length]  # type: ignore[return-value]
+    """`length` entries from `start`, counted flat, of a bare array."""
+    return array.reshape(-1)[start : start + length]  # type: ignore[return-value]
 
 
 def grid(array: A, start: int, n_rows: int, n_columns: int) -> A:
@@ -58,6 +65,59 @@ def add_line(target: A, to: int, factor: float, source: A, start: int) -> None:
 
 def prefetch(array: NDArray[Any], at: int) -> None:
     """Start to load the entry that is at this place, counted flat, into the processor's cache."""
+
+
+class Bundle(Generic[T]):
+    """A named tuple of arrays, or of such tuples, with a `handle` that lasts as long as this does.
+
+    Compiled code gets their bare forms from it, through the `opener` of that kind of tuple.
+    """
+
+    def __init__(self, arrays: T) -> None:
+        leaves = _leaves(arrays)
+        if _forms(leaves) != _FORMS[type(arrays)]:
+            raise TypeError(f"compiled code expects other arrays in a {type(arrays).__name__}")
+        self.arrays = arrays
+        self._table = np.array([n for a in leaves for n in (a.ctypes.data, *a.shape)], np.int64)
+        self.handle: Handle = arrays if _AS_PYTHON else self._table.ctypes.data
+
+    def __reduce__(self) -> tuple[type, tuple[T]]:
+        """A copy has addresses of its own."""
+        return Bundle, (self.arrays,)
+
+
+def opener(like: T) -> Callable[[Handle], T]:
+    """The function from a handle to bare arrays, for bundles with the types and axes of `like`."""
+    _FORMS[type(like)] = _forms(_leaves(like))
+    kind = _kind_of(like)
+
+    def opened(handle: Handle) -> T:
+        return handle
+
+    @lower_builtin(opened, types.int64)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.inttoptr(args[0], context.get_value_type(kind).as_pointer()))
+
+    type_callable(opened)(lambda _: lambda handle: kind)
+    return opened
+
+
+_FORMS: dict[type, list[tuple[Any, ...]]] = {}
+_AS_PYTHON: bool = vars(config)["DISABLE_JIT"]
+
+
+def _leaves(arrays: Any) -> list[NDArray[Any]]:
+    return [a for part in arrays for a in (_leaves(part) if isinstance(part, tuple) else [part])]
+
+
+def _forms(leaves: list[NDArray[Any]]) -> list[tuple[Any, ...]]:
+    return [(array.dtype, array.ndim, array.flags.c_contiguous) for array in leaves]
+
+
+def _kind_of(like: Any) -> Any:
+    if isinstance(like, tuple):
+        return types.BaseTuple.from_types(list(map(_kind_of, like)), type(like))
+    return _Bare(from_dtype(like.dtype), like.ndim)
 
 
 # The rest tells numba the type of each operation, and the instructions that it stands for.
@@ -109,7 +169,7 @@ _typed(prefetch, lambda a, _: types.void(a, types.int64))
 @type_callable(bare)
 def _type_bare(_: Any) -> Any:
     def typer(array: Any) -> Any:
-        fits = isinstance(array, types.Array) and array.layout == "C" and array.ndim in (1, 2)
+        fits = isinstance(array, types.Buffer) and array.layout == "C" and array.ndim in (1, 2)
         return _Bare(array.dtype, array.ndim) if fits else None
 
     return typer
@@ -156,7 +216,7 @@ def _stretch(context: Any, builder: Any, kind: _Bare, array: Any, start: Any, si
     return _at(builder, array, start)
 
 
-@lower_builtin(bare, types.Array)
+@lower_builtin(bare, types.Buffer)
 def _lower_bare(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     shape = cgutils.unpack_tuple(builder, array.shape)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from online_tk.jit.helpers import register_helper
 
@@ -114,3 +115,21 @@ def lean_reduction(function: F) -> F:
     """A `lean_routine` whose sums may be reordered and fused."""
     register_helper(function, inline=False, allocates=False, fastmath=_REORDER)
     return function
+
+
+@lean_helper
+def int_at(data: bytes, at: int) -> int:
+    """The signed little-endian integer in four bytes. LLVM makes one load of this."""
+    value = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
+    return (value ^ 0x80000000) - 0x80000000
+
+
+@lean_helper
+def ordered(value: float) -> int:
+    """An integer that sorts as a float of at least 0 does. Their extremes run in vector lanes."""
+    return int(np.float64(value).view(np.int64))
+
+
+@lean_helper
+def unordered(number: int) -> float:
+    return float(np.int64(number).view(np.float64))

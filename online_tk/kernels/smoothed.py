@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.dag.graph import NO_WORDS
-from online_tk.dag.layout import WORDS
+from online_tk.dag.layout import COMPARE, MEASURE, Words
+from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.kernels.indexes.dag import DagIndex
-from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
 from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
-from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.arrays import Ints
 from online_tk.utils.errors import check_choice
 
 _WORDS = ("tagged", "leaves")
+_NO_SIMILARITIES = np.zeros((0, 0))
 
 
 class SSTK(TreeKernel):
@@ -115,64 +115,66 @@ class SPTK(PartialTreeKernel):
 
 
 class _Reading(NamedTuple):
-    """A tree's nodes as the pass sees them."""
+    """A tree's distinct parts of speech and words, and each node's place among them, or -1."""
 
-    names: list[Hashable]  # Each node's label, then what each is matched by.
-    words: list[str]  # The distinct words.
-    word_of: list[int]  # Each node's place among them, or -1.
+    tags: list[str]
+    tag_of: list[int]
+    words: list[str]
+    word_of: list[int]
+
+    def marks(self, tag_numbers: list[int], word_numbers: Iterable[int]) -> Ints:
+        kinds = [*(-number for number in tag_numbers), 0]
+        words = [*word_numbers, -1]
+        rows = [kinds[i] for i in self.tag_of], [words[i] for i in self.word_of]
+        return np.array(rows, np.int32)
 
 
-class WordEncoder(Encoder):
-    """Encodes a word so that it is matched by its part of speech, and finds σ in bulk."""
+class WordEncoder:
+    """Marks a word so that it is matched by its part of speech, and finds σ in bulk."""
 
     def __init__(self, similarity: Similarity, leaves: bool, by_production: bool) -> None:
-        super().__init__()
         self._lexicon = Lexicon(similarity)
+        self._tags = CountingVocabulary()
         self._leaves = leaves
         self._by_production = by_production
 
-    def _read(self, tree: Tree) -> _Reading:
-        labels, arities = preorder(tree)
-        names: list[Hashable] = list(labels)
+    def read(self, tree: Tree) -> _Reading:
+        tags: dict[str, int] = {}
         words: dict[str, int] = {}
+        tag_of = []
         word_of = []
-        for label, arity in zip(labels, arities, strict=True):
+        for label, arity in zip(*preorder(tree), strict=True):
             tag = part_of_speech(label) if "::" in label else None
             # In a production a label must have one kind, whether or not its node is a leaf.
             if tag is None and self._leaves and (self._by_production or not arity):
                 tag = ""
-            names.append(label if tag is None else (tag,))
+            tag_of.append(-1 if tag is None else tags.setdefault(tag, len(tags)))
             is_word = tag is not None and not (self._by_production and arity)
             word_of.append(words.setdefault(label, len(words)) if is_word else -1)
-        return _Reading(names, list(words), word_of)
+        return _Reading(list(tags), tag_of, list(words), word_of)
 
-    def encode(self, tree: Tree) -> TreeProbe:
-        reading = self._read(tree)
-        probe = TreeProbe(0.0, tree)
-        numbers, probe.unknown = self.vocabulary.number(reading.names)
-        probe.numbers = numbers[: len(tree)]
-        kinds = numbers[len(tree) :]
-        probe.array = pack([probe.numbers, preorder(tree)[1], kinds, reading.word_of])
-        probe.version = self.vocabulary.version
-        if reading.words:
-            probe.words = reading.words
-            probe.among = self._lexicon.similarity.among(reading.words)
-        return probe
+    def compare(self, reading: _Reading, tasks: int) -> Words:
+        words = reading.words
+        among = sigma = _NO_SIMILARITIES
+        if words and tasks & MEASURE:
+            among = self._lexicon.similarity.among(words)
+        if words and tasks & COMPARE and self._lexicon:
+            sigma = self._lexicon.compare(words)
+        marks = reading.marks(self._tags.number(reading.tags)[0], range(len(words)))
+        return Words(marks, among, sigma)
 
-    def similarities(self, words: Sequence[str]) -> Floats:
-        return self._lexicon.compare(words) if words and self._lexicon else NO_WORDS
-
-    def acquire(self, probe: TreeProbe) -> Ints:
+    def acquire(self, reading: _Reading) -> Words:
         """In a stored tree a word is its column in the lexicon."""
-        array = super().acquire(probe)
-        columns = list(map(self._lexicon.add, probe.words))
-        return pack([*array[:WORDS], np.array([*columns, -1])[array[WORDS]]])
+        columns = map(self._lexicon.add, reading.words)
+        marks = reading.marks(self._tags.acquire(reading.tags), columns)
+        return Words(marks, _NO_SIMILARITIES, _NO_SIMILARITIES)
 
-    def release(self, tree: Tree, freed: list[int]) -> None:
-        super().release(tree, freed)
-        for word in self._read(tree).words:
+    def release(self, tree: Tree) -> None:
+        reading = self.read(tree)
+        self._tags.release(reading.tags)
+        for word in reading.words:
             self._lexicon.remove(word)
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self._lexicon.nbytes
+        return self._tags.nbytes + self._lexicon.nbytes

@@ -14,7 +14,6 @@ from online_tk.features.fields import tree_field
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Index
 from online_tk.kernels.indexes.dag import DagIndex, NormalizedDagIndex
-from online_tk.kernels.indexes.encoding import Encoder
 from online_tk.trees.edits import check_fits, fits
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
@@ -31,7 +30,7 @@ class TreeKernel(Kernel):
 
     def view(self, x: Any) -> Tree | None:
         tree = x if type(x) is Tree else tree_field(x, self.on)
-        if tree is not None and len(tree) > MAX_CHILDREN:
+        if tree is not None and tree.n_nodes > MAX_CHILDREN:
             check_fits(tree)
         return tree
 
@@ -89,7 +88,7 @@ class ST(TreeKernel):
         super().__init__(lam, normalize, on)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(subset_dag(self.lam, whole=True), Encoder())
+        return DagIndex(subset_dag(self.lam, whole=True))
 
 
 class SST(TreeKernel):
@@ -129,7 +128,7 @@ class SST(TreeKernel):
         self.leaf_weight = check_number("leaf_weight", leaf_weight, at_least=0)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(subset_dag(self.lam, whole=False, leaf_weight=self.leaf_weight), Encoder())
+        return DagIndex(subset_dag(self.lam, whole=False, leaf_weight=self.leaf_weight))
 
 
 class PTK(PartialTreeKernel):
@@ -176,4 +175,4 @@ class PTK(PartialTreeKernel):
         self._set_shape(mu, leaf_weight, max_length)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(self._dag(smooth=False), Encoder())
+        return DagIndex(self._dag(smooth=False))

@@ -1,5 +1,6 @@
 """The DAG under adds, reweightings and removals."""
 
+import itertools
 import random
 
 import numpy as np
@@ -53,9 +54,9 @@ def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters, 
 
     for key in held:
         support.remove(key)
-    index = support._supports().index.inner
-    assert len(support) == support.n_nodes == len(index.encoder.vocabulary) == 0
-    assert [table[0, layout.ENTRIES] for table in index.dag.tables[:3]] == [0, 0, 0]
+    (*graph, _), labels, *_ = support._supports().index.inner.dag.store.arrays
+    assert len(support) == 0
+    assert [table[0, layout.ENTRIES] for table in (*graph, labels)] == [0, 0, 0, 0]
     assert not support.score(pool[0]).any()
 
 
@@ -83,6 +84,17 @@ def test_a_huge_weight_leaves_no_trace():
     assert support.score("(S (A a))") > 1e14
     support.remove(key)
     assert support.score("(S (A a))") == pytest.approx(before, rel=1e-12)
+
+
+@pytest.mark.parametrize(("kernel", "slow", "parameters"), KERNELS[:3])
+def test_labels_match_only_if_all_their_bytes_do(kernel, slow, parameters):
+    """Labels are looked up four bytes at a time. Half of these are stored, and half unknown."""
+    labels = ["a" * n + end for n in range(10) for end in ("b", "\x01", "\0", "é", "\x80", "😀")]
+    xs = [tk.Tree("R", [tk.Tree(a, [b]), a]) for a, b in itertools.pairwise(labels)]
+    gram = kernel(**parameters, normalize=False).gram(xs, xs[::4])
+    np.testing.assert_allclose(gram, [[slow(x, z, **parameters) for z in xs[::4]] for x in xs])
+    normalized = [reference.normalized(slow, x, xs[8], **parameters) for x in xs]
+    np.testing.assert_allclose(kernel(**parameters).gram(xs, xs[8:9])[:, 0], normalized)
 
 
 def test_keys_with_one_hash_stay_apart():

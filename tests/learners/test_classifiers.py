@@ -127,9 +127,9 @@ def test_it_learns_within_a_budget_and_its_answers_agree(learner):
 def test_predicting_then_learning_is_one_pass(learner, kernel, monkeypatch):
     model, passes, run = trained(learner(kernel, budget=30)), [], Dag.run
 
-    def counted(self, tree, among, sigma, tasks, *row):
+    def counted(self, tree, words, tasks, out):
         passes.append(bool(tasks & COMPARE))
-        return run(self, tree, among, sigma, tasks, *row)
+        return run(self, tree, words, tasks, out)
 
     monkeypatch.setattr(Dag, "run", counted)
     for i, (x, y) in enumerate(STREAM[100:130]):

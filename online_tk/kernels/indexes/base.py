@@ -227,11 +227,7 @@ class NormalizedIndex(Index):
     def append(self, probe: Probe) -> None:
         inner, scale = probe.data
         self.inner.append(inner)
-        self._append_scale(scale)
-
-    def _append_scale(self, scale: float) -> None:
-        if self._size == len(self._scales):
-            self._scales = with_room(self._scales, self._size + 1)
+        self._scales = with_room(self._scales, self._size + 1)
         self._scales[self._size] = scale
         self._size += 1
 
@@ -244,7 +240,7 @@ class NormalizedIndex(Index):
         self.inner.reset(n_outputs)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        self.inner.reweight(slots, changes * self._scales[slots, np.newaxis])
+        self.inner.reweight(slots, changes * self.scales[slots, np.newaxis])
 
     @property
     def nbytes(self) -> int:

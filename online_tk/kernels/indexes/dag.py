@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from online_tk.dag.graph import MAX_SELF_KERNEL, NO_WORDS, NOTHING, Dag
-from online_tk.dag.layout import COMPARE, MEASURE
+from online_tk.dag.graph import MAX_SELF_KERNEL, Dag
+from online_tk.dag.layout import COMPARE, MEASURE, NO_WORDS, NORMALIZE, READ_ROW, READ_SCORES, Words
+from online_tk.jit.bare import Bundle
 from online_tk.kernels.indexes.base import NormalizedIndex, Probe, RowIndex
-from online_tk.kernels.indexes.encoding import Encoder, TreeProbe, pack
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError
@@ -20,91 +20,116 @@ from online_tk.utils.errors import InputError
 # A weight for each DAG node and output takes gigabytes at 1,000 outputs. With more outputs than
 # this, the DAG has no weights, and a score is the weighted kernel row.
 MANY_OUTPUTS = 128
-_ABSENT = pack([[], []])
-_BOTH = MEASURE | COMPARE
+_ABSENT = bytes(4)  # A packed tree with no nodes.
+_NOTHING = np.zeros(0)
+_ROW = MEASURE | COMPARE | READ_ROW
+_SCORES = MEASURE | COMPARE | READ_SCORES
+
+
+class WordSource(Protocol):
+    """Knows the words of the stored trees, where words match by similarity."""
+
+    def read(self, tree: Tree) -> Any: ...
+
+    def compare(self, reading: Any, tasks: int) -> Words: ...
+
+    def acquire(self, reading: Any) -> Words: ...
+
+    def release(self, tree: Tree) -> None: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+class TreeProbe(Probe):
+    """`data` is the tree, `result` the sums of its pass, and `reading` that of its words, if any.
+
+    Under normalisation it has a `scale` or, if it is too large for one, a `log_norm`.
+    """
+
+    __slots__ = ("log_norm", "reading", "scale")
+
+    def __init__(self, diagonal: float, tree: Tree | None, reading: Any, sums: Any) -> None:
+        self.diagonal = diagonal
+        self.data = tree
+        self.result = sums
+        self.reading = reading
+        self.scale = self.log_norm = 0.0
 
 
 class DagIndex(RowIndex):
     """Scores, and kernel rows, from one Δ pass over the DAG. An absent tree is the view None."""
 
-    def __init__(self, dag: Dag, encoder: Encoder) -> None:
+    def __init__(self, dag: Dag, words: WordSource | None = None) -> None:
         super().__init__()
         self.dag = dag
-        self.encoder = encoder
-        self._trees: list[Tree | None] = []
+        self._words: Any = words
+        self._trees: list[Tree | None] = []  # Kept only if there are words to release.
         self.by_node = True  # Whether the DAG has the weights too.
 
-    def run(
-        self, view: Tree | None, tasks: int, scales: Floats = NOTHING, row: Floats = NOTHING
-    ) -> TreeProbe:
-        """Encode a tree, and make one call of `Dag.run`. Its values may have overflowed."""
-        if view is None:
-            row[:] = 0.0
-            probe = TreeProbe(0.0, None)
-            probe.result = NOTHING
-            return probe
-        probe = self.encoder.encode(view)
-        if tasks == MEASURE:
-            probe.diagonal = self.dag.run(probe.array, probe.among, NO_WORDS, tasks, scales, row)[0]
-            return probe
-        sigma = self.encoder.similarities(probe.words) if probe.words else NO_WORDS
-        probe.diagonal, probe.result = self.dag.run(
-            probe.array, probe.among, sigma, tasks, scales, row
-        )
-        return probe
+    def run(self, view: Tree | None, tasks: int, out: Floats = _NOTHING) -> TreeProbe:
+        """Make one call of `Dag.run`. Its values may have overflowed."""
+        reading = None
+        words = NO_WORDS
+        if self._words is not None and view is not None:
+            reading = self._words.read(view)
+            words = self._words_of(reading, tasks)
+        diagonal, sums = self.dag.run(_ABSENT if view is None else view.packed, words, tasks, out)
+        return TreeProbe(diagonal, view, reading, sums if tasks & COMPARE else None)
+
+    def _words_of(self, reading: Any, tasks: int) -> Bundle[Words]:
+        return NO_WORDS if reading is None else Bundle(self._words.compare(reading, tasks))
 
     def probe(self, view: Tree | None) -> Probe:
         return _checked(self.run(view, MEASURE))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
-        probe = _checked(self.run(view, _BOTH))
-        return probe, self.score(probe)
+        scores = np.empty(self.dag.n_outputs)
+        probe = _checked(self.run(view, _SCORES, scores))
+        return probe, scores if self.by_node else self.score(probe)
 
     def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
         row = np.empty(self.size)
-        return _checked(self.run(view, _BOTH, NOTHING, row)), row
+        return _checked(self.run(view, _ROW, row)), row
 
     def row(self, probe: Any) -> Floats:
-        if probe.result is not None:
-            return self.dag.row(probe.result)
-        row = np.empty(self.size)
-        self._complete(probe, row)
-        return row
+        return self.dag.read(self._sums(probe), READ_ROW, 1.0, self.size)
 
     def score(self, probe: Any, scale: float = 1.0) -> Floats:
         if not self.by_node:
             return super().score(probe) * scale
+        return self.dag.read(self._sums(probe), READ_SCORES, scale, self.dag.n_outputs)
+
+    def _sums(self, probe: TreeProbe) -> Floats:
         if probe.result is None:
-            self._complete(probe, NOTHING)
-        return self.dag.scores(probe.result, scale)
+            packed = _ABSENT if probe.data is None else probe.data.packed
+            words = self._words_of(probe.reading, COMPARE)
+            probe.result = self.dag.run(packed, words, COMPARE, _NOTHING)[1]
+        return probe.result
 
-    def log_row(self, probe: TreeProbe) -> Floats:
-        """The logarithm of the row, which does not overflow."""
-        row = self.row(probe)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(row)
-        overflowed = np.flatnonzero(~np.isfinite(row))
-        if len(overflowed):
-            sigma = self.encoder.similarities(probe.words)
-            logs[overflowed] = self.dag.log_row(probe.array, sigma, overflowed)
-        return logs
+    def log_diagonal(self, probe: TreeProbe) -> float:
+        """log K(x, x), in numbers that do not overflow."""
+        return self.dag.log_diagonal(probe.data.packed, self._words_of(probe.reading, MEASURE))
 
-    def _complete(self, probe: TreeProbe, row: Floats) -> None:
-        sigma = self.encoder.similarities(probe.words)
-        probe.result = self.dag.run(probe.array, NO_WORDS, sigma, COMPARE, NOTHING, row)[1]
+    def log_values(self, probe: TreeProbe, slots: Ints) -> Floats:
+        """The same for the row's values in these slots."""
+        return self.dag.log_row(probe.data.packed, self._words_of(probe.reading, COMPARE), slots)
 
     def append(self, probe: Any) -> None:
-        array = _ABSENT if probe.data is None else self.encoder.acquire(probe)
-        self.dag.append(array, self.encoder.vocabulary.limit)
-        self._trees.append(probe.data)
+        tree = probe.data
+        words = NO_WORDS if probe.reading is None else Bundle(self._words.acquire(probe.reading))
+        self.dag.append(_ABSENT if tree is None else tree.packed, words, probe.scale)
+        if self._words is not None:
+            self._trees.append(tree)
         super().append(probe)
 
     def remove(self, slot: int) -> None:
-        freed = self.dag.remove(slot)
-        if (tree := self._trees[slot]) is not None:
-            self.encoder.release(tree, freed)
-        self._trees[slot] = self._trees[-1]
-        self._trees.pop()
+        self.dag.remove(slot)
+        if self._words is not None:
+            if (tree := self._trees[slot]) is not None:
+                self._words.release(tree)
+            self._trees[slot] = self._trees[-1]
+            self._trees.pop()
         super().remove(slot)
 
     def reset(self, n_outputs: int) -> None:
@@ -122,7 +147,8 @@ class DagIndex(RowIndex):
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self.dag.nbytes + self.encoder.nbytes + sys.getsizeof(self._trees)
+        words = 0 if self._words is None else self._words.nbytes + sys.getsizeof(self._trees)
+        return super().nbytes + self.dag.nbytes + words
 
 
 def _checked(probe: Probe) -> Probe:
@@ -156,18 +182,24 @@ class NormalizedDagIndex(NormalizedIndex):
         self._giants: dict[int, _Giant] = {}
         self._n_outputs = 0
 
+    @property
+    def scales(self) -> Floats:
+        return self.inner.dag.store.arrays.scales[: self.inner.size]
+
     def probe(self, view: Tree | None) -> Probe:
         return self._normalized(self.inner.run(view, MEASURE))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
-        probe = self._normalized(self.inner.run(view, _BOTH))
-        if probe.scale and self.inner.by_node and not self._giants:
-            return probe, self.inner.dag.scores(probe.result, probe.scale)
-        return probe, self.score(probe)
+        inner = self.inner
+        scores = np.empty(inner.dag.n_outputs)
+        probe = self._normalized(inner.run(view, _SCORES | NORMALIZE, scores))
+        if self._giants or probe.log_norm or not inner.by_node:
+            return probe, self.score(probe)
+        return probe, scores
 
     def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
-        row = np.empty(self._size)
-        probe = self._normalized(self.inner.run(view, _BOTH, self._scales, row))
+        row = np.empty(self.inner.size)
+        probe = self._normalized(self.inner.run(view, _ROW | NORMALIZE, row))
         if self._giants or probe.log_norm:
             return probe, self.row(probe)
         return probe, row
@@ -181,42 +213,45 @@ class NormalizedDagIndex(NormalizedIndex):
         elif math.isfinite(diagonal):
             probe.log_norm = math.log(diagonal) / 2
         else:
-            probe.log_norm = self.inner.dag.log_diagonal(probe.array, probe.among) / 2
+            probe.log_norm = self.inner.log_diagonal(probe) / 2
         probe.diagonal = 1.0
         return probe
 
     def row(self, probe: Any) -> Floats:
+        row = self.inner.row(probe)
         if not self._giants and not probe.log_norm:
-            return self.inner.row(probe) * probe.scale * self.scales
-        with np.errstate(divide="ignore", under="ignore"):
+            return row * probe.scale * self.scales
+        with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
+            logs = np.log(row)
+            if len(overflowed := np.flatnonzero(~np.isfinite(row))):
+                logs[overflowed] = self.inner.log_values(probe, overflowed)
             log_scales = np.log(self.scales)
             for slot, giant in self._giants.items():
                 log_scales[slot] = -giant.log_norm
             log_scale = -probe.log_norm if probe.log_norm else np.log(probe.scale)
-            return np.exp(self.inner.log_row(probe) + log_scale + log_scales)
+            return np.exp(logs + log_scale + log_scales)
 
     def score(self, probe: Any) -> Floats:
         if not self._giants and not probe.log_norm:
             return self.inner.score(probe, probe.scale)
         row = self.row(probe)
-        unscaled = np.divide(row, self.scales, np.zeros(self._size), where=self.scales > 0.0)
+        unscaled = np.divide(row, self.scales, np.zeros(len(row)), where=self.scales > 0.0)
         scores = self.inner.weigh(unscaled)
         for slot, giant in self._giants.items():
             scores += row[slot] * giant.weights
         return scores
 
     def append(self, probe: Any) -> None:
-        self.inner.append(probe)
         if probe.log_norm:
-            self._giants[self._size] = _Giant(probe.log_norm, np.zeros(self._n_outputs))
-        self._append_scale(probe.scale)
+            self._giants[self.inner.size] = _Giant(probe.log_norm, np.zeros(self._n_outputs))
+        self.inner.append(probe)
 
     def remove(self, slot: int) -> None:
-        super().remove(slot)
+        self.inner.remove(slot)
         if self._giants:
             self._giants.pop(slot, None)
-            if self._size in self._giants:
-                self._giants[slot] = self._giants.pop(self._size)
+            if self.inner.size in self._giants:
+                self._giants[slot] = self._giants.pop(self.inner.size)
 
     def reset(self, n_outputs: int) -> None:
         super().reset(n_outputs)
