@@ -1,7 +1,5 @@
 """The server's throughput and latency on loopback, with checkpoints or a large request going on.
 
-Run: python -m benchmarks.serving [throughput] [beside]
-
 The empty route is served by the same HTTP stack. It reads the body, and answers `{}`.
 """
 
@@ -9,11 +7,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import random
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,10 +24,11 @@ from typing import Any
 import numpy as np
 
 import online_tk as tk
-from benchmarks.corpora import Examples, banking77
-from benchmarks.harness import duration
+from benchmarks.corpora import stream
+from benchmarks.harness import Examples, duration, header, row, size
 
-SECONDS = 4.0  # For each row of throughput.
+ROOT = Path(__file__).parents[1]
+SECONDS = 3.0  # For each row of throughput.
 CHECKPOINTS = {
     "None": ["--checkpoint-seconds", "none"],
     "Every second": ["--checkpoint-seconds", "1"],
@@ -51,18 +50,29 @@ def serve_nothing() -> None:
         listening.serve(empty_route, listener, lambda url: print("serving", url, file=sys.stderr))
 
 
-def server(trained: Path, flags: list[str]) -> contextlib.AbstractContextManager[int]:
-    """On a copy of the model."""
-    model = shutil.copy(trained, trained.with_name("served.otk"))
-    words = ["serve", "--model", str(model), "--port", "0", "--checkpoint-every", "none", *flags]
-    return started("-m", "online_tk", *words)
+@functools.cache
+def trained() -> tuple[tk.Classifier, Examples]:
+    """A model that has learned BANKING77, and that corpus's test questions."""
+    train, test = stream("BANKING77")
+    model = tk.Classifier()
+    model.learn_many(*zip(*train, strict=True))
+    return model, random.Random(0).sample(test, len(test))
+
+
+@contextlib.contextmanager
+def server(flags: list[str]) -> Iterator[int]:
+    with tempfile.TemporaryDirectory() as folder:
+        tk.save(trained()[0], path := Path(folder, "served.otk"))
+        words = ["--model", str(path), "--port", "0", "--checkpoint-every", "none", *flags]
+        with started("-m", "online_tk", "serve", *words) as port:
+            yield port
 
 
 @contextlib.contextmanager
 def started(*words: str) -> Iterator[int]:
     """Gives the port."""
     command = [sys.executable, *words]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=ROOT) as process:
         try:
             assert process.stderr is not None
             ready = next(line for line in process.stderr if "serving" in line)
@@ -111,29 +121,27 @@ def labelled(test: Examples) -> Iterator[bytes]:
         yield json.dumps({"id": number, "text": x["text"], "label": y}).encode()
 
 
-def figures(port: int, route: str, bodies: Iterator[bytes], clients: int) -> str:
+def figures(port: int, route: str, bodies: Iterator[bytes], clients: int) -> list[Any]:
     begun = time.perf_counter()
-    seconds = asyncio.run(load(port, route, bodies, clients, SECONDS))
-    rate = len(seconds) / (time.perf_counter() - begun)
-    times = " | ".join(map(duration, np.percentile(seconds, [50, 99, 100])))
-    return f"{clients} | {rate:,.0f} | {times}"
+    seconds = asyncio.run(load(port, route, bodies, clients, size(SECONDS, 0.1)))
+    rate = round(len(seconds) / (time.perf_counter() - begun))
+    return [clients, rate, *map(duration, np.percentile(seconds, [50, 99, 100]))]
 
 
-def throughput(trained: Path, test: Examples) -> None:
-    bodies = labelled(test)
-    print(
-        "| Checkpoints | Route | Clients | Requests a second | Median | 99th percentile | Worst |"
-    )
-    print("|---" * 7 + "|")
+def throughput() -> None:
+    bodies = labelled(trained()[1])
+    times = "Median", "99th percentile", "Worst"
+    header("Checkpoints", "Route", "Clients", "Requests a second", *times)
     with started("-c", "from benchmarks.serving import serve_nothing; serve_nothing()") as port:
         for clients in (1, 32):
-            print(f"| | An empty route | {figures(port, '/', bodies, clients)} |", flush=True)
-    for name, flags in CHECKPOINTS.items():
-        with server(trained, flags) as port:
-            for route, clients in itertools.product(("/predict", "/learn"), (1, 32)):
+            row("", "An empty route", *figures(port, "/", bodies, clients))
+    for name, flags in list(CHECKPOINTS.items())[: size(2, 1)]:
+        with server(flags) as port:
+            crowds = (1, 32) if name == "None" else (32,)
+            for route, clients in itertools.product(("/predict", "/learn"), crowds):
                 before = checkpoints(port)
-                row = figures(port, route, bodies, clients)
-                print(f"| {name} ({checkpoints(port) - before}) | `{route}` | {row} |", flush=True)
+                cells = figures(port, route, bodies, clients)
+                row(f"{name} ({checkpoints(port) - before})", f"`{route}`", *cells)
 
 
 async def during(port: int, route: str, large: Any, small: Iterator[bytes]) -> list[list[float]]:
@@ -142,43 +150,30 @@ async def during(port: int, route: str, large: Any, small: Iterator[bytes]) -> l
     return await asyncio.gather(one, client(port, "/predict", small, lambda: not one.done()))
 
 
-def beside(trained: Path, test: Examples) -> None:
+def beside() -> None:
     rng = random.Random(0)
+    test = trained()[1]
     texts = [x["text"] for x, _ in test]
+    many, few = size(1000, 20), size(100, 2)
 
-    def text_of(size: int) -> dict[str, str]:
-        return {"text": " ".join(rng.choices(texts, k=size // 20))[:size]}
+    def text_of(length: int) -> dict[str, str]:
+        return {"text": " ".join(rng.choices(texts, k=length // 20))[:length]}
 
     requests = {
-        "`/predict`, 1,000 texts of 4 kB": ("/predict", [text_of(4000) for _ in range(1000)]),
-        "`/explain`, a text of 1 MB": ("/explain", text_of(1_000_000)),
-        "`/forget`, 100 ids": ("/forget", [{"id": id} for id in rng.sample(range(1000), 100)]),
+        f"{many:,} texts of 4 kB": ("/predict", [text_of(4000) for _ in range(many)]),
+        f"a text of {many:,} kB": ("/explain", text_of(1000 * many)),
+        f"{few} ids": ("/forget", [{"id": id} for id in rng.sample(range(many), few)]),
     }
     small = (json.dumps({"text": text}).encode() for text in itertools.cycle(texts))
-    print("| Large request | Its time | Small answers | Median | 99th percentile | Share | Worst |")
-    print("|---" * 7 + "|")
-    with server(trained, CHECKPOINTS["None"]) as port:
-        asyncio.run(client(port, "/learn", itertools.islice(labelled(test), 1000), lambda: True))
+    times = "Median", "99th percentile", "As a share", "Worst"
+    header("Large request", "Its time", "Small answers", *times)
+    with server(CHECKPOINTS["None"]) as port:
+        asyncio.run(client(port, "/learn", itertools.islice(labelled(test), many), lambda: True))
         for name, (route, large) in requests.items():
             [whole], seconds = asyncio.run(during(port, route, large, small))
             median, high, worst = np.percentile(seconds, [50, 99, 100])
-            cells = [name, duration(whole), len(seconds), duration(median), duration(high)]
-            print("|", *(f"{cell} |" for cell in [*cells, f"{high / whole:.1%}", duration(worst)]))
+            cells = duration(median), duration(high), f"{high / whole:.1%}", duration(worst)
+            row(f"`{route}`, {name}", duration(whole), len(seconds), *cells)
 
 
-def main(names: list[str]) -> None:
-    train, test = list(banking77("train")), list(banking77("test"))
-    random.Random(0).shuffle(train)
-    random.Random(0).shuffle(test)
-    model = tk.Classifier()
-    for x, y in train:
-        model.learn_one(x, y)
-    parts = {"throughput": throughput, "beside": beside}
-    with tempfile.TemporaryDirectory() as folder:
-        tk.save(model, Path(folder, "trained.otk"))
-        for name in names or parts:
-            parts[name](Path(folder, "trained.otk"), test)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+TABLES = [throughput, beside]

@@ -102,9 +102,11 @@ class Run:
         observers: Iterable[Observer] = (),
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(feed)
-        self._source = self.feed.opened()
         self.model = model
         self.checkpoint = _path_of(checkpoint)
+        self._stop = Stop()
+        group = f"online-tk.{os.path.basename(self.checkpoint or '')}"
+        self._source = self.feed.opened(self._stop, group, lambda id: self._live.find(id))
         self.checkpoint_every = checkpoint_every
         self.checkpoint_seconds = checkpoint_seconds
         self.window = check_count("window", window, at_least=0)
@@ -119,7 +121,6 @@ class Run:
         self._schedule = Schedule(checkpoint_every, checkpoint_seconds)
         self._rejects = self._new_rejects(_path_of(rejects))
         self.rejects = self._rejects.path
-        self._stop = Stop()
         self._is_whole = True  # False while a record is half dealt with.
         self._process: int | None = None  # The one that iterates.
         self._is_closed = False
@@ -132,6 +133,7 @@ class Run:
                 if self._file.existed:
                     self.model = self._file.load(parts or {})
             self._resume(self._file.extra if self._file else {})
+            held.callback(self._source.close)
             self._held = held.pop_all()
 
     def _new_rejects(self, path: str | None) -> Rejects:
@@ -178,7 +180,7 @@ class Run:
         Examples `answered` and `learned`; late labels `joined`, or `unmatched` by any waiting
         example; examples `expired` from the window; and bad records `rejected`. Once they have
         happened, also examples `corrected` and `forgotten`, the times that it was `relabelled`,
-        and the unread entries that a trimmed Redis stream `lost`.
+        and the unread entries that a Kafka topic or a Redis stream `lost`.
         """
         counts = self._counts | {"waiting": len(self._live.waiting)}
         lost = sum(position.get("lost", 0) for position in list(self._positions.values()))
@@ -235,6 +237,9 @@ class Run:
         records: Any = source.records({} if self.rewind else self._positions, self._pause)
         with contextlib.closing(records):
             for record, position in records:
+                if record is None:
+                    self._move(position)
+                    continue
                 step = None
                 if record.x is not None and not _is_instruction(record):
                     self._live.meet(record.x)
@@ -275,12 +280,15 @@ class Run:
             self._rejects(record.raw, record.error, record)
             self._is_whole = False
             self._counts["rejected"] += 1
+        self._move(position, is_urgent)
+        self._is_whole = True
+
+    def _move(self, position: Position | None, is_urgent: bool = False) -> None:
         if position is not None:
             # Without a first position in the checkpoint, a rotated file could not be found.
             is_urgent |= self._positions.pop(self._source.name, None) is None
             self._positions[self._source.name] = position  # The latest comes last.
         self._schedule.count(urgent=is_urgent)
-        self._is_whole = True
 
     def _take(self, step: Step, may_grow: dict[str, Any] | None) -> None:
         live = self._live
@@ -362,6 +370,8 @@ class Run:
                 self._live.store(extra)
                 extra["feed"]["positions"] = dict(list(self._positions.items())[-_FEEDS:])
                 self._file.save(self.model)
+                if position := self._positions.get(self._source.name):
+                    self._source.saved(position)
 
 
 def _is_instruction(record: Record) -> bool:

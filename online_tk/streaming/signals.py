@@ -13,6 +13,7 @@ from typing import Any
 # Supervisors often signal both a process and its group. Only a signal that comes this many
 # seconds after the first is taken for a person who does not want to wait.
 _INSISTENCE = 1.0
+_MOMENT = 0.5
 
 _replaced: list[tuple[int, Any]] = []  # Each signal that is caught now, and its earlier handler.
 
@@ -34,6 +35,7 @@ class Stop:
         self._interrupts = interrupts
         self._is_in_step = False
         self._signalled: float | None = None
+        self._alarms: list[threading.Timer] | None = None  # A list while it is `waiting`.
 
     @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
@@ -51,6 +53,20 @@ class Stop:
             if numbers:
                 _restore_handlers(outer)
 
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For a call that may block for ever. After a signal it has a moment, and then is ended.
+
+        To end it at once could lose what it has just taken.
+        """
+        self._alarms = alarms = []
+        try:
+            yield
+        finally:
+            self._alarms = None
+            for alarm in alarms:
+                alarm.cancel()
+
     def __enter__(self) -> None:
         self._is_in_step = True
 
@@ -65,6 +81,12 @@ class Stop:
         self.status = 128 + number
         if self._interrupts and not self._is_in_step:
             raise Stopped
+        if self._alarms is not None and hasattr(signal, "pthread_kill"):
+            if self._signalled is not None and time.monotonic() - self._signalled > _MOMENT / 2:
+                raise Stopped
+            again = (threading.get_ident(), number)
+            self._alarms.append(threading.Timer(_MOMENT, signal.pthread_kill, again))
+            self._alarms[-1].start()
         if self._signalled is None:
             self._signalled = time.monotonic()
         elif time.monotonic() - self._signalled > _INSISTENCE:

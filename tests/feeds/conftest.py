@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from tests.feeds.helpers import Server, compile_everything
+from tests.feeds.kafka_mock import Cluster
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +42,13 @@ def server(tmp_path):
     own = Server(tmp_path)
     yield own
     own.kill()
+
+
+@pytest.fixture
+def cluster():
+    own = Cluster()
+    yield own
+    own.close()
 
 
 @pytest.fixture

@@ -41,7 +41,8 @@ def attempt(words, output, after, delay):
 
 if __name__ == "__main__":
     kills, answers, path, *words = sys.argv[1:]
-    for module in ["online_tk.cli.commands.run", "filelock", *["redis"] * ("://" in words[1])]:
+    clients = {"redis": ["redis"], "kafka": ["confluent_kafka"]}.get(words[1].partition(":")[0], [])
+    for module in ["online_tk.cli.commands.run", "filelock", *clients]:
         importlib.import_module(module)
     compile_everything()
     rng = random.Random(0)

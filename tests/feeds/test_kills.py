@@ -10,7 +10,7 @@ import pytest
 import online_tk as tk
 from tests.feeds.helpers import PATIENCE, mixed_records, new_model
 
-KILLS, ANSWERS, WINDOW, EVERY = 20, 400, 12, 7
+ANSWERS, WINDOW, EVERY = 400, 12, 7
 
 
 def with_corrections(records):
@@ -25,20 +25,30 @@ def with_corrections(records):
     return found
 
 
-@pytest.mark.parametrize("kind", ["file", "redis"])
-def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, checkpoint, tmp_path):
+@pytest.mark.parametrize(("kind", "kills"), [("file", 20), ("redis", 20), ("kafka", 8)])
+def test_killed_often_it_ends_as_a_run_that_never_was(
+    kind, kills, request, feed, checkpoint, tmp_path
+):
     records = with_corrections(mixed_records(ANSWERS))
     if kind == "redis":
         stream = request.getfixturevalue("stream")
         stream.add(*({name: str(value) for name, value in r.items()} for r in records))
         feed = stream.url
+    elif kind == "kafka":  # A label is seldom in its example's partition.
+        cluster = request.getfixturevalue("cluster").create(3)
+        for number, record in enumerate(records):
+            cluster.add(number % 3, record, timestamp=10_000 * (number + 1))
+        feed = cluster.url
     else:
         feed.write_text("".join(json.dumps(record) + "\n" for record in records))
     calm = tk.Run(tk.Feed(feed, follow=False), model=new_model(), window=WINDOW, bad_records="skip")
     expected = list(calm)
+    if kind == "kafka":
+        in_order = tk.Run(records, model=new_model(), window=WINDOW)
+        assert (list(in_order), in_order.counts) == (expected, calm.counts)
 
     output = tmp_path / "answers"
-    command = [sys.executable, "-m", "tests.feeds.killer", KILLS, ANSWERS, output]
+    command = [sys.executable, "-m", "tests.feeds.killer", kills, ANSWERS, output]
     command += ["run", feed, "--model", checkpoint, "--kernel", "sst", "--budget", 40, "--follow"]
     command += ["--window", WINDOW, "--checkpoint-every", EVERY, "--bad-records", "skip", "--quiet"]
     done = subprocess.run(
@@ -49,7 +59,7 @@ def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, ch
         text=True,
         timeout=2 * PATIENCE,
     )
-    assert json.loads(done.stdout or "0") == [-signal.SIGKILL] * KILLS + [0], done.stderr
+    assert json.loads(done.stdout or "0") == [-signal.SIGKILL] * kills + [0], done.stderr
 
     with tk.Run(feed, checkpoint=checkpoint) as survivor:
         assert survivor.counts == calm.counts
@@ -60,7 +70,7 @@ def test_killed_20_times_it_ends_as_a_run_that_never_was(kind, request, feed, ch
 
     # A consumer sees every answer, and some again, unchanged.
     seen = [json.loads(line) for line in output.read_text().splitlines()]
-    assert ANSWERS < len(seen) <= ANSWERS + KILLS * EVERY
+    assert ANSWERS < len(seen) <= ANSWERS + kills * EVERY
     assert list(dict.fromkeys(line["n"] for line in seen)) == list(range(1, ANSWERS + 1))
     for line in seen:
         answer = expected[line["n"] - 1]

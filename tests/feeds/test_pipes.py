@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import datetime
 import gzip
@@ -5,13 +6,26 @@ import io
 import itertools
 import json
 import os
+import queue
+import signal
 import sqlite3
+import threading
 
 import pytest
 
 import online_tk as tk
 from online_tk.streaming.checkpoint import load_with
-from tests.feeds.helpers import Background, append, eventually, ids, lines, names, new_model, record
+from tests.feeds.helpers import (
+    PATIENCE,
+    Background,
+    append,
+    eventually,
+    ids,
+    lines,
+    names,
+    new_model,
+    record,
+)
 
 
 def test_each_line_of_a_pipe_is_answered_before_the_next_is_written(checkpoint):
@@ -92,3 +106,33 @@ def test_the_rows_of_a_database_are_a_feed(checkpoint, caplog):
     assert [run.counts[name] for name in ("joined", "corrected", "rejected")] == [1, 1, 1]
     assert "record 6: expected a dict" in caplog.text
     assert tk.load(checkpoint).predict_one("fee") == "fee"
+
+
+def test_plain_rows_named_tuples_pairs_and_a_frame_are_the_same_feed():
+    pandas = pytest.importorskip("pandas")
+    columns = ["id", "text", "label"]
+    rows = [(1, "card late", None), (1, None, "card"), (2, "fee", "fee"), (3, "card?", None)]
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.execute("create table t (id, text, label)")
+        database.executemany("insert into t values (?, ?, ?)", rows)
+        for feed in (
+            database.execute("select * from t"),
+            map(collections.namedtuple("Row", columns)._make, rows),
+            [({"id": id, "text": text}, label) for id, text, label in rows],
+            pandas.DataFrame(rows, columns=columns),
+        ):
+            answers = [(a.id, a.label) for a in tk.Run(feed, model=tk.TableSVM())]
+            assert answers == [(1, None), (2, "card"), (3, "card")]
+
+
+def test_an_iterator_that_blocks_has_its_labels_in_the_file_and_a_signal_ends_it(checkpoint):
+    seen = []
+
+    def records():
+        yield record(1)
+        seen.extend(tk.load(checkpoint).classes)
+        threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), signal.SIGTERM)).start()
+        yield queue.Queue().get(timeout=PATIENCE)
+
+    run = tk.Run(records(), model=new_model(), checkpoint=checkpoint)
+    assert ([answer.id for answer in run], seen, run.stopped) == (names(1), ["a"], True)

@@ -1,6 +1,6 @@
 """Answer a live feed, learn from its labels, and keep a checkpoint that survives a kill.
 
-FEED is a file, - for standard input, or a Redis or Valkey stream: redis://HOST:PORT/STREAM.
+FEED is a file, - for standard input, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM.
 Each record is answered at once, as a JSON line on standard output. One with an id and no
 label waits for a later record that has only that id and a label; another label for the id
 then corrects it. {"id": ID, "forget": true} erases an example. If the model file exists, the
@@ -8,7 +8,7 @@ run goes on from where it had got to. SIGINT and SIGTERM save and exit.
 
 examples:
   online-tk run tickets.jsonl --model tickets.otk --follow
-  online-tk run redis://localhost:6379/tickets --model tickets.otk
+  online-tk run kafka://localhost:9092/tickets --model tickets.otk
 """
 
 from __future__ import annotations
@@ -38,10 +38,11 @@ USAGE = "%(prog)s FEED --model FILE [options]"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("feed", metavar="FEED", help="a file, -, or redis://HOST:PORT/STREAM")
+    parser.add_argument("feed", metavar="FEED", help="a file, -, or a kafka:// or redis:// URL")
     add = Flags(parser, "feed")
     add("--[no-]follow", "wait for more at the end, through rotation (default: only for a stream)")
     add("--rewind", "read the feed from its start again")
+    add("--kafka-config FILE", "librdkafka's client properties, for TLS, SASL and group.id")
     add("--json", "give the summary, on standard error, as JSON")
     live.add_checkpoint_options(parser)
     live.add_doubt_options(parser, ask=True)
@@ -57,9 +58,8 @@ def run(args: argparse.Namespace) -> None:
         inputs.check_apart("--report", args.report, [args.feed, args.model, args.rejects])
         report.check_writable(args.report)
     recipe = models.recipe_of(args)
-    feed = Feed(
-        args.feed, follow=args.follow, format=recipe.record_format, encoding=recipe.encoding
-    )
+    reading: Any = {"format": recipe.record_format, "encoding": recipe.encoding}
+    feed = Feed(args.feed, follow=args.follow, kafka_config=args.kafka_config, **reading)
     with Checkpoint(args.model) as checkpoint:
         job = Job.at(recipe, checkpoint)
         feed.options = job.options()

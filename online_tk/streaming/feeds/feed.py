@@ -11,9 +11,11 @@ from online_tk.io import detect, sources
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader
 from online_tk.streaming.feeds.files import FileSource
+from online_tk.streaming.feeds.kafka import KafkaSource, Settings
 from online_tk.streaming.feeds.pipes import IterableSource, PipeSource
 from online_tk.streaming.feeds.redis_streams import SCHEMES, RedisSource
 from online_tk.streaming.feeds.source import Position, Source
+from online_tk.streaming.signals import Stop
 from online_tk.utils.errors import InputError, brief, check_choice
 from online_tk.utils.lines import check_encoding
 
@@ -24,12 +26,14 @@ class Feed:
     Parameters
     ----------
     source
-        A path, an open file, `"-"` for standard input, any iterable of dicts, which are read as
-        the objects of JSON Lines are, or a Redis or Valkey stream, written
-        `redis://HOST:PORT/STREAM` or `redis://HOST:PORT/DATABASE/STREAM`.
+        A path, an open file, `"-"` for standard input, a Kafka topic as `kafka://HOST:PORT/TOPIC`,
+        a Redis or Valkey stream as `redis://HOST:PORT[/DATABASE]/STREAM`, or any iterable of dicts,
+        a database's rows or `(x, y)` pairs, which are read as the objects of JSON Lines are.
     follow
         Whether to wait for more at the end of a file or a stream. A file is followed through
         rotation. By default a stream is followed, and a file is not.
+    kafka_config
+        librdkafka's client properties, such as those of TLS and SASL: a file's path, or a dict.
     format, encoding, label, label_from, multilabel, label_separator, text_from, fields, columns,
     view
         As for `read`.
@@ -45,6 +49,7 @@ class Feed:
         source: sources.Source | Iterable[Mapping[str, Any]],
         *,
         follow: bool | None = None,
+        kafka_config: Settings = None,
         format: str | None = None,
         encoding: str | None = None,
         label: Callable[[Any], Any] | None = None,
@@ -61,6 +66,7 @@ class Feed:
         self.source = source
         self.follow = follow
         self.format = None if format is None else check_choice("format", format, detect.FORMATS)
+        self.kafka_config = kafka_config
         self.encoding = None if encoding is None else check_encoding(encoding)
         self.label = label
         self.label_from = label_from
@@ -73,11 +79,16 @@ class Feed:
         options = Options(label, label_from, multilabel, text_from, columns, view)
         # A command replaces these, once the model that they depend on is known.
         self.options = options.changed(label_separator=label_separator, fields=fields)
-        self.name = self.opened().name  # The key of its position. It holds no password.
+        self.name = self.opened(Stop()).name  # The key of its position. It holds no password.
 
-    def opened(self) -> Source:
-        """What a run reads from."""
+    def opened(self, stop: Stop, group: str = "", knows: Callable[[Any], Any] = bool) -> Source:
+        """What a run reads from. The other two arguments are as for `KafkaSource`."""
         source: Any = self.source
+        if isinstance(source, str) and source.startswith("kafka://"):
+            follow = self.follow is not False
+            return KafkaSource(source, follow, self.options, self.kafka_config, group, knows)
+        if self.kafka_config is not None:
+            raise InputError("a Kafka config is for a feed such as kafka://HOST:PORT/TOPIC")
         if isinstance(source, str) and source.startswith(SCHEMES):
             return RedisSource(source, self.follow is not False, self.options)
         if isinstance(source, (str, os.PathLike)) and source != "-":
@@ -88,7 +99,7 @@ class Feed:
                 return FileSource(path, bool(self.follow), self._new_reader)
         is_single = isinstance(source, str | bytes | Mapping) or hasattr(source, "read")
         if isinstance(source, Iterable) and not is_single:
-            return IterableSource(source, self.options)
+            return IterableSource(source, self.options, stop)
         sources.check_source(source)
         return PipeSource(source, bool(self.follow), self._new_reader)
 

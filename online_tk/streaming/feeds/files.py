@@ -15,7 +15,7 @@ from online_tk.streaming.feeds import marks
 from online_tk.streaming.feeds.cursor import Cursor, Placed
 from online_tk.streaming.feeds.marks import Mark
 from online_tk.streaming.feeds.rotation import History, Rotation, is_at
-from online_tk.streaming.feeds.source import Pause, Position, log
+from online_tk.streaming.feeds.source import Pause, Position, Source, log
 from online_tk.utils.errors import InputError
 from online_tk.utils.lines import MAX_LINE
 from online_tk.utils.text import printable
@@ -29,7 +29,7 @@ QUIET = 300  # After so many seconds with no change, a file is taken to have no 
 _Ending = Literal["end", "truncation", "unsure"]
 
 
-class FileSource:
+class FileSource(Source):
     can_resume = True
 
     def __init__(self, path: str, follow: bool, new_reader: Callable[..., Reader]) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import math
 import os
 import select
 import sys
@@ -15,54 +17,62 @@ from uuid import UUID
 from online_tk.io import sources
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Reader, Record, record_of
-from online_tk.streaming.feeds.source import PATIENCE, Pause, Position
+from online_tk.streaming.feeds.source import PATIENCE, Pause, Position, Source
+from online_tk.streaming.signals import Stop
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.frames import rows_of
 from online_tk.utils.text import printable
 
+_END: Any = object()
 
-class IterableSource:
+
+class IterableSource(Source):
     """It is read in the run's own thread, as a database's cursor must be."""
 
     name = "the records"
-    is_live = True
-    can_resume = False
 
-    def __init__(self, items: Iterable[Any], options: Options) -> None:
+    def __init__(self, items: Iterable[Any], options: Options, stop: Stop) -> None:
         self._items = items
         self._options = options
+        self._stop = stop
 
     def records(
         self, positions: Mapping[str, Position], pause: Pause
     ) -> Iterator[tuple[Record, None]]:
-        pause(0)
-        for number, item in enumerate(self._items, 1):
-            yield self._record(item, number), None
+        rows = rows_of(self._items)
+        items = iter(self._items if rows is None else rows)
+        for number in itertools.count(1):
             pause(0)
+            with self._stop.waiting():
+                item = next(items, _END)
+            if item is _END:
+                return
+            self.where = f"record {number}"
+            record = self._record(item)
+            error = record.error and InputError(f"{self.where}: {record.error}")
+            yield record._replace(error=error), None
 
-    def _record(self, item: Any, number: int) -> Record:
+    def _record(self, item: Any) -> Record:
+        if hasattr(item, "_asdict"):  # A named tuple, or a row of SQLAlchemy's.
+            item = item._asdict()
+        elif isinstance(item, tuple) and (columns := getattr(self._items, "description", None)):
+            item = {column[0]: value for column, value in zip(columns, item, strict=True)}
+        elif isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], Mapping):
+            item = {**item[0], "label": item[1]}  # As `read` and River's streams give them.
         if hasattr(item, "keys"):  # A database's row need not be a Mapping.
-            record = record_of({k: _plain(v) for k, v in dict(item).items()}, self._options)
-        else:
-            cause = InputError(f'expected a dict such as {{"text": "..."}}, found {brief(item)}')
-            record = Record(None, None, None, brief(item), 0, 0, cause)
-        error = record.error and InputError(f"record {number}: {record.error}")
-        return record._replace(line=number, error=error)
-
-    def place(self, record: Record) -> str:
-        return f"record {record.line}"
+            return record_of({k: _plain(v) for k, v in dict(item).items()}, self._options)
+        cause = InputError(f'expected a dict such as {{"text": "..."}}, found {brief(item)}')
+        return Record(None, None, None, brief(item), 0, 0, cause)
 
 
 def _plain(value: Any) -> Any:
-    """What a database gives, as JSON would have it."""
-    if isinstance(value, Decimal):
-        return float(value)
+    """What a database or a data frame gives, as JSON would have it."""
+    if isinstance(value, Decimal | float):
+        return None if math.isnan(value) else float(value)
     return str(value) if isinstance(value, (date, time, UUID)) else value
 
 
-class PipeSource:
-    is_live = True
-    can_resume = False
-
+class PipeSource(Source):
     def __init__(self, source: Any, follow: bool, new_reader: Callable[..., Reader]) -> None:
         self.name = sources.name_of(source)
         self._source = source

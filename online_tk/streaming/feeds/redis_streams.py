@@ -10,7 +10,7 @@ from typing import Any
 from online_tk.io.formats.base import Options
 from online_tk.io.records import Record, parse_entry
 from online_tk.streaming.feeds.redis_losses import Entry, Progress, checksum
-from online_tk.streaming.feeds.source import PATIENCE, Pause, Position, log
+from online_tk.streaming.feeds.source import PATIENCE, Pause, Position, Source, identified, log
 from online_tk.utils.errors import InputError, require
 from online_tk.utils.text import printable
 
@@ -26,10 +26,9 @@ _PASSING_CLASSES = ("MasterDownError", "ClusterDownError", "TryAgainError", "Out
 _REPLY_OPTIONS = ("protocol", "decode_responses", "encoding", "encoding_errors", "legacy_responses")
 
 
-class RedisSource:
+class RedisSource(Source):
     """Reads with XREAD, not in a consumer group: only the checkpoint knows what was learned."""
 
-    is_live = True
     can_resume = True
 
     def __init__(self, url: str, follow: bool, options: Options) -> None:
@@ -43,7 +42,6 @@ class RedisSource:
             raise
         except (ValueError, TypeError):  # Their messages may quote a password.
             raise InputError("the server's URL is not valid: see its port and options") from None
-        self._place = self.name
         self._was_reached = False
 
     def _connect(self) -> Any:
@@ -92,9 +90,6 @@ class RedisSource:
                 log.warning(f"{self.name}: {cause}; trying again within {delay:g} s")
                 pause(delay * random.SystemRandom().uniform(0.5, 1.0))
 
-    def place(self, record: Record) -> str:
-        return self._place
-
     def _is_passing(self, error: Exception) -> bool:
         errors = self._redis.exceptions
         if isinstance(error, errors.AuthenticationError):  # The client counts it a ConnectionError.
@@ -136,11 +131,8 @@ class RedisSource:
                 return entries
 
     def _record(self, id: str, fields: Mapping[bytes, bytes]) -> Record:
-        self._place = f"{self.name}, entry {id}"
-        record = parse_entry(fields, name=self._place, options=self._options)
-        if record.id is not None or record.x is None:
-            return record
-        return record._replace(id=id, x={"id": id} | record.x)
+        self.where = f"{self.name}, entry {id}"
+        return identified(parse_entry(fields, name=self.where, options=self._options), id)
 
 
 def _split(url: str) -> tuple[str, str, str]:
