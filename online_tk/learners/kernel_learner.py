@@ -12,10 +12,10 @@ from online_tk.engines.base import RECENT
 from online_tk.engines.coding import Coding
 from online_tk.engines.drift import WINDOW, Detector
 from online_tk.engines.labels import ClassCoding
-from online_tk.engines.machine.budget import Budget
 from online_tk.engines.machine.machine import Machine
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.support_set import SupportView
+from online_tk.engines.machine.supports import Budget
 from online_tk.features.reader import Reader, Reading
 from online_tk.fragments import parts
 from online_tk.fragments.space import check_linear

@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from online_tk.engines.coding import Coding
-from online_tk.engines.machine.budget import Budget
 from online_tk.engines.machine.rules.ranking import MAX_CANDIDATES, Pairs, RankingRule
-from online_tk.engines.machine.supports import Example
+from online_tk.engines.machine.supports import Budget, Example
 from online_tk.features.reader import Reading
 from online_tk.learners.base import check_sample_weight
 from online_tk.learners.kernel_learner import KernelLearner

@@ -12,10 +12,10 @@ from online_tk.engines.base import Engine
 from online_tk.engines.blend import Mixture
 from online_tk.engines.coding import Coding
 from online_tk.engines.labels import ClassCoding
-from online_tk.engines.machine.budget import Budget
 from online_tk.engines.machine.machine import Machine
 from online_tk.engines.machine.rules.svm import SvmRule
 from online_tk.engines.machine.support_set import SupportView
+from online_tk.engines.machine.supports import Budget
 from online_tk.engines.table.bayes import Bayes
 from online_tk.engines.table.hashed import Hashed, OnFeatures
 from online_tk.engines.table.table import Table

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.engines.machine import budget
+from online_tk.engines.machine.supports import POLICIES, UNITS
 from tests.learners.streams import (
     CLASSIFIERS,
     LEARNERS,
@@ -19,8 +19,8 @@ from tests.learners.streams import (
     teach,
 )
 
-each_policy = pytest.mark.parametrize("policy", budget.POLICIES)
-EVICTING = [policy for policy in budget.POLICIES if policy != "stop"]
+each_policy = pytest.mark.parametrize("policy", POLICIES)
+EVICTING = [policy for policy in POLICIES if policy != "stop"]
 
 
 def held(model):
@@ -115,7 +115,7 @@ def test_a_support_is_not_taken_for_redundant_after_its_twin_has_gone():
 
 def test_projection_beats_the_other_policies():
     stream, found = questions(700), {}
-    for policy in budget.POLICIES:
+    for policy in POLICIES:
         model = teach(tk.OnlineSVM(SST, budget=60, eviction=policy, seed=0), stream[:500])
         found[policy] = accuracy(model, stream[500:])
     assert found.pop("projection") > max(found.values()) + 0.05
@@ -200,7 +200,7 @@ def test_bad_settings_are_refused_by_name(learner, bad):
 
 
 @each_policy
-@pytest.mark.parametrize("unit", budget.UNITS)
+@pytest.mark.parametrize("unit", UNITS)
 @each(LEARNERS)
 def test_the_smallest_budget(learner, unit, policy):
     model = teach(learner(SST, budget=1, budget_unit=unit, eviction=policy), questions(10))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.engines.machine import dual, projection
+from online_tk.engines.machine import dual
+from online_tk.engines.machine.eviction import evict
 from tests.learners.streams import supports_of
 
 STREAM = list(tk.datasets.Questions(seed=3).take(400))
@@ -46,15 +47,21 @@ def test_the_cache_changes_no_result():
 
 @pytest.mark.parametrize("slot", range(0, 40, 7))
 def test_projection_keeps_nine_tenths_of_what_least_squares_would(slot):
-    model = tk.OnlineSVM(budget=None)
+    model = tk.OnlineSVM()
     for x, y in STREAM[:60]:
         model.learn_one(x, y)
     supports = supports_of(model)
     matrix = gram(supports)
-    beta = projection.project_out(supports, slot)
+    keys, before = list(model.support), supports.weights
+    evict(supports, slot)
+    output = np.abs(before[:, slot]).argmax()
+    beta = np.zeros(len(keys))
+    for key in model.support:
+        gained = model.support.weights(key)[output] - before[output, keys.index(key)]
+        beta[keys.index(key)] = gained / before[output, slot]
     left = np.eye(len(matrix))[slot] - beta
     least = 1 / np.linalg.inv(matrix)[slot, slot]
-    assert beta[slot] == 0
+    assert keys[slot] not in list(model.support)
     assert least - 1e-6 <= left @ matrix @ left <= least + 0.1 * (1 - least)
     np.testing.assert_allclose(supports.used.margins, supports.weights @ gram(supports), atol=1e-5)
 
@@ -71,7 +78,7 @@ def test_with_many_classes_the_sections_reach_every_support():
     np.testing.assert_allclose(supports.used.margins, exact, atol=1e-4)
     for _ in range(300):
         supports.seen += 1
-        dual.improve(supports, dual.HINGE, None, 60)
+        dual.improve(supports, dual.HINGE, 60)
     state = supports.used
     free = (state.duals != 0) & (np.abs(state.duals) < state.costs)
     assert (state.targets * state.margins)[state.duals == 0].min() > 0.99
@@ -79,11 +86,11 @@ def test_with_many_classes_the_sections_reach_every_support():
 
 
 def test_projecting_onto_an_equal_tree_loses_nothing():
-    model = tk.OnlineSVM(budget=None)
+    model = tk.OnlineSVM()
     for x, y in [*STREAM[:20], (STREAM[0][0], "another")]:
         model.learn_one(x, y)
     before = model.decision_one(STREAM[30][0])
     supports = supports_of(model)
     first, _ = supports.equal_to(STREAM[0][0]["tree"])
-    projection.project_out(supports, first)
+    evict(supports, first)
     assert model.decision_one(STREAM[30][0]) == pytest.approx(before, abs=1e-6)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.engines.machine.budget import POLICIES
+from online_tk.engines.machine.supports import POLICIES
 from online_tk.kernels import PTK, SST, ST
 from tests.kernel_list import CASES, examples
 from tests.learners.streams import supports_of

@@ -7,7 +7,7 @@ import functools
 
 from online_tk.cli.options import flags
 from online_tk.cli.options.flags import Flags, count_from_zero, count_or_none, number_or_none
-from online_tk.engines.machine.budget import POLICIES, UNITS
+from online_tk.engines.machine.supports import POLICIES, UNITS
 from online_tk.features.encoder import WEIGHTS
 from online_tk.kernels.expression import KERNELS, kernel_text
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET, default_kernel

@@ -17,14 +17,15 @@ Bordes, Ertekin, Weston and Bottou, 2005. Fast kernel classifiers with online an
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine.row_cache import MIN_LINES, Lines, bare_lines, use
-from online_tk.engines.machine.state import State, bare_state
-from online_tk.engines.machine.working_set import WorkingSet, ordered, unordered
-from online_tk.jit.bare import bare, grid, keep, piece
+from online_tk.engines.coding import NO_CLASS, Target
+from online_tk.engines.machine.row_cache import MIN_LINES, Lines, Singles, open_lines, use
+from online_tk.engines.machine.state import State, open_state
+from online_tk.engines.machine.working_set import Arrival, WorkingSet, place
+from online_tk.jit.bare import Handle, bare, keep, piece
 from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, lean_routine
 from online_tk.utils.arrays import Floats, Ints
 
@@ -43,6 +44,10 @@ HINGE = -1.0  # In place of the ε of regression.
 _CHOOSE = -1
 _MISSING_ROW = -1
 
+# An example for `_step`: its row, scores and targets, then its cost in stored units and its class.
+_Lesson = tuple[Singles, Floats, Floats, float, int]
+_NO_LESSON: _Lesson = np.zeros(0, np.float32), np.zeros(0), np.zeros(0), 0.0, NO_CLASS
+
 
 class _Loss(NamedTuple):
     unit: float
@@ -50,62 +55,95 @@ class _Loss(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """A few supports, copied so that each has its outputs side by side in a row."""
+    """A few supports, copied so that each has its outputs side by side, and one loop does all."""
 
     duals: Floats
     targets: Floats
     margins: Floats
+    costs: Floats
+    curvatures: Floats
+    gains: Floats
 
 
-@compiled
-def has_loss(targets: Floats, scores: Floats, epsilon: float) -> bool:
+def learn(
+    supports: WorkingSet,
+    epsilon: float,
+    steps: int,
+    arrival: Arrival,
+    target: Target,
+    C: float,
+    slot: int | None,
+) -> None:
+    """Solve for an example's dual variables with all the others fixed, and then `improve`.
+
+    It adds its cost to the support in `slot`. With no slot it becomes one, if it has a loss.
+    """
+    if slot is None:
+        supports.make_room()
+    else:
+        supports.row_of(slot)
+    cost = C * target.weight * supports.unit
+    lesson = arrival.row, arrival.scores, target.values, cost, target.owner
+    improve(supports, epsilon, steps, lesson, -1 if slot is None else slot, arrival)
+
+
+def improve(
+    supports: WorkingSet,
+    epsilon: float,
+    steps: int,
+    lesson: _Lesson = _NO_LESSON,
+    slot: int = -1,
+    arrival: Any = None,
+) -> None:
+    """Take up to `steps` steps on the supports that violate most.
+
+    Those of them whose weights have gone back to zero are removed.
+    """
+    idle: list[int] = []
+    turn = supports.seen
+    found = _CHOOSE
+    while True:
+        batch = steps if steps < MIN_LINES else MIN_LINES
+        size, found, n_idle = _step(
+            supports.bundle.handle,
+            supports.cache.bundle.handle,
+            supports.size,
+            (supports.unit, epsilon, supports.budget.projects),
+            lesson,
+            slot,
+            found,
+            batch,
+            turn,
+        )
+        if size > supports.size:
+            supports.enter(arrival.example)
+        lesson, slot = _NO_LESSON, -1
+        if n_idle == _MISSING_ROW:
+            supports.fetch(supports.cache.lines.wanted[:found])
+            continue
+        if n_idle:
+            idle += supports.cache.lines.wanted[:n_idle].tolist()
+        steps -= batch
+        if not (steps and found):
+            break
+        found = _CHOOSE
+        turn += 1
+    if idle:
+        for gone in sorted({*idle}, reverse=True):  # From the highest, so that none of them moves.
+            if not supports.state.weights[:, gone].any():
+                supports.remove(gone)
+
+
+@lean_helper
+def _has_loss(targets: Floats, scores: Floats, epsilon: float) -> bool:
     """Whether an example would get a weight."""
     for output in range(len(targets)):
-        target = bare(targets)[output]
-        score = bare(scores)[output]
+        target = targets[output]
+        score = scores[output]
         miss = 1.0 - target * score if epsilon == HINGE else abs(target - score) - epsilon
         if miss > TOLERANCE:
             return True
     return False
-
-
-def improve(supports: WorkingSet, epsilon: float, slot: int | None, steps: int) -> None:
-    """Solve for one support's dual variables, if one is given, with all the others fixed.
-
-    Then take up to `steps` steps on the supports that violate most, and remove those of them whose
-    weights have gone back to zero.
-    """
-    arrays = supports.arrays
-    cache = supports.cache.arrays
-    size = supports.size
-    first = -1 if slot is None else slot
-    if first >= 0 and supports.cache.lines.line_of[first] < 0:
-        supports.row_of(first)
-    idle: set[int] = set()
-    turn = supports.seen
-    while True:
-        batch = min(steps, MIN_LINES)
-        count = min(batch, _SUPPORTS_OF_MANY) if size > _MANY_SUPPORTS else batch
-        slots = np.empty(count + 1, np.int64)
-        found, n_idle = _improve(
-            arrays, cache, size, supports.unit, epsilon, first, slots, _CHOOSE, batch, turn
-        )
-        if n_idle == _MISSING_ROW:
-            supports.fetch(slots[:found])
-            _, n_idle = _improve(
-                arrays, cache, size, supports.unit, epsilon, -1, slots, found, batch, turn
-            )
-        if n_idle:
-            idle.update(slots[:n_idle].tolist())
-        steps -= batch
-        if not (steps and found):
-            break
-        first = -1
-        turn += 1
-    if idle:
-        for gone in sorted(idle, reverse=True):  # From the highest, so that none of them moves.
-            if not supports.state.weights[:, gone].any():
-                supports.remove(gone)
 
 
 @lean_helper
@@ -124,12 +162,13 @@ def _solve(
 ) -> tuple[float, float]:
     """`dual_step` for one output of one support."""
     slope = target * loss.unit - margin
-    epsilon = max(loss.epsilon, 0.0)
+    epsilon = loss.epsilon
+    if epsilon < 0.0:
+        low = -cost if target < 0.0 else 0.0
+        return dual_step(old, slope, curvature, low, cost if target > 0.0 else 0.0)
     # The term ε |a| takes up to ε from the slope, on the side of zero where the best a lies.
     pull = min(max(old * curvature + slope, -epsilon), epsilon)
-    low = -cost if (loss.epsilon >= 0.0) | (target < 0.0) else 0.0
-    high = cost if (loss.epsilon >= 0.0) | (target > 0.0) else 0.0
-    new, gain = dual_step(old, slope - pull, curvature, low, high)
+    new, gain = dual_step(old, slope - pull, curvature, -cost, cost)
     return new, gain + pull * (new - old) - epsilon * (abs(new) - abs(old))
 
 
@@ -182,20 +221,18 @@ def _most_violating(state: State, loss: _Loss, start: int, gains: Floats, best: 
     return found
 
 
+@lean_helper
+def _solve_cell(loss: _Loss, block: _Block, cell: int) -> tuple[float, float]:
+    duals, targets, margins, costs, curvatures, _ = block
+    return _solve(loss, duals[cell], targets[cell], margins[cell], costs[cell], curvatures[cell])
+
+
 @lean_reduction
-def _gains(
-    block: _Block, i: int, loss: _Loss, cost: float, curvature: float
-) -> tuple[float, float]:
-    """What a step on one support would gain over all its outputs, and on the best of them."""
+def _sum(values: Floats) -> float:
     total = 0.0
-    greatest = 0
-    for output in range(block.duals.shape[1]):
-        target = block.targets[i, output]
-        margin = block.margins[i, output]
-        gain = _solve(loss, block.duals[i, output], target, margin, cost, curvature)[1]
-        total += gain
-        greatest = max(greatest, ordered(gain))
-    return total, unordered(greatest)
+    for i in range(len(values)):
+        total += values[i]
+    return total
 
 
 @lean_routine
@@ -211,34 +248,39 @@ def _ascend(
     """Take greedy steps among these slots, whose rows are in the cache, in the block alone."""
     n_outputs = len(state.duals)
     for i in range(len(slots)):
+        slot = slots[i]
         for output in range(n_outputs):
-            block.duals[i, output] = state.duals[output, slots[i]]
-            block.targets[i, output] = state.targets[output, slots[i]]
-            block.margins[i, output] = state.margins[output, slots[i]]
+            cell = i * n_outputs + output
+            block.duals[cell] = state.duals[output, slot]
+            block.targets[cell] = state.targets[output, slot]
+            block.margins[cell] = state.margins[output, slot]
+            block.costs[cell] = state.costs[slot]
+            block.curvatures[cell] = state.diagonal[slot]
     for _ in range(steps):
+        for cell in range(len(slots) * n_outputs):
+            block.gains[cell] = _solve_cell(loss, block, cell)[1]
         best = -1
         most = 0.0
         for i in range(len(slots)):
-            gain = _gains(block, i, loss, state.costs[slots[i]], state.diagonal[slots[i]])[0]
+            gain = _sum(piece(block.gains, i * n_outputs, n_outputs))
             if gain > most and _worthwhile(loss, gain, state.diagonal[slots[i]], tolerance):
                 best = i
                 most = gain
         if best < 0:
             break
-        slot = slots[best]
-        cost = state.costs[slot]
-        curvature = state.diagonal[slot]
-        least = _LEAST_SHARE * _gains(block, best, loss, cost, curvature)[1] if tolerance else 0.0
+        first = best * n_outputs
+        least = 0.0
+        for cell in range(first, first + n_outputs if tolerance else first):
+            least = max(least, _LEAST_SHARE * block.gains[cell])
+        line = lines.line_of[slots[best]]
         for output in range(n_outputs):
-            old = block.duals[best, output]
-            target = block.targets[best, output]
-            margin = block.margins[best, output]
-            new, gain = _solve(loss, old, target, margin, cost, curvature)
+            old = block.duals[first + output]
+            new, gain = _solve_cell(loss, block, first + output)
             if new != old and (gain >= least or not new):
-                block.duals[best, output] = new
+                block.duals[first + output] = new
                 for i in range(len(slots)):
-                    product = lines.matrix[lines.line_of[slot], slots[i]]
-                    block.margins[i, output] += (new - old) * product
+                    product = lines.matrix[line, slots[i]]
+                    block.margins[i * n_outputs + output] += (new - old) * product
 
 
 @lean_routine
@@ -253,7 +295,7 @@ def _commit(state: State, lines: Lines, size: int, slots: Ints, duals: Floats) -
         for i in range(len(slots)):
             slot = slots[i]
             old = state.duals[output, slot]
-            new = duals[i, output]
+            new = duals[i * len(state.duals) + output]
             if new == old:
                 continue
             state.duals[output, slot] = new
@@ -294,47 +336,62 @@ def _idle_first(weights: Floats, slots: Ints) -> int:
 
 
 @compiled
-def _improve(
-    arrays: tuple[np.ndarray, ...],
-    cache: tuple[np.ndarray, ...],
+def _step(
+    state_handle: Handle,
+    cache: Handle,
     size: int,
-    unit: float,
-    epsilon: float,
-    first: int,
-    chosen: Ints,
+    settings: tuple[float, float, bool],
+    lesson: _Lesson,
+    slot: int,
     found: int,
     steps: int,
     turn: int,
-) -> tuple[int, int]:
-    """Step on `first`, then on `found` of the chosen slots, or on those that violate most.
+) -> tuple[int, int, int]:
+    """Step on the example, then on `found` of the wanted slots, or on those that violate most.
 
-    Give how many those are, and how many are left idle, unless a missing row held up their steps.
+    Give the new number of supports, how many slots are wanted, and how many of those are left idle,
+    unless a missing row held up their steps.
     """
-    state = bare_state(arrays)
-    lines = bare_lines(cache)
-    slots = bare(chosen)
+    state = open_state(state_handle)
+    lines = open_lines(cache)
+    unit, epsilon, projects = settings
+    row, scores, targets = bare(lesson[0]), bare(lesson[1]), bare(lesson[2])
+    cost, owner = lesson[3], lesson[4]
+    if slot < 0 and cost and row[size] and _has_loss(targets, scores, epsilon):
+        place(state, lines, row, scores, unit, owner, turn, projects)
+        slot = size
+        size += 1
+
     loss = _Loss(unit, epsilon * unit)
     n_outputs = len(state.duals)
+    count = min(steps, _SUPPORTS_OF_MANY) if size > _MANY_SUPPORTS else steps
+    slots = piece(lines.wanted, 0, count + 1)
     cells = len(slots) * n_outputs
-    memory = np.empty(3 * cells + size, np.float64)
+    memory = np.empty(6 * cells + size, np.float64)
     work = bare(memory)
     block = _Block(
-        grid(work, 0, len(slots), n_outputs),
-        grid(work, cells, len(slots), n_outputs),
-        grid(work, 2 * cells, len(slots), n_outputs),
+        piece(work, size, cells),
+        piece(work, size + cells, cells),
+        piece(work, size + 2 * cells, cells),
+        piece(work, size + 3 * cells, cells),
+        piece(work, size + 4 * cells, cells),
+        piece(work, size + 5 * cells, cells),
     )
-    if first >= 0:
-        slots[0] = first
-        use(lines, first)
+    if slot >= 0:
+        for output in range(n_outputs):
+            state.targets[output, slot] = targets[output]
+        state.costs[slot] += cost
+        slots[0] = slot
+        use(lines, slot)
         _ascend(state, lines, loss, piece(slots, 0, 1), block, 1, 0.0)
         _commit(state, lines, size, piece(slots, 0, 1), block.duals)
     if found == _CHOOSE:
         start, stop = _section(size if steps else 0, n_outputs, turn)
-        found = _most_violating(state, loss, start, piece(work, 3 * cells, stop - start), slots)
+        found = _most_violating(state, loss, start, piece(work, 0, stop - start), slots)
     for i in range(found):
         if not use(lines, slots[i]):
-            return found, _MISSING_ROW
+            return size, found, _MISSING_ROW
     _ascend(state, lines, loss, piece(slots, 0, found), block, steps, TOLERANCE)
     _commit(state, lines, size, piece(slots, 0, found), block.duals)
     keep(memory)
-    return found, _idle_first(state.weights, piece(slots, 0, found))
+    return size, found, _idle_first(state.weights, piece(slots, 0, found))

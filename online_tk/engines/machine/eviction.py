@@ -1,17 +1,29 @@
-"""Choosing which supports go when the budget is full."""
+"""Choosing which supports go when the budget is full, and handing their weight to the rest.
+
+Projection looks for the β that brings Σ βⱼ φ(xⱼ) nearest to the evicted φ(x). Matching pursuit gets
+there one coordinate at a time, always the one that helps most. It needs no inverse of the Gram
+matrix, so duplicates and slightly indefinite kernels do no harm, and a step costs one row however
+large the budget is.
+
+References
+----------
+Mallat and Zhang, 1993. Matching pursuits with time-frequency dictionaries.
+Wang, Crammer and Vucetic, 2012. Breaking the curse of kernelization: budgeted stochastic gradient
+descent for large-scale SVM training.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine import projection
-from online_tk.engines.machine.row_cache import Lines, bare_lines, use
-from online_tk.engines.machine.state import State, bare_state
-from online_tk.engines.machine.working_set import WorkingSet, novelty_beside, ordered, unordered
-from online_tk.jit.bare import bare, keep
-from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
+from online_tk.engines.machine.row_cache import Lines, open_lines, use
+from online_tk.engines.machine.state import State, open_state
+from online_tk.engines.machine.working_set import WorkingSet, novelty_beside
+from online_tk.jit.bare import LINE, Handle, aligned, bare, keep, piece
+from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction, ordered, unordered
 from online_tk.utils.arrays import Floats, Ints, resized
 from online_tk.utils.checks import MANY, expect, within
 from online_tk.utils.errors import check_count
@@ -28,9 +40,16 @@ _VANISHED_SHARE = 0.25
 _RECHECKS = 8
 _RECHECKS_PAST_CACHE = 2  # There each is likely to cost a Δ pass.
 _STRENGTHS = np.zeros(0)  # In place of losses, this asks for the supports' strengths.
+_STEPS = 64
+# Once the rows no longer all fit in the cache, each step is likely to cost a Δ pass.
+_STEPS_PAST_CACHE = 3
+_NEGLIGIBLE = 1e-7
+_SLOT_BITS = 0xFFFFFF
+_CHOOSE = -1
 
 # The rows of `Eviction.visits`.
 _LAST, _COUNT = range(2)
+_NO_VISITS = np.zeros((2, 0), np.int64)
 
 
 class Eviction:
@@ -41,7 +60,7 @@ class Eviction:
             check_count("seed", seed, at_least=0)
         self._seed = seed
         self.reseed()
-        self.visits = np.zeros((2, 0), np.int64)  # When each class last came, and how often.
+        self.visits = _NO_VISITS  # When each class last came, and how often.
         # Under the policy "stop", the number of supports that filled a budget of nodes or bytes.
         self.full_at: int | None = None
 
@@ -77,27 +96,16 @@ class Eviction:
                 supports.drop(int(supports.used.keys.argmax()))
                 self.full_at = supports.size
             else:
-                evict(supports, self._choose(supports))
+                self._evict_one(supports)
         supports.oversized.clear()
 
-    def _choose(self, supports: WorkingSet) -> int:
-        policy = supports.budget.policy
-        size = supports.size
+    def _evict_one(self, supports: WorkingSet) -> None:
         losses = _STRENGTHS
-        rechecks = 0
-        if policy == "oldest":
-            losses = supports.state.arrivals[:size].astype(float)
-        elif policy == "random":
-            losses = self._rng.random(size)
-        elif policy == "projection":
-            rechecks = _RECHECKS if supports.cache.holds_all(size) else _RECHECKS_PAST_CACHE
-        while True:
-            slot, rechecks = _least_missed(
-                supports.arrays, supports.cache.arrays, size, self.visits, losses, rechecks
-            )
-            if not rechecks:
-                return slot
-            supports.row_of(slot)
+        if supports.budget.policy == "oldest":
+            losses = supports.state.arrivals[: supports.size].astype(float)
+        elif supports.budget.policy == "random":
+            losses = self._rng.random(supports.size)
+        evict(supports, _CHOOSE, self.visits, losses)
 
     def state(self, supports: WorkingSet) -> dict[str, Any]:
         random = self._rng.bit_generator.state if supports.budget.policy == "random" else None
@@ -112,26 +120,64 @@ class Eviction:
             self._rng.bit_generator.state = state["random"]
 
 
-def evict(supports: WorkingSet, slot: int) -> None:
+def evict(
+    supports: WorkingSet, slot: int, visits: Ints = _NO_VISITS, losses: Floats = _STRENGTHS
+) -> None:
+    """Remove a support. Under projection the function loses only its weight times the residual."""
+    rechecks = steps = 0
     if supports.budget.projects:
-        projection.project_out(supports, slot)
+        roomy = supports.cache.holds_all(supports.size)
+        rechecks = _RECHECKS if roomy else _RECHECKS_PAST_CACHE
+        steps = _STEPS if roomy else _STEPS_PAST_CACHE
+    while True:
+        state, cache = supports.bundle.handle, supports.cache.bundle.handle
+        slot, rechecks, missing = _evict(
+            state, cache, supports.size, slot, visits, losses, rechecks, steps
+        )
+        if missing < 0:
+            break
+        supports.row_of(missing)
+    if steps:
+        supports.remove(slot)
     else:
         supports.drop(slot)
+
+
+@compiled
+def _evict(
+    state_handle: Handle,
+    cache: Handle,
+    size: int,
+    slot: int,
+    visits: Ints,
+    losses: Floats,
+    rechecks: int,
+    steps: int,
+) -> tuple[int, int, int]:
+    """Choose the slot if none is given, and with any `steps` hand its weight on.
+
+    Give the slot and the rechecks for the next call, and a slot whose row that needs, or -1.
+    """
+    state = open_state(state_handle)
+    lines = open_lines(cache)
+    if slot == _CHOOSE:
+        slot, rechecks = _least_missed(state, lines, size, bare(visits), losses, rechecks)
+        if rechecks:
+            return _CHOOSE, rechecks, slot
+    return slot, 0, _project(state, lines, size, slot, steps) if steps else -1
 
 
 def find_novelty(supports: WorkingSet) -> None:
     """Work out every support's novelty anew."""
     for slot in range(supports.size):
         supports.row_of(slot)
-        _renew_novelty(supports.arrays, supports.cache.arrays, supports.size, slot)
+        _renew_novelty(supports.bundle.handle, supports.cache.bundle.handle, supports.size, slot)
 
 
 @compiled
-def _renew_novelty(
-    arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], size: int, slot: int
-) -> None:
-    state = bare_state(arrays)
-    state.novelty[slot] = _novelty(state.diagonal, bare_lines(cache), size, slot)
+def _renew_novelty(state_handle: Handle, cache: Handle, size: int, slot: int) -> None:
+    state = open_state(state_handle)
+    state.novelty[slot] = _novelty(state.diagonal, open_lines(cache), size, slot)
 
 
 @lean_helper
@@ -204,14 +250,9 @@ def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> N
             levels[place] = 2.0 if members[place] <= protected else 1.0
 
 
-@compiled
+@helper
 def _least_missed(
-    arrays: tuple[np.ndarray, ...],
-    cache: tuple[np.ndarray, ...],
-    size: int,
-    visits: Ints,
-    given_losses: Floats,
-    rechecks: int,
+    state: State, lines: Lines, size: int, visits: Ints, given_losses: Floats, rechecks: int
 ) -> tuple[int, int]:
     """The slot with the least loss among the least protected, and the rechecks that are left.
 
@@ -219,11 +260,9 @@ def _least_missed(
     neighbour, which may have gone since, so it is checked before the support is evicted. Rechecks
     are left only if the slot's row is missing: call again once it is there.
     """
-    state = bare_state(arrays)
-    lines = bare_lines(cache)
     own_levels = np.empty(max(len(state.weights), visits.shape[1]) + 1, np.float64)
     levels = bare(own_levels)
-    _find_protection(state.owners, size, bare(visits), levels)
+    _find_protection(state.owners, size, visits, levels)
     own_losses = given_losses if len(given_losses) else np.empty(size, np.float64)
     losses = bare(own_losses)
     if not len(given_losses):
@@ -249,3 +288,82 @@ def _least_missed(
     keep(own_levels)
     keep(own_losses)
     return best, rechecks
+
+
+@helper
+def _project(state: State, lines: Lines, size: int, slot: int, steps: int) -> int:
+    """Give -1 when done, or else change nothing and give a slot whose row is missing."""
+    stride = (size + LINE - 1) // LINE * LINE
+    memory = np.empty(3 * stride + LINE, np.float64)
+    work = aligned(bare(memory))
+    betas = piece(work, 0, size)
+    overlaps = piece(work, stride, size)
+    missing = _pursue(
+        state.diagonal, lines, slot, steps, betas, overlaps, piece(work, 2 * stride, size)
+    )
+    if missing < 0:
+        for output in range(len(state.weights)):
+            weight = state.weights[output, slot]
+            if weight:
+                _add_row(state.weights, output, weight, betas)
+                if len(state.margins):
+                    _add_row(state.margins, output, -weight, overlaps)
+        for output in range(len(state.current)):
+            _add_row(state.current, output, state.current[output, slot], betas)
+    keep(memory)
+    return missing
+
+
+@lean_helper
+def _ranked(overlap: float, scale: float, slot: int) -> int:
+    """|overlap| · scale as an integer, with the slot in its last bits, so a maximum finds both."""
+    return ordered(abs(overlap) * scale) & ~_SLOT_BITS | slot
+
+
+@lean_reduction
+def _pursue(
+    diagonal: Floats,
+    lines: Lines,
+    slot: int,
+    steps: int,
+    betas: Floats,
+    overlaps: Floats,
+    scales: Floats,
+) -> int:
+    """Find β, and the overlaps ⟨r, φ(xⱼ)⟩ of the residual r. `scales` is room for 1 / ‖φ(xⱼ)‖."""
+    size = len(betas)
+    for j in range(size):
+        betas[j] = 0.0
+        overlaps[j] = 0.0
+        scales[j] = 1.0 / math.sqrt(diagonal[j]) if diagonal[j] > 0.0 else 0.0
+    scales[slot] = 0.0
+    residual = diagonal[slot]
+    # The residual starts as the support itself, as if after a step of -1 along it.
+    best = slot
+    step = -1.0
+    for taken in range(steps + 1):
+        if not use(lines, best):
+            return best
+        line = lines.line_of[best]
+        top = 0
+        for j in range(size):
+            overlap = overlaps[j] - step * lines.matrix[line, j]
+            overlaps[j] = overlap
+            top = max(top, _ranked(overlap, scales[j], j))
+        best = top & _SLOT_BITS
+        cosine = overlaps[best] * scales[best]
+        gain = cosine * cosine
+        if taken == steps or min(gain, residual) <= _NEGLIGIBLE * diagonal[slot]:
+            break
+        step = cosine * scales[best]
+        if gain > residual:  # Only an indefinite kernel can promise more than is left.
+            step *= math.sqrt(residual / gain)
+        betas[best] += step
+        residual = max(residual - gain, 0.0)
+    return -1
+
+
+@lean_reduction
+def _add_row(values: Floats, output: int, factor: float, row: Floats) -> None:
+    for j in range(len(row)):
+        values[output, j] += factor * row[j]

@@ -7,16 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.base import GONE, Drift, Engine, Lesson, Part, Recall, nearest
+from online_tk.engines.base import GONE, Change, Drift, Engine, Lesson, Part, Recall, nearest
 from online_tk.engines.coding import Coding
-from online_tk.engines.machine import combining, saving
-from online_tk.engines.machine.budget import Budget
 from online_tk.engines.machine.eviction import Eviction, find_novelty
 from online_tk.engines.machine.reduction import within_budget
 from online_tk.engines.machine.rules.base import Rule
-from online_tk.engines.machine.shedding import shed
-from online_tk.engines.machine.snapshot import Snapshot
-from online_tk.engines.machine.supports import Example
+from online_tk.engines.machine.snapshot import Snapshot, renumbered, summed
+from online_tk.engines.machine.state import NO_CLASS, Mask
+from online_tk.engines.machine.supports import Budget, Example, restore, saved
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.fragments.attribution import explain_supports
 from online_tk.fragments.explainer import Explainer, Query
@@ -24,7 +22,7 @@ from online_tk.kernels.base import Kernel, is_view
 from online_tk.kernels.indexes.base import View
 from online_tk.kernels.views import trees_in
 from online_tk.trees.tree import Tree
-from online_tk.utils.arrays import Floats
+from online_tk.utils.arrays import Floats, resized
 from online_tk.utils.checks import MANY, expect, within
 from online_tk.utils.errors import check_number
 
@@ -32,6 +30,10 @@ from online_tk.utils.errors import check_number
 _FADED = 1e-4
 # After a drift, a rule that does not revisit its supports goes over the recent examples this often.
 _REPLAYS = 3
+# A support is judged by this many of the recent examples that made its claim: those most like it.
+_NEIGHBOURS = 7
+# It is contradicted if among them the claim holds less than this part as often as it used to.
+_CONTRADICTED = 0.5
 
 
 class Machine(Engine):
@@ -85,14 +87,14 @@ class Machine(Engine):
 
     def learn(self, met: Arrival, lesson: Lesson) -> None:
         supports = self.supports
-        (view, _, _), row, scores = met
-        if len(scores) < len(self.coding.labels):
+        view = met.example.view
+        met.example = Example(view, lesson.number, lesson.beside)
+        if len(met.scores) < len(self.coding.labels):
             self._grow()
-            scores = np.pad(scores, (0, supports.n_outputs - len(scores)))
-        arrival = Arrival(Example(view, lesson.number, lesson.beside), row, scores)
+            met = Arrival(met.example, met.row, resized(met.scores, supports.n_outputs))
         if not lesson.is_new:
             cost = lesson.cost * lesson.faded(self.half_life)
-            self.rule.update(supports, arrival, self.coding.target(lesson.truth, cost))
+            self.rule.update(supports, met, self.coding.target(lesson.truth, cost))
             self._settle()
             self.rule.finish(supports, 1.0)
             return
@@ -100,9 +102,9 @@ class Machine(Engine):
         if lesson.weight:
             for owner in self.coding.classes(lesson.truth):
                 self.eviction.visit(owner, supports.seen)
-            self.rule.update(supports, arrival, target)
+            self.rule.update(supports, met, target)
         else:
-            self.rule.update_again(supports, arrival, target)
+            self.rule.update_again(supports, met, target)
         if self._keeps:
             self._recent[lesson.number] = view
             if len(self._recent) > self._keeps:
@@ -198,7 +200,7 @@ class Machine(Engine):
             views = [view for view in views if view is not GONE]
             n_since = sum(lesson.number >= change.numbers[0] for lesson in drift.lessons)
             own = change._replace(hits=change.hits[kept])
-            if views and shed(self.supports, self.rule, self.coding, own, views, n_since):
+            if views and self._shed(own, views, n_since):
                 starts.append(change.numbers[0])
         if starts:
             self.rule.repair(self.supports)
@@ -206,6 +208,46 @@ class Machine(Engine):
             for _ in range(1 if self.rule.revisits else _REPLAYS):
                 self._replay(lessons, recall)
             self._settle()
+
+    def _shed(self, change: Change, views: list[View], n_since: int) -> bool:
+        """Take away the weights that a claim rested on before it changed. Say if there were any.
+
+        `views` are those of the change's examples, and it began `n_since` steps ago. A support
+        keeps its weights for the outputs that are not in dispute: if classes A and B swap, an old
+        example of A is still a valid negative for C.
+        """
+        supports, coding = self.supports, self.coding
+        state = supports.used
+        outputs = change.outputs
+        if coding.competes:
+            backers = state.owners == outputs[0]
+        elif coding.labels == [None]:
+            backers = np.ones(supports.size, bool)
+        else:
+            backers = state.targets[outputs[0]] == (1.0 if change.applies else -1.0)
+            outputs = outputs[:1]
+        old = state.arrivals < supports.seen - n_since
+        backers = backers & old
+        if not backers.any():
+            return False
+        stale = backers.copy()
+        rates = _hit_rates(supports, backers, views, change)
+        stale[backers] = rates < _CONTRADICTED * change.usual
+        if not stale.any():
+            return False
+        share = stale.sum() / backers.sum()
+        state.owners[stale & (state.owners == outputs[0])] = NO_CLASS
+        if coding.competes:  # Nothing is known any more of those that lost their class.
+            stale |= (state.owners == NO_CLASS) & old
+
+        before = state.weights.copy()
+        self.rule.shed(supports, outputs, stale, old, share)
+        supports.changed()
+        touched = stale | (state.weights != before).any(axis=0)
+        idle = ~np.concatenate(state.coefficients()).any(axis=0)
+        for slot in np.flatnonzero(idle & touched)[::-1].tolist():
+            supports.remove(slot)
+        return True
 
     def _replay(self, lessons: list[Lesson], recall: Recall) -> None:
         supports = self.supports
@@ -218,7 +260,7 @@ class Machine(Engine):
                     self.teach(view, lesson)
 
     def renumber(self, outputs: list[int]) -> None:
-        self.replace(combining.renumbered(self.snapshot(), self.rule.extras, outputs), self.steps)
+        self.replace(renumbered(self.snapshot(), self.rule.extras, outputs), self.steps)
         if self.rule.revisits:
             self.rule.repair(self.supports)
             self.supports.changed()
@@ -226,7 +268,7 @@ class Machine(Engine):
     def merge(self, parts: list[Part]) -> None:
         seen = sum(part.times * part.engine.steps for part in parts)
         own = [part for part in parts if part.times > 0]
-        self.replace(combining.summed(own, self.rule, len(self.coding.labels), seen), seen)
+        self.replace(summed(own, self.rule, len(self.coding.labels), seen), seen)
 
     def retune(self, name: str) -> None:
         if name == "seed":
@@ -285,7 +327,7 @@ class Machine(Engine):
     def state(self) -> dict[str, Any]:
         numbered = self.supports.numbered
         return self.rule.state() | {
-            "supports": saving.saved(self.supports),
+            "supports": saved(self.supports),
             "budget": self.eviction.state(self.supports),
             "seen": self.supports.seen,
             "recent": list(self._recent),
@@ -294,7 +336,7 @@ class Machine(Engine):
 
     def restore(self, state: dict[str, Any]) -> None:
         supports = self.supports = self._empty()
-        saving.restore(state["supports"], supports, len(self.coding.labels))
+        restore(state["supports"], supports, len(self.coding.labels))
         within(state["seen"], 0, MANY, "seen")
         supports.seen = int(state["seen"])
         self.eviction.restore(state["budget"])
@@ -305,3 +347,14 @@ class Machine(Engine):
         views = dict(zip(others, state["views"], strict=True))
         for number in state["recent"][max(len(state["recent"]) - self._keeps, 0) :]:
             self._recent[number] = views[number] if number in views else self.recall(number)
+
+
+def _hit_rates(supports: WorkingSet, judged: Mask, views: list[View], change: Change) -> Floats:
+    """How often the claim now holds near each of these supports."""
+    similarities = np.empty((len(views), judged.sum()))
+    for line, view in zip(similarities, views, strict=True):
+        row = supports.meet_again(Example(view)).row.astype(float) - supports.bias
+        line[:] = row[:-1][judged] / np.sqrt(max(row[-1], 1e-30))
+    # Among equally near examples the later ones count, as they are surest to follow the change.
+    nearest = np.argsort(similarities, axis=0, kind="stable")[-_NEIGHBOURS:]
+    return (change.hits[nearest].sum(axis=0) + change.hits.mean()) / (len(nearest) + 1)

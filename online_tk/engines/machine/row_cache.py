@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.jit.bare import bare
+from online_tk.jit.bare import Bundle, Handle, bare, opener
 from online_tk.jit.compiled import compiled, lean_helper, lean_routine
 from online_tk.utils.arrays import Ints, resized
 
@@ -24,6 +24,16 @@ class Lines(NamedTuple):
     line_of: Ints  # For each slot, or -1.
     slot_of: Ints  # For each line, or -1.
     used: Ints  # When each line was last used, or 0 if it is free. The last number is the time.
+    wanted: Ints  # Room to list the slots that a step works on.
+
+
+def _no_lines() -> Lines:
+    none = np.zeros(0, np.int64)
+    wanted = np.zeros(MIN_LINES + 1, np.int64)
+    return Lines(np.zeros((0, 0), np.float32), none, none, np.zeros(1, np.int64), wanted)
+
+
+open_lines = opener(_no_lines())
 
 
 class RowCache:
@@ -32,9 +42,8 @@ class RowCache:
     def __init__(self) -> None:
         self.max_bytes = CACHE_BYTES
         self.width = 0
-        none = np.zeros(0, np.int64)
-        self.lines = Lines(np.zeros((0, 0), np.float32), none, none, np.zeros(1, np.int64))
-        self.arrays = tuple(self.lines)  # For `bare_lines`.
+        self.lines = _no_lines()
+        self.bundle = Bundle(self.lines)
 
     def holds_all(self, size: int) -> bool:
         return 4 * size * size <= self.max_bytes
@@ -53,14 +62,10 @@ class RowCache:
         line_of[line_of >= kept] = -1
         slot_of = resized(old.slot_of[:kept] + 1, count) - 1
         used = np.append(resized(old.used[:kept], count), old.used[-1])
-        self.lines = Lines(resized(old.matrix[:kept], count, width), line_of, slot_of, used)
-        self.arrays = tuple(self.lines)
+        matrix = resized(old.matrix[:kept], count, width)
+        self.lines = Lines(matrix, line_of, slot_of, used, old.wanted)
+        self.bundle = Bundle(self.lines)
         self.width = width
-
-
-@lean_helper
-def bare_lines(a: tuple[np.ndarray, ...]) -> Lines:
-    return Lines(bare(a[0]), bare(a[1]), bare(a[2]), bare(a[3]))
 
 
 @lean_helper
@@ -104,7 +109,7 @@ def append(lines: Lines, row: Singles) -> None:
 @lean_helper
 def remove(lines: Lines, slot: int, last: int) -> None:
     """Free a slot's line, and move the last slot into its place."""
-    matrix, line_of, slot_of, used = lines
+    matrix, line_of, slot_of, used, _ = lines
     if line_of[slot] >= 0:
         slot_of[line_of[slot]] = -1
         used[line_of[slot]] = 0
@@ -119,5 +124,5 @@ def remove(lines: Lines, slot: int, last: int) -> None:
 
 
 @compiled
-def put(cache: tuple[np.ndarray, ...], slot: int, row: Singles) -> None:
-    fill(bare_lines(cache), slot, bare(row))
+def put(cache: Handle, slot: int, row: Singles) -> None:
+    fill(open_lines(cache), slot, bare(row))

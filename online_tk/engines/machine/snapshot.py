@@ -1,13 +1,22 @@
-"""Supports outside any index, as whole-corpus training and merging make them."""
+"""Supports outside any index: making them, adding them up, and merging or dropping outputs.
+
+References
+----------
+McDonald, Hall and Mann, 2010. Distributed training strategies for the structured perceptron.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from online_tk.engines.base import Part
+from online_tk.engines.coding import NO_CLASS
+from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.rules.svm import SvmRule
-from online_tk.engines.machine.state import State, new_state
+from online_tk.engines.machine.state import Extras, State, new_state
 from online_tk.engines.machine.supports import Example
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
@@ -47,3 +56,78 @@ def svm_snapshot(examples: list[Example], owners: Ints, costs: Floats, duals: Fl
 def targets_of(owners: Ints, n_classes: int) -> Floats:
     """+1 where the row is the example's class, and -1 elsewhere."""
     return np.where(np.arange(n_classes)[:, np.newaxis] == owners, 1.0, -1.0)
+
+
+def summed(parts: list[Part], rule: Rule[Any, Any], n_outputs: int, seen: int) -> Snapshot:
+    """The sum of some machines' functions, each times its factor."""
+    snapshots = []
+    for part in parts:
+        own = part.engine.snapshot()
+        examples = [
+            example._replace(number=part.number(example.number)) for example in own.examples
+        ]
+        own = _widened(Snapshot(examples, own.state), rule.extras, part.outputs, n_outputs)
+        own.state.arrivals[...] += seen - part.engine.steps
+        rule.scale(own.state, part.factor)
+        snapshots.append(own)
+    return _pooled(functools.reduce(Snapshot.join, snapshots))
+
+
+def _widened(snapshot: Snapshot, extras: Extras, rows: list[int], n_outputs: int) -> Snapshot:
+    """Its supports are negatives for the outputs that it did not have."""
+    state = new_state(extras, n_outputs, len(snapshot.examples))
+    for new, old in zip(state, snapshot.state, strict=True):
+        if old.ndim == 1:
+            new[...] = old
+        elif len(old):
+            new[rows] = old
+    state.owners[...] = np.array([*rows, NO_CLASS])[state.owners]
+    return Snapshot(snapshot.examples, state)
+
+
+def _pooled(snapshot: Snapshot) -> Snapshot:
+    """Equal supports as one. Its cost is the greatest of theirs, or what its variables need."""
+    old = snapshot.state
+    targets = map(np.ndarray.tobytes, old.targets.T)
+    keys = zip(snapshot.views, old.owners.tolist(), targets, strict=True)
+    numbers: dict[object, int] = {}
+    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    pooled = snapshot.take(np.unique(groups, return_index=True)[1])
+    new = pooled.state
+    for sums, values in (
+        (new.weights, old.weights),
+        (new.current, old.current),
+        (new.duals, old.duals),
+    ):
+        sums[...] = 0.0
+        np.add.at(sums.T, groups, values.T)
+    np.maximum.at(new.arrivals, groups, old.arrivals)
+    np.maximum.at(new.costs, groups, old.costs)
+    np.maximum(new.costs, np.abs(new.duals).max(axis=0, initial=0.0), out=new.costs)
+    return pooled
+
+
+def renumbered(snapshot: Snapshot, extras: Extras, outputs: list[int]) -> Snapshot:
+    """Outputs that get one number are merged, and `NO_CLASS` drops one."""
+    examples, old, _ = snapshot
+    numbers = np.array([*outputs, NO_CLASS])
+    new = new_state(extras, numbers.max() + 1, len(examples))
+    new.owners[...] = numbers[old.owners]
+    new.arrivals[...] = old.arrivals
+    new.costs[...] = old.costs
+    for output in range(len(new.weights)):
+        _merge(old, np.flatnonzero(numbers == output), new, output)
+    return Snapshot(examples, new)
+
+
+def _merge(old: State, rows: np.ndarray, new: State, output: int) -> None:
+    """Add some outputs up. Where they had pushed each other's examples away, that is taken back."""
+    new.weights[output] = old.weights[rows].sum(axis=0)
+    if len(old.current):
+        new.current[output] = old.current[rows].sum(axis=0)
+    if len(old.duals):
+        targets = new.targets[output] = old.targets[rows].max(axis=0)
+        agreeing = (old.duals[rows] * (old.targets[rows] == targets)).sum(axis=0)
+        new.duals[output] = np.clip(agreeing, -old.costs, old.costs)
+        new.weights[output] -= old.duals[rows].sum(axis=0)
+        new.weights[output] += new.duals[output]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_tk.engines.coding import NO_CLASS
-from online_tk.jit.bare import bare
+from online_tk.jit.bare import opener
 from online_tk.jit.compiled import lean_helper
 from online_tk.utils.arrays import Floats, Ints
 
@@ -83,22 +83,7 @@ def new_state(extras: Extras, n_outputs: int, size: int) -> State:
     )
 
 
-@lean_helper
-def bare_state(a: tuple[np.ndarray, ...]) -> State:
-    """In compiled code, the state from a plain tuple of it, which is quicker to pass in."""
-    return State(
-        bare(a[0]),
-        bare(a[1]),
-        bare(a[2]),
-        bare(a[3]),
-        bare(a[4]),
-        bare(a[5]),
-        bare(a[6]),
-        bare(a[7]),
-        bare(a[8]),
-        bare(a[9]),
-        bare(a[10]),
-    )
+open_state = opener(new_state(NO_EXTRAS, 0, 0))
 
 
 @lean_helper

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine import saving
-from online_tk.engines.machine.supports import Example, Supports
+from online_tk.engines.machine.supports import Example, Supports, restore, saved
 from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.views import trees_in
 from online_tk.trees.tree import Tree
@@ -179,12 +178,12 @@ class SupportSet(SupportView):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return {"kernel": self.kernel, "supports": saving.saved(self._supports())}
+            return {"kernel": self.kernel, "supports": saved(self._supports())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._hold(Supports(state["kernel"]))
-        saved = state["supports"]
-        saving.restore(saved, self._supports(), len(saved["columns"]["weights"]))
+        own = state["supports"]
+        restore(own, self._supports(), len(own["columns"]["weights"]))
 
 
 def named_trees(supports: Supports) -> tuple[list[Tree], list[str]]:

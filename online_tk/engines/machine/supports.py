@@ -1,34 +1,56 @@
-"""Weighted examples in slots, over a kernel's index."""
+"""Weighted examples in slots, over a kernel's index; their budget; and their form in a file."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from online_tk.engines.machine import row_cache
 from online_tk.engines.machine.state import (
+    NO_CLASS,
     NO_EXTRAS,
     Extras,
     State,
-    bare_state,
     move_last,
     new_state,
+    open_state,
 )
+from online_tk.jit.bare import Bundle, Handle
 from online_tk.jit.compiled import compiled
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Kernel, is_view
 from online_tk.kernels.indexes.base import Probe, View
 from online_tk.kernels.views import size_in_bytes
 from online_tk.utils.arrays import Floats, with_room
-from online_tk.utils.errors import InputError
+from online_tk.utils.checks import LARGE, MANY, expect, within
+from online_tk.utils.errors import InputError, check_choice, check_count
 from online_tk.utils.threads import map_chunks
 
+POLICIES = ("projection", "weakest", "oldest", "random", "stop")
+UNITS = ("examples", "nodes", "bytes")
 MAX_DIAGONAL = 1e30
 # Rounding errors in the index's weights grow with all the weight that has passed through it. When
 # that is this many times the weight that is there now, the weights are laid down afresh.
 _MAX_CHURN = 1e5
+# What a DAG node takes with its part of the tables and the pool, weights aside.
+_NODE_BYTES = 210
+
+# Each column's name in a file, its array of the `State`, and the bounds of its values.
+_COLUMNS = {
+    "key": ("keys", 0, MANY),
+    "weights": ("weights", -LARGE, LARGE),
+    "diagonal": ("diagonal", 0, LARGE),
+    "owner": ("owners", NO_CLASS, MANY),
+    "arrived": ("arrivals", 0, MANY),
+    "novelty": ("novelty", 0, LARGE),
+    "margins": ("margins", -LARGE, LARGE),
+    "duals": ("duals", -LARGE, LARGE),
+    "targets": ("targets", -LARGE, LARGE),
+    "cost": ("costs", 0, LARGE),
+    "current": ("current", -LARGE, LARGE),
+}
 
 
 class Example(NamedTuple):
@@ -61,9 +83,10 @@ class Supports:
         self.next_key = 0
         self.unit = 1.0
         self.state = new_state(extras, n_outputs, 0)
-        self.arrays = tuple(self.state)  # For `bare_state`.
+        self.bundle = Bundle(self.state)
         self.cache = row_cache.RowCache()  # Only a working set fills it.
         self._room = self.state  # The same arrays, with spare outputs too.
+        self._capacity = 0  # The slots that they have.
         self._sizes: list[int] = []  # In bytes, of the first examples.
         self._total_size = 0
         self._indexed: Floats = np.zeros((0, 0))  # The index's weights, with a row for each slot.
@@ -105,7 +128,7 @@ class Supports:
         self.index.append(self.probe(example.view))
         self._last = None
         slot = self.size
-        if slot == len(self.state.keys):
+        if slot == self._capacity:
             self._reserve(slot + 1)
         self.state.keys[slot] = self.next_key
         self.slots[self.next_key] = slot
@@ -126,7 +149,7 @@ class Supports:
         keys = self.state.keys
         self.slots[keys.item(last)] = slot
         del self.slots[keys.item(slot)]
-        _move_last(self.arrays, self.cache.arrays, slot, last)
+        _move_last(self.bundle.handle, self.cache.bundle.handle, slot, last)
         self.examples[slot] = self.examples[last]
         self.examples.pop()
         self.size = last
@@ -213,9 +236,10 @@ class Supports:
                 slots = size + size // 8 + 8
             self._room = new_state(self.extras, rows, slots)
             self._room.assign(self.state)
+            self._capacity = slots
         rows = self.n_outputs
         self.state = State._make(a[:rows] if a.ndim == 2 else a for a in self._room)
-        self.arrays = tuple(self.state)
+        self.bundle = Bundle(self.state)
 
     def _unweigh(self, slot: int, last: int) -> None:
         """Take a support's weights out of the index."""
@@ -249,13 +273,84 @@ class Supports:
 
 
 @compiled
-def _move_last(
-    arrays: tuple[np.ndarray, ...], cache: tuple[np.ndarray, ...], slot: int, last: int
-) -> None:
-    move_last(bare_state(arrays), slot, last)
-    lines = row_cache.bare_lines(cache)
+def _move_last(state: Handle, cache: Handle, slot: int, last: int) -> None:
+    move_last(open_state(state), slot, last)
+    lines = row_cache.open_lines(cache)
     if len(lines.line_of) > last:
         row_cache.remove(lines, slot, last)
+
+
+class Budget:
+    """At most `limit` of a `unit`, kept by a `policy` of eviction. None is no limit."""
+
+    def __init__(self, limit: int | None, unit: str, policy: str) -> None:
+        self.limit = None if limit is None else check_count("budget", limit)
+        self.unit = check_choice("budget_unit", unit, UNITS)
+        self.policy = check_choice("eviction", policy, POLICIES)
+        self.projects = limit is not None and policy == "projection"
+        self.max_size = self.limit if unit == "examples" else None
+
+    def usage(self, supports: Supports) -> int:
+        """Bytes are reckoned from counts, since the arrays' spare room differs after a load."""
+        if self.unit == "examples":
+            return supports.size
+        if self.unit == "nodes":
+            # A support with no nodes of its own still takes room.
+            return max(supports.index.n_nodes, supports.size)
+        extras = supports.extras
+        per_output = 2 + extras.current + 2 * extras.duals + extras.margins
+        numbers = 4 + self.projects + extras.margins + per_output * supports.n_outputs
+        nodes = supports.index.n_nodes * (_NODE_BYTES + 8 * supports.n_outputs)
+        has_rows = self.projects or extras.margins
+        rows = min(5 * supports.size**2, row_cache.CACHE_BYTES) if has_rows else 0
+        return nodes + rows + 2 * supports.example_bytes + supports.size * (100 + 12 * numbers)
+
+    def is_exceeded(self, supports: Supports) -> bool:
+        if self.max_size:
+            return supports.size > self.max_size
+        return self.limit is not None and supports.size > 0 and self.usage(supports) > self.limit
+
+
+def saved(supports: Supports) -> dict[str, Any]:
+    """The arrays that the rule has no use for are left out."""
+    state = supports.used
+    columns = {name: getattr(state, field) for name, (field, _, _) in _COLUMNS.items()}
+    return {
+        "examples": supports.views,
+        "numbers": [example.number for example in supports.examples],
+        "beside": [example.beside for example in supports.examples],
+        "columns": {
+            name: values.copy()
+            for name, values in columns.items()
+            if name == "weights" or values.ndim == 1 or len(values)
+        },
+        "unit": supports.unit,
+        "next_key": supports.next_key,
+    }
+
+
+def restore(saved: dict[str, Any], empty: Supports, n_outputs: int) -> None:
+    """Columns that were left out keep their defaults. Raise ValueError for impossible ones."""
+    columns = saved["columns"]
+    expect(len(columns["weights"]) == n_outputs, "number of outputs")
+    expect(all(is_view(empty.kernel, view) for view in saved["examples"]), "support")
+    expect(all(type(n) is int for n in [*saved["numbers"], *saved["beside"]]), "number")
+    within(saved["beside"], 0, MANY, "size of a support")
+    own = zip(saved["examples"], saved["numbers"], saved["beside"], strict=True)
+    examples = list(map(Example._make, own))
+    state = new_state(empty.extras, n_outputs, len(examples))
+    for name, values in columns.items():
+        field, low, high = _COLUMNS[name]
+        expect(values.shape == getattr(state, field).shape, f"shape of column {name}")
+        within(values, low, high, f"column {name}")
+        getattr(state, field)[...] = values
+    within(columns["owner"], NO_CLASS, n_outputs - 1, "class of a support")
+    within(saved["unit"], 1, MANY, "unit of weight")
+    within(saved["next_key"], columns["key"].max(initial=-1) + 1, MANY, "next key")
+    expect(len(np.unique(columns["key"].astype(np.int64))) == len(columns["key"]), "key")
+    empty.load(examples, state)
+    empty.unit = float(saved["unit"])
+    empty.next_key = int(saved["next_key"])
 
 
 def weighted_scores(

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from online_tk.engines.machine import row_cache
-from online_tk.engines.machine.budget import Budget
-from online_tk.engines.machine.row_cache import Singles
-from online_tk.engines.machine.state import NO_CLASS, Extras, State, bare_state
-from online_tk.engines.machine.supports import Example, Supports, check_diagonal
-from online_tk.jit.bare import bare
-from online_tk.jit.compiled import compiled, lean_helper, lean_reduction
+from online_tk.engines.machine.row_cache import Lines, Singles
+from online_tk.engines.machine.state import NO_CLASS, Extras, State, open_state
+from online_tk.engines.machine.supports import Budget, Example, Supports, check_diagonal
+from online_tk.jit.bare import Handle, bare
+from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, ordered, unordered
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
@@ -22,7 +22,8 @@ from online_tk.utils.errors import InputError
 _MAX_UNIT = 2.0**40
 
 
-class Arrival(NamedTuple):
+@dataclass(slots=True)
+class Arrival:
     """An example compared with the supports: what a rule needs to decide on its update."""
 
     example: Example
@@ -126,32 +127,35 @@ class WorkingSet(Supports):
 
     def admit(self, arrival: Arrival, owner: int = NO_CLASS) -> int:
         """Make the example a support with zero weights. Nothing may have moved since `meet`."""
+        self.make_room()
+        handles = self.bundle.handle, self.cache.bundle.handle
+        projects = self.budget.projects
+        _admit(*handles, arrival.row, arrival.scores, self.unit, owner, self.seen, projects)
+        return self.enter(arrival.example)
+
+    def make_room(self) -> None:
+        """Have a free slot, in the state and in the cache, for `place` to fill."""
+        if self.size == self._capacity:
+            self._reserve(self.size + 1)
+        if self._keeps_rows and self.size >= self.cache.width:
+            self.reserve_rows(1)
+
+    def enter(self, example: Example) -> int:
+        """Store the example whose numbers `place` has just put in the next slot."""
         budget = self.budget
         limit = None if budget.max_size else budget.limit
         before = budget.usage(self) if limit else 0
         key = self.next_key
-        slot = self.append(arrival.example)
+        slot = self.append(example)
         self._compared = None
-        self._list(arrival.example, key)
+        self._list(example, key)
         if limit and 2 * (budget.usage(self) - before) > limit:
             self.oversized.append(key)
-        if self._keeps_rows and slot >= self.cache.width:
-            self.reserve_rows()
-        _admit(
-            self.arrays,
-            self.cache.arrays,
-            arrival.row,
-            arrival.scores,
-            self.unit,
-            owner,
-            self.seen,
-            budget.projects,
-        )
         return slot
 
-    def reserve_rows(self) -> None:
+    def reserve_rows(self, spare: int = 0) -> None:
         """Give the cache room for every slot."""
-        size = self.size
+        size = self.size + spare
         if size > self.cache.width:
             expected = None
             if self.budget.max_size:
@@ -166,7 +170,7 @@ class WorkingSet(Supports):
         lines = self.cache.lines
         if lines.line_of[slot] < 0:
             row = self._row_of_accepted(self.examples[slot].view)
-            row_cache.put(self.cache.arrays, slot, row.astype(np.float32))
+            row_cache.put(self.cache.bundle.handle, slot, row.astype(np.float32))
         return lines.matrix[lines.line_of[slot], : self.size]
 
     def fetch(self, slots: Ints) -> None:
@@ -325,37 +329,39 @@ def novelty_beside(product: float, diagonal: float, other: float) -> float:
     return max(left, 0.0)
 
 
-@lean_helper
-def ordered(value: float) -> int:
-    """An integer that sorts as a float of at least 0 does. Their extremes run in vector lanes."""
-    return int(np.float64(value).view(np.int64))
-
-
-@lean_helper
-def unordered(number: int) -> float:
-    return float(np.int64(number).view(np.float64))
-
-
 @compiled
 def _admit(
-    arrays: tuple[np.ndarray, ...],
-    cache: tuple[np.ndarray, ...],
-    arrival_row: Singles,
+    state: Handle,
+    cache: Handle,
+    row: Singles,
     scores: Floats,
     unit: float,
     owner: int,
     now: int,
     projects: bool,
 ) -> None:
-    state = bare_state(arrays)
-    lines = row_cache.bare_lines(cache)
-    row = bare(arrival_row)
+    lines = row_cache.open_lines(cache)
+    place(open_state(state), lines, bare(row), bare(scores), unit, owner, now, projects)
+
+
+@lean_helper
+def place(
+    state: State,
+    lines: Lines,
+    row: Singles,
+    scores: Floats,
+    unit: float,
+    owner: int,
+    now: int,
+    projects: bool,
+) -> None:
+    """Put an arrival's numbers in the first free slot."""
     new = len(row) - 1
     state.diagonal[new] = row[new]
     state.owners[new] = owner
     state.arrivals[new] = now
     for output in range(len(state.margins)):
-        state.margins[output, new] = bare(scores)[output] * unit
+        state.margins[output, new] = scores[output] * unit
     if len(lines.matrix):
         row_cache.append(lines, row)
     if projects:

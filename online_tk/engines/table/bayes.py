@@ -18,13 +18,12 @@ import numpy as np
 
 from online_tk.engines.base import Lesson, Part
 from online_tk.engines.coding import Coding
-from online_tk.engines.machine.working_set import ordered, unordered
 from online_tk.engines.table.grid import LARGEST, Grid, remixed
 from online_tk.engines.table.steps import prefetch_ahead
 from online_tk.engines.table.window import Window
 from online_tk.features.rarity import Keys, Singles, Vector
 from online_tk.jit.bare import bare, keep, piece
-from online_tk.jit.compiled import compiled, lean_reduction
+from online_tk.jit.compiled import compiled, lean_reduction, ordered, unordered
 from online_tk.utils.arrays import Floats, resized
 from online_tk.utils.checks import within
 

@@ -1,4 +1,14 @@
-"""The update of the ranking SVM."""
+"""The update of the ranking SVM: coordinate ascent on its dual.
+
+A preference says that one example should score at least 1 above another. Its dual variable a, in
+[0, cost], adds a to the better one's weight and takes a from the worse one's. So the preference
+kernel ⟨φ(a₁) − φ(a₂), φ(b₁) − φ(b₂)⟩ is never computed: the supports are single examples, and a
+preference is only two of their numbers.
+
+References
+----------
+Herbrich, Graepel and Obermayer, 2000. Large margin rank boundaries for ordinal regression.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +16,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from online_tk.engines.machine import preferences
-from online_tk.engines.machine.dual import TOLERANCE
+from online_tk.engines.machine.dual import TOLERANCE, dual_step
 from online_tk.engines.machine.eviction import evict
-from online_tk.engines.machine.preferences import Preferences
-from online_tk.engines.machine.row_cache import MIN_LINES
+from online_tk.engines.machine.row_cache import MIN_LINES, Singles
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask
 from online_tk.engines.machine.supports import Example
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
+from online_tk.jit.compiled import compiled, helper
 from online_tk.kernels.indexes.base import View
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.checks import LARGE, expect, within
@@ -22,6 +31,19 @@ from online_tk.utils.errors import check_count, check_number
 
 MAX_CANDIDATES = 2_000
 _NO_WEIGHT = 1e-12  # This part of the largest weight is what steps that cancel can leave behind.
+_SWEEPS = 30
+# Rows have single precision, so a smaller part of K(a, a) + K(b, b) than this is rounding.
+_INDISTINCT = 1e-6
+
+
+class Preferences(NamedTuple):
+    """Parallel arrays, with an entry for each preference."""
+
+    better: Ints
+    worse: Ints
+    duals: Floats
+    costs: Floats
+    distances: Floats  # ‖φ(better) − φ(worse)‖².
 
 
 class Group(NamedTuple):
@@ -64,7 +86,7 @@ class RankingRule(Rule[Group, Pairs]):
     def __init__(self, C: float, steps: int) -> None:
         self.C = check_number("C", C, above=0, at_most=1e12)
         self.steps = check_count("steps", steps, at_least=0)
-        self.preferences = preferences.no_preferences()  # Between slots, in true units.
+        self.preferences = _no_preferences()  # Between slots, in true units.
         self._keys: list[int] = []  # Those of the slots, before the step's removals.
         self._met: Group | None = None  # Until the supports change.
         self._expects_update = True
@@ -101,7 +123,7 @@ class RankingRule(Rule[Group, Pairs]):
         """The pairs follow their supports. The partner of an evicted one keeps its weight."""
         if supports.size < len(self._keys):
             moved = np.array([supports.slots.get(key, -1) for key in self._keys])
-            self.preferences = preferences.renumbered(self.preferences, moved)[0]
+            self.preferences = _renumbered(self.preferences, moved)[0]
         self.preferences.duals[...] *= decay
         self.preferences.costs[...] *= decay
 
@@ -121,7 +143,7 @@ class RankingRule(Rule[Group, Pairs]):
 
     def restart(self) -> None:
         self._met = None
-        self.preferences = preferences.no_preferences()
+        self.preferences = _no_preferences()
 
     def _take_in(
         self, supports: WorkingSet, group: Group, better: Ints, worse: Ints, cost: float
@@ -131,8 +153,8 @@ class RankingRule(Rule[Group, Pairs]):
         # This is the last check of the input.
         gram = supports.kernel.gram_of(views, views, 1).astype(np.float32)
         gram = np.triu(gram) + np.triu(gram, 1).T
-        new = preferences.posed(better, worse, cost, gram)
-        changes = preferences.ascend(new, gram, group.scores.copy())
+        new = _posed(better, worse, cost, gram)
+        changes = _ascend(new, gram, group.scores.copy())
 
         slots = np.array([next(iter(supports.equal_to(view)), -1) for view in views])
         repeats = (slots >= 0).sum() > 1 or len(views) < len(group.views)
@@ -145,15 +167,15 @@ class RankingRule(Rule[Group, Pairs]):
                 slots[i] = supports.admit(Arrival(group.arrivals[i].example, row, scores))
             supports.state.arrivals[slots[i]] = supports.seen
             supports.add_weights(int(slots[i]), changes[i : i + 1])
-        held = preferences.joined(self.preferences, preferences.renumbered(new, slots)[0])
-        self.preferences = preferences.merged(held) if repeats else held
+        held = _joined(self.preferences, _renumbered(new, slots)[0])
+        self.preferences = _merged(held) if repeats else held
 
     def _revisit(self, supports: WorkingSet, steps: int) -> None:
         """Solve again among the supports of the pairs that violate most, a cacheful at a time."""
         held = self.preferences
         while steps > 0:
             scores = supports.state.margins[0, : supports.size] / supports.unit
-            worst = preferences.most_violated(held, scores, min(steps, MIN_LINES // 2))
+            worst = _most_violated(held, scores, min(steps, MIN_LINES // 2))
             if not len(worst):
                 break
             steps -= MIN_LINES // 2
@@ -163,8 +185,8 @@ class RankingRule(Rule[Group, Pairs]):
             gram = lines.matrix[np.ix_(lines.line_of[slots], slots)]
             numbers = np.full(supports.size, -1)
             numbers[slots] = np.arange(len(slots))
-            among, places = preferences.renumbered(held, numbers)
-            changes = preferences.ascend(among, gram, scores[slots])
+            among, places = _renumbered(held, numbers)
+            changes = _ascend(among, gram, scores[slots])
             held.duals[places] = among.duals
             for i in np.flatnonzero(changes).tolist():
                 supports.add_weights(int(slots[i]), changes[i : i + 1])
@@ -191,3 +213,90 @@ def _in_play(pairs: Preferences, size: int) -> Mask:
     flags[pairs.better[active]] = True
     flags[pairs.worse[active]] = True
     return flags
+
+
+def _no_preferences() -> Preferences:
+    return Preferences(np.zeros(0, np.int64), np.zeros(0, np.int64), *np.zeros((3, 0)))
+
+
+def _posed(better: Ints, worse: Ints, cost: float, gram: Singles) -> Preferences:
+    """New preferences, less those between examples that the kernel cannot tell apart."""
+    diagonal = gram.diagonal().astype(float)
+    norms = diagonal[better] + diagonal[worse]
+    distances = norms - 2.0 * gram[better, worse]
+    size = len(better)
+    preferences = Preferences(better, worse, np.zeros(size), np.full(size, cost), distances)
+    return _selected(preferences, distances > _INDISTINCT * norms)
+
+
+def _renumbered(preferences: Preferences, numbers: Ints) -> tuple[Preferences, Ints]:
+    """Those whose examples both have a new number (-1 for none), and where they were."""
+    better = numbers[preferences.better]
+    worse = numbers[preferences.worse]
+    kept = np.flatnonzero((better >= 0) & (worse >= 0))
+    return _selected(preferences._replace(better=better, worse=worse), kept), kept
+
+
+def _joined(first: Preferences, second: Preferences) -> Preferences:
+    return Preferences(*(np.append(a, b) for a, b in zip(first, second, strict=True)))
+
+
+def _merged(preferences: Preferences) -> Preferences:
+    """Make one of the preferences between the same two examples, by adding them up."""
+    codes = preferences.better << 32 | preferences.worse
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return _selected(preferences, first)._replace(
+        duals=np.bincount(inverse, preferences.duals).astype(float),
+        costs=np.bincount(inverse, preferences.costs).astype(float),
+    )
+
+
+def _selected(preferences: Preferences, which: np.ndarray) -> Preferences:
+    return Preferences(*(column[which] for column in preferences))
+
+
+def _most_violated(preferences: Preferences, scores: Floats, count: int) -> Ints:
+    """Up to `count` preferences whose steps would gain most."""
+    gains = _gains(preferences, scores)
+    found = np.flatnonzero(gains)
+    return found if len(found) <= count else found[np.argpartition(-gains[found], count)[:count]]
+
+
+@helper
+def _step(p: Preferences, i: int, scores: Floats) -> tuple[float, float]:
+    """The best value of one dual variable, and the objective's gain, or 0 if not worth a step."""
+    slope = 1.0 - (scores[p.better[i]] - scores[p.worse[i]])
+    new, gain = dual_step(p.duals[i], slope, p.distances[i], 0.0, p.costs[i])
+    # In a large group each cost is tiny, so the test is on the slope and not on the step's size.
+    return new, gain if abs(slope) > TOLERANCE else 0.0
+
+
+@compiled
+def _gains(preferences: Preferences, scores: Floats) -> Floats:
+    gains = np.empty(len(preferences.duals))
+    for i in range(len(gains)):
+        gains[i] = _step(preferences, i, scores)[1]
+    return gains
+
+
+@compiled
+def _ascend(preferences: Preferences, gram: Singles, scores: Floats) -> Floats:
+    """Solve for these preferences' duals, updating them and `scores`. Give the weights' changes."""
+    changes = np.zeros(len(scores))
+    for _ in range(_SWEEPS):
+        moved = False
+        for i in range(len(preferences.duals)):
+            new, gain = _step(preferences, i, scores)
+            if gain > 0.0:
+                change = new - preferences.duals[i]
+                preferences.duals[i] = new
+                moved = True
+                better = preferences.better[i]
+                worse = preferences.worse[i]
+                changes[better] += change
+                changes[worse] -= change
+                for j in range(len(scores)):
+                    scores[j] += change * (np.float64(gram[better, j]) - gram[worse, j])
+        if not moved:
+            break
+    return changes

@@ -33,22 +33,12 @@ class SvmRule(Rule[Arrival, Target]):
     ) -> None:
         self.C = check_number("C", C, above=0, at_most=1e12)
         self.steps = check_count("steps", steps, at_least=0)
-        self.epsilon = epsilon
+        self.epsilon = float(epsilon)
         self._one_class = one_class
 
     def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         slot = self._equal_support(supports, arrival, target)
-        if (
-            slot is None
-            and target.weight
-            and arrival.row[-1]
-            and dual.has_loss(target.values, arrival.scores, self.epsilon)
-        ):
-            slot = supports.admit(arrival, target.owner)
-        if slot is not None:
-            supports.state.targets[:, slot] = target.values
-            supports.state.costs[slot] += self.C * target.weight * supports.unit
-        dual.improve(supports, self.epsilon, slot, self.steps)
+        dual.learn(supports, self.epsilon, self.steps, arrival, target, self.C, slot)
 
     def update_again(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         """An example that is still a support does not add to its cost a second time."""
@@ -93,10 +83,10 @@ class SvmRule(Rule[Arrival, Target]):
 
     def mend(self, supports: WorkingSet) -> None:
         for _ in range(_MENDING_EFFORT):  # In rounds, since copies with other labels take turns.
-            dual.improve(supports, self.epsilon, None, self.steps)
+            dual.improve(supports, self.epsilon, self.steps)
 
     def repair(self, supports: WorkingSet) -> None:
-        dual.improve(supports, self.epsilon, None, _REPAIR_EFFORT * self.steps)
+        dual.improve(supports, self.epsilon, _REPAIR_EFFORT * self.steps)
 
     def scale(self, state: State, factor: float) -> None:
         """Under a negative factor all the weight counts as absorbed, with no dual variable."""
