@@ -2,72 +2,87 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import Any
 
-from online_tk.io.formats.base import Options
-from online_tk.io.reading import records
-from online_tk.io.records import Record
-from online_tk.streaming.batches import placed, with_example
+from online_tk.io.folders import File
+from online_tk.streaming.batches import read_batches
+from online_tk.streaming.examples import labelled
 from online_tk.streaming.labels import Labels
+from online_tk.streaming.order import Spool
 from online_tk.streaming.rejects import Rejects
-from online_tk.streaming.tasks.classification import one_label
+from online_tk.streaming.tasks import Classification
 from online_tk.utils.errors import InputError
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Every `step`-th record of a file, from number `first` on. Calling it gives the good ones."""
+    """Every `step`-th record of each file, from number `first` on. Calling it gives the good ones.
 
-    path: str
-    format: str | None
+    With a `seed`, they come in a random order.
+    """
+
+    files: Sequence[File]
     encoding: str | None
-    options: Options
+    labels: Labels
+    seed: int | None = None
     first: int = 0
     step: int = 1
-    labels: Labels = field(default_factory=Labels)
 
     def __call__(self) -> Iterator[tuple[Any, Any]]:
-        return ((record.x, record.y) for record in self._records() if record.error is None)
+        pairs = self._pairs(lambda raw, error: None)
+        if self.seed is None:
+            yield from pairs
+            return
+        with Spool[tuple[Any, Any]](self.seed) as mixed:
+            for pair in pairs:
+                mixed.add(pair)
+            yield from mixed
 
-    def survey(self, stop: bool) -> tuple[int, list[Record]]:
-        """The number of good records, and the bad ones; with `stop`, up to the first of those."""
-        good = 0
+    def survey(self, stop: bool) -> tuple[int, list[tuple[str, InputError]]]:
+        """The number of good records, and the bad ones; with `stop`, only the first of those."""
         bad = []
-        for record in self._records():
-            if record.error is None:
-                good += 1
-                continue
-            bad.append(record)
+
+        def note(raw: str, error: InputError) -> None:
+            bad.append((raw, error))
             if stop:
-                break
-        return good, bad
+                raise _Stopped
 
-    def _records(self) -> Iterator[Record]:
-        found = records(self.path, format=self.format, encoding=self.encoding, options=self.options)
-        for record in islice(found, self.first, None, self.step):
-            record = with_example(self.path, record)
-            try:
-                if record.error is None and record.y is None:
-                    if record.no_label is None:
-                        continue
-                    raise InputError(record.no_label)
-                if record.error is not None:
-                    yield record
-                    continue
-                yield record._replace(y=self.labels.check(one_label(record.y)))
-            except InputError as error:
-                yield record._replace(x=None, error=placed(self.path, record, error))
+        with contextlib.suppress(_Stopped):
+            return sum(1 for _ in self._pairs(note)), bad
+        return 0, bad
+
+    def _pairs(self, rejects: Any) -> Iterator[tuple[Any, Any]]:
+        for file in self.files:
+            turns = itertools.cycle([turn == self.first for turn in range(self.step)])
+            batches = (
+                batch._replace(records=list(itertools.compress(batch.records, turns)))
+                for batch in read_batches([file], file.options, encoding=self.encoding)
+            )
+            for example in labelled(Classification(None, self.labels), batches, rejects):
+                yield example.x, example.y
 
 
-def survey(client: Any, parts: Sequence[Partition], rejects: Rejects) -> list[int]:
-    """The number of good records in each partition. The bad ones go to `rejects`."""
-    futures = client.map(Partition.survey, parts, stop=not rejects.skips, pure=False)
-    counts = []
-    for good, bad in client.gather(futures):
-        counts.append(good)
-        for record in bad:
-            rejects(record.raw, record.error)
-    return counts
+class _Stopped(Exception):
+    pass
+
+
+def spread(client: Any, whole: Partition, rejects: Rejects) -> tuple[list[Partition], int]:
+    """Partitions for the workers, and the number of good records. The bad ones go to `rejects`.
+
+    Files are split if workers would be idle, or if each worker needs some of every file.
+    """
+    if not (workers := len(client.nthreads())):
+        raise InputError(f"the scheduler at {client.scheduler.address} has no workers")
+    groups = [[file] for file in whole.files] if whole.seed is None else [list(whole.files)]
+    step = max(1, workers // len(groups))
+    parts = [replace(whole, files=own, first=i, step=step) for own in groups for i in range(step)]
+    found = client.gather(client.map(Partition.survey, parts, stop=not rejects.skips, pure=False))
+    for _, bad in found:
+        for raw, error in bad:
+            rejects(raw, error)
+    counts = [good for good, _ in found]
+    return list(itertools.compress(parts, counts)), sum(counts)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import glob
-import logging
 import os
 import re
 from collections import Counter
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from online_tk.io import detect, json_array, sources
 from online_tk.io.formats.base import Options
+from online_tk.io.records import log
 from online_tk.trees.sources import code
 from online_tk.trees.sources.documents import ENDINGS, KINDS, DocumentParser, changed, for_ending
 from online_tk.utils.errors import InputError, brief, check_choice
@@ -21,7 +21,6 @@ from online_tk.utils.lines import MAX_LINE
 
 FORMATS = (*detect.FORMATS, *KINDS, "parquet", "excel", "mail")
 
-_LOG = logging.getLogger("online_tk.files")
 _WILDCARD = re.compile(r"[*?[]")
 _NOTE_ENDINGS = (".md", ".markdown", ".rst")  # One text, even if the file is named by itself.
 _TEXT_ENDINGS = (".txt", "", ".eml", *_NOTE_ENDINGS)
@@ -187,14 +186,14 @@ def _readable(
         raise InputError(f"{name} holds no file with an ending that is known: give the format")
     for group, others in groups.items():
         if others and group != chosen:
-            _LOG.warning(
+            log.warning(
                 "%s: reading its %s, and leaving out its %s (%d, such as %s)",
                 *(name, chosen, group, len(others), brief(others[0])),
             )
     kinds = Counter(ENDINGS[_ending(path)] for path in groups["documents"])
     if chosen == "documents" and len(kinds) > 1:
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
-        _LOG.warning("%s holds several kinds of document (%s): a format picks one", name, counts)
+        log.warning("%s holds several kinds of document (%s): a format picks one", name, counts)
     return groups[chosen]
 
 

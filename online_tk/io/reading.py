@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import logging
 import os
 import random
 import tempfile
@@ -15,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from online_tk.io import folders, json_array, sources
 from online_tk.io.documents import whole_records
 from online_tk.io.formats.base import Options
-from online_tk.io.records import Reader, Record
+from online_tk.io.records import Reader, Record, log
 from online_tk.io.typed_tables import parquet_records, workbook_records
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.utils.compression import OLD_WORKBOOK, PARQUET, ZIP, decompressed
@@ -24,7 +23,6 @@ from online_tk.utils.lines import check_encoding
 
 Pair = tuple[dict[str, Any], Any]
 
-_LOG = logging.getLogger("online_tk.files")
 _MARKS = {PARQUET: "parquet", ZIP: "excel", OLD_WORKBOOK: "excel"}
 _BINARY = {"parquet": parquet_records, "excel": workbook_records}
 
@@ -115,7 +113,7 @@ def read(
     if shuffle is None and folders.is_by_class(files):
         shuffle = one_each
         if not one_each:
-            _LOG.warning(
+            log.warning(
                 "the files come folder by folder, so in order of class, which ruins a stream: "
                 "to learn from them, give shuffle=True"
             )

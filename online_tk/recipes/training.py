@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import logging
 import os
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
 from online_tk.io import folders
+from online_tk.io.records import log
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.kernel_learner import KernelClassifier
 from online_tk.recipes.describing import name_of
@@ -275,13 +273,11 @@ class Training:
         """Replace the model with one that the cluster has trained."""
         distributed = require("distributed", "dask")
         from online_tk import dask
-        from online_tk.dask.files import survey
+        from online_tk.dask.files import Partition, spread
 
         job, recipe = self._job, self._recipe
         if self._is_batch and (resumed or not isinstance(job.model, CuttingPlaneSVM)):
-            raise InputError(
-                "on a cluster, a batch is solved only by a new --learner cutting-plane"
-            )
+            raise InputError("a cluster solves a batch only for a new --learner cutting-plane")
         if not all(path != "-" and os.path.isfile(path) for path in paths):
             raise InputError(
                 "--scheduler needs files that the workers can open, not a pipe or a folder"
@@ -292,54 +288,17 @@ class Training:
             client = distributed.Client(recipe.scheduler, set_as_default=False)
         except ValueError as error:
             raise InputError(f"--scheduler {recipe.scheduler}: {error}") from None
+        files = job.files([os.path.abspath(path) for path in paths])
+        seed = recipe.seed if self._is_shuffled else None
         with client, self._progress("learning", None):
-            if not (workers := len(client.nthreads())):
-                raise InputError(f"the scheduler at {recipe.scheduler} has no workers")
-            # Files are split if workers would be idle, or if each worker needs some of every file.
-            step = workers if self._is_shuffled else max(1, workers // len(paths))
-            parts = self._partitions(paths, step)
-            counts = survey(client, parts, self._rejects)
-            parts = [part for part, count in zip(parts, counts, strict=True) if count]
-            if not parts:
-                return
-            if self._is_shuffled:
-                shares = ([part for part in parts if part.first == i] for i in range(step))
-                parts = [_Mixed(share, recipe.seed) for share in shares if share]
-            if self._is_batch:
+            whole = Partition(files, recipe.encoding, job.labels, seed)
+            parts, count = spread(client, whole, self._rejects)
+            if parts and self._is_batch:
                 job.model = dask.fit(client, job.model, parts, tolerance=recipe.tolerance)
-            else:
+            elif parts:
                 rounds = {} if recipe.epochs is None else {"rounds": recipe.epochs}
                 job.model = dask.train(client, job.model, parts, **rounds)
-        self.tally.examples = sum(counts)
-
-    def _partitions(self, paths: Sequence[str], step: int) -> list[Any]:
-        from online_tk.dask.files import Partition
-
-        job, recipe = self._job, self._recipe
-        parts = []
-        for path in map(os.path.abspath, paths):
-            options = job.options()
-            for first in range(step):
-                parts.append(
-                    Partition(
-                        path, recipe.format, recipe.encoding, options, first, step, job.labels
-                    )
-                )
-        return parts
-
-
-@dataclass(frozen=True)
-class _Mixed:
-    """One worker's partitions of several files, in a random order."""
-
-    parts: list[Callable[[], Iterable[Any]]]
-    seed: int
-
-    def __call__(self) -> Iterator[Any]:
-        with Spool[Any](self.seed) as mixed:
-            for pair in chain.from_iterable(part() for part in self.parts):
-                mixed.add(pair)
-            yield from mixed
+        self.tally.examples = count
 
 
 def _counted_off(spool: Spool[Example]) -> Iterator[Example]:
@@ -349,13 +308,8 @@ def _counted_off(spool: Spool[Example]) -> Iterator[Example]:
 @contextlib.contextmanager
 def _muted() -> Iterator[None]:
     """Meanwhile the readers keep their guesses to themselves."""
-
-    def nothing(record: logging.LogRecord) -> bool:
-        return False
-
-    log = logging.getLogger("online_tk.files")
-    log.addFilter(nothing)
+    log.disabled = True
     try:
         yield
     finally:
-        log.removeFilter(nothing)
+        log.disabled = False

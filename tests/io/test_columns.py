@@ -276,6 +276,12 @@ def test_spans_count_the_characters_as_they_are_written():
         examples(written, spans="spans")
 
 
+def test_a_named_column_of_amounts():
+    cells = ["$1,200.50", "-€3", "12,5 %", "１２", "US$ 4", "4x4"]
+    found = examples(table(("text", "n"), *(("w", cell) for cell in cells)), fields="n")
+    assert [x["n"] for x, _ in found] == [1200.5, -3, 12.5, 12, "US$ 4", "4x4"]
+
+
 def test_paths():
     data = {"body": "Hi", "turns": [{"n": 1}, {"n": 2}], "topic": "a"}
     options = {"text_from": "data.body", "label_from": "Data.topic"}

@@ -21,9 +21,8 @@ from online_tk.cli.options import inputs, live
 from online_tk.cli.options import model as models
 from online_tk.cli.options.flags import Flags
 from online_tk.io import folders, sources
-from online_tk.io.extended_table import ExtendedTable
 from online_tk.io.records import Record
-from online_tk.io.writing import opened
+from online_tk.io.writing import ExtendedTable, opened
 from online_tk.recipes.job import Job
 from online_tk.recipes.slips import foreign_labels
 from online_tk.recipes.training import evaluate

@@ -87,7 +87,10 @@ class Options:
         if spans and len(texts) > 1:
             raise InputError("spans are in one text: name any other with the fields option")
         if self.documents is not None and self.selects:
-            raise InputError("a document is read alone, with no further texts or fields")
+            raise InputError(
+                "a document has no further texts or fields; a .json file is read as one unless it "
+                "starts as an array of objects, or has an object on each line"
+            )
 
     def names(self, option: str) -> tuple[str, ...]:
         """The columns that one of NAMING names."""

@@ -12,6 +12,7 @@ from typing import Any
 from online_tk.io.formats import jsonl
 from online_tk.io.formats.base import Fault
 from online_tk.trees.tree import Tree
+from online_tk.utils.unicode import plain
 
 _QUOTED = re.compile(r' *+"(?:[^"]++|"")*+" *+')
 # No leading zeros, and few enough digits: "007" and a long code are text.
@@ -30,6 +31,7 @@ _WORDS = {
     "false": False,
     **dict.fromkeys(["", "n/a", *map(str.lower, MISSING)]),
 }
+_UNIT = re.compile(r"[$€£¥₹]\s?(?=[-0-9])|(?<=[0-9])\s?[$€£¥₹%]$")
 _COMMA = re.compile(r"[-+−]?[0-9]+,[0-9]+")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}([,.\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*+([.,][0-9]+)?")
 
@@ -160,6 +162,13 @@ def respell(cell: str, point: str | None) -> str:
         plain = cell.replace(",", ".")
     plain = plain.replace("−", "-")
     return plain if _INTEGER.fullmatch(plain) or _DECIMAL.fullmatch(plain) else cell
+
+
+def amount(cell: str) -> str:
+    """The number in a cell such as `$1,200`, `12,5 %` or `１２`. Any other cell stays as it is."""
+    bare = _UNIT.sub("", plain(cell))
+    bare = bare.replace(",", ".") if has_decimal_comma(bare) else bare
+    return bare if is_number(bare) else cell
 
 
 def is_number(cell: str) -> bool:

@@ -163,7 +163,8 @@ class Table(Fields):
             cell = bare
         if name in self._text_cells:
             return cells.read_cell(cell, typed=False)
-        value = cells.read_cell(cells.respell(bare, self.state.get("point")), typed=True)
+        number = cells.amount(bare) if name in self._contents else bare
+        value = cells.read_cell(cells.respell(number, self.state.get("point")), typed=True)
         is_text = isinstance(value, str) if bare else bool(cell.strip(" "))
         if is_text and cell != bare and not bare.startswith("("):
             return cells.read_cell(cell, typed=True)
