@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import online_tk as tk
-from benchmarks import corpora, rivals
+from benchmarks import corpora, harness, rivals
 from benchmarks.harness import (
     Stream,
     answers,
@@ -17,7 +18,7 @@ from benchmarks.harness import (
     row,
     size,
 )
-from online_tk.kernels import PTK, SST
+from online_tk.kernels import PTK, SPTK, SST
 
 POLICIES = ("projection", "weakest", "oldest", "random", "stop")
 KERNELS = {"`SST(leaf_weight=1)`": SST(leaf_weight=1), "`PTK(leaf_weight=5)`": PTK(leaf_weight=5)}
@@ -42,6 +43,38 @@ def learners() -> None:
         row(name, both(found), len(model.support), f"{found['calibration']:.3f}")
     found = rivals.river_pass(Stream(corpora.trec_text(), corpora.trec_text("test")))
     row("River, on the text", both(found), "", f"{found['calibration']:.3f}")
+
+
+def meaning() -> None:
+    """Word vectors are those of the spaCy model in ONLINE_TK_SPACY_VECTORS, or en_core_web_lg.
+
+    The settings were chosen by accuracy on the stream.
+    """
+    embed = tk.kernels.SentenceVectors(tk.kernels.SentenceEncoder(corpora.ENCODER), on="quest")
+    parts = []
+    for split in ("train", "test"):
+        xs, ys = zip(*corpora.trec(split), strict=True)
+        parts.append(list(zip(embed.transform_many(list(xs)), ys, strict=True)))
+    trees = [x["lct"] for x, _ in parts[0]]
+    if harness.options.tiny:
+        vectors = tk.kernels.LSA([x["quest"].split() for x, _ in parts[0]], dimensions=5)
+    else:
+        source = os.environ.get("ONLINE_TK_SPACY_VECTORS", "en_core_web_lg")
+        vectors = tk.kernels.WordVectors(source, center=trees, threshold=0)
+    smoothed = SPTK(vectors, lam=0.1, mu=1, on="lct")
+    sentences = tk.kernels.Polynomial(3, gamma=0.5, coef0=0.5, on="vector")
+    kernels = {
+        "PTK on LCT": PTK(lam=0.1, mu=1, on="lct"),
+        "SPTK on LCT": smoothed,
+        "Sentence vectors alone": sentences,
+        "SPTK + SST + sentence vectors": (
+            0.4 * smoothed + 0.4 * sentences + 0.2 * SST(leaf_weight=1, on="grct")
+        ),
+    }
+    header("Kernel", "Stream / test")
+    for name, kernel in kernels.items():
+        model = tk.OnlineSVM(kernel, steps=30, budget=None)
+        row(name, both(remembered(name, one_pass, model, Stream(*parts))))
 
 
 def budgets() -> None:
@@ -86,4 +119,4 @@ def linearised() -> None:
         row(name, held_out_accuracy(model, test), *cells)
 
 
-TABLES = [learners, budgets, batch, linearised]
+TABLES = [learners, meaning, budgets, batch, linearised]

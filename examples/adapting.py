@@ -12,8 +12,6 @@ import itertools
 import tempfile
 from pathlib import Path
 
-from river import drift
-
 import online_tk as tk
 
 PERIOD = 2000
@@ -34,7 +32,7 @@ def main():
     models = {
         "plain": tk.OnlineSVM(kernel, budget=500),
         "half-life": tk.OnlineSVM(kernel, budget=500, half_life=500),
-        "detector": tk.OnlineSVM(kernel, budget=500, drift_detector=drift.ADWIN()),
+        "detector": tk.OnlineSVM(kernel, budget=500, drift_detector="auto"),
     }
     columns = ["examples", *models, "alarms", "supports", "DAG nodes", "file (kB)"]
     print(*(f"{name:>10}" for name in columns))
