@@ -84,13 +84,13 @@ def sections():
     return REFERENCE.read_text(encoding="utf-8").split("\n## ")
 
 
-def linked_rows(text):
-    return [f"online_{path}" for path in re.findall(r"^\| \[`(tk\.[\w.]+)`\]\(", text, re.M)]
+def linked_names(text):
+    return [f"online_{path}" for path in re.findall(r"\[`(tk\.[\w.]+)`\]\(", text)]
 
 
 def shown(owner):
     """The members that the reference lists in a class's section, or anywhere if it has none."""
-    own = [section for section in sections() if owner in linked_rows(section)] or sections()
+    own = [section for section in sections() if owner in linked_names(section)] or sections()
     return set(re.findall(r"`(\w+)[`(]", "".join(own)))
 
 

@@ -30,6 +30,6 @@ def test_every_public_name_has_a_docstring():
     assert [str(name) for name in named if not docstring(name)] == []
 
 
-def test_the_reference_has_one_linked_row_for_each_public_name():
+def test_the_reference_links_each_public_name_once():
     paths = [f"{name.owner}.{name.name}" for name in public.names() if not name.is_member]
-    assert sorted(public.linked_rows("\n".join(public.sections()))) == sorted(paths)
+    assert sorted(public.linked_names("\n".join(public.sections()))) == sorted(paths)
