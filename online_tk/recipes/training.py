@@ -125,7 +125,6 @@ class Training:
     ) -> None:
         job, recipe = self._job, self._recipe
         if recipe.scheduler or self._is_batch or self._epochs > 1:
-            LiveModel(job.task, job.extra, window=None).store(job.extra)  # It obeys `keep_text`.
             job.extra.pop("doubt", None)  # Earlier answers say nothing about the model to come.
         files = job.files(paths)
         can_reread = all(os.path.isfile(str(file.source)) and file.source != "-" for file in files)

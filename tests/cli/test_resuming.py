@@ -113,7 +113,8 @@ def test_a_learner_keeps_its_own_detector_unless_asked(cli, flags, detector):
     assert tk.load("m").drift_detector == detector
 
 
-def test_no_keep_text_takes_the_earlier_texts_out_of_the_file(cli):
+def test_no_keep_text_takes_the_earlier_texts_out_of_the_file(cli, monkeypatch):
+    monkeypatch.delenv("ONLINE_TK_SPACY_MODEL", raising=False)  # A parse tree would stay.
     feed = '{"id": 1, "text": "my name is Quillfeather", "label": "a"}\n'
     cli("run", "-", "--model", "m", stdin=feed)
     assert b"Quillfeather" in Path("m").read_bytes()
