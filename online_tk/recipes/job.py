@@ -27,6 +27,7 @@ from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_wit
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example, candidates, labelled
 from online_tk.streaming.live import LiveModel
+from online_tk.streaming.ranking import in_service
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification, MultiLabel, Ranking, Task, task_of
 from online_tk.trees import DocumentParser, SpacyParser, View
@@ -232,7 +233,7 @@ def editing(
     os.stat(path)
     with Checkpoint(path) as checkpoint:
         job = Job.at(asked, checkpoint)
-        live = LiveModel(job.task, job.extra, window=None, rejects=rejects)
+        live = in_service(job.task, job.extra, window=None, rejects=rejects)
         yield job, live
         live.store(job.extra)
         job.save(checkpoint)

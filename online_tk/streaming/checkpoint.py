@@ -20,6 +20,7 @@ from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import log
 from online_tk.streaming.labels import Labels
 from online_tk.streaming.live import LiveModel, Step
+from online_tk.streaming.ranking import in_service
 from online_tk.streaming.tasks import task_of
 from online_tk.streaming.window import Entry, bare, from_json
 from online_tk.utils.atomic import sole_writer
@@ -80,7 +81,7 @@ def _replaying(
 ) -> Iterator[LiveModel]:
     seen = extra.get("doubt")
     doubt = Doubt(precision=seen["precision"], ask=seen.get("ask")) if seen else None
-    live = LiveModel(task_of(model, Labels()), extra, window, doubt=doubt, unique_ids=unique_ids)
+    live = in_service(task_of(model, Labels()), extra, window, doubt=doubt, unique_ids=unique_ids)
     yield live
     live.store(extra)
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from online_tk.features.identity import Identity, identity_of
+from online_tk.features.identity import Identity
 from online_tk.features.reader import steps_of
 from online_tk.io.models.journal import Journal
 from online_tk.streaming.answers import Answer, Observer
@@ -36,11 +36,12 @@ class Step(NamedTuple):
     - "correct": `y` is its label, whatever was learned about it and however long ago.
     - "forget": `x`, or the example with this id, is erased with its copies.
     - "relabel": `y` maps classes to their new labels, or to None.
+    - "finish": a ranker's group has no more candidates for now.
 
     A label has been through `Task.target`. The last three fields come from `LiveModel.predicted`.
     """
 
-    action: Literal["answer", "learn", "correct", "forget", "relabel"]
+    action: Literal["answer", "learn", "correct", "forget", "relabel", "finish"]
     x: Any = None
     y: Any = None
     id: Any = None
@@ -119,6 +120,7 @@ class LiveModel:
         self.counts["expired"] += len(state.get("waiting", [])) - len(self.waiting)
         labelled = max(window, RETRIED) if unique_ids and window is not None else window
         self.labelled = Window(labelled, state.get("labelled", []))
+        self.windows = {"waiting": self.waiting, "labelled": self.labelled}
         self._settings = {"window": window, "unique_ids": unique_ids}
         self._unique_ids = unique_ids
         self._journal = journal
@@ -128,7 +130,7 @@ class LiveModel:
     def store(self, extra: dict[str, Any]) -> None:
         """Put a copy of the state among the values that are saved with the model."""
         with self.lock:
-            windows = {"waiting": self.waiting.state(), "labelled": self.labelled.state()}
+            windows = {name: window.state() for name, window in self.windows.items()}
             state = self._settings | windows | {"counts": dict(self.counts)}
             extra["feed"] = extra.get("feed", {}) | state
             if isinstance(self.task, Classification):
@@ -142,7 +144,8 @@ class LiveModel:
         if getattr(self.task.model, "prepare", None) is not preparation:
             self._record(None)  # A new model's first example has settled it.
         # A spaCy model that has gone missing would otherwise get every record rejected.
-        if not self._has_parsed and "text" in x and Tree not in map(type, x.values()):
+        kinds = () if self._has_parsed else [type(x[name]) for name in x if name != "id"]
+        if str in kinds and Tree not in kinds:
             for step in steps_of(getattr(self.task.model, "prepare", None)):
                 if isinstance(step, SpacyParser):
                     step.transform_one("It works.")
@@ -161,7 +164,14 @@ class LiveModel:
                 return self._forget(step)
             case "relabel":
                 return self._relabel(step)
+            case "finish":
+                self.finish()
+                return Result("learned")
         raise InputError(f"there is no action called {brief(step.action)}")
+
+    def finish(self) -> bool:
+        """A feed or a request has ended, so learn what was held back. Say if there was any."""
+        return False
 
     def _record(self, step: Step | None, event: str | None = None) -> None:
         """Journal a change and count it. What no record can or may hold is left to a checkpoint."""
@@ -192,7 +202,7 @@ class LiveModel:
             packed = pack(step.x) if self._waits(step) else ""
             entry = Entry(0, guess, packed, probabilities.get(guess, 0.0) if is_judged else None)
             if step.id is not None:
-                entry = entry.known_as(step.x)
+                entry = entry.known_as(task.identify(step.x))
             found.append(step._replace(entry=entry, probabilities=probabilities, seconds=seconds))
         return found
 
@@ -241,13 +251,14 @@ class LiveModel:
         """The latest example with this id, if it is still in a window."""
         return self.waiting.get(id) or self.labelled.get(id)
 
-    def example_with(self, id: Any) -> dict[str, Any]:
+    def example_with(self, id: Any, *, is_needed_whole: bool = False) -> dict[str, Any]:
         """As much as is kept of the example with this id, in a window or else in the model."""
         if (entry := self.find(id)) and entry.packed:
             return entry.x
         for held in self.task.require("recall")({"id": str(id)}):
-            return held
-        raise NotHeld(f"no example with the id {brief(id)} is held: give its text")
+            if not (is_needed_whole and self.task.named_fields):  # It keeps them as one text.
+                return held
+        raise NotHeld(f"no example with the id {brief(id)} is held: give the whole of it")
 
     def completed(self, step: Step) -> Step:
         """A label's step, with the answer that it judges. Nothing changes."""
@@ -286,7 +297,7 @@ class LiveModel:
                     self._record(step)
             return Result(outcome)
         started = time.perf_counter()
-        self.task.learn(step.x, step.y)
+        self._teach(step, entry)
         seconds = time.perf_counter() - started
         with self.lock:
             if entry.confidence is not None:
@@ -299,9 +310,20 @@ class LiveModel:
             answer = Answer(
                 entry.n, entry.n if step.id is None else step.id, entry.guess, {}, step.x
             )
-            for observer in self.observers:
-                observer.on_label(answer, step.y, seconds)
+            self._tell(answer, step.y, seconds)
         return Result(outcome, answer)
+
+    def _teach(self, step: Step, entry: Entry) -> None:
+        self.task.learn(step.x, step.y)
+
+    def _teach_again(self, step: Step, x: Any) -> None:
+        if x is None:
+            self.example_with(step.id)
+        self.task.correct({"id": str(step.id)} if x is None else x, step.y)
+
+    def _tell(self, answer: Answer, y: Any, seconds: float) -> None:
+        for observer in self.observers:
+            observer.on_label(answer, y, seconds)
 
     def _keep(self, step: Step, entry: Entry) -> Step:
         """Move an example to the labelled ones. Give its step as the journal should have it."""
@@ -323,16 +345,15 @@ class LiveModel:
         entry = self.find(step.id)
         if x is None and entry is not None and entry.packed:
             x = entry.x
-        if x is None:
-            self.example_with(step.id)
-        self.task.correct({"id": str(step.id)} if x is None else x, step.y)
+        self._teach_again(step, x)
         with self.lock:
             if step.id is None:
-                for id in self.labelled.copies_of(identity_of(x)):
+                for id in self.labelled.copies_of(self.task.identify(x)):
                     self._rescore(self.labelled.get(id), step.y)
                     self.labelled.change(id, y=step.y)
             elif entry is not None:
-                given = entry if x is None else (step.entry or Entry(entry.n, None)).known_as(x)
+                given = entry if x is None else step.entry or Entry(entry.n, None)
+                given = given if x is None else given.known_as(self.task.identify(x))
                 earlier = self.labelled.get(step.id)
                 if earlier is not None and (x is None or earlier.is_copy_of(given)):
                     self._rescore(earlier, step.y)
@@ -359,27 +380,24 @@ class LiveModel:
         """Whichever store knows the id gives the content, and every store drops its copies."""
         self.check_forgettable(step)
         x = step.x or {"id": str(step.id)}
-        named = identity_of(x)
-        windows = (self.waiting, self.labelled)
-        entries = [entry for window in windows if (entry := window.get(named.id))]
+        named = self.task.identify(x)
+        shared = self._shared
+        entries = [entry for window in self.windows.values() if (entry := window.get(named.id))]
         in_rejects = self._rejects.with_id(named.id)
-        wanted = [
-            x,
-            *(own.x or _shared(own.identity) for own in entries),
-            *map(_shared, in_rejects),
-        ]
+        wanted = [x, *(own.x or shared(own.identity) for own in entries), *map(shared, in_rejects)]
         results = [own for own in map(self.task.model.erase, wanted) if own.identities]
         erased = [identity for own in results for identity in own.identities]
         erased_ids = {str(own.id) for own in erased if own.id is not None}
-        contents = [named, *(own.identity for own in entries), *in_rejects, *map(_shared, erased)]
+        contents = [named, *(own.identity for own in entries), *in_rejects, *map(shared, erased)]
         same_ids = {named.id, *(erased_ids if self._unique_ids else ())}
         with self.lock:
-            waiting, labelled = (window.take(same_ids, contents) for window in windows)
-            was_held = bool(erased or waiting or labelled)
+            taken = {name: own.take(same_ids, contents) for name, own in self.windows.items()}
+            labelled = taken["labelled"] - taken.get("gathered", set())
+            was_held = bool(erased) or any(taken.values())
             # A reader of the journal may not have the rejects, and would erase less.
             self._record(None if in_rejects else step, "forgotten" if was_held else None)
-        ids = erased_ids | waiting | labelled
-        was_held |= self._rejects.purge(named.id, contents, ids)
+        ids = erased_ids.union(*taken.values())
+        was_held |= self._rejects.purge(named.id, contents, ids, [x, *(own.x for own in entries)])
         for observer in self.observers:
             for copy in [x, *({"id": id} for id in sorted(ids))]:
                 observer.on_forget(copy)
@@ -396,7 +414,7 @@ class LiveModel:
         if unused and isinstance(self.task, Classification):
             self.task.relabel(dict.fromkeys(unused))
         else:
-            self.task.require("erase")(_shared(content))
+            self.task.require("erase")(self._shared(content))
         for id in self.labelled.copies_of(content)[-1:]:
             self.labelled.discard(id)
         self.counts["learned"] -= 1
@@ -413,7 +431,9 @@ class LiveModel:
             self._record(step, "relabelled")
         return Result("relabelled")
 
-
-def _shared(identity: Identity) -> Identity:
-    """The content as both a model and a window know it. A model has its own view of the rest."""
-    return Identity(None, identity.text, None if identity.text else identity.rest)
+    def _shared(self, identity: Identity) -> Identity:
+        """The content as both a model and a window know it. Beside a text, a model has its own
+        view of the rest, unless it reads named fields.
+        """
+        is_same = self.task.named_fields or not identity.text
+        return Identity(None, identity.text, identity.rest if is_same else None)

@@ -17,7 +17,7 @@ from online_tk.streaming.examples import Example
 from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
-from online_tk.streaming.tasks import MultiLabel, Ranking, Task
+from online_tk.streaming.tasks import MultiLabel, Task
 from online_tk.streaming.tasks.base import Fields, Prediction, Tally
 from online_tk.trees import SpacyParser
 from online_tk.utils.errors import InputError
@@ -102,11 +102,7 @@ def _prediction(task: Task, x: Any) -> Prediction | InputError:
 
 def answer(task: Task, batch: Batch, threads: int | None, doubt: Doubt | None = None) -> Answered:
     """Each record with its answer. A ranker's batch must have been through `candidates`."""
-    found: Iterator[Prediction | InputError]
-    if isinstance(task, Ranking):
-        found = iter(task.predict_candidates(batch.examples(), threads))
-    else:
-        found = iter(predictions(task, batch.examples(), threads))
+    found = iter(predictions(task, batch.examples(), threads))
     pairs: Answered = []
     for record in batch.records:
         if record.x is None:

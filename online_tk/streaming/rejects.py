@@ -44,11 +44,13 @@ class Rejects:
         report: Callable[[InputError], None] = _log,
         first: int = 10,
         interval: float = 10.0,
+        identify: Callable[[Any], Identity] = identity_of,
     ) -> None:
         self.skips = skips
         self.path = path
         self.first = first
         self.count = 0
+        self._identify = identify
         self._report = report
         self._interval = interval
         self._reported_at = -math.inf
@@ -83,7 +85,7 @@ class Rejects:
         if not os.path.exists(self.path):
             _index_of(self.path).unlink(missing_ok=True)
         if record is not None and os.path.isfile(self.path) == os.path.exists(self.path):
-            identity = _identity_of(record)
+            identity = _identity_of(record, self._identify)
             if "\n" in raw or identity != _identity_in(raw):
                 _append(_index_of(self.path), _index_line(row, identity))
         _append(self.path, row)
@@ -119,13 +121,20 @@ class Rows:
         return [own._replace(id=None) for own in found if own.text or own.rest]
 
     def purge(
-        self, id: str | int | None, contents: Sequence[Identity], ids: Collection[str]
+        self,
+        id: str | int | None,
+        contents: Sequence[Identity],
+        ids: Collection[str],
+        examples: Sequence[dict[str, Any]],
     ) -> bool:
         """Remove the rows with this id or these contents, and say whether there were any.
 
-        Labels that came alone go too, if they are for those rows or for any of the `ids`.
+        Labels that came alone go too, if they are for those rows or for any of the `ids`. So do
+        rows that could not be read, if they seem to be of one of the `examples`.
         """
         self._read()
+        unread = (_identity_in(json.dumps(x, default=str)) for x in examples if "text" not in x)
+        contents = [*contents, *unread]
         gone = {row for own in contents for row in self._identities.copies_of(own)}
         for other in [*ids, *(self._rows[row][1].id for row in gone)]:
             gone.update(r for r in self._identities.with_id(other) if not any(self._rows[r][1][1:]))
@@ -190,10 +199,10 @@ def _rows_in(path: str) -> Iterator[tuple[bytes, Identity, bool]]:
         start += length
 
 
-def _identity_of(record: Record) -> Identity:
+def _identity_of(record: Record, identify: Callable[[Any], Identity]) -> Identity:
     if record.x is None and record.id is None:
         return _identity_in(record.raw, record.header)
-    return identity_of(record.x or {})._replace(id=None if record.id is None else str(record.id))
+    return identify(record.x or {})._replace(id=None if record.id is None else str(record.id))
 
 
 def _identity_in(raw: str, header: Header | None = None) -> Identity:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import math
 import os
@@ -10,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from online_tk.features.identity import Identity, identity_of
+from online_tk.features.identity import Identity
 from online_tk.io import sources
 from online_tk.io.models.file import Pathlike
 from online_tk.io.records import Record
@@ -20,10 +21,11 @@ from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.feed import Feed
 from online_tk.streaming.feeds.source import PATIENCE, Position, log
 from online_tk.streaming.labels import Labels
-from online_tk.streaming.live import LiveModel, Step
+from online_tk.streaming.live import Step
+from online_tk.streaming.ranking import in_service
 from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
-from online_tk.streaming.tasks import Ranking, task_of, unfit_for_a_run
+from online_tk.streaming.tasks import Task, task_of
 from online_tk.streaming.window import WINDOW
 from online_tk.utils.errors import InputError, brief, check_count
 
@@ -101,12 +103,10 @@ class Run:
         doubt: Doubt | None = None,
         observers: Iterable[Observer] = (),
     ) -> None:
-        self.feed = feed if isinstance(feed, Feed) else Feed(feed)
+        self.feed = copy.copy(feed) if isinstance(feed, Feed) else Feed(feed)
         self.model = model
         self.checkpoint = _path_of(checkpoint)
         self._stop = Stop()
-        group = f"online-tk.{os.path.basename(self.checkpoint or '')}"
-        self._source = self.feed.opened(self._stop, group, lambda id: self._live.find(id))
         self.checkpoint_every = checkpoint_every
         self.checkpoint_seconds = checkpoint_seconds
         self.window = check_count("window", window, at_least=0)
@@ -119,8 +119,6 @@ class Run:
         self.doubt = doubt
         self.observers = list(observers)
         self._schedule = Schedule(checkpoint_every, checkpoint_seconds)
-        self._rejects = self._new_rejects(_path_of(rejects))
-        self.rejects = self._rejects.path
         self._is_whole = True  # False while a record is half dealt with.
         self._process: int | None = None  # The one that iterates.
         self._is_closed = False
@@ -132,11 +130,16 @@ class Run:
                 self._file = held.enter_context(Checkpoint(self.checkpoint))
                 if self._file.existed:
                     self.model = self._file.load(parts or {})
-            self._resume(self._file.extra if self._file else {})
+            task = self._new_task()
+            group = f"online-tk.{os.path.basename(self.checkpoint or '')}"
+            self._source = self.feed.opened(self._stop, group, lambda id: self._live.find(id))
             held.callback(self._source.close)
+            self._rejects = self._new_rejects(_path_of(rejects), task)
+            self.rejects = self._rejects.path
+            self._resume(task, self._file.extra if self._file else {})
             self._held = held.pop_all()
 
-    def _new_rejects(self, path: str | None) -> Rejects:
+    def _new_rejects(self, path: str | None, task: Task) -> Rejects:
         policy = self.bad_records
         if policy not in (None, "stop", "skip"):
             raise InputError(f'bad_records must be "stop", "skip" or None, not {brief(policy)}')
@@ -150,18 +153,23 @@ class Run:
         files = [os.path.realpath(str(path)) for path in paths if sources.is_path(path)]
         if len(set(files)) < len(files):
             raise InputError("the feed, the checkpoint and the rejects must be different files")
-        return Rejects(skips=policy == "skip", path=path)
+        return Rejects(skips=policy == "skip", path=path, identify=task.identify)
 
-    def _resume(self, extra: dict[str, Any]) -> None:
-        labels = self.feed.options.label
+    def _new_task(self) -> Task:
+        """What the feed's options leave open is read as the model needs it."""
+        options = self.feed.options
+        labels = options.label
         if not isinstance(labels, Labels):
             labels = Labels(are_custom=labels is not None)
         task = task_of(self.model, dataclasses.replace(labels, allowed=self.labels))
-        if isinstance(task, Ranking):
-            raise unfit_for_a_run(self.model)
+        needed = {name: own for name, own in task.reading().items() if not getattr(options, name)}
+        self.feed.options = options.changed(**needed)
+        return task
+
+    def _resume(self, task: Task, extra: dict[str, Any]) -> None:
         # A feed that can be read again from a position is its own journal.
         self._journal = self._file.journal if self._file and not self._source.can_resume else None
-        self._live = LiveModel(
+        self._live = in_service(
             task,
             extra,
             self.window,
@@ -256,6 +264,10 @@ class Run:
                 # What was taken from a pipe cannot be read again, so that stops when it pauses.
                 if self._stop.is_asked and source.can_resume:
                     return
+        self._is_whole = False
+        if self._live.finish():
+            self._schedule.count()
+        self._is_whole = True
 
     def _finish(self, record: Record, answered: Step | None, position: Position | None) -> None:
         """Move the model, the window and the position past a record: all of them, or none."""
@@ -299,7 +311,7 @@ class Run:
             live.apply(step._replace(action="learn", y=live.task.target(step.y), entry=entry))
             if may_grow:
                 may_grow["new"] = [own for own in live.task.class_counts() if own not in known]
-                may_grow["content"] = identity_of(step.x)[1:]
+                may_grow["content"] = live.task.identify(step.x)[1:]
 
     def _take_back(self, cut: dict[str, Any]) -> None:
         """Undo the learning of a last line that has turned out to be only the start of one."""

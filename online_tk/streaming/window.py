@@ -29,12 +29,13 @@ class Entry(NamedTuple):
     y: Any = None  # The label that was learned, if any.
     text: str = ""  # The two digests of its identity, in hexadecimal.
     rest: str = ""
+    group: str = ""  # Of a ranker's candidate, as a digest.
 
     @classmethod
     def restored(cls, fields: Sequence[Any]) -> Entry:
         """Formats 1 and 2 have no digests."""
         entry = cls(*fields)
-        return entry.known_as(entry.x) if len(fields) < len(cls._fields) else entry
+        return entry if entry.text or entry.rest else entry.known_as(identity_of(entry.x))
 
     @property
     def x(self) -> dict[str, Any]:
@@ -45,8 +46,8 @@ class Entry(NamedTuple):
     def identity(self) -> Identity:
         return Identity(None, bytes.fromhex(self.text) or None, bytes.fromhex(self.rest) or None)
 
-    def known_as(self, x: dict[str, Any]) -> Entry:
-        _, text, rest = identity_of(x)
+    def known_as(self, identity: Identity) -> Entry:
+        _, text, rest = identity
         return self._replace(text=(text or b"").hex(), rest=(rest or b"").hex())
 
     def is_copy_of(self, other: Entry) -> bool:
@@ -107,11 +108,14 @@ class Window:
         """The ids of the examples that have this content."""
         return self._identities.copies_of(identity)
 
+    def in_group(self, group: str) -> list[tuple[str, Entry]]:
+        return [(id, self._entries[id]) for id in self._identities.with_id(group)]
+
     def add(self, id: Any, entry: Entry) -> int:
         """Give the number pushed out: an earlier example with this id, and the oldest."""
         pushed = int(self.discard(id))
         self._entries[str(id)] = entry
-        self._identities.add(str(id), entry.identity)
+        self._identities.add(str(id), entry.identity._replace(id=entry.group or None))
         self._bytes += len(str(id)) + len(entry.packed)
         while len(self._entries) > self.size or self._bytes > MAX_BYTES:
             pushed += self.discard(next(iter(self._entries)))

@@ -106,7 +106,6 @@ def test_a_linearized_model(cli):
     ("words", "cause"),
     [
         (["missing.jsonl"], "No such file"),
-        (["streams/questions.jsonl", "--learner", "ranker"], "Ranker"),
         (["streams/questions.jsonl", "--view", "lct"], "--view"),
         (["streams/questions.jsonl", "--rejects", "streams/questions.jsonl"], "different files"),
         (["streams/questions.jsonl", "--report", "m.otk"], "--report"),

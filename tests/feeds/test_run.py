@@ -120,6 +120,8 @@ def test_a_record_that_could_not_be_saved_does_not_get_to_wait(checkpoint):
     ("learner", "reading", "kind"),
     [
         (tk.OnlineSVR, {"label": float}, float),
+        (tk.OnlineSVR, {}, float),
+        (tk.MultiLabelSVM, {}, dict),
         (tk.OneClassSVM, {}, float),
         (tk.MultiLabelSVM, {"multilabel": True}, dict),
     ],

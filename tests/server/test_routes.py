@@ -302,11 +302,12 @@ def test_of_three_ids_with_one_text_only_the_one_that_is_named_changes(server):
 
 # `learn` solves the cutting-plane SVM as a batch, so its steps are not those of a stream.
 @pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "cutting-plane"])
-def test_every_learner_ends_the_same_from_learn_run_and_serve(learner, server, tmp_path, capsys):
+def test_every_learner_ends_the_same_from_learn_run_and_serve(learner, server, tmp_path):
     records = []
     for number, (x, y) in enumerate(tk.datasets.Questions().take(24)):
         label = {"multilabel": [y, "any"], "svr": len(y), "ranker": number % 2}.get(learner, y)
-        records.append({"id": number, "tree": str(x["tree"]), "label": label})
+        group = {"group": number // 4} if learner == "ranker" else {}
+        records.append({"id": number, "tree": str(x["tree"]), "label": label} | group)
     feed = tmp_path / "feed.jsonl"
     feed.write_text("".join(json.dumps(own) + "\n" for own in records))
 
@@ -314,11 +315,8 @@ def test_every_learner_ends_the_same_from_learn_run_and_serve(learner, server, t
         model = ["--model", str(tmp_path / command), "--learner", learner]
         return main([command, *map(str, words), *model])
 
-    if learner == "ranker":  # It needs whole groups, which only a file has.
-        assert status("run", feed) == status("serve", "--port", 0) == 1
-        assert capsys.readouterr().err.count("not a Ranker") == 2
-        return
-    assert status("learn", feed, "--no-shuffle") == status("run", feed, "--quiet") == 0
+    grouping = ["--group", "group"] if learner == "ranker" else []
+    assert status("learn", feed, "--no-shuffle", *grouping) == status("run", feed, "--quiet") == 0
     server.start("--learner", learner, model=[])
     assert set(statuses(server.request("/learn", records))) == {"learned"}
     server.end(signal.SIGKILL)

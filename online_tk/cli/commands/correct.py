@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> None:
     rejects = inputs.rejects_of(args)
     count = 0
     with editing(models.recipe_of(args), args.model) as (job, live):
-        live.task.require("correct")
+        if not live.task.can_correct:
+            live.task.require("correct")
         before = list(job.model.summary().classes)
         if names_one:
             x = None if args.one_text is None else {"text": args.one_text}

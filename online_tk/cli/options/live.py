@@ -18,6 +18,7 @@ def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint-every N", "save after N records, or none", type=count_or_none, default=EVERY)
     help = "leave no record unsaved for longer, or none"
     add("--checkpoint-seconds S", help, type=number_or_none, default=SECONDS)
+    Flags(parser, "ranking")("--group FIELD", "rank the records that share this field")
 
 
 def add_doubt_options(parser: argparse.ArgumentParser, *, ask: bool = False) -> None:

@@ -84,13 +84,16 @@ def _step(weights: Any, squares: Any, features: Ints, n_classes: int, truth: int
 def word_features(model: Any, x: Any) -> Ints:
     """The hashes of the distinct words and adjacent pairs.
 
-    The words are those of the raw text, or else of the first tree that the model's kernel sees.
+    The words are those of the raw text or the fields, or else of the kernel's first tree.
     """
-    source = x.get("text") if isinstance(x, dict) else None
-    if isinstance(source, str):
+    is_record = getattr(model, "fields", None) is not None
+    source = x.get("text") if isinstance(x, dict) and not is_record else None
+    if not isinstance(source, str):
+        source = (reading := model.reader.example(x)).text
+    if source is not None:
         words = source.split()
     else:
-        view = model.reader.example(x).view
+        view = reading.view
         words = words_of(getattr(view, "tree", None) or next(trees_in(view), []))
     encoded = "\n".join(words).lower().encode(errors="replace").splitlines()
     hashes = [zlib.crc32(word) for word in encoded]

@@ -15,7 +15,7 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from online_tk.streaming.server.requests import is_loopback
-from online_tk.streaming.tasks import MultiLabel, Regression, Task, task_of
+from online_tk.streaming.tasks import MultiLabel, Ranking, Regression, Task, task_of
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
 
@@ -138,13 +138,17 @@ def warm_up(task: Task, fields: Iterable[Hashable]) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for step in range(_STEPS):
-            for x in _examples(step, names):
+            pairs = zip(*(_examples(step + own, names, task) for own in (0, 1)), strict=True)
+            for x, other in pairs:
                 with contextlib.suppress(InputError):
-                    _step(task, clone, x, step)
+                    _step(task, clone, x, other, step)
 
 
-def _examples(step: int, names: list[Hashable]) -> list[dict[Any, Any]]:
+def _examples(step: int, names: list[Hashable], task: Task) -> list[dict[Any, Any]]:
     text = f"Is request {step} ready yet?"
+    if task.named_fields:
+        spans = getattr(task.model, "spans", None)
+        return [dict.fromkeys(task.named_fields, text) | ({spans: [[0, 2]]} if spans else {})]
     tree = Tree.parse(f"(S (V is) (NP (N request) (CD n{step})) (A ready{step % 3}))")
     return [
         {"text": text},
@@ -153,19 +157,22 @@ def _examples(step: int, names: list[Hashable]) -> list[dict[Any, Any]]:
     ]
 
 
-def _step(task: Task, clone: Task, x: dict[Any, Any], step: int) -> None:
+def _step(task: Task, clone: Task, x: Any, other: Any, step: int) -> None:
     y: Any = f"class {step % 3}"
     if isinstance(task, MultiLabel):
         y = {y: True}
     elif isinstance(task, Regression):
         y = float(step % 3)
     clone.predict(x)
-    clone.learn(x, y)
+    if isinstance(task, Ranking):
+        clone.learn([x, other], [1, 0])
+    else:
+        clone.learn(x, y)
     if step == _STEPS - 1:
         for _ in range(3):  # Predictions in a row take another path than one before a label.
             task.predict(x)
             clone.predict(x)
-        if clone.can_correct:
+        if hasattr(clone.model, "correct"):
             clone.correct(x, y)
         clone.require("explain_one")(x)
         clone.model.frozen().forget(x)

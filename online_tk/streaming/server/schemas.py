@@ -44,17 +44,11 @@ _CLASS = _of("string", "number", "boolean")
 _ANY_CLASS = _of("string", "number", "boolean", "null")
 _ANY_TEXT = _of("string", "null")
 _FRAGMENTS = _list(_object(fragment=_TEXT, contribution=_NUMBER))
-_EXAMPLE = {"id": _ID, "text": _TEXT, "tree": {"oneOf": [_TEXT, _list({})]}}
-_OTHER_FIELDS = {"additionalProperties": True}
+_TREE = {"oneOf": [_TEXT, _list({})]}
+_SPANS = _list({}) | {"description": "One or two of [start, end], in characters of the text."}
 _EVENTS = "answered learned joined expired unmatched rejected corrected forgotten relabelled"
 
 _SCHEMAS = {
-    "Record": _object([], **_EXAMPLE)
-    | _OTHER_FIELDS
-    | {"examples": [{"id": "t1", "text": "Where is my card?"}]},
-    "Labelled": _object([], **_EXAMPLE, label={"oneOf": [_CLASS, _list(_CLASS)]})
-    | _OTHER_FIELDS
-    | {"examples": [{"id": "t1", "label": "card"}]},
     "Changes": _by_name(_of("string", "number", "null", about="The new label. null drops it."))
     | {"minProperties": 1, "examples": [{"old": "new", "junk": None}]},
     "Answer": _object(
@@ -67,7 +61,7 @@ _SCHEMAS = {
         ask=_of("boolean", about="With --ask."),
         labels=_list(_CLASS) | {"description": "From a multi-label model."},
         value=_of("number", "null", about="From a regressor."),
-        score=_of("number", about="From a one-class model or a novelty detector."),
+        score=_of("number", about="From a ranker, a one-class model or a novelty detector."),
         flagged=_of("boolean", about="From a novelty detector."),
     ),
     "Learned": _object(id=_ANY_ID, status=_TEXT | {"enum": ["learned", "corrected", "repeated"]}),
@@ -83,7 +77,16 @@ _SCHEMAS = {
         label=_ANY_CLASS,
         rival=_ANY_CLASS,
         text=_TEXT,
-        words=_list(_object(text=_TEXT, start=_COUNT, stop=_COUNT, share=_NUMBER)),
+        words=_list(
+            _object(
+                ["text", "start", "stop", "share"],
+                text=_TEXT,
+                start=_COUNT,
+                stop=_COUNT,
+                share=_NUMBER,
+                field=_ANY_TEXT,
+            )
+        ),
         lead=_NUMBER,
         rest=_NUMBER,
         probabilities=_NUMBERS,
@@ -160,13 +163,25 @@ def description(task: Task, *, has_token: bool) -> Schema:
         "openapi": "3.1.0",
         "info": {"title": "online-tk", "version": metadata.version("online_tk")},
         "paths": paths,
-        "components": {"schemas": _SCHEMAS},
+        "components": {"schemas": _records(task) | _SCHEMAS},
     }
     if has_token:
         whole["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         whole["security"] = [{"token": []}]
         health["security"] = [{}, {"token": []}]
     return whole
+
+
+def _records(task: Task) -> dict[str, Schema]:
+    """They have the fields that this model reads, and may have others."""
+    spans = getattr(task.model, "spans", None)
+    named = {str(name): _SPANS if name == spans else {} for name in task.named_fields}
+    fields = {"id": _ID} | (named or {"text": _TEXT, "tree": _TREE})
+    label = {"label": {"oneOf": [_CLASS, _list(_CLASS)]}}
+    return {
+        name: {"type": "object", "properties": own, "additionalProperties": True}
+        for name, own in {"Record": fields, "Labelled": fields | label}.items()
+    }
 
 
 def _operation(name: str, summary: str, answer: Schema, statuses: list[int]) -> Schema:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,11 +14,12 @@ from online_tk.streaming.answers import Observer
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
 from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.feeds.source import PATIENCE, log
-from online_tk.streaming.live import LiveModel, NotHeld, Result, Step
+from online_tk.streaming.live import NotHeld, Result, Step
 from online_tk.streaming.monitoring.monitor import Totals
+from online_tk.streaming.ranking import in_service
 from online_tk.streaming.rejects import default_path
 from online_tk.streaming.server.requests import Body, Refusal
-from online_tk.streaming.tasks import Ranking, Task, task_of, unfit_for_a_run
+from online_tk.streaming.tasks import Task
 from online_tk.streaming.tasks.base import Fields
 from online_tk.utils.errors import InputError, brief
 
@@ -72,9 +74,7 @@ class Service:
         doubt: Doubt | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
-        if isinstance(task, Ranking):
-            raise unfit_for_a_run(task.model)
-        self.live = LiveModel(
+        self.live = in_service(
             task,
             checkpoint.extra,
             window,
@@ -172,6 +172,8 @@ class Service:
                 self._lacking += 1
                 if self._lacking > _STALE:
                     self._stand_in = None
+        with self._changing, self._using:
+            self.live.finish()
         return results
 
     def _checked_labels(self, body: Body) -> list[Step]:
@@ -247,7 +249,7 @@ class Service:
         results = []
         for position, record in enumerate(body.records):
             with _blaming(body, position):
-                x = record.x or self.live.example_with(record.id)
+                x = record.x or self.live.example_with(record.id, is_needed_whole=True)
                 self._meet(x)
                 # Its own copy holds up nobody, however long the explanation takes.
                 if len(record.raw if record.x else str(x)) > _LONG:
@@ -284,7 +286,9 @@ class Service:
         return result
 
     def _copied(self) -> Task:
-        return task_of(self.live.task.model.frozen(), self.live.task.labels)
+        task = copy.copy(self.live.task)
+        task.model = task.model.frozen()
+        return task
 
     def _copy_model(self) -> None:
         """See that there is a stand-in. The caller holds `_changing`."""

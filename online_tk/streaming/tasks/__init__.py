@@ -29,9 +29,5 @@ def task_of(model: Any, labels: Labels) -> Task:
     for kind, task in _TASKS:
         if isinstance(model, kind):
             return task(model, labels)
-    raise unfit_for_a_run(model)
-
-
-def unfit_for_a_run(model: Any) -> InputError:
     found = "None" if model is None else f"a {brief(type(model).__name__)[1:-1]}"
-    return InputError(f"a run needs a classifier, a regressor or an anomaly detector, not {found}")
+    raise InputError(f"a run needs a learner, such as tk.Classifier(), not {found}")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from online_tk.features.identity import Identity, identity_of
 from online_tk.learners.base import Learner
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.doubt import Doubt
@@ -57,6 +59,18 @@ class Task(abc.ABC):
     def reading(self) -> dict[str, Any]:
         """The reader's options that give this task its labels."""
         return {"label": self.labels or None}
+
+    @functools.cached_property
+    def named_fields(self) -> list[Hashable]:
+        """Those that the model reads as `fields`, as a `pair`, or as a text and its `spans`."""
+        fields, pair, spans = (
+            getattr(self.model, own, None) for own in ("fields", "pair", "spans")
+        )
+        return [*(pair or ()), *(("text", spans) if spans else ()), *(fields or ())]
+
+    def identify(self, x: Any) -> Identity:
+        """A River pipeline has no reader."""
+        return getattr(getattr(self.model, "reader", None), "identify", identity_of)(x)
 
     @abc.abstractmethod
     def predict(self, x: Any) -> Prediction: ...

@@ -79,11 +79,12 @@ def check_class_limit(model: Any, labels: Iterable[Any]) -> None:
 
 
 def is_empty_text(x: Any) -> bool:
-    """Whether an example is only a blank text, and perhaps the bare root that a parser makes."""
-    if not isinstance(x, dict) or not isinstance(x.get("text"), str) or x["text"].strip():
+    """Whether an example is only blank texts, and perhaps the bare root that a parser makes."""
+    values = [x[name] for name in x if name != "id"] if isinstance(x, dict) else []
+    texts = [value for value in values if isinstance(value, str)]
+    if not texts or any(map(str.strip, texts)):
         return False
-    others = [value for name, value in x.items() if name not in ("id", "text")]
-    return all(value is None or (isinstance(value, Tree) and len(value) == 1) for value in others)
+    return all(isinstance(v, str | None) or (isinstance(v, Tree) and len(v) == 1) for v in values)
 
 
 def _most_probable(x: Any, probabilities: dict[Any, float]) -> Prediction:

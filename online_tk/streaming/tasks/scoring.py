@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from online_tk.engines.coding import MAX_TARGET
+from online_tk.features.fields import names
+from online_tk.features.identity import digest_of
 from online_tk.learners.novelty import NoveltyDetector
 from online_tk.learners.ranking_metrics import RankingMetrics
 from online_tk.streaming.tasks.base import (
@@ -152,21 +154,44 @@ class NoveltyTally(Tally):
 class Ranking(Task):
     """Here `x` is a group's list of candidates, and `y` their list of relevances.
 
-    Answers are written for one candidate at a time: see `predict_candidates`.
+    A candidate can also be answered alone, since its score does not depend on its group.
     """
 
     blank: ClassVar[Mapping[str, Any]] = {"score": None}
+    can_correct = True
+    group: str | None = None  # The field that candidates share, if it has been named.
 
     def reading(self) -> dict[str, Any]:
         return {"label": self.labels.number}
 
     def predict(self, x: Any) -> Prediction:
-        return Prediction(self.model.predict_one(x), {})
+        return self.predict_many([x], 1)[0]
 
-    def predict_candidates(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
-        """The score of each candidate, which does not depend on its group."""
-        scores = self.model.scores_of(xs, threads)
+    def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
+        if any(isinstance(x, list) for x in xs):
+            return [Prediction(self.model.predict_one(x), {}) for x in xs]
+        scores = self.model.scores_of(list(map(self.candidate, xs)), threads)
         return [Prediction(score.item(), {}) for score in scores]
+
+    def target(self, y: Any) -> Any:
+        return check_number("a candidate's relevance", y)
+
+    def candidate(self, x: dict[str, Any]) -> dict[str, Any]:
+        """The record without its group, unless the model reads that too."""
+        key = self._group_key(x)
+        return {name: x[name] for name in x if name != key or name in self.named_fields}
+
+    def group_of(self, x: dict[str, Any]) -> str:
+        if (key := self._group_key(x)) == "id":
+            raise InputError("here an id is a candidate's own, so the group must be another field")
+        if x.get(key) is None:
+            wanted = brief(self.group or "group")
+            raise InputError(f"the record has no group {wanted}; its fields are {names(x)}")
+        return digest_of(x[key]).hex()
+
+    def _group_key(self, x: dict[str, Any]) -> Any:
+        wanted = [self.group] if self.group else ["group", *self.named_fields[:1]]
+        return next((key for own in wanted for key in x if key.lower() == str(own).lower()), None)
 
     def fields(self, prediction: Prediction) -> Fields:
         return {"score": prediction.label}
