@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from online_tk.io.folders import File
+from online_tk.io.spool import shuffled
 from online_tk.streaming.batches import read_batches
 from online_tk.streaming.examples import labelled
 from online_tk.streaming.labels import Labels
-from online_tk.streaming.order import Spool
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Classification
 from online_tk.utils.errors import InputError
@@ -34,13 +34,7 @@ class Partition:
 
     def __call__(self) -> Iterator[tuple[Any, Any]]:
         pairs = self._pairs(lambda raw, error: None)
-        if self.seed is None:
-            yield from pairs
-            return
-        with Spool[tuple[Any, Any]](self.seed) as mixed:
-            for pair in pairs:
-                mixed.add(pair)
-            yield from mixed
+        return pairs if self.seed is None else shuffled(pairs, self.seed)
 
     def survey(self, stop: bool) -> tuple[int, list[tuple[str, InputError]]]:
         """The number of good records, and the bad ones; with `stop`, only the first of those."""

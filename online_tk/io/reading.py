@@ -7,14 +7,15 @@ import io
 import os
 import random
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
 from online_tk.io import folders, json_array, sources
 from online_tk.io.documents import whole_records
 from online_tk.io.formats.base import Options
-from online_tk.io.records import Reader, Record, log
+from online_tk.io.records import Reader, Record
+from online_tk.io.spool import shuffled
 from online_tk.io.typed_tables import parquet_records, workbook_records
 from online_tk.trees.sources.documents import DocumentParser
 from online_tk.utils.compression import OLD_WORKBOOK, PARQUET, ZIP, decompressed
@@ -92,7 +93,7 @@ def read(
         finds a document in each. A format's name stands for the parser with its defaults.
     shuffle
         Give the examples in a fixed random order. Unless each is a file, all are read first.
-        By default this is done only for files that are one example each, labelled by their folder.
+        By default this is done for files that are labelled by their folder, and so sorted by class.
 
     Examples
     --------
@@ -110,17 +111,11 @@ def read(
     check_encoding(encoding or "utf-8")
     files = folders.files_of(source if isinstance(source, list) else [source], format, options)
     one_each = all(folders.is_one_example(file) for file in files)
-    if shuffle is None and folders.is_by_class(files):
-        shuffle = one_each
-        if not one_each:
-            log.warning(
-                "the files come folder by folder, so in order of class, which ruins a stream: "
-                "to learn from them, give shuffle=True"
-            )
+    shuffle = folders.is_by_class(files) if shuffle is None else shuffle
     if shuffle and one_each:
         random.Random(0).shuffle(files)
     pairs = (pair for file in files for pair in _pairs(file, encoding, on_error))
-    return _shuffled(pairs) if shuffle and not one_each else pairs
+    return shuffled(pairs, 0) if shuffle and not one_each else pairs
 
 
 def records(
@@ -191,12 +186,6 @@ def _from_the_start(file: IO[bytes] | None, pieces: Iterator[bytes]) -> Iterator
             whole.writelines(pieces)
         whole.seek(0)
         yield whole
-
-
-def _shuffled(pairs: Iterable[Pair]) -> Iterator[Pair]:
-    held = list(pairs)
-    random.Random(0).shuffle(held)
-    yield from held
 
 
 def _pairs(

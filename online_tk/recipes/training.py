@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from online_tk.io import folders
 from online_tk.io.records import log
+from online_tk.io.spool import Spool
 from online_tk.learners import Blend, Classifier, CuttingPlaneSVM, TableSVM
 from online_tk.learners.kernel_learner import KernelClassifier
 from online_tk.recipes.describing import name_of
@@ -22,7 +23,7 @@ from online_tk.streaming.doubt import Doubt
 from online_tk.streaming.examples import Example
 from online_tk.streaming.live import LiveModel
 from online_tk.streaming.monitoring.coverage import Coverage
-from online_tk.streaming.order import Order, Spool, is_held_out
+from online_tk.streaming.order import Order, is_held_out
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.signals import Stop
 from online_tk.streaming.tasks import Classification, Ranking

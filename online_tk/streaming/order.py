@@ -1,23 +1,15 @@
-"""The order of examples: telling a sorted file, shuffling in bounded memory, and holding out."""
+"""The order of examples: telling a sorted file, and holding out."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-import pickle
-import random
-import tempfile
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO, Any, Generic, Self, TypeVar
+from typing import Any
 
 from online_tk.features.identity import digest, digest_of, identity_of
 from online_tk.utils.unicode import folded
-
-T = TypeVar("T")
-
-MEMORY = 32 << 20  # The bytes that a spool holds before it writes to the disk.
 
 _CHANCE = 0.01  # A block is less likely than this in a random order.
 _PART = 0.03  # And it has this share of its class, or else `_LONG` examples.
@@ -128,87 +120,6 @@ def _without_returns(blocks: list[_Stretch]) -> Iterator[Counter[Hashable]]:
 def _log_falling(n: int, k: int) -> float:
     """The logarithm of n (n - 1) ... (n - k + 1)."""
     return math.lgamma(n + 1) - math.lgamma(n - k + 1)
-
-
-class Spool(Generic[T]):
-    """Takes any number of items, and then gives them back once: with a `seed`, in a random order.
-
-    What does not fit in `MEMORY` goes to a temporary file that has no name, a shuffled part at a
-    time. Drawing each next item from a part in proportion to what it has left makes every order
-    equally likely.
-
-    >>> with Spool(seed=0) as spool:
-    ...     for letter in "abcd":
-    ...         spool.add(letter)
-    ...     list(spool)
-    ['c', 'a', 'b', 'd']
-    """
-
-    def __init__(self, seed: int | None = None) -> None:
-        self._random = None if seed is None else random.Random(seed)
-        self._held: list[bytes] = []
-        self._size = 0
-        self._length = 0
-        self._file: IO[bytes] | None = None
-        self._offsets: list[int] = []  # Of each part's next item.
-        self._left: list[int] = []  # How many items each part has.
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._file is not None:
-            with contextlib.suppress(OSError):  # A write that has failed would fail again.
-                self._file.close()
-
-    def __len__(self) -> int:
-        return self._length
-
-    @property
-    def is_in_memory(self) -> bool:
-        """Whether one more item can be added with no use of the disk."""
-        return self._file is None and self._size < MEMORY
-
-    def add(self, item: T) -> None:
-        if self._size >= MEMORY:
-            self._write()
-        self._held.append(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
-        self._size += len(self._held[-1])
-        self._length += 1
-
-    def _take(self) -> list[bytes]:
-        held, self._held, self._size = self._held, [], 0
-        if self._random is not None:
-            self._random.shuffle(held)
-        return held
-
-    def _write(self) -> None:
-        try:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._offsets.append(self._file.tell())
-            self._left.append(len(self._held))
-            self._file.writelines(self._take())
-            self._file.flush()
-        except OSError as error:
-            cause = f"cannot hold the examples ({error.strerror}): TMPDIR names another folder"
-            raise OSError(error.errno, cause, tempfile.gettempdir()) from None
-
-    def __iter__(self) -> Iterator[T]:
-        if self._file is None:
-            yield from map(pickle.loads, self._take())
-            return
-        self._write()
-        parts = range(len(self._left))
-        for _ in range(self._length):
-            if self._random is None:
-                part = next(part for part in parts if self._left[part])
-            else:
-                (part,) = self._random.choices(parts, self._left)
-            self._file.seek(self._offsets[part])
-            item = pickle.load(self._file)
-            self._offsets[part] = self._file.tell()
-            self._left[part] -= 1
-            yield item
 
 
 def is_held_out(x: Any, share: float, seed: int) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import online_tk as tk
+from online_tk.io.spool import Spool
 from online_tk.streaming import order
-from online_tk.streaming.order import Order, Spool
+from online_tk.streaming.order import Order
 
 TABLE = ("--learner", "table", "--json")
 
@@ -96,7 +97,7 @@ def spooled(items, seed):
 
 
 def test_every_order_is_as_likely_from_the_disk(monkeypatch):
-    monkeypatch.setattr(order, "MEMORY", 10)  # Two or three small numbers.
+    monkeypatch.setattr("online_tk.io.spool.MEMORY", 10)  # Two or three small numbers.
     assert spooled(range(9), None) == tuple(range(9))
     counts = Counter(spooled(range(4), seed) for seed in range(2400))
     assert counts.keys() == set(itertools.permutations(range(4)))
@@ -104,7 +105,7 @@ def test_every_order_is_as_likely_from_the_disk(monkeypatch):
 
 
 def test_a_spool_holds_little_of_what_it_is_given(monkeypatch):
-    monkeypatch.setattr(order, "MEMORY", 100_000)
+    monkeypatch.setattr("online_tk.io.spool.MEMORY", 100_000)
     tracemalloc.start()
     try:
         with Spool(0) as spool:
@@ -152,7 +153,7 @@ def test_a_sorted_pipe_is_learned_again_unless_it_is_too_long(cli, rows, monkeyp
     piped = cli("learn", "-", "--model", "pipe", "--resume", *TABLE, stdin=text)
     assert (piped.err, piped.json["classes"]) == (expected.err, expected.json["classes"])
     assert Path("pipe").read_bytes() == Path("file").read_bytes()
-    monkeypatch.setattr(order, "MEMORY", 3000)
+    monkeypatch.setattr("online_tk.io.spool.MEMORY", 3000)
     assert "give --shuffle" in cli("learn", "-", *TABLE, stdin=text).err
     assert cli("learn", "-", "--shuffle", *TABLE, stdin=text).err == ""
 
@@ -175,7 +176,7 @@ def test_looking_at_the_order_repeats_no_message_and_no_reject(cli, rows):
 
 
 def test_a_file_past_the_memory_is_shuffled_on_the_disk(cli, rows, monkeypatch):
-    monkeypatch.setattr(order, "MEMORY", 3000)
+    monkeypatch.setattr("online_tk.io.spool.MEMORY", 3000)
     report = cli("learn", "sorted.csv", "--holdout", 0.3, *TABLE).json
     assert report["examples"] + report["holdout_examples"] == 200 and report["accuracy"] < 0.7
     monkeypatch.setattr("tempfile.tempdir", "missing")

@@ -66,14 +66,13 @@ def test_the_class_of_a_pattern():
     assert found("pages/[a].xml") == [("pages/[a].xml", None)]
 
 
-def test_order_by_class_is_undone_or_reported(caplog):
+def test_order_by_class_is_undone():
     put({f"all/{kind}/{i}.xml": "<a/>" for kind in "ab" for i in range(10)})
     mixed = found("all", label_from="@folder")
     assert sorted(mixed) == found("all", label_from="@folder", shuffle=False) != mixed
-    assert not caplog.text
-    put({f"bank/{kind}/1.mrg": "(S a)" for kind in "ab"})
-    assert [y for _, y in trees("bank", label_from="@folder")] == ["a", "b"]
-    assert "in order of class" in caplog.text
+    put({f"bank/{kind}/1.mrg": "(S a)\n" * 10 for kind in "ab"})
+    mixed = trees("bank", label_from="@folder")
+    assert sorted(mixed) == trees("bank", label_from="@folder", shuffle=False) != mixed
 
 
 def test_the_ending_chooses_and_what_is_left_out_is_said(caplog):
