@@ -6,8 +6,7 @@ are read on the workers. Every task is a pure function of its inputs, so when a 
 computes again what it held and the result is the same.
 """
 
-from online_tk.dask.bulk import gram, predict
-from online_tk.dask.cutting_plane import fit
-from online_tk.dask.rounds import train
+from online_tk.dask.rounds import fit, train
+from online_tk.dask.tasks import gram, predict
 
 __all__ = ["fit", "gram", "predict", "train"]

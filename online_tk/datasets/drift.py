@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import hashlib
 import random
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from river.datasets import base
 
-from online_tk.datasets.questions import Questions
-from online_tk.datasets.respelling import Respelling
-from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.datasets.questions import Questions, coin
+from online_tk.trees import Tree
+from online_tk.trees.syntax import normalize
+from online_tk.trees.tree import preorder, unchecked_tree
+from online_tk.utils.errors import InputError, brief, check_count, check_list, check_number
 
 # An endless stream with nothing but held-back classes would otherwise never yield.
 _MAX_HELD_IN_A_ROW = 100_000
+_LETTERS = re.compile(r"[^\W\d_]+")
+# A dependency view writes a word as lemma::p. KeLP has LEX##lemma::p and COMP##rel<a::p,b::p>.
+_LEMMA = re.compile(r"[^#<,:]+(::)?")
 
 
 class Drift(base.Dataset):
@@ -72,7 +81,7 @@ class Drift(base.Dataset):
         self.width = check_count("width", width, at_least=0)
         self.every = None if every is None else check_count("every", every)
         self.swap = swap
-        self.new_classes = _labels(new_classes)
+        self.new_classes = tuple(check_list("new_classes", new_classes, "labels"))
         self.new_words = check_number("new_words", new_words, at_least=0, at_most=1)
         self.seed = None if seed is None else check_count("seed", seed, at_least=0)
         if self.every is not None and self.width > self.every:
@@ -108,15 +117,18 @@ class Drift(base.Dataset):
         self._started = True
         # A seed of its own keeps these draws unrelated to those of a source with the same seed.
         draw = random.Random(None if self.seed is None else f"drift {self.seed} {self.at}").random
-        respelling = Respelling(self.new_words, salt=int(draw() * 2**53))
+        salt = int(draw() * 2**53)
+        spell = functools.partial(_LETTERS.sub, lambda own: _new_word(own[0], self.new_words, salt))
         position = held = 0
         for number, example in enumerate(self._source, start=1):
             if not isinstance(example, (tuple, list)) or len(example) < 2:
                 raise InputError(f"example {number} is not an (x, y) pair: {brief(example)}")
             x, y, *rest = example
             if draw() < self._chance_of_new(position):
-                x = respelling.example(x) if self.new_words else x
-                y = self._rename(y, number) if self._renamed else y
+                x = _respelled(x, spell) if self.new_words else x
+                if self._renamed and not isinstance(y, Hashable):
+                    raise InputError(f"example {number}: cannot swap the label {brief(y)}")
+                y = self._renamed.get(y, y) if self._renamed else y
             elif y in self.new_classes:
                 held += 1
                 if held > _MAX_HELD_IN_A_ROW:
@@ -132,12 +144,6 @@ class Drift(base.Dataset):
         progress = min(1.0, (since + 1) / (self.width + 1))
         return 1.0 - progress if earlier % 2 else progress
 
-    def _rename(self, label: Any, number: int) -> Any:
-        try:
-            return self._renamed.get(label, label)
-        except TypeError:
-            raise InputError(f"example {number}: cannot swap the label {brief(label)}") from None
-
     def _check_classes(self, known: object) -> tuple[Hashable, ...] | None:
         """Catch a misspelt label where the source lists its own, and list this stream's."""
         if not isinstance(known, tuple):
@@ -151,12 +157,6 @@ class Drift(base.Dataset):
         return tuple(dict.fromkeys((*known, *self._renamed.values())))
 
 
-def _labels(labels: Any) -> tuple[Hashable, ...]:
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
-        raise InputError(f"new_classes must be a list of labels, not {brief(labels)}")
-    return tuple(labels)
-
-
 def _renaming(swap: Any) -> dict[Hashable, Hashable]:
     if swap is None:
         return {}
@@ -167,3 +167,37 @@ def _renaming(swap: Any) -> dict[Hashable, Hashable]:
         if isinstance(a, Hashable) and isinstance(b, Hashable) and a != b:
             return {a: b, b: a}
     raise InputError(f"swap must be two different labels or a dict, not {brief(swap)}")
+
+
+@functools.lru_cache(maxsize=4096)
+def _new_word(word: str, share: float, salt: int) -> str:
+    """A hash decides whether a word is among the share that changes, so no table of words grows."""
+    digest = hashlib.blake2b(f"{salt} {word.lower()}".encode(), digest_size=8).digest()
+    if int.from_bytes(digest[:4]) >= share * 2**32:
+        return word
+    new = coin(int.from_bytes(digest[4:]))
+    return new.capitalize() if word[0].isupper() else new
+
+
+def _respelled(x: Any, spell: Callable[[str], str], depth: int = 0) -> Any:
+    """A copy of `x` with `spell` applied to its texts and its trees' words. Numbers stay."""
+    if isinstance(x, dict) and not depth:
+        return {name: _respelled(value, spell, 1) for name, value in x.items()}
+    if type(x) in (list, tuple) and depth < 2:
+        return type(x)(_respelled(item, spell, 2) for item in x)
+    if isinstance(x, str):
+        with contextlib.suppress(InputError):  # Plain text may start with a bracket too.
+            if x.lstrip().startswith("("):
+                return str(_respelled(Tree.parse(x), spell))
+        return spell(x)
+    if not isinstance(x, Tree):
+        return x
+    labels, arities = preorder(x)
+    if any(tagged := ["::" in label[1:-1] for label in labels]):
+        new = [
+            _LEMMA.sub(lambda piece: spell(piece[0]) if piece[1] else piece[0], s) if is_word else s
+            for s, is_word in zip(labels, tagged, strict=True)
+        ]
+    else:
+        new = [label if n else spell(label) for label, n in zip(labels, arities, strict=True)]
+    return unchecked_tree(list(map(normalize, new)), arities)

@@ -13,7 +13,7 @@ from river.datasets import base
 from online_tk.trees import Tree, syntax
 from online_tk.trees.sources import python
 from online_tk.trees.tree import unchecked_tree
-from online_tk.utils.errors import InputError, brief, check_count, check_number
+from online_tk.utils.errors import InputError, brief, check_count, check_list
 
 # Large packages that every distribution ships as source.
 PACKAGES = (
@@ -68,18 +68,15 @@ class PythonFunctions(base.Dataset):
         shuffle: bool = True,
         seed: int | None = 0,
     ) -> None:
-        if isinstance(packages, str) or not isinstance(packages, Iterable):
-            raise InputError(f"packages must be a list of names, not {brief(packages)}")
-        self.packages = tuple(packages)
+        self.packages = tuple(check_list("packages", packages, "names"))
         self.names = names
-        self.max_nodes = check_count("max_nodes", max_nodes)
-        check_number("max_nodes", max_nodes, at_most=syntax.MAX_CHILDREN)
+        self.max_nodes = check_count("max_nodes", max_nodes, at_most=syntax.MAX_CHILDREN)
         self.shuffle = shuffle
         self.seed = None if seed is None else check_count("seed", seed, at_least=0)
         if not self.packages:
             raise InputError("packages must name at least one package")
 
-        sources = {name: sources_of(name) for name in map(_checked, self.packages)}
+        sources = dict(zip(self.packages, map(sources_of, self.packages), strict=True))
         self.classes = tuple(sources)
         options = {"identifiers": names, "values": False, "text": False}
         self._examples = [
@@ -104,13 +101,9 @@ class PythonFunctions(base.Dataset):
         return (({"tree": tree}, package) for tree, package in examples)
 
 
-def _checked(package: object) -> str:
+def sources_of(package: str) -> list[Path]:
     if not isinstance(package, str) or package not in sys.stdlib_module_names:
         raise InputError(f"{brief(package)} is not a package of the standard library")
-    return package
-
-
-def sources_of(package: str) -> list[Path]:
     root = Path(sysconfig.get_path("stdlib"))
     paths = [
         path

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import hashlib
+import http.client
 import os
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from river.datasets import base
 
-from online_tk.datasets.download import KnownFile, fetch
 from online_tk.io import read
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.atomic import replacing
+from online_tk.utils.errors import InputError, brief, check_choice
+from online_tk.utils.text import printable
+
+
+class KnownFile(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+
 
 _URL = (
     "https://raw.githubusercontent.com/SAG-KeLP/kelp-full/"
@@ -58,8 +69,7 @@ class TREC(base.Dataset):
     classes = ("ABBR", "DESC", "ENTY", "HUM", "LOC", "NUM")
 
     def __init__(self, split: str = "train", *, url: str | None = None) -> None:
-        if split not in ("train", "test"):
-            raise InputError(f"split must be 'train' or 'test', not {brief(split)}")
+        self.split = check_choice("split", split, _FILES)
         if url is not None and not isinstance(url, str):
             raise InputError(f"url must be text, not {brief(url)}")
         super().__init__(
@@ -68,7 +78,6 @@ class TREC(base.Dataset):
             n_samples=_N_SAMPLES[split],
             n_classes=len(self.classes),
         )
-        self.split = split
         self.url = url
 
     def download(self) -> Path:
@@ -79,12 +88,24 @@ class TREC(base.Dataset):
                 if os.path.isfile(path := folder.expanduser() / file.name):
                     return path
         cache = Path(os.environ.get("RIVER_DATA") or "~/river_data", "online_tk").expanduser()
+        path = cache / file.name
+        url = f"{(self.url or _URL).rstrip('/')}/{file.name}"
         try:
-            return fetch(file, self.url or _URL, cache)
-        except InputError as error:
+            if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != file.sha256:
+                cache.mkdir(parents=True, exist_ok=True)
+                with urllib.request.urlopen(url, timeout=30) as response:
+                    # One byte too many is enough to tell a wrong file, however long it goes on.
+                    content = response.read(file.size + 1)
+                if hashlib.sha256(content).hexdigest() != file.sha256:
+                    raise ValueError(f"it sent a cut or different file, not SHA-256 {file.sha256}")
+                with replacing(path) as stored:
+                    stored.write(content)
+        except (OSError, ValueError, http.client.HTTPException) as error:
             raise InputError(
-                f"{error}. To use a copy, set ONLINE_TK_DATA to a folder that holds {file.name}"
+                f"cannot download {printable(url)} to {printable(cache)}: {printable(error)}. "
+                f"To use a copy, set ONLINE_TK_DATA to a folder that holds {file.name}"
             ) from error
+        return path
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], Any]]:
         return iter(read(self.download()))

@@ -1,6 +1,6 @@
 """From a support set back to explicit fragments: mining, matching and attribution."""
 
 from online_tk.fragments.explanation import Explanation
-from online_tk.fragments.features import FragmentFeatures
+from online_tk.fragments.space import FragmentFeatures
 
 __all__ = ["Explanation", "FragmentFeatures"]

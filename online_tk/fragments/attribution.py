@@ -13,11 +13,12 @@ import numpy as np
 from online_tk.fragments import hashed
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import SimilarSupport, TermShare
-from online_tk.fragments.factors import has_fragments
 from online_tk.fragments.forest import flatten
+from online_tk.fragments.growth import has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.mining import Miner, Weighted
 from online_tk.fragments.parts import Part, Supports, parts_of, summands
+from online_tk.fragments.search import PRODUCT
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.base import Constant, Kernel, Power, Product, Sum, Term
 from online_tk.kernels.indexes.algebra import ProductIndex
@@ -160,7 +161,7 @@ def _contributions(
     columns = np.pad(coefficients, (0, 1))
     columns[-1, 1] = scale
     miner = Miner(part.kernel, [*trees, tree], columns)
-    return miner.highest_products(n), miner.highest_products(n, -1.0)
+    return miner.best(n, 1.0, PRODUCT), miner.best(n, -1.0, PRODUCT)
 
 
 def explain_linear(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from online_tk.jit.compiled import compiled, helper
-from online_tk.trees.tree import Tree, preorder
+from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
 
 # A sum that is this small beside its terms is what rounding leaves of terms that cancel.
@@ -27,6 +27,12 @@ class FlatForest(NamedTuple):
     rank: Ints  # The number of siblings to the left.
     owner: Ints  # The node's tree.
 
+    def name(self, node: int) -> str:
+        return self.names[self.label.item(node)]
+
+    def children(self, node: int) -> list[int]:
+        return (node + np.flatnonzero(self.parent[node : self.stop[node]] == node)).tolist()
+
     def subtrees(self) -> Ints:
         """For each node, one node that stands for all those with an equal subtree."""
         return _representatives(self.label, self.stop, True)
@@ -37,11 +43,11 @@ class FlatForest(NamedTuple):
 
 
 def flatten(trees: Sequence[Tree]) -> FlatForest:
-    texts = list(chain.from_iterable(preorder(tree)[0] for tree in trees))
+    texts = list(chain.from_iterable(tree.labels for tree in trees))
     names = list(dict.fromkeys(texts))
     numbers = {name: number for number, name in enumerate(names)}
     label = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
-    arities = chain.from_iterable(preorder(tree)[1] for tree in trees)
+    arities = chain.from_iterable(tree.arities for tree in trees)
     arity = np.fromiter(arities, np.int64, len(texts))
     parent, stop, rank = _link(arity)
     return FlatForest(names, label, arity, parent, stop, rank, np.cumsum(parent < 0) - 1)

@@ -15,7 +15,7 @@ from itertools import repeat
 
 import numpy as np
 
-from online_tk.fragments.factors import PARTIAL, Factors
+from online_tk.fragments.growth import PARTIAL, Factors
 from online_tk.jit.compiled import compiled, helper
 from online_tk.trees.tree import Tree, fold, preorder
 from online_tk.utils.arrays import Floats, Ints

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from online_tk.fragments import search
-from online_tk.fragments.factors import PARTIAL, SUBSET, factors_of
-from online_tk.fragments.forest import CANCELLED, FlatForest, dag_weights, flatten
-from online_tk.fragments.growth import growth_in
+from online_tk.fragments.forest import CANCELLED, dag_weights, flatten
+from online_tk.fragments.growth import SUBSET, WHOLE, factors_of, growth_in
 from online_tk.kernels.base import Kernel
 from online_tk.trees.tree import Tree, unchecked_tree
 from online_tk.utils.arrays import Floats, Ints
@@ -44,26 +44,12 @@ class Miner:
         self._row_of = np.full(len(self._forest.label), -1)
         self._row_of[roots] = np.arange(len(roots))
 
-    def highest(self, n: int, sign: float = 1.0) -> list[Weighted]:
-        """At most n fragments whose first weight has this sign, with it; the strongest first."""
-        return self._signed(search.FIRST, n, sign)
-
-    def highest_products(self, n: int, sign: float = 1.0) -> list[Weighted]:
-        """The same for the first weight times the second, which must not be negative."""
-        return self._signed(search.PRODUCT, n, sign)
-
-    def longest(self, n: int) -> list[Weighted]:
-        """At most n fragments with the Euclidean length of their weights, the longest first."""
-        return self._best(search.LENGTH, n, self._weights)
-
-    def _signed(self, measure: int, n: int, sign: float) -> list[Weighted]:
+    def best(self, n: int, sign: float = 1.0, measure: int = search.FIRST) -> list[Weighted]:
+        """At most n fragments whose measure has this sign, with it; the strongest first."""
+        if not n or not self._weights.size:
+            return []
         weights = self._weights.copy()
         weights[:, 0] *= sign
-        return [(fragment, sign * score) for fragment, score in self._best(measure, n, weights)]
-
-    def _best(self, measure: int, n: int, weights: Floats) -> list[Weighted]:
-        if not n or not weights.size:
-            return []
         goal = search.Goal(measure, n, self._row_of, weights, CANCELLED)
         # Only the part of these arrays that gets used takes memory.
         steps = np.empty((MAX_KEPT, 7), np.int32)
@@ -85,7 +71,7 @@ class Miner:
         scores = found.scores[: counts[search.FRAGMENTS]]
         chosen = np.argsort(-scores, kind="stable")[:n]
         chosen = chosen[scores[chosen] > 0.0]
-        return [(self._tree(steps, number), scores.item(number)) for number in chosen.tolist()]
+        return [(self._tree(steps, i), sign * scores.item(i)) for i in chosen.tolist()]
 
     def _tree(self, steps: Ints, number: int) -> Tree:
         path = []
@@ -93,56 +79,16 @@ class Miner:
             number, depth, witness = steps[number, : search.ABOVE].tolist()
             path.append((depth, witness))
         forest = self._forest
-        family = self._factors.family
-        if family == PARTIAL:
-            nodes, arities = _of_nodes(path[::-1])
-        elif family == SUBSET:
-            nodes, arities = _of_productions(forest, path[::-1])
-        else:
-            nodes = list(range(witness, forest.stop[witness]))
-            arities = forest.arity[nodes].tolist()
-        return unchecked_tree([forest.names[forest.label.item(node)] for node in nodes], arities)
-
-
-def _of_nodes(path: list[tuple[int, int]]) -> tuple[list[int], list[int]]:
-    """A fragment's nodes and arities in preorder, from the depth and the node of each step."""
-    arities = [0] * len(path)
-    ancestors: list[int] = []
-    for place, (depth, _) in enumerate(path):
-        ancestors[depth:] = [place]
-        if depth:
-            arities[ancestors[-2]] += 1
-    return [node for _, node in path], arities
-
-
-def _of_productions(forest: FlatForest, path: list[tuple[int, int]]) -> tuple[list[int], list[int]]:
-    """The same when a step brings the node's children too, as leaves until a step opens them."""
-    nodes: list[int] = []
-    arities: list[int] = []
-    unwritten: list[list[int]] = []  # For each open node, its children that are to come, reversed.
-
-    def write_leaves(rank: int) -> None:
-        while unwritten[-1] and forest.rank[unwritten[-1][-1]] < rank:
-            nodes.append(unwritten[-1].pop())
-            arities.append(0)
-
-    def close(depth: int) -> None:
-        while len(unwritten) > depth:
-            write_leaves(len(forest.rank))
-            unwritten.pop()
-
-    for depth, node in path:
-        close(depth)
-        if depth:
-            write_leaves(forest.rank[node])
-            unwritten[-1].pop()
-        children = []
-        child = node + 1
-        while child < forest.stop[node]:
-            children.append(child)
-            child = forest.stop.item(child)
-        nodes.append(node)
-        arities.append(len(children))
-        unwritten.append(children[::-1])
-    close(0)
-    return nodes, arities
+        if self._factors.family == WHOLE:
+            nodes = range(witness, forest.stop[witness])
+            return unchecked_tree(list(map(forest.name, nodes)), forest.arity[nodes].tolist())
+        # Under SST a step brings the node's children too, as leaves until a later step opens them.
+        is_subset = self._factors.family == SUBSET
+        ancestors: list[list[Any]] = []
+        for depth, node in reversed(path):
+            own = [forest.name(node), *map(forest.name, forest.children(node) if is_subset else ())]
+            if depth:
+                at = 1 + forest.rank[node] if is_subset else len(ancestors[depth - 1])
+                ancestors[depth - 1][at : at + 1] = [own]
+            ancestors[depth:] = [own]
+        return Tree.from_tuple(ancestors[0])

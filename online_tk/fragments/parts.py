@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from online_tk.fragments.factors import has_fragments
+from online_tk.fragments.growth import has_fragments
 from online_tk.fragments.mining import MAX_FRAGMENTS, Miner, Weighted
+from online_tk.fragments.search import LENGTH
 from online_tk.kernels.base import Kernel, Sum
 from online_tk.kernels.indexes.algebra import SumIndex
 from online_tk.kernels.indexes.base import Index, NormalizedIndex, Probe
@@ -115,9 +116,9 @@ def top_fragments(
         for part in parts
         if has_fragments(part.kernel)
     ]
-    best = [pair for miner in miners for pair in miner.highest(n, sign)]
+    best = [pair for miner in miners for pair in miner.best(n, sign)]
     if len(best) < n:
-        best += [pair for miner in miners for pair in miner.highest(n + _SPARE, -sign)]
+        best += [pair for miner in miners for pair in miner.best(n + _SPARE, -sign)]
     return sorted(best, key=lambda pair: -sign * pair[1])[:n]
 
 
@@ -132,7 +133,7 @@ def heaviest_fragments(parts: list[Part], weights: Floats, n: int) -> list[list[
         if has_fragments(part.kernel) and weights.size
         for fragment, length in Miner(
             part.kernel, *part.weighted_trees(math.sqrt(part.weight) * weights)
-        ).longest(n)
+        ).best(n, measure=LENGTH)
     ]
     chosen: list[list[Tree]] = [[] for _ in parts]
     for _, position, fragment in sorted(found, key=lambda item: -item[0])[:n]:

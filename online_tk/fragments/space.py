@@ -1,22 +1,24 @@
-"""The part of a kernel's feature space that some fragments span."""
+"""The part of a kernel's feature space that some fragments span, and those as named features."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from river import base
 
 from online_tk.features.fields import as_tree
-from online_tk.fragments.factors import factors_of, has_fragments
+from online_tk.fragments.growth import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
 from online_tk.fragments.parts import chosen_terms
-from online_tk.kernels.base import Constant, Kernel, Sum
+from online_tk.kernels.base import Constant, Kernel, Sum, check_kernel
+from online_tk.kernels.tree import SST
 from online_tk.kernels.views import size_in_bytes
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, check_list
 
 Sparse = tuple[Ints, Floats]  # Some columns, which differ, and their values.
 _NOTHING: Sparse = np.zeros(0, np.intp), np.zeros(0)
@@ -45,13 +47,16 @@ class FragmentSpace:
         terms = [term for _, term in kernel.summands()]
         if fragments is None:
             fragments = [[]] * len(terms) if isinstance(kernel, Sum) else []
-        lists = _checked_list(fragments) if isinstance(kernel, Sum) else [fragments]
+        lists = (
+            check_list("fragments", fragments, "lists") if isinstance(kernel, Sum) else [fragments]
+        )
         if len(lists) != len(terms):
             raise InputError(
                 f"the kernel is a sum of {len(terms)} terms, so it needs as many lists of "
                 f"fragments, not {len(lists)}"
             )
-        self.fragments = [list(dict.fromkeys(map(as_tree, _checked_list(part)))) for part in lists]
+        lists = [check_list("fragments", part, "trees") for part in lists]
+        self.fragments = [list(dict.fromkeys(map(as_tree, part))) for part in lists]
         self.terms: list[TermSpace | None] = []
         self.starts = [0]
         for term, listed in zip(terms, self.fragments, strict=True):
@@ -93,16 +98,6 @@ class FragmentSpace:
     def describe(self) -> str:
         return f"{sum(map(len, self.fragments)):,} fragments of {self.kernel!r}"
 
-    def names(self) -> list[str]:
-        """Each column's fragment as text. In a sum, the term's position comes first."""
-        if self._only is not None:
-            return list(map(str, self.fragments[0]))
-        return [
-            f"{position}:{fragment}"
-            for position, (own, listed) in enumerate(zip(self.terms, self.fragments, strict=True))
-            for fragment in (listed if own else ["1"])
-        ]
-
     @property
     def nbytes(self) -> int:
         trees = size_in_bytes(tuple(map(tuple, self.fragments)))
@@ -132,7 +127,52 @@ class TermSpace:
         return columns, values
 
 
-def _checked_list(fragments: Any) -> Sequence[Any]:
-    if not isinstance(fragments, (list, tuple)):
-        raise InputError(f"expected a list of fragments, found {brief(fragments)}")
-    return fragments
+class FragmentFeatures(base.Transformer):
+    """Turn a tree into a dict from the listed fragments that occur in it to their values.
+
+    A value is the fragment's coordinate in the kernel's space, divided by the tree's norm if the
+    kernel is normalised. The keys are the fragments as bracketed text. A linearised model's
+    `features` is one of these, with the fragments that matter most to that model.
+
+    Parameters
+    ----------
+    fragments
+        Trees, or bracketed text. For a sum of kernels, one such list for each term; each key then
+        starts with its term's position, as in `1:(N cat)`.
+    kernel
+        ST, SST, PTK or a sum of them. By default `SST()`.
+
+    Examples
+    --------
+    >>> from online_tk.kernels import SST
+    >>> kernel = SST(lam=0.25, normalize=False)
+    >>> features = FragmentFeatures(["(N cat)", "(NP (D a) N)", "(N cow)"], kernel=kernel)
+    >>> features.transform_one("(VP (NP (D a) (N cat)) (NP (D a) (N dog)))")
+    {'(NP (D a) N)': 0.5, '(N cat)': 0.5}
+    """
+
+    def __init__(self, fragments: Any = None, *, kernel: Kernel | None = None) -> None:
+        self.space = FragmentSpace(SST() if kernel is None else check_kernel(kernel), fragments)
+        lists = self.space.fragments
+        self.fragments = lists if isinstance(kernel, Sum) else lists[0]
+        self.kernel = kernel
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        """Each column's fragment as text. In a sum, the term's position comes first."""
+        return [
+            f"{position}:{fragment}" if isinstance(self.kernel, Sum) else str(fragment)
+            for position, term in enumerate(self.space.terms)
+            for fragment in (self.space.fragments[position] if term else ["1"])
+        ]
+
+    def transform_one(self, x: Any) -> dict[Any, float]:
+        columns, values = self.space.coordinates(self.space.kernel.view(x))
+        names = map(self._names.__getitem__, columns.tolist())
+        return dict(zip(names, values.tolist(), strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), kernel=self.kernel), (self.fragments,)
+
+    def __repr__(self) -> str:
+        return f"<FragmentFeatures: {self.space.describe()}>"

@@ -9,8 +9,16 @@ from online_tk.engines.machine.snapshot import Snapshot
 from online_tk.learners.corpus import enrol
 from online_tk.learners.parameters import estimator
 from online_tk.learners.svm import OnlineSVM
-from online_tk.training.cutting_plane import Sampling, Scorer, solve, widen_costs
-from online_tk.training.planes import Cut, Plane, Planes, Sample
+from online_tk.training.cutting_plane import (
+    Cut,
+    Plane,
+    Planes,
+    Sample,
+    Sampling,
+    Scorer,
+    solve,
+    widen_costs,
+)
 from online_tk.training.problem import Problem, Setup
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_count
@@ -72,13 +80,12 @@ class CuttingPlaneSVM(OnlineSVM):
     def _solve(
         self, snapshot: Snapshot, problem: Problem, weights: Floats, setup: Setup
     ) -> Snapshot:
-        planes = Planes(setup.kernel, setup.bias, len(self.classes))
+        planes = Planes(setup.kernel, setup.bias)
 
         def score(so_far: Sequence[Plane], alphas: Floats, sample: Sample) -> Cut:
-            planes.catch_up(so_far)
             examples = [snapshot.examples[number] for number in sample.numbers.tolist()]
             offsets = problem.offsets[:, sample.numbers]
-            return planes.cut(alphas, sample, examples, offsets, setup.threads)
+            return planes.cut(so_far, alphas, sample, examples, offsets, setup.threads)
 
         state = snapshot.state
         found = solve(state.owners, problem.costs, score, self._sampling(), setup)

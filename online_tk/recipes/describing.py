@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from online_tk.fragments.factors import has_fragments
+from online_tk.fragments.growth import has_fragments
 from online_tk.kernels.expression import kernel_text
 from online_tk.kernels.vector import HashedCosine
 from online_tk.kernels.views import trees_in

@@ -12,24 +12,120 @@ swing, so the tangent is taken between the latest and their average, which saves
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from online_tk.engines.machine.snapshot import targets_of
 from online_tk.engines.machine.state import State
-from online_tk.engines.machine.supports import Example, weighted_scores
+from online_tk.engines.machine.supports import Example, check_diagonal, weighted_scores
 from online_tk.jit.compiled import compiled
-from online_tk.training.planes import Cut, Plane, Sample
+from online_tk.kernels.base import Kernel
 from online_tk.training.problem import HELD_OUT, Setup
 from online_tk.utils.arrays import Floats, Ints
-
-# Scores a sample against the planes so far, under these α: one for each class and plane.
-Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
+from online_tk.utils.threads import map_chunks
 
 _WINDOW = 5  # The rounds over which a sampled gap is averaged.
 _LATEST_SHARE = 0.3  # The latest solution's part in the point of a sampled tangent.
 _MAX_STEPS = 100_000
+
+
+class Plane(NamedTuple):
+    """For each class, g = Σ coefficient · φ(x) over the sampled examples that had a loss."""
+
+    numbers: Ints  # In the corpus.
+    examples: list[Example]
+    coefficients: Floats
+
+
+class Sample(NamedTuple):
+    numbers: Ints
+    owners: Ints
+    shares: Floats  # The part of the corpus's whole cost that each stands for.
+
+
+class Cut(NamedTuple):
+    """What scoring finds. The arrays have a row for each class."""
+
+    margins: Floats  # f at each example of the sample.
+    plane: Plane  # The sample's most violated constraint.
+    overlaps: Floats  # Its inner product with each earlier plane.
+
+
+class Planes:
+    """The function f = Σ α · g over the planes g. An example in several planes is stored once."""
+
+    def __init__(self, kernel: Kernel, bias: float) -> None:
+        self.index = kernel.new_index()
+        self._bias = bias
+        self._slot_of: dict[int, int] = {}
+        # Each plane's coefficients other than 0, with their classes and slots.
+        self._entries: list[tuple[Ints, Ints, Floats]] = []
+
+    def _add(self, plane: Plane) -> None:
+        for number, example in zip(plane.numbers.tolist(), plane.examples, strict=True):
+            if number not in self._slot_of:
+                self.index.append(self.index.probe(example.view))
+                self._slot_of[number] = len(self._slot_of)
+        slots = np.array([self._slot_of[number] for number in plane.numbers.tolist()], np.int64)
+        classes, members = plane.coefficients.nonzero()
+        self._entries.append((classes, slots[members], plane.coefficients[classes, members]))
+
+    def cut(
+        self,
+        planes: Sequence[Plane],
+        alphas: Floats,
+        sample: Sample,
+        examples: list[Any],
+        offsets: Floats,
+        threads: int,
+    ) -> Cut:
+        """Score a sample against the planes so far, adding `offsets`.
+
+        Most examples have a loss for some class, and so need their kernel rows. The scores come
+        from those rows too, which spares the DAG a weight for every node and class.
+        """
+        for plane in planes[len(self._entries) :]:
+            self._add(plane)
+        n_classes = len(alphas)
+        weights = np.zeros((n_classes, len(self._slot_of)))
+        for alpha, (classes, slots, values) in zip(alphas.T, self._entries, strict=True):
+            weights[classes, slots] += alpha[classes] * values
+        margins = offsets.copy()
+        targets = targets_of(sample.owners, n_classes)
+        coefficients = np.zeros_like(margins)
+
+        def score(chunk: Any) -> list[Floats]:
+            probes, rows = zip(*(self.index.compare(examples[i].view) for i in chunk), strict=True)
+            check_diagonal(max(probe.diagonal for probe in probes))
+            gram = np.array(rows) + self._bias
+            margins[:, chunk] += weights @ gram.T
+            violated = targets[:, chunk] * margins[:, chunk] < 1.0
+            coefficients[:, chunk] = own = sample.shares[chunk] * targets[:, chunk] * violated
+            at = own @ gram
+            sums = [np.bincount(c, at[c, slots] * v, n_classes) for c, slots, v in self._entries]
+            return [np.reshape(sums, (-1, n_classes)).T]
+
+        overlaps = np.sum(map_chunks(score, range(len(examples)), threads), axis=0)
+        members = np.flatnonzero(coefficients.any(axis=0))
+        kept = [examples[i] for i in members]
+        plane = Plane(sample.numbers[members], kept, coefficients.take(members, 1))
+        return Cut(margins, plane, overlaps)
+
+
+def joined(cuts: Sequence[Cut]) -> Cut:
+    """The cut of a sample, from those of its consecutive parts."""
+    plane = Plane(
+        np.concatenate([cut.plane.numbers for cut in cuts]),
+        [example for cut in cuts for example in cut.plane.examples],
+        np.concatenate([cut.plane.coefficients for cut in cuts], axis=1),
+    )
+    margins = np.concatenate([cut.margins for cut in cuts], axis=1)
+    return Cut(margins, plane, np.sum([cut.overlaps for cut in cuts], axis=0))
+
+
+# Scores a sample against the planes so far, under these α: one for each class and plane.
+Scorer = Callable[[Sequence[Plane], Floats, Sample], Cut]
 
 
 class Sampling(NamedTuple):

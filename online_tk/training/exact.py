@@ -1,17 +1,179 @@
-"""Training an SVM on a whole corpus until it is exact."""
+"""Training an SVM on a whole corpus until it is exact, a block of examples at a time.
+
+A block's Gram matrix comes from one DAG and serves every class. What the other examples add to its
+margins comes from another.
+
+References
+----------
+Joachims, 1999. Making large-scale SVM learning practical.
+"""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from online_tk.engines.machine.dual import dual_step
+from online_tk.engines.machine.row_cache import Singles
 from online_tk.engines.machine.snapshot import Snapshot
-from online_tk.training.decomposition import Decomposition, Solution
+from online_tk.engines.machine.supports import Example, Supports, check_diagonal
+from online_tk.jit.compiled import reduction
 from online_tk.training.problem import HELD_OUT, Problem, Setup
 from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.threads import map_chunks
 
+BLOCK = 8000  # Its Gram matrix takes 256 MB.
+MAX_SWEEPS = 5000  # Over one block.
+MAX_PASSES = 300
+# While several blocks pull against each other, each is made smaller and is solved roughly.
+_SHARED_BLOCK = 2000
+_SHARED_SWEEPS = 10
+_STRIPE = 256
 _FOLDS = 5
 _FOLD_TOLERANCE = 0.1
 _MAX_SHARE = 10.0  # No example counts for more than this many in the calibration.
+
+
+class Solution(NamedTuple):
+    duals: Floats
+    margins: Floats
+    objective: float  # The dual's, summed over the classes.
+    gap: float  # The primal objective less the dual, as a part of the dual.
+    passes: int
+
+
+class _Decomposition:
+    """A solver for problems over one list of examples."""
+
+    def __init__(self, examples: list[Example], setup: Setup) -> None:
+        self._examples = examples
+        self._setup = setup
+        self._whole = self._gram(examples) if len(examples) <= BLOCK else None
+
+    def solve(self, problem: Problem, tolerance: float, start: Solution | None = None) -> Solution:
+        """Raise the objective until the gap is within the tolerance. `start` must be feasible."""
+        duals = np.zeros_like(problem.targets) if start is None else start.duals.copy()
+        margins = (problem.offsets if start is None else start.margins).copy()
+        if self._whole is None:
+            passes = self._solve_in_blocks(problem, duals, margins, tolerance)
+        else:
+            passes = self._ascend(self._whole, problem, duals, margins, tolerance, 0.0, MAX_SWEEPS)
+        objective, gap = _measure(problem, duals, margins)
+        return Solution(duals, margins, objective, gap / objective if objective else 0.0, passes)
+
+    def _solve_in_blocks(
+        self, problem: Problem, duals: Floats, margins: Floats, tolerance: float
+    ) -> int:
+        # f − f₀, over the examples that have had a dual variable other than 0.
+        function = Supports(self._setup.kernel, len(duals), self._setup.bias)
+        stored: dict[int, None] = {}
+
+        def margins_at(numbers: Ints) -> Floats:
+            for i in np.flatnonzero(duals.any(axis=0)).tolist():
+                if i not in stored:
+                    function.append(self._examples[i])
+                    stored[i] = None
+            function.set_weights(duals[:, list(stored)])
+            views = [self._examples[i].view for i in numbers.tolist()]
+            scores = function.score_many(views, self._setup.threads).T
+            return np.ascontiguousarray(problem.offsets[:, numbers] + scores)
+
+        for passes in range(MAX_PASSES):
+            objective, gap = _measure(problem, duals, margins)
+            if gap <= tolerance * objective:
+                return passes
+            unsettled = ((problem.targets * margins < 1.0) | (duals != 0.0)).any(axis=0)
+            chosen = self._setup.rng.permutation(np.flatnonzero(unsettled & (problem.costs > 0.0)))
+            alone = len(chosen) <= BLOCK
+            count = 1 if alone else -(-len(chosen) // _SHARED_BLOCK)
+            allowed = 0.5 * tolerance * objective / count
+            for block in np.array_split(chosen, count):
+                part = Problem(*(np.ascontiguousarray(values[..., block]) for values in problem))
+                own = np.ascontiguousarray(duals[:, block])
+                scores = margins_at(block)
+                gram = self._gram([self._examples[i] for i in block])
+                sweeps = MAX_SWEEPS if alone else _SHARED_SWEEPS
+                self._ascend(gram, part, own, scores, 0.5 * tolerance * alone, allowed, sweeps)
+                duals[:, block] = own
+            margins[...] = margins_at(np.arange(len(self._examples)))
+        return MAX_PASSES
+
+    def _ascend(
+        self,
+        gram: Singles,
+        problem: Problem,
+        duals: Floats,
+        margins: Floats,
+        tolerance: float,
+        allowed: float,
+        sweeps: int,
+    ) -> int:
+        """Sweep until the gap is within the tolerance or is at most `allowed`. Give how often."""
+        for done in range(sweeps):
+            objective, gap = _measure(problem, duals, margins)
+            if gap <= max(tolerance * objective, allowed):
+                return done
+            # A step whose own part in the gap is far below the mean is not worth its row.
+            least = 0.3 * gap / (int(np.count_nonzero(duals)) or duals.size)
+            _sweep(gram, problem, duals, margins, self._setup.rng.permutation(len(gram)), least)
+        return sweeps
+
+    def _gram(self, examples: list[Example]) -> Singles:
+        """Each row is found against the examples up to its own stripe, which is half the work."""
+        supports = Supports(self._setup.kernel, bias=self._setup.bias)
+        gram = np.empty((len(examples), len(examples)), np.float32)
+
+        def fill(rows: Sequence[int]) -> list[None]:
+            for i in rows:
+                gram[i, : supports.size] = supports.row(examples[i].view)
+            return []
+
+        for start in range(0, len(examples), _STRIPE):
+            stop = min(start + _STRIPE, len(examples))
+            for example in examples[start:stop]:
+                check_diagonal(supports.probe(example.view).diagonal)
+                supports.append(example)
+            map_chunks(fill, range(start, stop), self._setup.threads)
+            gram[:start, start:stop] = gram[start:stop, :start].T
+        return gram
+
+
+def _measure(problem: Problem, duals: Floats, margins: Floats) -> tuple[float, float]:
+    """The dual objective, and the primal's lead over it. The optimum lies between the two."""
+    targets, costs, offsets = problem
+    slacks = 1.0 - targets * margins
+    objective = np.sum(duals * (targets - 0.5 * (margins + offsets)))
+    return float(objective), float(
+        np.sum(costs * np.maximum(slacks, 0.0) - targets * duals * slacks)
+    )
+
+
+@reduction
+def _sweep(
+    gram: Singles, problem: Problem, duals: Floats, margins: Floats, order: Ints, least: float
+) -> None:
+    """Solve for each dual variable in turn, if its part in the gap is above `least`."""
+    for i in order:
+        row = gram[i]
+        cost = problem.costs[i]
+        for output in range(len(duals)):
+            target = problem.targets[output, i]
+            scores = margins[output]
+            old = target * duals[output, i]
+            slack = 1.0 - target * scores[i]
+            if cost * max(slack, 0.0) - old * slack <= least:
+                continue
+            if row[i] > 0.0:
+                new, _ = dual_step(old, slack, np.float64(row[i]), 0.0, cost)
+            else:  # The objective is linear in this variable, so the gap closes only at a bound.
+                new = cost if slack > 0.0 else 0.0
+            duals[output, i] = target * new
+            change = target * (new - old)
+            for j in range(len(row)):
+                scores[j] += change * row[j]
 
 
 def solve(
@@ -22,7 +184,7 @@ def solve(
     It starts with the corpus, whose examples have these `weights`.
     """
     state = snapshot.state
-    solver = Decomposition(snapshot.examples, setup)
+    solver = _Decomposition(snapshot.examples, setup)
     start = None
     if not setup.calibration.is_fitted:
         owners = state.owners[: len(weights)]
@@ -43,7 +205,7 @@ def solve(
 
 
 def _calibrate(
-    solver: Decomposition, problem: Problem, owners: Ints, weights: Floats, setup: Setup
+    solver: _Decomposition, problem: Problem, owners: Ints, weights: Floats, setup: Setup
 ) -> Solution | None:
     """Fit the probabilities to scores of examples left out. Give the last solution without them."""
     size = min(-(-len(owners) // _FOLDS), HELD_OUT)

@@ -119,7 +119,7 @@ def test_a_killed_worker_changes_nothing_in_the_rounds(client, files, tmp_path):
 
 def test_a_killed_worker_changes_nothing_in_the_planes(client, files, tmp_path, monkeypatch):
     model = tk.CuttingPlaneSVM(SST, sample_size=100, max_planes=12)
-    calm, joined, killed = tk.dask.fit(client, model, files), tk.dask.cutting_plane.joined, []
+    calm, joined, killed = tk.dask.fit(client, model, files), tk.dask.rounds.joined, []
 
     def join_and_kill(cuts):
         if cuts[0].overlaps.shape[1] == 7:
@@ -128,7 +128,7 @@ def test_a_killed_worker_changes_nothing_in_the_planes(client, files, tmp_path, 
             os.kill(killed[-1], 9)
         return joined(cuts)
 
-    monkeypatch.setattr(tk.dask.cutting_plane, "joined", join_and_kill)
+    monkeypatch.setattr(tk.dask.rounds, "joined", join_and_kill)
     assert encode(tk.dask.fit(client, model, files)) == encode(calm)
     assert len(killed) == 1
 

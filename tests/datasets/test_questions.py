@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import SVC
 
 from online_tk import InputError, Tree
-from online_tk.datasets import Questions, grammar
+from online_tk.datasets import Questions, questions
 from online_tk.kernels import SST
 
 ASKS_FOR = {
@@ -85,8 +85,8 @@ def test_new_words_keep_coming_while_a_few_are_frequent(clean):
     early = Counter(word for x, _ in clean[:3000] for word in x["tree"].leaves())
     late = {word for x, _ in clean[3000:] for word in x["tree"].leaves()}
     assert len(late - early.keys()) > 300
-    assert early[grammar.coin(1).capitalize()] > 300
-    assert len({grammar.coin(number) for number in range(20_000)}) == 20_000
+    assert early[questions.coin(1).capitalize()] > 300
+    assert len({questions.coin(number) for number in range(20_000)}) == 20_000
 
 
 @pytest.mark.parametrize("options", [{"noise": 1.5}, {"noise": "a"}, {"seed": -1}, {"seed": 0.5}])

@@ -97,13 +97,13 @@ def test_a_failed_write_leaves_nothing(cache, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "replace", full)
-    with pytest.raises(InputError, match=r"cannot store .* No space left"):
+    with pytest.raises(InputError, match=r"cannot download .* to .* No space left"):
         TREC("test").download()
     assert os.listdir(cache) == []
 
 
 def test_bad_parameters_are_refused(cache):
-    with pytest.raises(InputError, match="'train' or 'test'"):
+    with pytest.raises(InputError, match="one of train, test"):
         TREC("dev")
     with pytest.raises(InputError, match="cannot download"):
         TREC("test", url="no-address").download()
@@ -113,7 +113,7 @@ def test_bad_parameters_are_refused(cache):
 def test_the_real_files_are_as_described(data, split):
     questions, known = TREC(split), trec._FILES[split]
     content = questions.download().read_bytes()
-    assert known.matches(content) and len(content) == known.size
+    assert hashlib.sha256(content).hexdigest() == known.sha256 and len(content) == known.size
     examples = list(questions)
     assert len(examples) == questions.n_samples
     assert sorted({y for _, y in examples}) == list(TREC.classes)

@@ -197,7 +197,7 @@ def test_refusals():
             tk.OnlineSVM(kernel).linearize(10)
     with pytest.raises(InputError, match="n_fragments must be"):
         tk.OnlineSVM().linearize(0)
-    with pytest.raises(InputError, match="expected a list of fragments"):
+    with pytest.raises(InputError, match="fragments must be a list"):
         FragmentFeatures("(A b)")
     with pytest.raises(InputError, match="sum of 2 terms"):
         FragmentFeatures([["(A b)"]], kernel=SST() + PTK())

@@ -43,9 +43,9 @@ def test_the_bound_holds_when_repeated_children_make_larger_fragments_heavier():
         kernel = PTK(lam, mu=mu, leaf_weight=rng.choice([0.2, 1, 9]))
         trees = [random_tree(rng, "AAB", depth=2, width=4) for _ in range(4)]
         miner = mining.Miner(kernel, trees, np.array([[rng.uniform(-1, 1)] for _ in trees]))
-        weights = [weight for _, weight in miner.highest(10**6)]
+        weights = [weight for _, weight in miner.best(10**6)]
         for n in (1, 3, 10):
-            assert [weight for _, weight in miner.highest(n)] == pytest.approx(weights[:n])
+            assert [weight for _, weight in miner.best(n)] == pytest.approx(weights[:n])
 
 
 def test_a_sum_is_mined_term_by_term():

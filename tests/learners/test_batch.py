@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from online_tk.training import decomposition
+from online_tk.training import exact
 from tests.learners.streams import supports_of
 
 SST, PTK = tk.kernels.SST(), tk.kernels.PTK()
@@ -63,8 +63,8 @@ def objective_of(model):
 @pytest.mark.parametrize("block", [8000, 100])
 @pytest.mark.parametrize(("kernel", "bias"), [(SST, 0.0), (PTK, 1.0)])
 def test_the_objective_is_that_of_an_independent_solver(kernel, bias, block, monkeypatch):
-    monkeypatch.setattr(decomposition, "BLOCK", block)
-    monkeypatch.setattr(decomposition, "_SHARED_BLOCK", block)
+    monkeypatch.setattr(exact, "BLOCK", block)
+    monkeypatch.setattr(exact, "_SHARED_BLOCK", block)
     xs, ys = questions(150)
     xs, ys = xs + xs[:30], ys + ys[:20] + ["time"] * 10  # Repeats, some with another label.
     w = np.random.default_rng(0).uniform(0.0, 2.0, len(xs))
@@ -86,7 +86,7 @@ def test_a_finer_tolerance_gets_closer():
 
 
 def test_a_tolerance_that_is_not_reached_is_a_warning(monkeypatch):
-    monkeypatch.setattr(decomposition, "MAX_SWEEPS", 1)
+    monkeypatch.setattr(exact, "MAX_SWEEPS", 1)
     with pytest.warns(RuntimeWarning, match="duality gap"):
         model = tk.OnlineSVM(SST).fit(*questions(100))
     assert model.convergence["gap"] > 1e-3

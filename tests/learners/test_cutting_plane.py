@@ -4,22 +4,21 @@ import pytest
 import online_tk as tk
 from online_tk.engines.machine.supports import Example
 from online_tk.io.models.file import encode
-from online_tk.training.cutting_plane import _Sampler
-from online_tk.training.planes import Planes, Sample, joined
+from online_tk.training.cutting_plane import Planes, Sample, _Sampler, joined
 from tests.learners.test_batch import SST, accuracy, questions, scipy_optimum, scores
 
 
 def test_a_cut_is_what_the_gram_matrix_gives():
     rng, (xs, _) = np.random.default_rng(0), questions(120)
     gram, owners = SST.gram(xs) + 0.5, rng.integers(3, size=120)
-    planes, so_far, dense = Planes(SST, 0.5, 3), [], np.zeros((3, 0, 120))
+    planes, so_far, dense = Planes(SST, 0.5), [], np.zeros((3, 0, 120))
     for _ in range(4):
         chosen = np.sort(rng.choice(120, 70, replace=False))
         sample = Sample(chosen, owners[chosen], rng.random(70) / 35)
         alphas, offsets = 9 * rng.random((3, len(so_far))), rng.normal(size=(3, 70))
-        planes.catch_up(so_far)
         parts = [
             planes.cut(
+                so_far,
                 alphas,
                 Sample(*(v[at] for v in sample)),
                 [Example(xs[i]) for i in chosen[at]],
