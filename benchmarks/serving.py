@@ -1,6 +1,7 @@
 """The server's throughput and latency on loopback, with checkpoints or a large request going on.
 
-The empty route is served by the same HTTP stack. It reads the body, and answers `{}`.
+The test questions come round again once all are sent. The empty route is served by the same HTTP
+stack: it reads the body, and answers `{}`.
 """
 
 from __future__ import annotations

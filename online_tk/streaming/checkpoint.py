@@ -110,7 +110,7 @@ def _steps_in(segment: Path) -> Iterator[Any]:
             for kind, id, fields, *y in from_json(line):
                 entry = Entry.restored(fields)
                 action: Any = {"wait": "answer", "label": "learn"}[kind]
-                yield Step(action, entry.x, *y or [None], id, entry)
+                yield Step(action, entry.x, y[0] if y else None, id, entry)
         except (ValueError, TypeError, LookupError):
             raise InputError(
                 f"line {number:,} of its journal, {printable(segment)}, is damaged: "

@@ -16,7 +16,9 @@ _TOGETHER = 1000  # So many candidates never have more pairs than a ranker takes
 
 def in_service(task: Task, extra: Mapping[str, Any], window: int | None, **more: Any) -> LiveModel:
     """The live model for records that each hold one example, or one candidate."""
-    return (LiveRanker if isinstance(task, Ranking) else LiveModel)(task, extra, window, **more)
+    if isinstance(task, Ranking):
+        return LiveRanker(task, extra, window, **more)
+    return LiveModel(task, extra, window, **more)
 
 
 class LiveRanker(LiveModel):

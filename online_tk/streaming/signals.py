@@ -59,7 +59,8 @@ class Stop:
 
         To end it at once could lose what it has just taken.
         """
-        self._alarms = alarms = []
+        alarms: list[threading.Timer] = []
+        self._alarms = alarms
         try:
             yield
         finally:

@@ -146,8 +146,9 @@ def test_a_consumer_that_leaves_gets_the_unwritten_answer_next_time(cli, monkeyp
     assert [answer["id"] for answer in answers(cli("run", "feed.jsonl", *SST))] == ["r3", "r4"]
 
 
-def test_a_quiet_run_still_writes_its_report(cli):
+@pytest.mark.parametrize("model", [SST, ("--model", "m.otk", "--learner", "table")])
+def test_a_quiet_run_still_writes_its_report(cli, model):
     pytest.importorskip("matplotlib")
-    result = cli("run", "-", *SST, "--quiet", "--report", "r.html", stdin=lines(*range(30)))
+    result = cli("run", "-", *model, "--quiet", "--report", "r.html", stdin=lines(*range(30)))
     assert result.err == "online-tk: wrote r.html\n"
     assert "Confusion matrix" in Path("r.html").read_text(encoding="utf-8")

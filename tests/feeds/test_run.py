@@ -170,6 +170,21 @@ def test_a_label_that_the_learner_refuses_leaves_its_example_waiting():
     assert (run.counts["rejected"], run.counts["joined"]) == (1, 1)
 
 
+def test_a_restart_just_after_a_drift_begins_gives_the_answers_of_an_unbroken_run(checkpoint):
+    swapped = {"person": "place", "place": "person"}
+    records = [
+        (x, y if number < 400 else swapped.get(y, y))
+        for number, (x, y) in enumerate(tk.datasets.Questions().take(600))
+    ]
+    unbroken = tk.Run(records, model=tk.Classifier())
+    expected = [answer.label for answer in unbroken]
+    found = []
+    for part in (records[:410], records[410:425], records[425:]):
+        found += [a.label for a in tk.Run(part, model=tk.Classifier(), checkpoint=checkpoint)]
+    assert found == expected
+    assert tk.load(checkpoint).drift_alarms == unbroken.model.drift_alarms > 0
+
+
 def test_checkpoints_by_count(feed, checkpoint):
     append(feed, lines(*range(9)))
     run = tk.Run(feed, model=new_model(), checkpoint=checkpoint, checkpoint_every=3)

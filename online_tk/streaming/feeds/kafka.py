@@ -71,9 +71,10 @@ class KafkaSource(Source):
     ) -> Iterator[tuple[Record | None, Position]]:
         try:
             cluster = self._connect(pause)
-            same = (p for p in reversed(positions.values()) if p.get("topic") == cluster)
-            position = positions.get(self.name) or next(same, {})  # The brokers may have moved.
-            position = {"partitions": {}, "lost": 0} | position | {"topic": cluster}
+            same = [own for own in positions.values() if own.get("topic") == cluster]
+            position: Position = {"partitions": {}, "lost": 0}
+            position |= positions.get(self.name) or [{}, *same][-1]  # The brokers may have moved.
+            position["topic"] = cluster
             look_at = 0.0
             while True:
                 if time.monotonic() > look_at:
