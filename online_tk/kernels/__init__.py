@@ -7,14 +7,10 @@ from online_tk.kernels.cross_pair import CrossPair
 from online_tk.kernels.forest import Forest
 from online_tk.kernels.lexical import Lexical
 from online_tk.kernels.sequence import Sequence
-from online_tk.kernels.similarity import (
-    LSA,
-    FunctionSimilarity,
-    Similarity,
-    Superconcepts,
-    WordNet,
-    WordVectors,
-)
+from online_tk.kernels.similarity.base import Similarity
+from online_tk.kernels.similarity.function import FunctionSimilarity
+from online_tk.kernels.similarity.vectors import LSA, WordVectors
+from online_tk.kernels.similarity.wordnet import Superconcepts, WordNet
 from online_tk.kernels.smoothed import SPTK, SSTK
 from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial

@@ -18,7 +18,7 @@ from online_tk.kernels.sequence import Sequence
 from online_tk.kernels.smoothed import SPTK, SSTK
 from online_tk.kernels.tree import PTK, SST, ST
 from online_tk.kernels.vector import RBF, Linear, Polynomial
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError, brief, located
 from online_tk.utils.text import printable
 
 MAX_LENGTH = 10_000
@@ -132,27 +132,23 @@ class _Builder:
         return value
 
     def _operand(self, node: ast.expr, on: Hashable) -> Kernel | float:
-        match node:
-            case ast.BinOp():
-                return self._chain(node, on)
-            case ast.Constant(value=int() | float()):
-                return float(self._value(node))
-            case ast.Name():
-                return self._call(node, [], [], on)
-            case ast.Call(func=ast.Name()):
-                return self._call(node.func, node.args, node.keywords, on)
-            case ast.UnaryOp(op=ast.USub()):
-                raise _error(node.col_offset, "kernels cannot be subtracted or negated")
-        found = brief(self._source(node))
-        raise _error(node.col_offset, f"expected a kernel or a number, found {found}")
-
-    def _chain(self, node: ast.expr, on: Hashable) -> Kernel | float:
-        """A long sum leans to the left, deeper than Python would recurse."""
         steps = []
-        while isinstance(node, ast.BinOp):
+        while isinstance(node, ast.BinOp):  # A long sum leans left, deeper than Python recurses.
             steps.append(node)
             node = node.left
-        value = self._operand(node, on)
+        value: Kernel | float
+        match node:
+            case ast.Constant(value=int() | float()):
+                value = float(self._value(node))
+            case ast.Name():
+                value = self._call(node, [], [], on)
+            case ast.Call(func=ast.Name()):
+                value = self._call(node.func, node.args, node.keywords, on)
+            case ast.UnaryOp(op=ast.USub()):
+                raise _error(node.col_offset, "kernels cannot be subtracted or negated")
+            case _:
+                found = brief(self._source(node))
+                raise _error(node.col_offset, f"expected a kernel or a number, found {found}")
         for step in reversed(steps):
             value = _apply(step, value, self._operand(step.right, on))
         return value
@@ -178,10 +174,8 @@ class _Builder:
             arguments["similarity"] = self._similarity
         if usual["on"] is None:
             arguments.setdefault("on", on)
-        try:
+        with located(f"kernel expression, column {at + 1}: {word}"):
             return KERNELS[word](**arguments)
-        except InputError as error:
-            raise _error(at, f"{word}: {error}") from None
 
     def _arguments(
         self, word: str, unnamed: list[ast.expr], named: list[ast.keyword]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from array import array
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from online_tk.kernels.base import Kernel, check_parts, read_field
 from online_tk.kernels.indexes.base import Index, Probe, View, check_diagonal
 from online_tk.trees.tree import is_nltk
-from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, check_choice, located
 
 MAX_ITEMS = 1_000
@@ -94,41 +95,11 @@ def _is_list(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2
 
 
-class _Pool:
+class _Pool(NamedTuple):
     """Items that are all compared with each other, and the slot of the forest that owns each."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
-        self.size = 0
-        self._owners = np.zeros(0, np.intp)
-
-    @property
-    def owners(self) -> Ints:
-        return self._owners[: self.size]
-
-    def append(self, probe: Probe, owner: int) -> None:
-        self.index.append(probe)
-        self._owners = with_room(self._owners, self.size + 1)
-        self._owners[self.size] = owner
-        self.size += 1
-
-    def remove(self, owner: int, last_owner: int) -> None:
-        for slot in reversed(np.flatnonzero(self.owners == owner).tolist()):
-            self.index.remove(slot)
-            self.size -= 1
-            self._owners[slot] = self._owners[self.size]
-        self.owners[self.owners == last_owner] = owner
-
-    @property
-    def nbytes(self) -> int:
-        return self.index.nbytes + self._owners.nbytes
-
-
-class _Item(NamedTuple):
-    view: View
-    place: int
-    pool: _Pool  # A new one, for a position that no support has yet.
-    probe: Probe
+    items: Index
+    owners: array[int]
 
 
 class ForestIndex(Index):
@@ -142,79 +113,73 @@ class ForestIndex(Index):
         self._n_outputs = 0
 
     def probe(self, view: tuple[View, ...]) -> Probe:
+        """Its data has each item's view, position, pool and probe. A pool may be a new one."""
         items = []
         pools = self._pools.copy()
         for number, seen in enumerate(view):
-            if seen is None:
-                continue
-            place = number if self._by_position else 0
-            if place not in pools:
-                pools[place] = _Pool(self._kernel.new_index())
-            items.append(_Item(seen, place, pools[place], pools[place].index.probe(seen)))
-        diagonal = sum(item.probe.diagonal for item in items)
+            if seen is not None:
+                place = number if self._by_position else 0
+                if place not in pools:
+                    pools[place] = _Pool(self._kernel.new_index(), array("q"))
+                items.append((seen, place, pools[place], pools[place].items.probe(seen)))
+        diagonal = sum(probe.diagonal for *_, probe in items)
         if not self._by_position and len(items) > 1:
-            diagonal += 2.0 * self._among([item.view for item in items])
-        return Probe(check_diagonal(diagonal, "normalise the forest's items"), items)
-
-    def _among(self, views: list[View]) -> float:
-        """Σ K(item i, item j) over i < j. It also finds any two items that do not go together."""
-        index, total = self._kernel.new_index(), 0.0
-        index.append(index.probe(views[0]))
-        for number, seen in enumerate(views[1:], 2):
-            probe = index.probe(seen)
-            total += float(index.row(probe).sum())
-            if number < len(views):
+            # This also finds any two items that do not go together.
+            index = self._kernel.new_index()
+            for seen, *_ in items:
+                probe, row = index.compare(seen)
+                diagonal += 2.0 * float(row.sum())
                 index.append(probe)
-        return total
+        return Probe(check_diagonal(diagonal, "normalise the forest's items"), items)
 
     def row(self, probe: Probe) -> Floats:
         row = np.zeros(self._size)
-        for _, _, pool, inner in probe.data:
-            if pool.size:
-                row += np.bincount(pool.owners, pool.index.row(inner), self._size)
+        for *_, pool, inner in probe.data:
+            if pool.owners:
+                row += np.bincount(pool.owners, pool.items.row(inner), self._size)
         return row
 
     def score(self, probe: Probe) -> Floats:
-        scores = np.zeros(self._n_outputs)
-        for _, _, pool, inner in probe.data:
-            if pool.size:
-                scores += pool.index.score(inner)
-        return scores
+        scores = (pool.items.score(inner) for *_, pool, inner in probe.data if pool.owners)
+        return sum(scores, np.zeros(self._n_outputs))
 
     def append(self, probe: Probe) -> None:
         for number, (seen, place, pool, inner) in enumerate(probe.data):
-            if not pool.size:
-                pool.index.reset(self._n_outputs)
+            if not pool.owners:
+                pool.items.reset(self._n_outputs)
                 self._pools[place] = pool
-            if number and not self._by_position:  # The last item's arrival ended this probe.
-                inner = pool.index.probe(seen)
-            pool.append(inner, self._size)
+            is_stale = number and not self._by_position  # The last item's arrival ended it.
+            pool.items.append(pool.items.probe(seen) if is_stale else inner)
+            pool.owners.append(self._size)
         self._size += 1
 
     def remove(self, slot: int) -> None:
         self._size -= 1
-        for pool in self._pools.values():
-            pool.remove(slot, self._size)
-        self._pools = {place: pool for place, pool in self._pools.items() if pool.size}
+        for items, owners in self._pools.values():
+            for place in reversed(np.flatnonzero(np.array(owners) == slot).tolist()):
+                items.remove(place)
+                owners[place] = owners[-1]
+                owners.pop()
+            np.asarray(owners)[np.array(owners) == self._size] = slot
+        self._pools = {place: pool for place, pool in self._pools.items() if pool.owners}
 
     def reset(self, n_outputs: int) -> None:
         self._n_outputs = n_outputs
         for pool in self._pools.values():
-            pool.index.reset(n_outputs)
+            pool.items.reset(n_outputs)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
         change_of = np.full(self._size, -1)
         change_of[slots] = np.arange(len(slots))
-        for pool in self._pools.values():
-            rows = change_of[pool.owners]
-            items = np.flatnonzero(rows >= 0)
-            if len(items):
-                pool.index.reweight(items, changes[rows[items]])
+        for items, owners in self._pools.values():
+            rows = change_of[np.array(owners)]
+            if len(places := np.flatnonzero(rows >= 0)):
+                items.reweight(places, changes[rows[places]])
 
     @property
     def nbytes(self) -> int:
-        return sum(pool.nbytes for pool in self._pools.values())
+        return sum(items.nbytes + 8 * len(owners) for items, owners in self._pools.values())
 
     @property
     def n_nodes(self) -> int:
-        return sum(pool.index.n_nodes for pool in self._pools.values())
+        return sum(pool.items.n_nodes for pool in self._pools.values())

@@ -12,8 +12,9 @@ import numpy as np
 from online_tk.jit.compiled import compiled
 from online_tk.kernels.base import Kernel, read_field
 from online_tk.kernels.indexes.base import Index, PackedIndex, Probe
-from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
-from online_tk.kernels.similarity.words import word_counts, words_of
+from online_tk.kernels.similarity.base import Lexicon, Similarity
+from online_tk.kernels.similarity.function import as_similarity
+from online_tk.kernels.similarity.words import part_of_speech, word_counts, words_of
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError

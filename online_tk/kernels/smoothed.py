@@ -10,7 +10,9 @@ import numpy as np
 from online_tk.dag.layout import COMPARE, MEASURE, Words
 from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.kernels.indexes.dag import DagIndex
-from online_tk.kernels.similarity import Lexicon, Similarity, as_similarity, part_of_speech
+from online_tk.kernels.similarity.base import Lexicon, Similarity
+from online_tk.kernels.similarity.function import as_similarity
+from online_tk.kernels.similarity.words import part_of_speech
 from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
 from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Ints

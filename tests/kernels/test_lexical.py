@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from online_tk.kernels.lexical import MAX_WORDS, Lexical
-from online_tk.kernels.similarity import WordVectors
+from online_tk.kernels.similarity.vectors import WordVectors
 from online_tk.trees import Tree
 from online_tk.utils.errors import InputError
 

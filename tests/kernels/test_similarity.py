@@ -11,17 +11,11 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.kernels.similarity import (
-    LSA,
-    FunctionSimilarity,
-    Lexicon,
-    Superconcepts,
-    WordNet,
-    WordVectors,
-    as_similarity,
-    part_of_speech,
-)
-from online_tk.kernels.similarity.words import lemma, words_of
+from online_tk.kernels.similarity.base import Lexicon
+from online_tk.kernels.similarity.function import FunctionSimilarity, as_similarity
+from online_tk.kernels.similarity.vectors import LSA, WordVectors
+from online_tk.kernels.similarity.wordnet import Superconcepts, WordNet
+from online_tk.kernels.similarity.words import lemma, part_of_speech, words_of
 from online_tk.utils.errors import InputError
 from tests.toy_wordnet import write_wordnet
 

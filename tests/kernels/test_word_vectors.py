@@ -7,7 +7,8 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from online_tk.kernels.similarity import LSA, WordVectors, as_similarity
+from online_tk.kernels.similarity.function import as_similarity
+from online_tk.kernels.similarity.vectors import LSA, WordVectors
 from online_tk.trees import Tree
 from online_tk.utils.errors import InputError
 

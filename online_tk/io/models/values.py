@@ -23,7 +23,7 @@ from river import base
 from online_tk.features.reader import steps_of
 from online_tk.io.models.migration import migrated
 from online_tk.kernels.base import Kernel
-from online_tk.kernels.similarity import Similarity
+from online_tk.kernels.similarity.base import Similarity
 from online_tk.learners.base import Learner
 from online_tk.trees.tree import Tree
 from online_tk.utils.checks import LARGE, expect

@@ -140,7 +140,10 @@ def _checked_call(function: Callable[[str, str], Any], a: str, b: str) -> float:
 
 
 class _FunctionIndex(WordIndex):
-    """Keeps recent rows, and asks the function only about the columns that are newer than a row."""
+    """Keeps recent rows, and asks the function only about the columns that are newer than a row.
+
+    The rows do not count in `nbytes`: a prediction must not change the size of a model.
+    """
 
     def __init__(self, value: Callable[[str, str], float], room: int) -> None:
         super().__init__()
@@ -150,7 +153,6 @@ class _FunctionIndex(WordIndex):
         self._clock = 0
         self._filled_at = np.zeros(0, np.int64)  # 0 for a free column
         self._rows: OrderedDict[str, tuple[int, Floats]] = OrderedDict()
-        self._held = 0
         self._lock = threading.RLock()
 
     def _put(self, column: int, label: str) -> None:
@@ -174,20 +176,8 @@ class _FunctionIndex(WordIndex):
             stale = np.flatnonzero(self._filled_at > made_at)
             row[stale] = [self._value(word, self._words[column]) for column in stale.tolist()]
         with self._lock:
-            if word in self._rows:
-                self._held -= _cost(self._rows.pop(word)[1])
             self._rows[word] = self._clock, row
-            self._held += _cost(row)
-            while self._held > self._room:
-                _, (_, oldest) = self._rows.popitem(last=False)
-                self._held -= _cost(oldest)
+            self._rows.move_to_end(word)
+            while len(self._rows) * (self.size + 2 * _VALUES_PER_PAIR) > self._room:
+                self._rows.popitem(last=False)
         return row
-
-    @property
-    def nbytes(self) -> int:
-        # The kept rows are left out: a prediction must not change the size of a model.
-        return super().nbytes + self._filled_at.nbytes
-
-
-def _cost(row: Floats) -> int:
-    return len(row) + 2 * _VALUES_PER_PAIR

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from online_tk.kernels.similarity.cosines import Cosine
 from online_tk.kernels.similarity.table import VectorTable, spacy_key, table_from, table_of
 from online_tk.kernels.similarity.words import corpus_words, documents
 from online_tk.utils.arrays import Floats
+from online_tk.utils.checks import expect, within
 from online_tk.utils.errors import InputError, check_count
 
 MAX_SAVED_BYTES = 16 << 20  # A model file holds a table up to this size, and names a larger one.
@@ -59,7 +61,10 @@ class WordVectors(Cosine):
         encoding: str | None = None,
     ) -> None:
         self.source = source
-        self.center = _checked_center(center)
+        if isinstance(center, (bool, np.bool_)):
+            self.center: bool | list[str] = bool(center)
+        else:
+            self.center = sorted({word for words in documents("center", center) for word in words})
         self.threshold = threshold
         self.encoding = encoding
         self.table = table_from(source, encoding)
@@ -90,17 +95,11 @@ class WordVectors(Cosine):
 
     @classmethod
     def __loaded__(cls, state: dict[str, Any], given: Any) -> Self:
-        name = state["name"]
-        what = "a table of word vectors" if name is None else f"the word vectors {name!r}"
-        remedy = "hand over the same vectors, as in load(path, similarity=WordVectors(...))"
-        if "matrix" in state and given is None:
-            table = _embedded_table(state)
-        else:
-            table = _external_table(state, given, f"the model needs {what}", remedy)
+        is_embedded = "matrix" in state and given is None
+        table = _embedded_table(state) if is_embedded else _external_table(state, given)
         mean = np.array(state["mean"], np.float64)
-        fits = mean.shape == table.matrix.shape[1:] and (np.abs(mean) < 1e39).all()
-        if not fits or table.fingerprint != state["fingerprint"]:
-            raise InputError("the word vectors in the model file are damaged")
+        expect(mean.shape == table.matrix.shape[1:] and (np.abs(mean) < 1e39).all(), "mean vector")
+        expect(table.fingerprint == state["fingerprint"], "word vectors")
         loaded = cls(table, threshold=state["threshold"], encoding=state["encoding"])
         center = state["center"] if isinstance(state["center"], bool) else list(state["center"])
         return loaded.replaced(source=table.name or table, center=center, mean=mean)
@@ -119,44 +118,33 @@ class WordVectors(Cosine):
 
 
 def _embedded_table(state: dict[str, Any]) -> VectorTable:
-    words = state["words"]
-    rows = state["rows"].tolist()
     matrix = np.array(state["matrix"], np.float32, order="C")
-    fits = matrix.ndim == 2 and matrix.size and len(words) == len(rows)
-    placed = all(type(row) is int and 0 <= row < len(matrix) for row in rows)
-    if not (fits and placed and np.isfinite(matrix).all()):
-        raise InputError("the word vectors in the model file are damaged")
-    if state["spacy"]:
-        keyed = dict(zip(map(int, words), rows, strict=True))
-        return VectorTable(keyed, matrix, state["name"], spacy_key)
-    return VectorTable(dict(zip(words, rows, strict=True)), matrix, state["name"])
+    expect(matrix.ndim == 2 and matrix.size and np.isfinite(matrix).all(), "word vectors")
+    within(state["rows"], 0, len(matrix) - 1, "rows of the word vectors")
+    words = map(int, state["words"]) if state["spacy"] else state["words"]
+    rows = dict(zip(words, map(int, state["rows"]), strict=True))
+    return VectorTable(rows, matrix, state["name"], spacy_key if state["spacy"] else None)
 
 
-def _external_table(state: dict[str, Any], given: Any, need: str, remedy: str) -> VectorTable:
+def _external_table(state: dict[str, Any], given: Any) -> VectorTable:
     """The table with the saved fingerprint: the one given, or else the one named."""
-    if given is not None:
-        table = table_from(given, state["encoding"])
-        if table.fingerprint != state["fingerprint"]:
-            raise InputError(f"{need}, and the vectors given differ from those it learned with")
-        return table
-    if state["name"] is None:
-        raise InputError(f"{need} that was too large to save with it: {remedy}")
+    name = state["name"]
     try:
-        path = os.path.expanduser(state["name"])
-        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-            raise InputError("it is a pipe or a device")  # Reading it might never end.
-        table = table_from(state["name"], state["encoding"])
+        if given is None:
+            if name is None:
+                raise InputError("they were too large to save with it")
+            path = Path(os.path.expanduser(name))
+            if os.path.exists(path) and not (path.is_file() or path.is_dir()):
+                raise InputError("that is a pipe or a device")  # Reading it might never end.
+        table = table_from(name if given is None else given, state["encoding"])
+        if table.fingerprint != state["fingerprint"]:
+            raise InputError("they have changed" if given is None else "the vectors given differ")
     except InputError as error:
-        raise InputError(f"{need}, which cannot be read ({error}): {remedy}") from None
-    if table.fingerprint != state["fingerprint"]:
-        raise InputError(f"{need}, which have changed since it was saved: {remedy}")
+        raise InputError(
+            f"the model needs the word vectors {repr(name) if name else 'it learned with'}, but "
+            f"{error}: hand over the same ones, as in load(path, similarity=WordVectors(...))"
+        ) from None
     return table
-
-
-def _checked_center(center: Any) -> bool | list[str]:
-    if isinstance(center, (bool, np.bool_)):
-        return bool(center)
-    return sorted({word for words in documents("center", center) for word in words})
 
 
 def _mean(table: VectorTable, center: bool | list[str]) -> Floats:
