@@ -11,7 +11,7 @@ from sklearn.utils import estimator_checks
 
 import online_tk as tk
 from online_tk.io.models.file import encode
-from tests.learners.test_batch import SST, questions
+from tests.training.test_exact import SST, questions
 
 Classifier = tk.sklearn.TreeKernelClassifier
 X, Y = questions(300, noise=0)

@@ -8,7 +8,7 @@ import pytest
 import online_tk as tk
 from online_tk.io.models.file import encode
 from tests.learners.streams import supports_of
-from tests.learners.test_batch import SST, accuracy, questions, scores
+from tests.training.test_exact import SST, accuracy, questions, scores
 
 distributed = pytest.importorskip("distributed")
 

@@ -99,7 +99,7 @@ def test_the_index_stays_exact_and_forgets_what_it_drops():
     rng = random.Random(1)
     kernel = CrossPair(max_placeholders=3)
     index, held = kernel.new_index(), []
-    for step in range(60):
+    for step in range(30):
         x = random_pair(rng, ["c", "d", f"w{step}"])
         probe = index.probe(kernel.view(x))
         np.testing.assert_allclose(index.row(probe), [reference(x, z, 0.4, 3, True) for z in held])

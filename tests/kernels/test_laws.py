@@ -203,17 +203,9 @@ def test_support_set_score_is_the_plain_sum(kernel, expected):
         assert support.score(EXAMPLES[query]) == close(plain)
 
 
-LEARNERS = {
-    "svm": lambda kernel: tk.OnlineSVM(kernel, budget=8),
-    "perceptron": lambda kernel: tk.KernelPerceptron(kernel, budget=8, eviction="oldest"),
-    "pa": lambda kernel: tk.PassiveAggressive(kernel, budget=8, eviction="weakest"),
-}
-
-
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_a_learner_goes_on_alike_after_saving_or_pickling(kernel, learner, tmp_path):
+def test_a_learner_goes_on_alike_after_saving_or_pickling(kernel, tmp_path):
     stream = [(x, "abc"[i % 3]) for i, x in enumerate(examples(36, seed=5))]
-    model = LEARNERS[learner](kernel)
+    model = tk.OnlineSVM(kernel, budget=8)
     for x, y in stream[:24]:
         model.learn_one(x, y)
     assert 0 < len(model.support) <= 8

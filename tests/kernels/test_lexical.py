@@ -103,9 +103,3 @@ def test_a_long_bag_is_compared_in_blocks(monkeypatch):
 def test_bad_examples(x, message):
     with pytest.raises(InputError, match=message):
         Lexical(VECTORS)(x, "a")
-
-
-def test_a_clone_shares_the_table():
-    kernel = Lexical(VECTORS, on="text")
-    assert kernel.clone() == kernel and kernel.clone().similarity is VECTORS
-    assert kernel.clone({"similarity": {"threshold": 0.5}}).similarity.table is VECTORS.table

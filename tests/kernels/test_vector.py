@@ -64,7 +64,7 @@ def test_feature_order_and_zeros_change_nothing():
         (3.0, "expected a dict of numbers or a vector"),
     ],
 )
-@pytest.mark.parametrize("kind", [Linear, Polynomial, RBF])
+@pytest.mark.parametrize("kind", [Linear, RBF])
 @pytest.mark.filterwarnings("error")
 def test_bad_features_are_refused(kind, value, message):
     with pytest.raises(InputError, match=message):

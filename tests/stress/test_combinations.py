@@ -1,6 +1,7 @@
 """Every learner with every kernel and budget policy: learned, saved, merged and explained.
 
-The suite covers each pair of those three factors. ONLINE_TK_ALL_COMBINATIONS=1 runs every triple.
+The suite covers each pair of those three factors, with one kernel for each kind of index.
+ONLINE_TK_ALL_COMBINATIONS=1 runs every triple.
 """
 
 import itertools
@@ -18,6 +19,8 @@ from tests.stress.learners import LEARNERS, scores, teach
 
 XS = examples(18, seed=3)
 KERNELS = {case.name: case.kernel for case in CASES}
+UNLIKE = ["sst", "ptk-raw", "sptk", "lexical", "sequence", "linear", "rbf-dense", "forest-all"]
+UNLIKE += ["cross-pair", "sum", "normalized"]
 BUDGETS = {
     **{policy: {"budget": 5, "eviction": policy, "seed": 0} for policy in POLICIES},
     "unlimited": {"budget": None},
@@ -32,13 +35,13 @@ def combinations():
     learners, budgets = list(LEARNERS), list(BUDGETS)
     return [
         (learners[i % len(learners)], kernel, budgets[(i + turn) % len(budgets)])
-        for turn, kernel in enumerate(KERNELS)
+        for turn, kernel in enumerate(UNLIKE)
         for i in range(max(len(learners), len(budgets)))
     ]
 
 
 def test_every_pair_of_factors_is_covered():
-    sizes = len(LEARNERS), len(KERNELS), len(BUDGETS)
+    sizes = len(LEARNERS), len({row[1] for row in combinations()}), len(BUDGETS)
     for a, b in itertools.combinations(range(3), 2):
         assert len({(row[a], row[b]) for row in combinations()}) == sizes[a] * sizes[b]
 

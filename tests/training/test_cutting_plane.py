@@ -5,7 +5,7 @@ import online_tk as tk
 from online_tk.engines.machine.supports import Example
 from online_tk.io.models.file import encode
 from online_tk.training.cutting_plane import Planes, Sample, _Sampler, joined
-from tests.learners.test_batch import SST, accuracy, questions, scipy_optimum, scores
+from tests.training.test_exact import SST, accuracy, questions, scipy_optimum, scores
 
 
 def test_a_cut_is_what_the_gram_matrix_gives():
