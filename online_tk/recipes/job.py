@@ -198,14 +198,11 @@ class Job(Observer):
 
     def questions(self, paths: Sequence[str]) -> Iterator[Batch]:
         """The records of these files, to be answered. A ranker's have their group as their id."""
-        is_ranker = isinstance(self.task, Ranking)
+        task, needed = self.task, self._asked.group is not None
         for batch in self.batches(paths, labelled=False):
-            needed = self._asked.group is not None
-            yield (
-                candidates(self.model, batch, self.recipe.group, needed=needed)
-                if is_ranker
-                else batch
-            )
+            if isinstance(task, Ranking):
+                batch = candidates(task, batch, self.recipe.group, needed=needed)
+            yield batch
 
     # Saving.
 

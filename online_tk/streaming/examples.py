@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from online_tk.features.fields import names
 from online_tk.io.records import Record
 from online_tk.learners.ranker import MAX_CANDIDATES
 from online_tk.streaming.batches import Batch, placed
 from online_tk.streaming.rejects import Rejects
 from online_tk.streaming.tasks import Ranking, Task
-from online_tk.utils.errors import InputError, brief
+from online_tk.utils.errors import InputError
 
 _GATHERED = 20_000  # A group's records are brought together if they are within so many.
 
@@ -36,7 +35,7 @@ def labelled(
         return _singles(task, batches, rejects)
     if group is None:
         raise InputError("a ranker needs --group, the field that a group's candidates share")
-    batches = (candidates(task.model, batch, group) for batch in batches)
+    batches = (candidates(task, batch, group) for batch in batches)
     return _groups(_singles(task, batches, rejects))
 
 
@@ -58,32 +57,22 @@ def _singles(task: Task, batches: Iterable[Batch], rejects: Rejects) -> Iterator
                 yield Example(record.x, y, batch.name, (record,), batch.done)
 
 
-def candidates(model: Any, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:
+def candidates(task: Ranking, batch: Batch, field: str | None, *, needed: bool = True) -> Batch:
     """The batch with each record's group as its id, and among its fields only if named."""
     records = []
-    arguments = model.arguments()
-    read = [*(arguments.get("pair") or ()), *(arguments.get("fields") or ())]
+    task.group = field
     for record in batch.records:
         if record.x is not None:
             try:
-                x, group = _without(record.x, field, needed, read)
+                x = task.candidate(record.x)
+                group = field and task.group_of(record.x, needed=needed)
                 # One unusable candidate should not take its whole group with it.
-                model.reader.example(x)
+                task.model.reader.example(x)
                 record = record._replace(x=x, id=group)
             except InputError as error:
                 record = batch.failed(record, error)
         records.append(record)
     return batch._replace(records=records)
-
-
-def _without(
-    x: dict[str, Any], field: str | None, needed: bool, read: list[str]
-) -> tuple[Any, Any]:
-    key = next((key for key in x if key.lower() == str(field).lower()), None)
-    if needed and (key is None or x[key] is None):
-        raise InputError(f"the record has no group {brief(field)}; its fields are {names(x)}")
-    rest = {name: value for name, value in x.items() if name != key or name in read}
-    return rest, None if key is None else x[key]
 
 
 def _groups(singles: Iterable[Example]) -> Iterator[Example]:

@@ -69,9 +69,6 @@ class Labels:
         return value
 
 
-FLAGS = ("label_before", "positive", "literal_labels")
-
-
 def _spelling(label: Any) -> str:
     """One text for the ways to write a label: `+1` and `1`, or JSON's `true` and `True`."""
     text = nfc(str(label))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from online_tk.features.identity import digest_of
 from online_tk.streaming.answers import Answer
 from online_tk.streaming.live import LiveModel, Step
 from online_tk.streaming.tasks import Ranking, Task
@@ -41,6 +42,11 @@ class LiveRanker(LiveModel):
     def _group(self) -> str | None:
         return next((entry.group for _, entry in self._gathered.items()[:1]), None)
 
+    def _group_of(self, x: dict[str, Any]) -> str:
+        if str(self.task.group).lower() == "id":
+            raise InputError("here an id is a candidate's own, so the group must be another field")
+        return digest_of(self.task.group_of(x)).hex()
+
     def finish(self) -> bool:
         if not len(self._gathered):
             return False
@@ -53,7 +59,7 @@ class LiveRanker(LiveModel):
         step = super().completed(step)
         if step.x is None or step.entry is None:
             return step
-        return step._replace(entry=step.entry._replace(group=self.task.group_of(step.x)))
+        return step._replace(entry=step.entry._replace(group=self._group_of(step.x)))
 
     def _teach(self, step: Step, entry: Entry) -> None:
         entry = entry.known_as(self.task.identify(step.x))._replace(packed=pack(step.x), y=step.y)
@@ -65,7 +71,7 @@ class LiveRanker(LiveModel):
     def _teach_again(self, step: Step, x: Any) -> None:
         if x is None:
             raise InputError("a ranker can correct only a candidate that it is given, or has kept")
-        group = self.task.group_of(x)
+        group = self._group_of(x)
         entry = Entry(0, self.task.predict(x).label, group=group)
         with self.lock:
             was_gathered = self._gathered.take([step.id], [self.task.identify(x)])

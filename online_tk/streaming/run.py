@@ -27,7 +27,7 @@ from online_tk.streaming.rejects import Rejects, default_path
 from online_tk.streaming.signals import Stop, Stopped
 from online_tk.streaming.tasks import Task, task_of
 from online_tk.streaming.window import WINDOW
-from online_tk.utils.errors import InputError, brief, check_count
+from online_tk.utils.errors import InputError, brief, check_count, check_list
 
 _FEEDS = 1000  # A checkpoint remembers its place in so many feeds.
 
@@ -107,15 +107,10 @@ class Run:
         self.model = model
         self.checkpoint = _path_of(checkpoint)
         self._stop = Stop()
-        self.checkpoint_every = checkpoint_every
-        self.checkpoint_seconds = checkpoint_seconds
         self.window = check_count("window", window, at_least=0)
         self.bad_records = bad_records
         self.rewind = rewind
-        self.parts = parts
-        if labels is not None and (isinstance(labels, str) or not isinstance(labels, Iterable)):
-            raise InputError(f"labels must be a list of classes, not {brief(labels)}")
-        self.labels = None if labels is None else list(labels)
+        self.labels = None if labels is None else check_list("labels", labels, "classes")
         self.doubt = doubt
         self.observers = list(observers)
         self._schedule = Schedule(checkpoint_every, checkpoint_seconds)

@@ -68,14 +68,6 @@ class Feed:
         self.format = None if format is None else check_choice("format", format, detect.FORMATS)
         self.kafka_config = kafka_config
         self.encoding = None if encoding is None else check_encoding(encoding)
-        self.label = label
-        self.label_from = label_from
-        self.multilabel = multilabel
-        self.label_separator = label_separator
-        self.text_from = text_from
-        self.fields = fields
-        self.columns = columns
-        self.view = view
         options = Options(label, label_from, multilabel, text_from, columns, view)
         # A command replaces these, once the model that they depend on is known.
         self.options = options.changed(label_separator=label_separator, fields=fields)

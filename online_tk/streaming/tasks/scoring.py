@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 from online_tk.engines.coding import MAX_TARGET
 from online_tk.features.fields import names
-from online_tk.features.identity import digest_of
 from online_tk.learners.novelty import NoveltyDetector
 from online_tk.learners.ranking_metrics import RankingMetrics
 from online_tk.streaming.tasks.base import (
@@ -181,13 +180,12 @@ class Ranking(Task):
         key = self._group_key(x)
         return {name: x[name] for name in x if name != key or name in self.named_fields}
 
-    def group_of(self, x: dict[str, Any]) -> str:
-        if (key := self._group_key(x)) == "id":
-            raise InputError("here an id is a candidate's own, so the group must be another field")
-        if x.get(key) is None:
+    def group_of(self, x: dict[str, Any], *, needed: bool = True) -> Any:
+        group = x.get(self._group_key(x))
+        if group is None and needed:
             wanted = brief(self.group or "group")
             raise InputError(f"the record has no group {wanted}; its fields are {names(x)}")
-        return digest_of(x[key]).hex()
+        return group
 
     def _group_key(self, x: dict[str, Any]) -> Any:
         wanted = [self.group] if self.group else ["group", *self.named_fields[:1]]
