@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -110,7 +111,7 @@ class Ranker(KernelLearner):
             if place not in examples:
                 lesson = self.held.add(self.reader.identity(reading), reading.text, None, 1.0, 1.0)
                 examples[place] = Example(reading.view, lesson.number, lesson.beside)
-        arrivals = [own._replace(example=examples[i]) for i, own in enumerate(group.arrivals)]
+        arrivals = [replace(own, example=examples[i]) for i, own in enumerate(group.arrivals)]
         machine.rule.update(machine.supports, group._replace(arrivals=arrivals), pairs)
         machine.finish_step()
         self.held.tidy()
