@@ -95,7 +95,7 @@ def fit(
             bounds = pairwise(sample.numbers.searchsorted(starts))
             tasks = []
             for corpus, start, (low, high) in zip(corpora, starts, bounds, strict=False):
-                part = Sample(*(column[low:high] for column in sample))
+                part = Sample._make(column[low:high] for column in sample)
                 if low < high:
                     futures = template, replica, corpus, *sent
                     tasks.append(

@@ -19,7 +19,7 @@ from online_tk.training.cutting_plane import (
     solve,
     widen_costs,
 )
-from online_tk.training.problem import Problem, Setup
+from online_tk.training.exact import Problem, Setup
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, check_count
 

@@ -14,7 +14,7 @@ from online_tk.learners.corpus import Corpus, enrol
 from online_tk.learners.kernel_learner import KernelClassifier
 from online_tk.learners.parameters import estimator
 from online_tk.training import exact
-from online_tk.training.problem import Problem, Setup, problem_of, with_earlier
+from online_tk.training.exact import Problem, Setup, problem_of, with_earlier
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, check_count, check_flag, check_number
 from online_tk.utils.threads import thread_count

@@ -21,7 +21,7 @@ from online_tk.engines.machine.state import State
 from online_tk.engines.machine.supports import Example, check_diagonal, weighted_scores
 from online_tk.jit.compiled import compiled
 from online_tk.kernels.base import Kernel
-from online_tk.training.problem import HELD_OUT, Setup
+from online_tk.training.exact import HELD_OUT, Setup
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.threads import map_chunks
 
@@ -104,7 +104,7 @@ class Planes:
             coefficients[:, chunk] = own = sample.shares[chunk] * targets[:, chunk] * violated
             at = own @ gram
             sums = [np.bincount(c, at[c, slots] * v, n_classes) for c, slots, v in self._entries]
-            return [np.reshape(sums, (-1, n_classes)).T]
+            return [np.array(sums, float).reshape(-1, n_classes).T]
 
         overlaps = np.sum(map_chunks(score, range(len(examples)), threads), axis=0)
         members = np.flatnonzero(coefficients.any(axis=0))

@@ -1,4 +1,10 @@
-"""Training an SVM on a whole corpus until it is exact, a block of examples at a time.
+"""The SVM's problem for a whole corpus, and its exact solution, a block of examples at a time.
+
+For each class, with targets tᵢ = ±1, signed dual variables aᵢ and f = f₀ + Σ aᵢ φ(xᵢ):
+
+    maximise  Σ aᵢ (tᵢ − f₀(xᵢ)) − ½ ‖f − f₀‖²,    with 0 ≤ tᵢ aᵢ ≤ costᵢ.
+
+f₀ is a part of the function that stays fixed: what earlier supports have absorbed, usually nothing.
 
 A block's Gram matrix comes from one DAG and serves every class. What the other examples add to its
 margins comes from another.
@@ -16,15 +22,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from online_tk.engines.calibration import Calibration
 from online_tk.engines.machine.dual import dual_step
 from online_tk.engines.machine.row_cache import Singles
-from online_tk.engines.machine.snapshot import Snapshot
-from online_tk.engines.machine.supports import Example, Supports, check_diagonal
+from online_tk.engines.machine.snapshot import Snapshot, svm_snapshot
+from online_tk.engines.machine.state import NO_CLASS
+from online_tk.engines.machine.supports import Example, Supports, check_diagonal, weighted_scores
 from online_tk.jit.compiled import reduction
-from online_tk.training.problem import HELD_OUT, Problem, Setup
+from online_tk.kernels.base import Kernel
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.threads import map_chunks
 
+# The probabilities are fitted to about this many scores of examples that were not trained on.
+HELD_OUT = 1000
 BLOCK = 8000  # Its Gram matrix takes 256 MB.
 MAX_SWEEPS = 5000  # Over one block.
 MAX_PASSES = 300
@@ -35,6 +45,55 @@ _STRIPE = 256
 _FOLDS = 5
 _FOLD_TOLERANCE = 0.1
 _MAX_SHARE = 10.0  # No example counts for more than this many in the calibration.
+
+
+class Problem(NamedTuple):
+    """Arrays with two axes have a row for each class and a column for each example."""
+
+    targets: Floats
+    costs: Floats
+    offsets: Floats  # f₀ at each example.
+
+
+class Setup(NamedTuple):
+    kernel: Kernel
+    bias: float
+    calibration: Calibration  # A solver fits it, unless it is fitted already.
+    rng: np.random.Generator
+    tolerance: float  # Of the duality gap.
+    threads: int
+
+
+def problem_of(snapshot: Snapshot, setup: Setup) -> Problem:
+    """The snapshot's weights are those of f₀."""
+    state = snapshot.state
+    views = snapshot.views
+    offsets = weighted_scores(setup.kernel, setup.bias, views, state.weights, views, setup.threads)
+    return Problem(np.ascontiguousarray(state.targets), state.costs, offsets)
+
+
+def with_earlier(new: Snapshot, old: Snapshot) -> Snapshot:
+    """Add earlier supports to a corpus. Their weights keep only what they have absorbed.
+
+    One that is also in the corpus counts once, with the greater of its two costs.
+    """
+    if not old.examples:
+        return new
+    owners = old.state.owners
+    free = owners != NO_CLASS  # One that has lost its class to drift keeps its weights as they are.
+    duals = np.zeros((len(new.state.weights), len(owners)))
+    kept = svm_snapshot(old.examples, owners, free * old.state.costs, duals)
+    absorbed = old.state.weights - free * old.state.duals
+    kept.state.weights[: len(absorbed)] = absorbed
+    kept.state.arrivals[...] = old.state.arrivals
+
+    keys = zip(new.views, new.state.owners.tolist(), strict=True)
+    place_of = {key: place for place, key in enumerate(keys)}
+    places = np.array([place_of.get(k, -1) for k in zip(old.views, owners.tolist(), strict=True)])
+    again = places >= 0
+    np.maximum.at(new.state.costs, places[again], kept.state.costs[again])
+    np.add.at(new.state.weights.T, places[again], kept.state.weights.T[again])
+    return new.join(kept.take(np.flatnonzero(~again)))
 
 
 class Solution(NamedTuple):
