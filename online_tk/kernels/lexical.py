@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numbers
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -124,21 +125,18 @@ class LexicalIndex(PackedIndex):
         return Probe(alone.row(Probe(0.0, bag)).item(0), bag)
 
     def against(self, x: Bag, items: Any, starts: Ints) -> Floats:
-        by_tag = defaultdict(list)
-        for word, count in x:
-            by_tag[part_of_speech(word) or ""].append((word, count))
-        sums: list[Floats] = [np.zeros(0)]
-        offsets = np.full(self.vocabulary.limit, -1)  # Where each part of speech starts in them.
-        end = 0
-        for tag, bag in by_tag.items():
-            if width := self._lexicon.width(tag):
-                offsets[self.vocabulary.number([tag])[0]] = end
-                end += width
-                sums.append(np.zeros(width))
-                for start in range(0, len(bag), _BLOCK):
-                    words, counts = zip(*bag[start : start + _BLOCK], strict=True)
-                    sums[-1] += np.array(counts) @ self._lexicon.compare(words)[:, :width]
-        return _gather(np.concatenate(sums), offsets, items, starts)
+        tags = [part_of_speech(word) or "" for word, _ in x]
+        widths = {tag: self._lexicon.width(tag) for tag in tags}
+        firsts = dict(zip(widths, accumulate(widths.values(), initial=0), strict=False))
+        sums = np.zeros(sum(widths.values()))  # s for each part of speech in turn.
+        for start in range(0, len(x), _BLOCK):
+            rows = self._lexicon.compare([word for word, _ in x[start : start + _BLOCK]])
+            for i, row in enumerate(rows, start):
+                first, width = firsts[tags[i]], widths[tags[i]]
+                sums[first : first + width] += x[i][1] * row[:width]
+        offsets = np.full(self.vocabulary.limit + len(firsts), -1)
+        offsets[self.vocabulary.number(list(firsts))[0]] = list(firsts.values())
+        return _gather(sums, offsets, items, starts)
 
     def append(self, probe: Probe) -> None:
         super().append(probe)
