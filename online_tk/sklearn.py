@@ -23,6 +23,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
 __all__ = ["OnlineClassifier", "TreeKernelClassifier"]
+_DEFAULTS: dict[str, Any] = {"model": Classifier, "kernel": default_kernel}
 
 
 class _Wrapper(ClassifierMixin, BaseEstimator):
@@ -37,7 +38,7 @@ class _Wrapper(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _or_default(self, given: Any) -> Any:
-        raise NotImplementedError
+        return _DEFAULTS[self._NESTED]() if given is None else given
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters, and if `deep`, those of the kernel or the model too."""
@@ -157,9 +158,6 @@ class OnlineClassifier(_Wrapper):
         self.classes_ = unique_labels(y)
         return self
 
-    def _or_default(self, given: Any) -> Any:
-        return Classifier() if given is None else given
-
     def _new_model(self) -> BaseClassifier:
         if self.model is not None and not isinstance(self.model, BaseClassifier):
             raise InputError(f"model must be a classifier of online_tk, not {brief(self.model)}")
@@ -241,9 +239,6 @@ class TreeKernelClassifier(_Wrapper):
         names = "C", "bias", "class_weight", "budget", "prepare"
         arguments = {name: getattr(self, name) for name in names}
         return OnlineSVM(self.kernel, seed=self.random_state, **arguments)
-
-    def _or_default(self, given: Any) -> Any:
-        return default_kernel() if given is None else given
 
 
 def _own(part: Any) -> dict[str, Any]:

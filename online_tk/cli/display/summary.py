@@ -105,32 +105,24 @@ def show_classes(tally: Tally) -> None:
 
 def show_coverage(coverage: Coverage) -> None:
     """Print accuracy against coverage, and the commonest confusions."""
-    curve = [
-        [f"{row['coverage']:.1%}", f"{row['accuracy']:.1%}", f"--confidence {_floor(row)}"]
-        for row in coverage.curve()
-    ]
+    curve = []
+    for row in coverage.curve():
+        least = math.floor(row["confidence"] * 1e4) / 1e4
+        curve.append(
+            [f"{row['coverage']:.1%}", f"{row['accuracy']:.1%}", f"--confidence {least:.4f}"]
+        )
     _show_table(["answered", "accuracy", "with"], curve)
-    confusions = [
-        [f"{row['examples']:,}", f"{row['label']} taken for {_or_nothing(row['answer'])}"]
-        for row in coverage.confusions()
-    ]
+    confusions = []
+    for row in coverage.confusions():
+        answer = "nothing" if row["answer"] is None else row["answer"]
+        confusions.append([f"{row['examples']:,}", f"{row['label']} taken for {answer}"])
     _show_table(["examples", "commonest confusions"], confusions)
-
-
-def _floor(row: Mapping[str, float]) -> str:
-    return f"{math.floor(row['confidence'] * 1e4) / 1e4:.4f}"
-
-
-def _or_nothing(label: Any) -> Any:
-    return "nothing" if label is None else label
 
 
 def _show_table(header: list[str], rows: list[list[Any]]) -> None:
     """Numbers, and then a text that may be a user's. A blank line follows."""
-    widths = [
-        max(map(len, column)) for column in zip(*(r[:-1] for r in [header, *rows]), strict=True)
-    ]
     if rows:
+        widths = [max(len(row[i]) for row in [header, *rows]) for i in range(len(header) - 1)]
         for *numbers, text in [header, *rows]:
             print(*map(str.rjust, numbers, widths), printable(text), sep="  ")
         print()
