@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections import deque
 from collections.abc import Mapping
@@ -198,15 +197,15 @@ class Doubt:
     # A live model takes these two steps apart, since an answer counts only once it has been given.
 
     def verdict(self, probabilities: Mapping[Any, float]) -> Verdict:
-        ranked = heapq.nlargest(max(self.top or 0, 2), probabilities, key=probabilities.__getitem__)
+        ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
         guess = ranked[0] if ranked else None
         best = probabilities[guess] if ranked else 0.0
         second = probabilities[ranked[1]] if len(ranked) > 1 else 0.0
         unsure = self._can_abstain and (not ranked or best < self.threshold)
-        kept = probabilities if self.top is None else ranked[: self.top]
+        top = {label: probabilities[label] for label in ranked[: self.top or 0]}
         return Verdict(
             label=None if unsure else guess,
-            probabilities={label: probabilities[label] for label in kept},
+            probabilities=top or dict(probabilities),
             unsure=unsure,
             ask=self._is_worth_asking(best - second),
             guess=guess,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import heapq
 import math
 import threading
 import time
@@ -54,7 +53,8 @@ class Step(NamedTuple):
         if self.x is not None and not entry.packed:
             entry = entry._replace(packed=pack(self.x))
         chances = {} if entry.confidence is None else self.probabilities
-        best = {label: chances[label] for label in heapq.nlargest(2, chances, chances.__getitem__)}
+        ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+        best = {label: chances[label] for label in ranked[:2]}
         return to_json([self.action, self.y, self.id, list(entry), best]).encode()
 
     @classmethod

@@ -17,6 +17,7 @@ from online_tk.utils.errors import InputError
 WINDOW = 10_000
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 50
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Entry(NamedTuple):
@@ -56,7 +57,7 @@ class Entry(NamedTuple):
 
 def to_json(value: Any) -> str:
     writer = Writer()
-    text = json.dumps(writer.write(value), separators=(",", ":"))
+    text = _ENCODER.encode(writer.write(value))
     if writer.blocks:
         raise InputError("a record that is kept cannot hold an array: give a list")
     return text
