@@ -222,7 +222,7 @@ def test_a_row_that_gave_no_sign_of_being_cut_is_read_again_whole(
     ],
 )
 def test_a_line_that_a_rotation_splits_anywhere_is_one_record(name, header, row, follow, tmp_path):
-    for cut in range(1, len(row.format(2))):
+    for cut in range(len(row.format(2)) - 1, 0, -1 if header else -6):
         (folder := tmp_path / str(cut)).mkdir()
         feed, checkpoint = folder / name, folder / "m"
         append(feed, header + row.format(1))

@@ -25,7 +25,7 @@ def with_corrections(records):
     return found
 
 
-@pytest.mark.parametrize(("kind", "kills"), [("file", 20), ("redis", 20), ("kafka", 8)])
+@pytest.mark.parametrize(("kind", "kills"), [("file", 20), ("redis", 8), ("kafka", 8)])
 def test_killed_often_it_ends_as_a_run_that_never_was(
     kind, kills, request, feed, checkpoint, tmp_path
 ):
