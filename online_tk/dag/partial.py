@@ -46,7 +46,7 @@ from online_tk.dag.layout import (
     WORD,
     Graph,
 )
-from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
+from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size, spare, warm_links
 from online_tk.dag.readout import run_pass
 from online_tk.dag.store import find_link
 from online_tk.jit.bare import LINE, Handle, add_line, bare, grid, keep, piece
@@ -340,6 +340,7 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
     plan, n_cells, n_sums = lay_out(x, z, True, settings[SMOOTH] > 0.0, bare(plan_memory))
     if n_cells + n_sums > MAX_CELLS:
         return np.empty(REFUSED, np.float64)
+    warm_links(x, z, plan, BY_LABEL, bare(plan_memory))
     most_members = 0
     most_children = 0
     for n in range(1, len(plan)):
@@ -353,7 +354,7 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
     n_powers = _PAD + most_children + 2 * NARROW
     n_children = most_children * (NARROW + 1)
     floats = np.empty(n_cells + n_powers + n_table, np.float64)
-    ints = np.empty(_BUCKETS * _BUCKET_COLUMNS + n_children + NARROW, np.int32)
+    ints = np.empty(_BUCKETS * _BUCKET_COLUMNS + n_children, np.int32)
     work = _Work(
         plan,
         piece(bare(floats), n_table + n_powers, n_cells),
@@ -361,7 +362,7 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
         piece(bare(floats), 0, n_table),  # First, where vectors are aligned.
         grid(bare(ints), _BUCKETS * _BUCKET_COLUMNS, most_children, NARROW + 1),
         grid(bare(ints), 0, _BUCKETS, _BUCKET_COLUMNS),
-        piece(bare(ints), _BUCKETS * _BUCKET_COLUMNS + n_children, NARROW),
+        spare(bare(plan_memory)),
     )
     work.rows[0] = 0.0
     for i in range(_BUCKETS * _BUCKET_COLUMNS):

@@ -11,8 +11,10 @@ from online_tk.dag.layout import (
     KEY,
     KIND,
     LENGTH,
+    LINK_KEY,
     MATCH,
     MAX_CELLS,
+    NARROW,
     NEXT_FREE,
     PLACE,
     PLAN_COLUMNS,
@@ -21,16 +23,19 @@ from online_tk.dag.layout import (
     SIZE,
     SUMS,
     TWIN,
+    WIDEST,
     Graph,
 )
-from online_tk.dag.tables import digest, find
-from online_tk.jit.bare import grid
+from online_tk.dag.store import link_code
+from online_tk.dag.tables import digest, find, warm
+from online_tk.jit.bare import grid, piece
 from online_tk.jit.compiled import lean_helper, lean_routine
 from online_tk.utils.arrays import Floats, Ints
 
 # While a plan is made, each group of x and each twin has a row with the group of z that it matches,
 # the start of its block of sums, and a node whose row of Δ values is free.
 _MATCH, _SUMS, _FREE, _BLOCK_COLUMNS = range(4)
+_WARMED = 256  # The most groups, or links, whose look-ups are begun ahead of time.
 
 
 @lean_helper
@@ -64,7 +69,13 @@ def _twin(x: Graph, n: int, z: Graph) -> tuple[int, int]:
 @lean_helper
 def plan_size(x: Graph) -> int:
     """The integers that `lay_out` needs."""
-    return (x.nodes[0, ENTRIES] + 1) * (PLAN_COLUMNS + 2 * _BLOCK_COLUMNS)
+    return (x.nodes[0, ENTRIES] + 1) * (PLAN_COLUMNS + 2 * _BLOCK_COLUMNS) + LINK_KEY + _WARMED
+
+
+@lean_helper
+def spare(memory: Ints) -> Ints:
+    """What is left of that memory beside the plan. It has room for a link's key."""
+    return piece(memory, len(memory) - LINK_KEY - _WARMED, LINK_KEY + _WARMED)
 
 
 @lean_helper
@@ -83,15 +94,24 @@ def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tupl
     nodes, groups, _, pool = x
     n_nodes = nodes[0, ENTRIES]
     n_groups = groups[0, ENTRIES]
-    for i in range(plan_size(x)):
+    codes = spare(memory)
+    for i in range(len(memory) - len(codes)):
         memory[i] = 0
     plan = grid(memory, 0, n_nodes + 1, PLAN_COLUMNS)
     blocks = _blocks(x, memory)
+    is_x = len(z.links) == 1  # Only a single tree's DAG has no room for links.
+    count = 0
+    for g in range(1, 0 if is_x else min(n_groups, _WARMED) + 1):
+        codes[count] = groups[g, HASH]
+        count += leaves | (groups[g, LENGTH] > 1)
+    warm(z.groups, z.pool, piece(codes, 0, count))
     n_sums = 0
     for g in range(1, n_groups + 1):
         length = groups[g, LENGTH]
         if leaves or length > 1:
-            match = find(z.groups, z.pool, groups[g, HASH], pool, groups[g, KEY], length)
+            match = g
+            if not is_x:
+                match = find(z.groups, z.pool, groups[g, HASH], pool, groups[g, KEY], length)
             if match:
                 blocks[g, _MATCH] = match
                 blocks[g, _SUMS] = n_sums
@@ -129,6 +149,23 @@ def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tupl
                 plan[child, NEXT_FREE] = blocks[g, _FREE]
                 blocks[g, _FREE] = child
     return plan, n_cells, n_sums
+
+
+@lean_routine
+def warm_links(x: Graph, z: Graph, plan: Ints, by_label: bool, memory: Ints) -> None:
+    """Start to load the links that a pass will follow. By label, children match at any position."""
+    key = spare(memory)
+    codes = piece(key, LINK_KEY, _WARMED)
+    count = 0
+    for n in range(1, len(plan) if z.links[0, ENTRIES] else 0):
+        group = plan[n, MATCH]
+        for i in range(x.nodes[n, LENGTH] - 1 if group else 0):
+            match = plan[x.pool[x.nodes[n, KEY] + 1 + i], MATCH]
+            if match and count + NARROW <= _WARMED:
+                for j in range(z.groups[group, WIDEST] if by_label else 1):
+                    codes[count] = link_code(group, match, j if by_label else i, key)
+                    count += 1
+    warm(z.links, z.pool, piece(codes, 0, count))
 
 
 @lean_helper

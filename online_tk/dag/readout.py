@@ -29,7 +29,7 @@ from online_tk.dag.layout import (
     open_words,
 )
 from online_tk.dag.store import compact, compact_size, record_width
-from online_tk.jit.bare import LINE, Handle, add_line, bare, keep, piece
+from online_tk.jit.bare import LINE, Handle, add_line, bare, keep, piece, prefetch
 from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction
 from online_tk.utils.arrays import Floats, Ints
 
@@ -74,12 +74,21 @@ def read(handle: Handle, sums: Floats, task: int, scale: float, out: Floats) -> 
 def _read(z: Store, sums: Floats, tasks: int, scale: float, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
+    groups = z.graph.groups
+    at = 0
+    while at + BLOCK_HEAD <= len(sums):
+        group = int(sums[at])
+        if tasks & READ_ROW:
+            prefetch(z.graph.pool, groups[group, OCCURRENCES + START])
+        else:
+            prefetch(z.weights, groups[group, RUN] * len(out))
+        at += BLOCK_HEAD + groups[group, SIZE]
     if tasks & READ_ROW:
-        _add_row(z.graph.groups, z.graph.pool, sums, out)
+        _add_row(groups, z.graph.pool, sums, out)
     elif tasks & READ_SCORES and len(out) == 1:
-        out[0] = _one_score(z.graph.groups, sums, z.weights)
+        out[0] = _one_score(groups, sums, z.weights)
     elif tasks & READ_SCORES and len(out):
-        _add_scores(z.graph.groups, sums, z.weights, out)
+        _add_scores(groups, sums, z.weights, out)
     for i in range(len(out)):
         out[i] *= scale
     if tasks & READ_ROW and tasks & NORMALIZE:

@@ -51,6 +51,7 @@ from online_tk.dag.tables import (
     push,
     release,
     table_rows,
+    warm,
 )
 from online_tk.jit.bare import Handle, bare, grid, keep, piece
 from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine
@@ -69,7 +70,7 @@ def tree_size(packed: bytes) -> int:
 
 @lean_helper
 def _work_size(packed: bytes) -> int:
-    return 3 * tree_size(packed) + 2 + len(packed) // 4
+    return 4 * tree_size(packed) + 2 + len(packed) // 4
 
 
 @lean_routine
@@ -79,21 +80,30 @@ def _number_labels(z: Store, packed: bytes, new: Ints, pool: Ints, offset: int, 
     A label that is not stored goes into the table `new`, and has its row there plus `offset`.
     """
     size = tree_size(packed)
-    key = piece(work, size, len(work) - size)
+    codes = piece(work, 0, size)
+    starts = piece(work, size, size + 1)
+    keys = piece(work, 2 * size + 1, len(packed) // 4)
     at = 0
+    end = 0
+    starts[0] = 0
     for i in range(size):
-        length = 0
-        ends = 0
-        while not ends:
-            four = int_at(packed, at + 4 * length)
-            ends = (four - 0x01010101) & ~four & 0x80808080  # Its lowest bit is in the zero byte.
-            key[length] = four
-            length += 1
-        before_end = ((ends & -ends) >> 7) - 1
-        key[length - 1] &= before_end
-        at += 4 * length - 3 + (before_end & 1) + (before_end >> 8 & 1) + (before_end >> 16 & 1)
-        number = find(z.labels, z.graph.pool, digest(key, 0, length), key, 0, length)
-        work[i] = number if number else offset + intern(new, pool, key, length, 0)
+        zeros = 0
+        while not zeros:
+            four = int_at(packed, at)
+            zeros = (four - 0x01010101) & ~four & 0x80808080  # Its lowest bit is in the zero byte.
+            keys[end] = four
+            end += 1
+            at += 4
+        before_zero = ((zeros & -zeros) >> 7) - 1
+        keys[end - 1] &= before_zero
+        at += (before_zero & 1) + (before_zero >> 8 & 1) + (before_zero >> 16 & 1) - 3
+        starts[i + 1] = end
+        codes[i] = digest(keys, starts[i], end - starts[i])
+    warm(z.labels, z.graph.pool, codes)
+    for i in range(size):
+        key = piece(keys, starts[i], starts[i + 1] - starts[i])
+        number = find(z.labels, z.graph.pool, codes[i], key, 0, len(key))
+        work[i] = number if number else offset + intern(new, pool, codes[i], key, len(key), 0)
 
 
 @lean_routine
@@ -106,16 +116,26 @@ def _merge(graph: Graph, packed: bytes, marks: Ints, by_label: bool, work: Ints)
     nodes, groups, _, pool = graph
     size = tree_size(packed)
     smooth = marks.shape[1] > 0
-    key = piece(work, 2 * size, size + 2)
-    top = size  # From here to `key` is a stack of finished subtrees.
+    arities = len(packed) - 4 * (size + 1)
+    stack = piece(work, size, size)  # Of finished subtrees.
+    codes = piece(work, 2 * size, size)
+    key = piece(work, 3 * size, size + 2)
+    # A node's hash is made of its children's, not of their rows, so all are known beforehand.
+    top = 0
     for i in range(size - 1, -1, -1):
-        arity = int_at(packed, len(packed) - 4 * (size + 1 - i))
-        key[0] = work[i]
-        for j in range(arity):
-            key[1 + j] = work[top - 1 - j]
-        node = intern(nodes, pool, key, 1 + arity, arity)
+        arity = int_at(packed, arities + 4 * i)
         top -= arity
-        work[top] = node
+        _fill_key(key, work[i], piece(stack, top, arity))
+        stack[top] = codes[i] = digest(key, 0, 1 + arity)
+        top += 1
+    warm(nodes, pool, codes)
+    top = 0
+    for i in range(size - 1, -1, -1):
+        arity = int_at(packed, arities + 4 * i)
+        top -= arity
+        _fill_key(key, work[i], piece(stack, top, arity))
+        node = intern(nodes, pool, codes[i], key, 1 + arity, arity)
+        stack[top] = node
         top += 1
         nodes[node, REFS] += 1
         if nodes[node, REFS] > 1:
@@ -125,6 +145,13 @@ def _merge(graph: Graph, packed: bytes, marks: Ints, by_label: bool, work: Ints)
         nodes[node, KIND] = marks[KINDS, i] if smooth and marks[KINDS, i] else key[0]
         nodes[node, WORD] = marks[WORDS, i] if smooth else -1
         _enrol(nodes, groups, pool, node, by_label, key)
+
+
+@lean_helper
+def _fill_key(key: Ints, label: int, stacked: Ints) -> None:
+    key[0] = label
+    for j in range(len(stacked)):
+        key[1 + j] = stacked[len(stacked) - 1 - j]
 
 
 @lean_helper
@@ -139,7 +166,8 @@ def _enrol(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool, key
     else:
         for j in range(1, 1 + arity):
             key[j] = pool[nodes[key[j], KEY]]
-    group = intern(groups, pool, key, 1 if by_label else 1 + arity, 0)
+    length = 1 if by_label else 1 + arity
+    group = intern(groups, pool, digest(key, 0, length), key, length, 0)
     groups[group, REFS] += 1
 
     width = record_width(by_label, arity)
@@ -199,10 +227,7 @@ def _link(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
         child = pool[first + j] if arity <= NARROW else 0
         if not by_label and nodes[child, LENGTH] <= 1:
             continue
-        key[0] = group
-        key[1] = nodes[child, GROUP]
-        key[2] = j
-        link = intern(links, pool, key, LINK_KEY, 0)
+        link = intern(links, pool, link_code(group, nodes[child, GROUP], j, key), key, LINK_KEY, 0)
         number = push(links, pool, link, 0, LINK_RECORD)
         record = links[link, START] + number * LINK_RECORD
         pool[record] = nodes[node, PLACE]
@@ -210,13 +235,20 @@ def _link(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
         pool[first + arity + j] = number
 
 
-@lean_routine
-def find_link(graph: Graph, parents: int, children: int, position: int, key: Ints) -> int:
-    """The link from one group to another at a position among the children, or 0."""
+@lean_helper
+def link_code(parents: int, children: int, position: int, key: Ints) -> int:
+    """Fill in the key of a link, and give its hash."""
     key[0] = parents
     key[1] = children
     key[2] = position
-    return find(graph.links, graph.pool, digest(key, 0, LINK_KEY), key, 0, LINK_KEY)
+    return digest(key, 0, LINK_KEY)
+
+
+@lean_routine
+def find_link(graph: Graph, parents: int, children: int, position: int, key: Ints) -> int:
+    """The link from one group to another at a position among the children, or 0."""
+    code = link_code(parents, children, position, key)
+    return find(graph.links, graph.pool, code, key, 0, LINK_KEY)
 
 
 @lean_helper

@@ -11,7 +11,6 @@ from online_tk.dag.layout import (
     LAM,
     LEAF_WEIGHT,
     LENGTH,
-    LINK_KEY,
     LINK_RECORD,
     MATCH,
     MAX_CELLS,
@@ -27,7 +26,7 @@ from online_tk.dag.layout import (
     WORD,
     Graph,
 )
-from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size
+from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size, spare, warm_links
 from online_tk.dag.readout import run_pass
 from online_tk.dag.store import find_link
 from online_tk.jit.bare import Handle, bare, grid, keep, piece
@@ -112,16 +111,16 @@ def _sweep(
 
 @routine
 def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    memory = np.empty(plan_size(x) + LINK_KEY, np.int32)
+    memory = np.empty(plan_size(x), np.int32)
     leaves = settings[LEAF_WEIGHT] > 0.0 or not settings[STOP]
     plan, n_cells, n_sums = lay_out(x, z, leaves, False, bare(memory))
     if n_cells + n_sums > MAX_CELLS:
         return np.empty(REFUSED, np.float64)
+    warm_links(x, z, plan, BY_LABEL, bare(memory))
     rows = np.empty(n_cells, np.float64)
     sums = np.empty(n_sums, np.float64)
     begin_sums(x, bare(memory), bare(sums))
-    key = piece(bare(memory), plan_size(x), LINK_KEY)
-    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums), key)
+    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums), spare(bare(memory)))
     keep(memory)
     keep(rows)
     return sums

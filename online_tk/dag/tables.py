@@ -20,8 +20,11 @@ from online_tk.dag.layout import (
     SIZE,
     START,
 )
+from online_tk.jit.bare import prefetch
 from online_tk.jit.compiled import lean_helper, lean_routine
 from online_tk.utils.arrays import Ints
+
+_SMALL = 256  # A table of so few rows stays in the processor's cache.
 
 
 @lean_helper
@@ -88,6 +91,31 @@ def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int)
     return entry
 
 
+@lean_routine
+def warm(table: Ints, pool: Ints, codes: Ints) -> None:
+    """Start to load what `find` will read for these hashes, and the start of each entry's list.
+
+    A look-up waits for memory three times in a row. Taken a stage at a time, the waits overlap.
+    """
+    n_rows, width = table.shape
+    count = len(codes) if n_rows > _SMALL else 0
+    for i in range(count):
+        prefetch(table, (codes[i] & (n_rows - 1)) * width)
+    for i in range(count):
+        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        prefetch(table, entry * width + HASH)
+        prefetch(table, entry * width + width - 1)
+    for i in range(count):
+        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        prefetch(table, table[entry, NEXT] * width + HASH)
+        prefetch(pool, table[entry, KEY])
+    for i in range(count):
+        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        entry = entry if table[entry, HASH] == codes[i] else table[entry, NEXT]
+        prefetch(pool, table[entry, KEY])
+        prefetch(pool, table[entry, START if width > START else KEY])
+
+
 @lean_helper
 def _chain(table: Ints, entry: int) -> None:
     bucket = table[entry, HASH] & (len(table) - 1)
@@ -96,9 +124,8 @@ def _chain(table: Ints, entry: int) -> None:
 
 
 @lean_helper
-def intern(table: Ints, pool: Ints, key: Ints, length: int, spare: int) -> int:
+def intern(table: Ints, pool: Ints, code: int, key: Ints, length: int, spare: int) -> int:
     """Find or add the entry, with `spare` integers after its key. The table needs a free row."""
-    code = digest(key, 0, length)
     entry = find(table, pool, code, key, 0, length)
     if not entry:
         entry = table[0, FIRST_FREE]

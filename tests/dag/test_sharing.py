@@ -105,10 +105,11 @@ def test_keys_with_one_hash_stay_apart():
         if (other != key).any():
             break
     table, pool = np.zeros((8, layout.LINK_COLUMNS), np.int32), np.zeros(200, np.int32)
-    first, second = (tables.intern(table, pool, k, 2, 0) for k in (key, other))
+    code = tables.digest(key, 0, 2)
+    first, second = (tables.intern(table, pool, code, k, 2, 0) for k in (key, other))
     assert first != second
     tables.discard(table, pool, second, 0)
-    assert tables.intern(table, pool, key, 2, 0) == first
+    assert tables.intern(table, pool, code, key, 2, 0) == first
 
 
 @pytest.mark.needs_jit
