@@ -116,7 +116,7 @@ def improve(
             turn,
         )
         if size > supports.size:
-            supports.enter(arrival.example)
+            supports.receive(arrival.example)
         lesson, slot = _NO_LESSON, -1
         if n_idle == _MISSING_ROW:
             supports.fetch(supports.cache.lines.wanted[:found])

@@ -97,6 +97,8 @@ class Eviction:
                 self.full_at = supports.size
             else:
                 self._evict_one(supports)
+        if supports.newcomer is not None:
+            supports.store_newcomer()
         supports.oversized.clear()
 
     def _evict_one(self, supports: WorkingSet) -> None:

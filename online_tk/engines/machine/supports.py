@@ -149,10 +149,13 @@ class Supports:
         keys = self.state.keys
         self.slots[keys.item(last)] = slot
         del self.slots[keys.item(slot)]
-        _move_last(self.bundle.handle, self.cache.bundle.handle, slot, last)
         self.examples[slot] = self.examples[last]
         self.examples.pop()
-        self.size = last
+        self._vacate(slot)
+
+    def _vacate(self, slot: int) -> None:
+        self.size -= 1
+        _move_last(self.bundle.handle, self.cache.bundle.handle, slot, self.size)
 
     def load(self, examples: Sequence[Example], state: State) -> Floats:
         """Fill an empty set. Give K(x, x) + bias for each support."""

@@ -59,6 +59,7 @@ class WorkingSet(Supports):
         self.numbered: dict[int, list[int]] = {}  # The keys, by their examples' numbers.
         self._compared: _Comparison | None = None
         self._predictions = 0  # Since the last update.
+        self.newcomer: Example | None = None  # In the last slot, and not yet stored.
 
     def predict(self, view: View) -> Floats:
         """f(x) for each output."""
@@ -131,7 +132,7 @@ class WorkingSet(Supports):
         handles = self.bundle.handle, self.cache.bundle.handle
         projects = self.budget.projects
         _admit(*handles, arrival.row, arrival.scores, self.unit, owner, self.seen, projects)
-        return self.enter(arrival.example)
+        return self._enter(arrival.example)
 
     def make_room(self) -> None:
         """Have a free slot, in the state and in the cache, for `place` to fill."""
@@ -140,8 +141,26 @@ class WorkingSet(Supports):
         if self._keeps_rows and self.size >= self.cache.width:
             self.reserve_rows(1)
 
-    def enter(self, example: Example) -> int:
-        """Store the example whose numbers `place` has just put in the next slot."""
+    def receive(self, example: Example) -> None:
+        """Take in the example whose numbers `place` has just put in the next slot.
+
+        Under a full budget it is most often the very one to be evicted. So the index and the lists
+        hear of it only if it is still here at the end of the step, or when they are needed.
+        """
+        if self.size == self.budget.max_size:
+            self.state.keys[self.size] = self.next_key
+            self.newcomer = example
+            self.size += 1
+        else:
+            self._enter(example)
+
+    def store_newcomer(self) -> None:
+        if (example := self.newcomer) is not None:
+            self.newcomer = None
+            self.size -= 1
+            self._enter(example)
+
+    def _enter(self, example: Example) -> int:
         budget = self.budget
         limit = None if budget.max_size else budget.limit
         before = budget.usage(self) if limit else 0
@@ -169,6 +188,7 @@ class WorkingSet(Supports):
         self.reserve_rows()
         lines = self.cache.lines
         if lines.line_of[slot] < 0:
+            self.store_newcomer()
             row = self._row_of_accepted(self.examples[slot].view)
             row_cache.put(self.cache.bundle.handle, slot, row.astype(np.float32))
         return lines.matrix[lines.line_of[slot], : self.size]
@@ -203,11 +223,17 @@ class WorkingSet(Supports):
 
     def remove(self, slot: int) -> None:
         """Take out a support that has no part in the margins."""
+        self._compared = None
+        if self.newcomer is not None and slot == self.size - 1:
+            self.newcomer = None
+            self.next_key += 1
+            self._vacate(slot)
+            return
+        self.store_newcomer()
         view, number, _ = self.examples[slot]
         key = self.state.keys.item(slot)
         _unlist(self._keys_of, view, key)
         _unlist(self.numbered, number, key)
-        self._compared = None
         super().remove(slot)
 
     def _list(self, example: Example, key: int) -> None:
