@@ -11,7 +11,7 @@ import numpy as np
 from online_tk.engines.base import Engine, Lesson, nearest
 from online_tk.features.content import Content
 from online_tk.features.rarity import Rarity, unpacked
-from online_tk.kernels.indexes.hashed import HashedIndex
+from online_tk.kernels.indexes.postings import HashedIndex
 from online_tk.kernels.vector import is_packed_vector
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats

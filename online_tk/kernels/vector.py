@@ -13,7 +13,7 @@ from online_tk.features.vectors import VectorView, unpack, vector_view
 from online_tk.kernels.base import Kernel, check_exponent
 from online_tk.kernels.indexes.algebra import power
 from online_tk.kernels.indexes.base import Index
-from online_tk.kernels.indexes.hashed import HashedIndex
+from online_tk.kernels.indexes.postings import HashedIndex
 from online_tk.kernels.indexes.vector import GaussianIndex, VectorIndex
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError, brief, check_number

@@ -14,7 +14,7 @@ from online_tk.features.content import content_of
 from online_tk.features.rarity import Rarity
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Index
-from online_tk.kernels.indexes.hashed import HashedIndex
+from online_tk.kernels.indexes.postings import HashedIndex
 from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import InputError
 from online_tk.utils.unicode import folded

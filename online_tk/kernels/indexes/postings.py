@@ -1,206 +1,237 @@
-"""An inverted index: for each feature, the supports that have it and their values."""
+"""The inverted index: for each feature, the supports that have it and their values."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from online_tk.jit.compiled import compiled
-from online_tk.utils.arrays import Floats, Ints, with_room
+from online_tk.features.rarity import Keys, unpacked
+from online_tk.jit.bare import bare, prefetch
+from online_tk.jit.compiled import compiled, lean_helper
+from online_tk.kernels.indexes.base import Probe, RowIndex
+from online_tk.utils.arrays import Floats, with_room
 
-_START, _LENGTH, _CAPACITY = range(3)
+# A line of the directory: a key, and where its postings start, how many they are, and their room.
+_KEY, _START, _LENGTH, _ROOM = range(4)
+_DENSE = -1  # In place of the room: the start is then the key's row of the dense matrix.
+_COMMON = 3  # A key gets such a row if one support in this many has it.
+_AHEAD = 4
+
+# The directory, each posting's support and value, the dense matrix, and how much is in use.
+_Values = NDArray[np.floating[Any]]
+_Arrays = tuple[Keys, NDArray[np.uint32], _Values, _Values, NDArray[np.int64]]
+_LINES, _PLACES = range(2)
 
 
 class Postings:
-    """Sparse vectors in the slots 0, 1, 2, ...
+    """Sparse vectors in the slots 0, 1, 2, ..., as well-mixed keys and values of one `dtype`.
 
-    Each feature's list is a run in two shared arrays. A full run moves to their end, and when
-    that is reached the runs are packed again. A run's length is the feature's reference count:
-    at zero the feature is forgotten, and its number is used again.
+    Each key's postings lie together, and move to twice the room when they fill theirs. A common key
+    has a value for every support instead, which is read in vector lanes. A support is named by a
+    number that never changes, so a removal touches no key. The index is built afresh when it is
+    full, or when a third of its numbers are out of use.
     """
 
-    def __init__(self) -> None:
-        self._numbers: dict[Hashable, int] = {}
-        self._names: list[Hashable] = []
-        self._unused: list[int] = []
-        self._features: list[Ints] = []
-        self._n_entries = 0
-        self._runs = np.zeros((0, 3), np.int64)
-        self._slots = np.zeros(0, np.int32)
-        self._values = np.zeros(0)
-        self._end = 0
+    def __init__(self, dtype: type) -> None:
+        self.size = 0
+        self._dtype = dtype
+        self._vectors: list[tuple[Keys, _Values]] = []
+        self._numbers = np.zeros(0, np.int64)  # Of the support in each slot.
+        self._build(np.zeros(0, np.int32), 64, 256)
 
-    @property
-    def n_features(self) -> int:
-        return len(self._numbers)
-
-    def dots(self, names: Sequence[Hashable], values: Floats) -> Floats:
+    def dots(self, keys: Keys, values: _Values) -> Floats:
         """x · z for the vector z in each slot."""
-        out = np.zeros(len(self._features))
-        if self._numbers:
-            _dots(self._runs, self._slots, self._values, self._find(names), values, out)
-        return out
+        dots = np.zeros(self._n_numbers)
+        _add_dots(self._arrays, keys, values, dots)
+        return dots.take(self._numbers[: self.size])
 
-    def distances(self, names: Sequence[Hashable], values: Floats) -> Floats:
+    def distances(self, keys: Keys, values: _Values) -> Floats:
         """‖x − z‖² for each slot, from the differences. It reads the whole index."""
-        out = np.zeros(len(self._features))
-        _distances(self._runs, self._slots, self._values, self._find(names), values, out)
-        return out
+        distances = np.zeros(self._n_numbers)
+        _add_distances(self._arrays, keys, values, distances)
+        return distances.take(self._numbers[: self.size])
 
-    def _find(self, names: Sequence[Hashable]) -> Ints:
-        find = self._numbers.get
-        return np.array([find(name, -1) for name in names], np.int64)
-
-    def append(self, names: Sequence[Hashable], values: Floats) -> None:
-        features = np.array([self._number(name) for name in names], np.int64)
-        if len(features):
-            self._runs = with_room(self._runs, len(self._names))
-            needed = _room_needed(self._runs, features)
-            if self._end + needed > len(self._slots):
-                self._pack(needed)
-            slot = len(self._features)
-            self._end = _insert(
-                self._runs, self._slots, self._values, self._end, features, values, slot
-            )
-        self._features.append(features)
-        self._n_entries += len(features)
-
-    def _number(self, name: Hashable) -> int:
-        number = self._numbers.get(name)
-        if number is None:
-            if not self._unused:
-                self._unused.append(len(self._names))
-                self._names.append(None)
-            number = self._numbers[name] = self._unused.pop()
-            self._names[number] = name
-        return number
-
-    def _pack(self, spare: int) -> None:
-        size = 3 * self._n_entries + spare + 64
-        slots, values = np.zeros(size, np.int32), np.zeros(size)
-        self._end = _copy_runs(self._runs, self._slots, self._values, slots, values)
-        self._slots, self._values = slots, values
+    def append(self, keys: Keys, values: _Values) -> None:
+        self.size += 1
+        self._vectors.append((keys, values))
+        self._numbers = with_room(self._numbers, self.size)
+        if 2 * self._n_numbers > 3 * self.size + 64 or not self._post(self.size - 1):
+            self._rebuild(len(keys))
 
     def remove(self, slot: int) -> None:
-        """Empty a slot, and move the last vector into it."""
-        features, moved = self._features[slot], self._features.pop()
-        last = len(self._features)
-        if len(features):
-            _delete(self._runs, self._slots, self._values, features, slot)
-            self._n_entries -= len(features)
-            for number in features[self._runs[features, _LENGTH] == 0].tolist():
-                del self._numbers[self._names[number]]
-                self._names[number] = None
-                self._unused.append(number)
-        if slot != last:
-            self._features[slot] = moved
-            if len(moved):
-                _renumber(self._runs, self._slots, moved, last, slot)
+        """The last vector moves into the slot."""
+        self.size -= 1
+        self._numbers[slot] = self._numbers[self.size]
+        self._vectors[slot] = self._vectors[-1]
+        self._vectors.pop()
+
+    def _rebuild(self, n_new: int) -> None:
+        """The old directory shows which keys are common, and about how much room the rest need."""
+        keys, _, lengths, _ = self._arrays[0].T
+        common = lengths > max(self._n_numbers // _COMMON, 8)
+        in_use = self.size / self._n_numbers
+        n_keys = int(in_use * np.count_nonzero(lengths))
+        n_postings = int(in_use * lengths[~common].sum())
+        self._build(keys[common], n_keys + n_new + int(common.sum()), n_postings + n_new)
+
+    def _build(self, common: Keys, n_keys: int, n_postings: int) -> None:
+        directory = np.zeros((2 << n_keys.bit_length(), 4), np.int32)
+        for row, key in enumerate(common.tolist()):
+            directory[_line_of(directory, key)] = key, row, 0, _DENSE
+        # A list of n postings and the places that it outgrew take under 4 n, and most are short.
+        self._arrays: _Arrays = (
+            directory,
+            np.empty(3 * n_postings, np.uint32),
+            np.empty(3 * n_postings, self._dtype),
+            np.zeros((len(common), 3 * self.size // 2 + 64), self._dtype),
+            np.array([len(common), 0], np.int64),
+        )
+        self._n_numbers = 0
+        if not all(map(self._post, range(self.size))):
+            self._build(common, 2 * n_keys, 2 * n_postings + 256)
+
+    def _post(self, slot: int) -> bool:
+        """Add a support's postings under a new number. Say whether there was room."""
+        number = self._numbers[slot] = self._n_numbers
+        self._n_numbers += 1
+        return _post(self._arrays, *self._vectors[slot], number)
 
     @property
     def nbytes(self) -> int:
-        tables = (self._numbers, self._names, self._unused, self._features)
-        arrays = (self._runs, self._slots, self._values)
-        # About what the Python objects take: a name and its number, and a slot's small array.
-        objects = 90 * len(self._numbers) + 112 * len(self._features) + 8 * self._n_entries
-        return sum(map(sys.getsizeof, tables)) + sum(array.nbytes for array in arrays) + objects
+        directory, _, stored, matrix, used = self._arrays
+        entries = used.item(_PLACES) + sum(len(keys) for keys, _ in self._vectors)
+        return directory.nbytes + matrix.nbytes + (4 + stored.itemsize) * entries
+
+
+class HashedIndex(RowIndex):
+    """The dot products of packed hashed vectors."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._postings = Postings(np.float32)
+
+    def probe(self, view: bytes) -> Probe:
+        return Probe(1.0 if view else 0.0, unpacked(view))
+
+    def row(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            probe.result = self._postings.dots(*probe.data)
+        return probe.result.copy()
+
+    def append(self, probe: Probe) -> None:
+        super().append(probe)
+        self._postings.append(*probe.data)
+
+    def remove(self, slot: int) -> None:
+        super().remove(slot)
+        self._postings.remove(slot)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._postings.nbytes
+
+
+@lean_helper
+def _line_of(directory: Keys, key: int) -> int:
+    """The key's line, or the empty one where it would go."""
+    line = key & (len(directory) - 1)
+    while directory[line, _ROOM] and directory[line, _KEY] != key:
+        line = (line + 1) & (len(directory) - 1)
+    return line
+
+
+@lean_helper
+def _prefetch_lines(directory: Keys, keys: Keys) -> None:
+    for i in range(len(keys)):
+        prefetch(directory, (keys[i] & (len(directory) - 1)) * directory.shape[1])
 
 
 @compiled
-def _dots(runs: Ints, slots: Ints, values: Floats, features: Ints, x: Floats, out: Floats) -> None:
-    for i, feature in enumerate(features):
-        if feature >= 0:
-            start = runs[feature, _START]
-            for k in range(start, start + runs[feature, _LENGTH]):
-                out[slots[k]] += x[i] * values[k]
+def _post(arrays: _Arrays, keys: Keys, values: _Values, number: int) -> bool:
+    directory = bare(arrays[0])
+    owners = bare(arrays[1])
+    stored = bare(arrays[2])
+    matrix = bare(arrays[3])
+    used = bare(arrays[4])
+    keys = bare(keys)
+    if 4 * (used[_LINES] + len(keys)) > 3 * len(directory) or number == matrix.shape[1]:
+        return False
+    _prefetch_lines(directory, keys)
+    for i in range(len(keys)):
+        line = _line_of(directory, keys[i])
+        start = directory[line, _START]
+        length = directory[line, _LENGTH]
+        if directory[line, _ROOM] == _DENSE:
+            matrix[start, number] += bare(values)[i]
+            directory[line, _LENGTH] = length + 1
+            continue
+        if length == directory[line, _ROOM]:
+            room = max(2 * length, 1)
+            if used[_PLACES] + room > len(owners):
+                return False
+            for j in range(length):
+                owners[used[_PLACES] + j] = owners[start + j]
+                stored[used[_PLACES] + j] = stored[start + j]
+            start = used[_PLACES]
+            used[_LINES] += length == 0
+            used[_PLACES] += room
+            directory[line, _KEY] = keys[i]
+            directory[line, _START] = start
+            directory[line, _ROOM] = room
+        owners[start + length] = number
+        stored[start + length] = bare(values)[i]
+        directory[line, _LENGTH] = length + 1
+    return True
 
 
 @compiled
-def _distances(
-    runs: Ints, slots: Ints, values: Floats, features: Ints, x: Floats, out: Floats
-) -> None:
-    in_x = np.zeros(len(runs), np.bool_)
-    column = np.zeros(len(out))
-    for i, feature in enumerate(features):
-        if feature >= 0:
-            in_x[feature] = True
-            start = runs[feature, _START]
-            for k in range(start, start + runs[feature, _LENGTH]):
-                column[slots[k]] = values[k]
-        for slot in range(len(out)):
-            difference = x[i] - column[slot]
-            out[slot] += difference * difference
-            column[slot] = 0.0
-    for feature in range(len(runs)):
-        if not in_x[feature]:
-            start = runs[feature, _START]
-            for k in range(start, start + runs[feature, _LENGTH]):
-                out[slots[k]] += values[k] * values[k]
+def _add_dots(arrays: _Arrays, keys: Keys, values: _Values, dots: Floats) -> None:
+    directory = bare(arrays[0])
+    owners = bare(arrays[1])
+    stored = bare(arrays[2])
+    matrix = bare(arrays[3])
+    keys = bare(keys)
+    dots = bare(dots)
+    _prefetch_lines(directory, keys)
+    for i in range(len(keys)):
+        later = directory[_line_of(directory, keys[min(i + _AHEAD, len(keys) - 1)]), _START]
+        prefetch(owners, later)
+        prefetch(stored, later)
+        line = _line_of(directory, keys[i])
+        value = bare(values)[i]
+        start = directory[line, _START]
+        if directory[line, _ROOM] == _DENSE:
+            for number in range(len(dots)):
+                dots[number] += value * matrix[start, number]
+        else:
+            for j in range(start, start + directory[line, _LENGTH]):
+                dots[owners[j]] += value * stored[j]
 
 
 @compiled
-def _room_needed(runs: Ints, features: Ints) -> int:
-    """The places that `_insert` takes at the end. Packing never raises the number."""
-    needed = 0
-    for feature in features:
-        if runs[feature, _LENGTH] == runs[feature, _CAPACITY]:
-            needed += 2 * runs[feature, _LENGTH] + 1
-    return needed
-
-
-@compiled
-def _insert(
-    runs: Ints, slots: Ints, values: Floats, end: int, features: Ints, x: Floats, slot: int
-) -> int:
-    for i, feature in enumerate(features):
-        start, length = runs[feature, _START], runs[feature, _LENGTH]
-        if length == runs[feature, _CAPACITY]:
-            for k in range(length):
-                slots[end + k] = slots[start + k]
-                values[end + k] = values[start + k]
-            start = runs[feature, _START] = end
-            runs[feature, _CAPACITY] = 2 * length + 1
-            end += 2 * length + 1
-        slots[start + length] = slot
-        values[start + length] = x[i]
-        runs[feature, _LENGTH] = length + 1
-    return end
-
-
-@compiled
-def _copy_runs(runs: Ints, slots: Ints, values: Floats, new_slots: Ints, new_values: Floats) -> int:
-    """Lay the runs end to end, with at most twice their length. One with room keeps some."""
-    end = 0
-    for feature in range(len(runs)):
-        start, length = runs[feature, _START], runs[feature, _LENGTH]
-        for k in range(length):
-            new_slots[end + k] = slots[start + k]
-            new_values[end + k] = values[start + k]
-        runs[feature, _START] = end
-        runs[feature, _CAPACITY] = min(runs[feature, _CAPACITY], 2 * length)
-        end += runs[feature, _CAPACITY]
-    return end
-
-
-@compiled
-def _delete(runs: Ints, slots: Ints, values: Floats, features: Ints, slot: int) -> None:
-    for feature in features:
-        k = runs[feature, _START]
-        while slots[k] != slot:
-            k += 1
-        runs[feature, _LENGTH] -= 1
-        last = runs[feature, _START] + runs[feature, _LENGTH]
-        slots[k], values[k] = slots[last], values[last]
-        if runs[feature, _LENGTH] == 0:
-            runs[feature, _CAPACITY] = 0
-
-
-@compiled
-def _renumber(runs: Ints, slots: Ints, features: Ints, old: int, new: int) -> None:
-    for feature in features:
-        k = runs[feature, _START] + runs[feature, _LENGTH] - 1
-        while slots[k] != old:
-            k -= 1
-        slots[k] = new
+def _add_distances(arrays: _Arrays, keys: Keys, values: _Values, distances: Floats) -> None:
+    directory, owners, stored, matrix, _ = arrays
+    wanted = np.zeros(len(directory))  # The value of x for each line.
+    for i in range(len(keys)):
+        line = _line_of(directory, keys[i])
+        if directory[line, _ROOM]:
+            wanted[line] = values[i]
+        else:
+            distances += values[i] ** 2
+    column = np.zeros(len(distances))
+    for line in range(len(directory)):
+        start = directory[line, _START]
+        if directory[line, _ROOM] == _DENSE:
+            for number in range(len(distances)):
+                distances[number] += (wanted[line] - matrix[start, number]) ** 2
+        elif wanted[line]:
+            for j in range(start, start + directory[line, _LENGTH]):
+                column[owners[j]] = stored[j]
+            for number in range(len(distances)):
+                distances[number] += (wanted[line] - column[number]) ** 2
+                column[number] = 0.0
+        else:
+            for j in range(start, start + directory[line, _LENGTH]):
+                distances[owners[j]] += stored[j] ** 2

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from online_tk.dag.vocabulary import CountingVocabulary
+from online_tk.features.rarity import Keys
 from online_tk.features.vectors import VectorView, unpack
 from online_tk.kernels.indexes.base import Probe, RowIndex, check_diagonal
 from online_tk.kernels.indexes.postings import Postings
@@ -32,10 +34,11 @@ class VectorIndex(RowIndex):
     def __init__(self, formula: Callable[[Floats], Floats]) -> None:
         super().__init__()
         self._formula = formula
-        self._postings = Postings()
+        self._postings = Postings(np.float64)
+        self._vocabulary = CountingVocabulary()
+        self._names: list[tuple[Hashable, ...] | None] = []  # None for a dense vector.
         self._matrix = np.zeros((0, 0))
         self._squares = np.zeros(0)
-        self._is_dense = np.zeros(0, np.bool_)
         self._is_absent = np.zeros(0, np.bool_)
         self._n_dense = 0
         self._n_absent = 0
@@ -54,7 +57,7 @@ class VectorIndex(RowIndex):
 
     def _check_shape(self, names: tuple[Hashable, ...] | None, values: Floats) -> None:
         width = self._matrix.shape[1]
-        if names is None and self._postings.n_features:
+        if names is None and self._vocabulary:
             raise InputError("this is a dense vector, but the others are dicts of features")
         if names and width:
             raise InputError("this is a dict of features, but the others are dense vectors")
@@ -69,7 +72,7 @@ class VectorIndex(RowIndex):
 
     def _dots(self, x: Vector) -> Floats:
         if x.names is not None:
-            return self._postings.dots(x.names, x.values)
+            return self._postings.dots(_keys(self._vocabulary.number(x.names)[0]), x.values)
         return self._matrix[: self.size] @ x.values if self._n_dense else np.zeros(self.size)
 
     def row(self, probe: Probe) -> Floats:
@@ -85,16 +88,15 @@ class VectorIndex(RowIndex):
     def append(self, probe: Probe) -> None:
         slot = self.size
         super().append(probe)
-        names, values, square = probe.data or Vector((), np.zeros(0), 0.0)
+        names, values, square = probe.data or Vector((), unpack(b""), 0.0)
         self._squares = with_room(self._squares, self.size)
-        self._is_dense = with_room(self._is_dense, self.size)
         self._is_absent = with_room(self._is_absent, self.size)
         self._squares[slot] = square
-        self._is_dense[slot] = names is None
+        self._names.append(names)
         self._is_absent[slot] = probe.data is None
         self._n_dense += names is None
         self._n_absent += probe.data is None
-        self._postings.append(names or (), values)
+        self._postings.append(_keys(self._vocabulary.acquire(names or ())), values)
         if names is None and self._n_dense == 1:
             self._matrix = resized(self._matrix, self.size, len(values))
         if self._n_dense:
@@ -104,9 +106,12 @@ class VectorIndex(RowIndex):
     def remove(self, slot: int) -> None:
         super().remove(slot)
         self._postings.remove(slot)
-        self._n_dense -= int(self._is_dense[slot])
+        self._vocabulary.release(self._names[slot] or ())
+        self._n_dense -= self._names[slot] is None
+        self._names[slot] = self._names[-1]
+        self._names.pop()
         self._n_absent -= int(self._is_absent[slot])
-        for column in (self._squares, self._is_dense, self._is_absent):
+        for column in (self._squares, self._is_absent):
             column[slot] = column[self.size]
         if self._n_dense:
             self._matrix[slot] = self._matrix[self.size]
@@ -115,8 +120,13 @@ class VectorIndex(RowIndex):
 
     @property
     def nbytes(self) -> int:
-        arrays = (self._matrix, self._squares, self._is_dense, self._is_absent)
-        return super().nbytes + self._postings.nbytes + sum(array.nbytes for array in arrays)
+        parts = self._matrix, self._squares, self._is_absent, self._postings, self._vocabulary
+        return super().nbytes + sum(part.nbytes for part in parts)
+
+
+def _keys(numbers: list[int]) -> Keys:
+    """A key of its own for each number, and far from that of the next."""
+    return (np.array(numbers, np.uint32) * np.uint32(0x9E3779B1)).view(np.int32)
 
 
 class GaussianIndex(VectorIndex):
@@ -144,7 +154,7 @@ class GaussianIndex(VectorIndex):
 
     def _distances(self, x: Vector) -> Floats:
         if x.names is not None:
-            return self._postings.distances(x.names, x.values)
+            return self._postings.distances(_keys(self._vocabulary.number(x.names)[0]), x.values)
         distances = np.full(self.size, x.square)
         if self._n_dense:
             step = max(1, _BLOCK // len(x.values))
