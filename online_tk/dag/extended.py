@@ -36,7 +36,7 @@ from online_tk.dag.layout import (
     open_store,
     open_words,
 )
-from online_tk.dag.plan import lay_out, plan_size
+from online_tk.dag.passes import lay_out, plan_size
 from online_tk.dag.store import compact, compact_size, record_width
 from online_tk.dag.subset import word_factor
 from online_tk.jit.bare import Handle, bare, keep
@@ -185,23 +185,6 @@ def _pass(
     keep(table)
     keep(rows)
     return totals
-
-
-@compiled
-def log_diagonal(handle: Handle, by_label: bool, tree: bytes, words: Handle) -> float:
-    """log K(x, x), for a tree whose ordinary pass against itself was not refused."""
-    store = open_store(handle)
-    marks, among, _ = open_words(words)
-    memory = np.empty(compact_size(bare(tree)), np.int32)
-    x = compact(store, bare(tree), marks, by_label, bare(memory))
-    wanted = np.ones(len(x.nodes), np.int32)
-    totals = _pass(x, x, by_label, store.settings, among, bare(wanted))
-    result = 0.0
-    for u in range(1, len(totals)):
-        result = _plus(result, _times(float(x.nodes[u, REFS]), totals[u]))
-    keep(memory)
-    keep(wanted)
-    return _log(result)
 
 
 @compiled

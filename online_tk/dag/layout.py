@@ -40,7 +40,7 @@ class Store(NamedTuple):
     graph: Graph
     labels: Ints
     trees: Ints
-    scales: Floats  # For each tree, what its values in a normalised row are multiplied by.
+    scales: Floats  # For each tree 1 / ‖z‖ or, for a giant whose norm is too large, −log ‖z‖.
     weights: Floats
     settings: Floats
 

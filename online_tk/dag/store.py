@@ -1,4 +1,10 @@
-"""Putting trees into a DAG and taking them out again."""
+"""Putting trees into a DAG, weighting them, and taking them out again.
+
+Each node has a weight w(u) for each output. A group's weights lie together, in the order of its
+places, so that a score reads them as one run. They start with their sum over the group, which bulk
+values multiply. A group that outgrows its run moves to the end of the array; when that is full, the
+runs in use are packed into a new one.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +36,7 @@ from online_tk.dag.layout import (
     REFS,
     ROOM,
     RUN,
+    RUN_LENGTH,
     SIZE,
     START,
     TREE_RECORD,
@@ -49,13 +56,14 @@ from online_tk.dag.tables import (
     intern,
     pool_needed,
     push,
+    regrown,
     release,
     table_rows,
     warm,
 )
-from online_tk.jit.bare import Handle, bare, grid, keep, piece
+from online_tk.jit.bare import LINE, Handle, bare, grid, keep, piece
 from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine
-from online_tk.utils.arrays import Ints
+from online_tk.utils.arrays import Floats, Ints, with_room
 
 
 @lean_helper
@@ -307,6 +315,24 @@ def compact(z: Store, packed: bytes, marks: Ints, by_label: bool, memory: Ints) 
     return graph
 
 
+def roomier(z: Store, tree: bytes, slot: int) -> Store:
+    """The same trees, with room to `insert` this one."""
+    size = tree_size(tree)
+
+    def roomy(table: Ints) -> Ints:
+        needed = table.item(0, ENTRIES) + size
+        return regrown(table, needed) if needed >= len(table) else table
+
+    nodes, groups, links, pool = z.graph
+    used = pool.item(0)
+    if (needed := pool_needed(used, size, len(tree))) > len(pool):
+        pool = np.zeros(needed * 3 // 2, np.int32)
+        pool[: POOL_HEAD + used] = z.graph.pool[: POOL_HEAD + used]
+    graph = Graph(roomy(nodes), roomy(groups), roomy(links), pool)
+    trees, scales = with_room(z.trees, slot + 1), with_room(z.scales, slot + 1)
+    return z._replace(graph=graph, labels=roomy(z.labels), trees=trees, scales=scales)
+
+
 @compiled
 def insert(
     handle: Handle, by_label: bool, tree: bytes, words: Handle, scale: float, slot: int
@@ -394,3 +420,59 @@ def remove(handle: Handle, by_label: bool, slot: int, last: int) -> None:
         discard(nodes, pool, node, nodes[node, LENGTH] - 1)
     release(pool, first, TREE_RECORD * size)
     keep(key)
+
+
+def repack(groups: Ints, old: Floats) -> Floats:
+    """The same weights in a new array, with room to grow. An `old` with no rows means zeros."""
+    used = np.flatnonzero(groups[:, SIZE])
+    lengths = 1 + groups[used, ROOM]
+    starts = np.cumsum(lengths) - lengths
+    needed = int(lengths.sum())
+    new = np.zeros((needed + needed // 2 + 8 * LINE, old.shape[1]))
+    if len(old):
+        held = groups[used, RUN_LENGTH]
+        within = np.arange(held.sum()) - np.repeat(np.cumsum(held) - held, held)
+        new[np.repeat(starts, held) + within] = old[np.repeat(groups[used, RUN], held) + within]
+    groups[used, RUN] = starts
+    groups[used, RUN_LENGTH] = lengths
+    groups[0, RUN] = needed  # Row 0 knows where the runs end.
+    return new
+
+
+@compiled
+def accommodate(handle: Handle, slot: int) -> bool:
+    """Find room for the weights of a tree that has just gone in, or say that there is none."""
+    graph, _, trees, _, weights, _ = open_store(handle)
+    nodes, groups, _, pool = graph
+    for i in range(trees[slot, COUNT]):
+        group = nodes[pool[trees[slot, FIRST] + TREE_RECORD * i], GROUP]
+        if groups[group, SIZE] < groups[group, RUN_LENGTH]:
+            continue
+        end = groups[0, RUN]
+        # Weights are read a whole line at a time, even the last node's.
+        if end + groups[group, ROOM] + LINE >= len(weights):
+            return False
+        for k in range(groups[group, RUN_LENGTH]):
+            for output in range(weights.shape[1]):
+                weights[end + k, output] = weights[groups[group, RUN] + k, output]
+        groups[group, RUN] = end
+        groups[group, RUN_LENGTH] = 1 + groups[group, ROOM]
+        groups[0, RUN] += groups[group, RUN_LENGTH]
+    return True
+
+
+@compiled
+def spread(handle: Handle, slots: Ints, changes: Floats) -> None:
+    """Add each tree's change of weight to the nodes that it contains, unless it is a giant."""
+    graph, _, trees, scales, weights, _ = open_store(handle)
+    nodes, groups, _, pool = graph
+    changes = bare(changes)
+    for k in range(len(slots)):
+        slot = bare(slots)[k]
+        for i in range(trees[slot, COUNT] if scales[slot] >= 0.0 else 0):
+            node = pool[trees[slot, FIRST] + TREE_RECORD * i]
+            run = groups[nodes[node, GROUP], RUN]
+            own = run + 1 + nodes[node, PLACE]
+            for output in range(changes.shape[1]):
+                weights[run, output] += changes[k, output]
+                weights[own, output] += changes[k, output]

@@ -26,8 +26,15 @@ from online_tk.dag.layout import (
     WORD,
     Graph,
 )
-from online_tk.dag.plan import begin_sums, equal_mask, lay_out, plan_size, spare, warm_links
-from online_tk.dag.readout import run_pass
+from online_tk.dag.passes import (
+    begin_sums,
+    equal_mask,
+    lay_out,
+    plan_size,
+    run_pass,
+    spare,
+    warm_links,
+)
 from online_tk.dag.store import find_link
 from online_tk.jit.bare import Handle, bare, grid, keep, piece
 from online_tk.jit.compiled import compiled, lean_helper, lean_routine, routine

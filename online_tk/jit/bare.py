@@ -50,11 +50,6 @@ def grid(array: A, start: int, n_rows: int, n_columns: int) -> A:
     return piece(array, start, n_rows * n_columns).reshape(n_rows, n_columns)  # type: ignore[return-value]
 
 
-def aligned(array: A) -> A:
-    """A bare array of floats from its first whole cache line on. Vectors load faster from there."""
-    return array
-
-
 def keep(array: NDArray[Any]) -> None:
     """Keep an array's memory from being freed before this point."""
 
@@ -166,7 +161,6 @@ _typed(len, lambda a: types.int64(a))
 _typed(operator.getitem, lambda a, i: a.value(a, a.index) if a.takes(i) else None)
 _typed(operator.setitem, lambda a, i, _: types.void(a, a.index, a.value) if a.takes(i) else None)
 _typed(piece, lambda a, *_: _Bare(a.dtype, 1)(a, types.int64, types.int64))
-_typed(aligned, lambda a: a(a))
 _typed(grid, lambda a, *_: _Bare(a.dtype, 2)(a, types.int64, types.int64, types.int64))
 _typed(add_line, lambda a, i, x, b, j: types.void(a, types.int64, types.float64, b, types.int64))
 _typed(prefetch, lambda a, _: types.void(a, types.int64))
@@ -236,14 +230,6 @@ def _lower_piece(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     size = builder.mul(*shape) if len(shape) == 2 else shape[0]
     address = _stretch(context, builder, signature.args[0], array, start, size)
     return cgutils.make_anonymous_struct(builder, [address, *shape])
-
-
-@lower_builtin(aligned, _Bare)
-def _lower_aligned(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    address = builder.ptrtoint(builder.extract_value(args[0], 0), _INDEX)
-    skipped = builder.and_(builder.neg(builder.lshr(address, _INDEX(3))), _INDEX(LINE - 1))
-    length = builder.sub(builder.extract_value(args[0], 1), skipped)
-    return cgutils.make_anonymous_struct(builder, [_at(builder, args[0], skipped), length])
 
 
 @lower_builtin(keep, types.Array)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_tk.dag.layout import COMPARE, MEASURE, Words
-from online_tk.dag.vocabulary import CountingVocabulary
+from online_tk.kernels.indexes.base import CountingVocabulary
 from online_tk.kernels.indexes.dag import DagIndex
 from online_tk.kernels.similarity.base import Lexicon, Similarity
 from online_tk.kernels.similarity.function import as_similarity
 from online_tk.kernels.similarity.words import part_of_speech
-from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_dag
+from online_tk.kernels.tree import PartialTreeKernel, TreeKernel, subset_index
 from online_tk.trees.tree import Tree, preorder
 from online_tk.utils.arrays import Ints
 from online_tk.utils.errors import check_choice
@@ -66,7 +66,7 @@ class SSTK(TreeKernel):
 
     def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=True)
-        return DagIndex(subset_dag(self.lam, whole=False, smooth=True), encoder)
+        return subset_index(self.lam, whole=False, words=encoder)
 
 
 class SPTK(PartialTreeKernel):
@@ -113,7 +113,7 @@ class SPTK(PartialTreeKernel):
 
     def raw_index(self) -> DagIndex:
         encoder = WordEncoder(self.similarity, self.words == "leaves", by_production=False)
-        return DagIndex(self._dag(smooth=True), encoder)
+        return self._index(encoder)
 
 
 class _Reading(NamedTuple):

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from online_tk.dag import partial, subset
-from online_tk.dag.graph import Dag
 from online_tk.features.fields import tree_field
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Index
-from online_tk.kernels.indexes.dag import DagIndex, NormalizedDagIndex
+from online_tk.kernels.indexes.dag import DagIndex, NormalizedDagIndex, WordSource
 from online_tk.trees.edits import check_fits, fits
 from online_tk.trees.syntax import MAX_CHILDREN
 from online_tk.trees.tree import Tree
@@ -53,14 +52,17 @@ class PartialTreeKernel(TreeKernel):
         self.leaf_weight = check_number("leaf_weight", leaf_weight, at_least=0)
         self.max_length = None if max_length is None else check_count("max_length", max_length)
 
-    def _dag(self, smooth: bool) -> Dag:
+    def _index(self, words: WordSource | None = None) -> DagIndex:
         max_length = min(self.max_length or MAX_CHILDREN, MAX_CHILDREN)
-        settings = [self.lam, self.leaf_weight, smooth, 0.0, self.mu, max_length]
-        return Dag(partial, np.array(settings))
+        settings = [self.lam, self.leaf_weight, words is not None, 0.0, self.mu, max_length]
+        return DagIndex(partial, np.array(settings), words)
 
 
-def subset_dag(lam: float, *, whole: bool, leaf_weight: float = 0.0, smooth: bool = False) -> Dag:
-    return Dag(subset, np.array([lam, leaf_weight, smooth, not whole, 0.0, MAX_CHILDREN]))
+def subset_index(
+    lam: float, *, whole: bool, leaf_weight: float = 0.0, words: WordSource | None = None
+) -> DagIndex:
+    settings = [lam, leaf_weight, words is not None, not whole, 0.0, MAX_CHILDREN]
+    return DagIndex(subset, np.array(settings), words)
 
 
 class ST(TreeKernel):
@@ -88,7 +90,7 @@ class ST(TreeKernel):
         super().__init__(lam, normalize, on)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(subset_dag(self.lam, whole=True))
+        return subset_index(self.lam, whole=True)
 
 
 class SST(TreeKernel):
@@ -128,7 +130,7 @@ class SST(TreeKernel):
         self.leaf_weight = check_number("leaf_weight", leaf_weight, at_least=0)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(subset_dag(self.lam, whole=False, leaf_weight=self.leaf_weight))
+        return subset_index(self.lam, whole=False, leaf_weight=self.leaf_weight)
 
 
 class PTK(PartialTreeKernel):
@@ -175,4 +177,4 @@ class PTK(PartialTreeKernel):
         self._set_shape(mu, leaf_weight, max_length)
 
     def raw_index(self) -> DagIndex:
-        return DagIndex(self._dag(smooth=False))
+        return self._index()

@@ -31,7 +31,7 @@ def test_the_extended_pass_equals_the_definition(kernel, slow, parameters):
         index.append(index.run(x, COMPARE))
     for x in xs:
         probe = index.run(x, COMPARE)
-        row = np.exp(index.log_values(probe, np.arange(len(xs))))
+        row = np.exp(index.log_row(probe, np.arange(len(xs))))
         np.testing.assert_allclose(row, [slow(x, z, **parameters) for z in xs], rtol=1e-11)
         diagonal = math.exp(index.log_diagonal(probe))
         assert diagonal == pytest.approx(slow(x, x, **parameters), rel=1e-11)

@@ -54,7 +54,7 @@ def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters, 
 
     for key in held:
         support.remove(key)
-    (*graph, _), labels, *_ = support._supports().index.inner.dag.store.arrays
+    (*graph, _), labels, *_ = support._supports().index.inner.dag.arrays
     assert len(support) == 0
     assert [table[0, layout.ENTRIES] for table in (*graph, labels)] == [0, 0, 0, 0]
     assert not support.score(pool[0]).any()

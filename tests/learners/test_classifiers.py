@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import online_tk as tk
-from online_tk.dag.graph import Dag
 from online_tk.dag.layout import COMPARE
+from online_tk.kernels.indexes.dag import DagIndex
 from tests.learners.streams import supports_of
 
 STREAM = [(x["tree"], y) for x, y in tk.datasets.Questions(seed=1).take(300)]
@@ -125,13 +125,13 @@ def test_it_learns_within_a_budget_and_its_answers_agree(learner):
 @pytest.mark.parametrize("kernel", [tk.kernels.SST(), tk.kernels.PTK()])
 @each_classifier
 def test_predicting_then_learning_is_one_pass(learner, kernel, monkeypatch):
-    model, passes, run = trained(learner(kernel, budget=30)), [], Dag.run
+    model, passes, run = trained(learner(kernel, budget=30)), [], DagIndex.run
 
-    def counted(self, tree, words, tasks, out):
+    def counted(self, tree, tasks, *out):
         passes.append(bool(tasks & COMPARE))
-        return run(self, tree, words, tasks, out)
+        return run(self, tree, tasks, *out)
 
-    monkeypatch.setattr(Dag, "run", counted)
+    monkeypatch.setattr(DagIndex, "run", counted)
     for i, (x, y) in enumerate(STREAM[100:130]):
         if i % 5 == 0:  # After a run of plain predictions the weighted pass takes over.
             for other in TREES[:4]:

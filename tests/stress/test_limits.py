@@ -147,7 +147,7 @@ def test_learning_is_the_same_when_rows_come_in_pieces(monkeypatch):
     refused = []
 
     def run(index, view, tasks, *arrays):
-        if index.dag.size > 3 and view is not x and tasks & COMPARE:
+        if index.size > 3 and view is not x and tasks & COMPARE:
             refused.append(view)
             raise tk.InputError("too large")
         return whole(index, view, tasks, *arrays)

@@ -22,7 +22,7 @@ import numpy as np
 from online_tk.engines.machine.row_cache import Lines, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import WorkingSet, novelty_beside
-from online_tk.jit.bare import LINE, Handle, aligned, bare, keep, piece
+from online_tk.jit.bare import LINE, Handle, bare, keep, piece
 from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction, ordered, unordered
 from online_tk.utils.arrays import Floats, Ints, resized
 from online_tk.utils.checks import MANY, expect, within
@@ -297,7 +297,8 @@ def _project(state: State, lines: Lines, size: int, slot: int, steps: int) -> in
     """Give -1 when done, or else change nothing and give a slot whose row is missing."""
     stride = (size + LINE - 1) // LINE * LINE
     memory = np.empty(3 * stride + LINE, np.float64)
-    work = aligned(bare(memory))
+    # Vectors load fastest from the start of a cache line.
+    work = piece(bare(memory), -(np.int64(memory.ctypes.data) // 8) % LINE, 3 * stride)
     betas = piece(work, 0, size)
     overlaps = piece(work, stride, size)
     missing = _pursue(

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import abc
 import math
+import sys
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.dag.graph import MAX_SELF_KERNEL
-from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.utils.arrays import Floats, Ints, with_room
 from online_tk.utils.errors import InputError
 
 # What a kernel sees of an example: checked, immutable and equal by value. A model file stores it,
 # so it is built of None (absent), trees, strings, bytes, numbers and tuples.
 View = Hashable
+
+# Far enough under the largest float that no product or sum on the way to a score overflows.
+MAX_SELF_KERNEL = 1e250
+_LABEL_BYTES = 90  # About what a label and its number take.
 
 
 class Probe:
@@ -129,6 +133,57 @@ class RowIndex(Index):
     @property
     def nbytes(self) -> int:
         return self._weights.nbytes
+
+
+class CountingVocabulary:
+    """Numbers from 1. Once each use of a label is released, its number is given out again."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._uses: Counter[int] = Counter()
+        self._free: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def limit(self) -> int:
+        """Every known label's number is under this."""
+        return 1 + len(self._numbers) + len(self._free)
+
+    def number(self, labels: Sequence[Hashable]) -> tuple[list[int], dict[Hashable, int]]:
+        """Each label's number, and the unknown labels with those that `acquire` would give."""
+        known = self._numbers.get
+        unknown: dict[Hashable, int] = {}
+        numbers = []
+        for label in labels:
+            number = known(label)
+            if number is None:
+                left = len(self._free) - len(unknown)
+                spare = self._free[left - 1] if left > 0 else self.limit - left
+                number = unknown.setdefault(label, spare)
+            numbers.append(number)
+        return numbers, unknown
+
+    def acquire(self, labels: Sequence[Hashable]) -> list[int]:
+        """Count a use of each label, and give their numbers."""
+        numbers, unknown = self.number(labels)
+        del self._free[max(len(self._free) - len(unknown), 0) :]
+        self._numbers.update(unknown)
+        self._uses.update(numbers)
+        return numbers
+
+    def release(self, labels: Sequence[Hashable]) -> None:
+        for label in labels:
+            number = self._numbers[label]
+            self._uses[number] -= 1
+            if not self._uses[number]:
+                self._free.append(self._numbers.pop(label))
+
+    @property
+    def nbytes(self) -> int:
+        parts = self._numbers, self._uses, self._free
+        return sum(map(sys.getsizeof, parts)) + _LABEL_BYTES * len(self)
 
 
 class PackedIndex(RowIndex):

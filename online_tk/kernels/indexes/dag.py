@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import sys
-from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Protocol
 
 import numpy as np
 
-from online_tk.dag.graph import MAX_SELF_KERNEL, Dag
+from online_tk.dag import extended, layout, passes, store
 from online_tk.dag.layout import COMPARE, MEASURE, NO_WORDS, NORMALIZE, READ_ROW, READ_SCORES, Words
 from online_tk.jit.bare import Bundle
-from online_tk.kernels.indexes.base import NormalizedIndex, Probe, RowIndex
+from online_tk.kernels.indexes.base import MAX_SELF_KERNEL, NormalizedIndex, Probe, RowIndex
 from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError
@@ -44,111 +44,151 @@ class WordSource(Protocol):
 class TreeProbe(Probe):
     """`data` is the tree, `result` the sums of its pass, and `reading` that of its words, if any.
 
-    Under normalisation it has a `scale` or, if it is too large for one, a `log_norm`.
+    Under normalisation it has a `scale`, as the stored trees do.
     """
 
-    __slots__ = ("log_norm", "reading", "scale")
+    __slots__ = ("reading", "scale")
 
     def __init__(self, diagonal: float, tree: Tree | None, reading: Any, sums: Any) -> None:
         self.diagonal = diagonal
         self.data = tree
         self.result = sums
         self.reading = reading
-        self.scale = self.log_norm = 0.0
+        self.scale = 0.0
 
 
 class DagIndex(RowIndex):
-    """Scores, and kernel rows, from one Δ pass over the DAG. An absent tree is the view None."""
+    """Scores, and kernel rows, from one Δ pass over the DAG. An absent tree is the view None.
 
-    def __init__(self, dag: Dag, words: WordSource | None = None) -> None:
+    `family` is the module of the pass, `subset` or `partial`, and `settings` its parameters.
+    """
+
+    def __init__(self, family: ModuleType, settings: Floats, words: WordSource | None) -> None:
         super().__init__()
-        self.dag = dag
+        self.dag = Bundle(layout.new_store(settings))
+        self.n_weights = 0  # Of each node.
+        self._family = family  # Not its function: River measures all that a model refers to.
+        self._by_label: bool = family.BY_LABEL
         self._words: Any = words
         self._trees: list[Tree | None] = []  # Kept only if there are words to release.
-        self.by_node = True  # Whether the DAG has the weights too.
 
-    def run(self, view: Tree | None, tasks: int, out: Floats = _NOTHING) -> TreeProbe:
-        """Make one call of `Dag.run`. Its values may have overflowed."""
-        reading = None
+    def run(
+        self, view: Tree | None, tasks: int, out: Floats = _NOTHING, reading: Any = None
+    ) -> TreeProbe:
+        """One compiled call, with a row or scores into `out`. Its values may have overflowed."""
         words = NO_WORDS
         if self._words is not None and view is not None:
-            reading = self._words.read(view)
-            words = self._words_of(reading, tasks)
-        diagonal, sums = self.dag.run(_ABSENT if view is None else view.packed, words, tasks, out)
+            reading = reading or self._words.read(view)
+            words = Bundle(self._words.compare(reading, tasks))
+        packed = _ABSENT if view is None else view.packed
+        try:
+            diagonal, sums = self._family.run(self.dag.handle, packed, words.handle, tasks, out)
+        except SystemError as error:
+            # What a signal handler raises, as for Ctrl-C, comes wrapped from numba's tuple result.
+            raise error.__cause__ or error from None
+        if diagonal == -1.0 or sums.size == layout.REFUSED:
+            raise InputError(
+                f"the tree has so many nodes with the same label as the supports' that comparing "
+                f"them needs over {8 * layout.MAX_CELLS >> 30} GiB, which is the limit: set a "
+                "smaller `budget`, or cut the trees with `max_depth`"
+            )
         return TreeProbe(diagonal, view, reading, sums if tasks & COMPARE else None)
-
-    def _words_of(self, reading: Any, tasks: int) -> Bundle[Words]:
-        return NO_WORDS if reading is None else Bundle(self._words.compare(reading, tasks))
 
     def probe(self, view: Tree | None) -> Probe:
         return _checked(self.run(view, MEASURE))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
-        scores = np.empty(self.dag.n_outputs)
+        scores = np.empty(self.n_weights)
         probe = _checked(self.run(view, _SCORES, scores))
-        return probe, scores if self.by_node else self.score(probe)
+        return probe, scores if self.n_weights else self.score(probe)
 
     def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
         row = np.empty(self.size)
         return _checked(self.run(view, _ROW, row)), row
 
     def row(self, probe: Any) -> Floats:
-        return self.dag.read(self._sums(probe), READ_ROW, 1.0, self.size)
+        return self._read(probe, READ_ROW, np.empty(self.size))
 
-    def score(self, probe: Any, scale: float = 1.0) -> Floats:
-        if not self.by_node:
-            return super().score(probe) * scale
-        return self.dag.read(self._sums(probe), READ_SCORES, scale, self.dag.n_outputs)
+    def score(self, probe: Any) -> Floats:
+        if not self.n_weights:
+            return super().score(probe)
+        return self._read(probe, READ_SCORES, np.empty(self.n_weights))
 
-    def _sums(self, probe: TreeProbe) -> Floats:
+    def _read(self, probe: TreeProbe, task: int, out: Floats) -> Floats:
         if probe.result is None:
-            packed = _ABSENT if probe.data is None else probe.data.packed
-            words = self._words_of(probe.reading, COMPARE)
-            probe.result = self.dag.run(packed, words, COMPARE, _NOTHING)[1]
-        return probe.result
+            probe.result = self.run(probe.data, COMPARE | task, out, probe.reading).result
+        else:
+            passes.read(self.dag.handle, probe.result, task, out)
+        return out
+
+    def log_row(self, probe: TreeProbe, slots: Ints) -> Floats:
+        """log K(x, z) for the trees in these slots, in numbers that do not overflow."""
+        return self._logs(probe, COMPARE, self.dag, slots)
 
     def log_diagonal(self, probe: TreeProbe) -> float:
-        """log K(x, x), in numbers that do not overflow."""
-        return self.dag.log_diagonal(probe.data.packed, self._words_of(probe.reading, MEASURE))
+        """The same for K(x, x), from a DAG of x alone."""
+        alone = DagIndex(self._family, self.dag.arrays.settings, None)
+        alone.insert(probe.data.packed, self._words_of(probe, MEASURE), 0.0)
+        return self._logs(probe, MEASURE, alone.dag, np.zeros(1, np.int64)).item()
 
-    def log_values(self, probe: TreeProbe, slots: Ints) -> Floats:
-        """The same for the row's values in these slots."""
-        return self.dag.log_row(probe.data.packed, self._words_of(probe.reading, COMPARE), slots)
+    def _words_of(self, probe: TreeProbe, task: int) -> Bundle[Words]:
+        return Bundle(self._words.compare(probe.reading, task)) if probe.reading else NO_WORDS
+
+    def _logs(self, probe: TreeProbe, task: int, dag: Bundle[layout.Store], slots: Ints) -> Floats:
+        words = self._words_of(probe, task)
+        if task == MEASURE:
+            words = Bundle(words.arrays._replace(sigma=words.arrays.among))
+        trees = dag.arrays.trees[slots]
+        return extended.log_row(dag.handle, self._by_label, probe.data.packed, words.handle, trees)
 
     def append(self, probe: Any) -> None:
         tree = probe.data
         words = NO_WORDS if probe.reading is None else Bundle(self._words.acquire(probe.reading))
-        self.dag.append(_ABSENT if tree is None else tree.packed, words, probe.scale)
+        self.insert(_ABSENT if tree is None else tree.packed, words, probe.scale)
         if self._words is not None:
             self._trees.append(tree)
         super().append(probe)
 
+    def insert(self, tree: bytes, words: Bundle[Words], scale: float) -> None:
+        slot = self.size
+        while not store.insert(self.dag.handle, self._by_label, tree, words.handle, scale, slot):
+            self.dag = Bundle(store.roomier(self.dag.arrays, tree, slot))
+        if self.n_weights and not store.accommodate(self.dag.handle, slot):
+            self._repack(self.dag.arrays.weights)
+
     def remove(self, slot: int) -> None:
-        self.dag.remove(slot)
+        super().remove(slot)
+        store.remove(self.dag.handle, self._by_label, slot, self.size)
         if self._words is not None:
             if (tree := self._trees[slot]) is not None:
                 self._words.release(tree)
             self._trees[slot] = self._trees[-1]
             self._trees.pop()
-        super().remove(slot)
 
     def reset(self, n_outputs: int) -> None:
         super().reset(n_outputs)
-        self.by_node = n_outputs <= MANY_OUTPUTS
-        self.dag.reset(n_outputs if self.by_node else 0)
+        self.n_weights = n_outputs if n_outputs <= MANY_OUTPUTS else 0
+        self._repack(np.zeros((0, self.n_weights)))
+
+    def _repack(self, weights: Floats) -> None:
+        old = self.dag.arrays
+        self.dag = Bundle(old._replace(weights=store.repack(old.graph.groups, weights)))
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
         super().reweight(slots, changes)
-        self.dag.reweight(slots, changes)
+        if self.n_weights:
+            store.spread(self.dag.handle, *map(np.ascontiguousarray, (slots, changes)))
 
     @property
     def n_nodes(self) -> int:
-        return self.dag.n_nodes
+        return self.dag.arrays.graph.nodes.item(0, layout.ENTRIES)
 
     @property
     def nbytes(self) -> int:
+        (*tables, pool), *others = self.dag.arrays
+        arrays = *tables, pool[: layout.POOL_HEAD + pool[0]], *others
         words = 0 if self._words is None else self._words.nbytes + sys.getsizeof(self._trees)
-        return super().nbytes + self.dag.nbytes + words
+        return super().nbytes + sum(array.nbytes for array in arrays) + words
 
 
 def _checked(probe: Probe) -> Probe:
@@ -160,49 +200,42 @@ def _checked(probe: Probe) -> Probe:
     return probe
 
 
-@dataclass
-class _Giant:
-    """A support whose norm is too large to divide its weights by."""
-
-    log_norm: float
-    weights: Floats
-
-
 class NormalizedDagIndex(NormalizedIndex):
     """A normalised tree kernel, in one compiled call, and for trees of any norm.
 
-    A tree whose K(x, x) is above `MAX_SELF_KERNEL` has the scale 0, so the inner index gives it no
-    weight. While one is compared or stored, values are normalised through their logarithms.
+    A tree whose K(x, x) is above `MAX_SELF_KERNEL` is a giant. Its weights are not divided by its
+    norm, and do not reach the nodes. While one is compared or stored, values are normalised through
+    their logarithms.
     """
 
     inner: DagIndex
 
     def __init__(self, inner: DagIndex) -> None:
         super().__init__(inner)
-        self._giants: dict[int, _Giant] = {}
-        self._n_outputs = 0
+        self._n_giants = 0
 
     @property
     def scales(self) -> Floats:
-        return self.inner.dag.store.arrays.scales[: self.inner.size]
+        return np.maximum(self._stored_scales(), 0.0)
+
+    def _stored_scales(self) -> Floats:
+        return self.inner.dag.arrays.scales[: self.inner.size]
 
     def probe(self, view: Tree | None) -> Probe:
         return self._normalized(self.inner.run(view, MEASURE))
 
     def evaluate(self, view: Tree | None) -> tuple[Probe, Floats]:
         inner = self.inner
-        scores = np.empty(inner.dag.n_outputs)
+        scores = np.empty(inner.n_weights)
         probe = self._normalized(inner.run(view, _SCORES | NORMALIZE, scores))
-        if self._giants or probe.log_norm or not inner.by_node:
+        if self._n_giants or probe.scale < 0.0 or not inner.n_weights:
             return probe, self.score(probe)
         return probe, scores
 
     def compare(self, view: Tree | None) -> tuple[Probe, Floats]:
         row = np.empty(self.inner.size)
         probe = self._normalized(self.inner.run(view, _ROW | NORMALIZE, row))
-        if self._giants or probe.log_norm:
-            return probe, self.row(probe)
-        return probe, row
+        return probe, self.row(probe) if self._n_giants or probe.scale < 0.0 else row
 
     def _normalized(self, probe: TreeProbe) -> TreeProbe:
         diagonal = probe.diagonal
@@ -211,57 +244,42 @@ class NormalizedDagIndex(NormalizedIndex):
         if diagonal <= MAX_SELF_KERNEL:
             probe.scale = 1.0 / math.sqrt(diagonal)
         elif math.isfinite(diagonal):
-            probe.log_norm = math.log(diagonal) / 2
+            probe.scale = -math.log(diagonal) / 2
         else:
-            probe.log_norm = self.inner.log_diagonal(probe) / 2
+            probe.scale = -self.inner.log_diagonal(probe) / 2
         probe.diagonal = 1.0
         return probe
 
     def row(self, probe: Any) -> Floats:
         row = self.inner.row(probe)
-        if not self._giants and not probe.log_norm:
-            return row * probe.scale * self.scales
+        if not self._n_giants and probe.scale >= 0.0:
+            return row * probe.scale * self._stored_scales()
         with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
             logs = np.log(row)
             if len(overflowed := np.flatnonzero(~np.isfinite(row))):
-                logs[overflowed] = self.inner.log_values(probe, overflowed)
-            log_scales = np.log(self.scales)
-            for slot, giant in self._giants.items():
-                log_scales[slot] = -giant.log_norm
-            log_scale = -probe.log_norm if probe.log_norm else np.log(probe.scale)
-            return np.exp(logs + log_scale + log_scales)
+                logs[overflowed] = self.inner.log_row(probe, overflowed)
+            for scales in probe.scale, self._stored_scales():
+                logs += np.where(scales < 0.0, scales, np.log(scales))
+            return np.exp(logs)
 
     def score(self, probe: Any) -> Floats:
-        if not self._giants and not probe.log_norm:
-            return self.inner.score(probe, probe.scale)
-        row = self.row(probe)
-        unscaled = np.divide(row, self.scales, np.zeros(len(row)), where=self.scales > 0.0)
-        scores = self.inner.weigh(unscaled)
-        for slot, giant in self._giants.items():
-            scores += row[slot] * giant.weights
-        return scores
+        if not self._n_giants and probe.scale >= 0.0:
+            return self.inner.score(probe) * probe.scale
+        return self.inner.weigh(self.row(probe) / _factors(self._stored_scales()))
 
     def append(self, probe: Any) -> None:
-        if probe.log_norm:
-            self._giants[self.inner.size] = _Giant(probe.log_norm, np.zeros(self._n_outputs))
         self.inner.append(probe)
+        self._n_giants += probe.scale < 0.0
 
     def remove(self, slot: int) -> None:
+        if self._n_giants:
+            self._n_giants -= self._stored_scales().item(slot) < 0.0
         self.inner.remove(slot)
-        if self._giants:
-            self._giants.pop(slot, None)
-            if self.inner.size in self._giants:
-                self._giants[slot] = self._giants.pop(self.inner.size)
-
-    def reset(self, n_outputs: int) -> None:
-        super().reset(n_outputs)
-        self._n_outputs = n_outputs
-        for giant in self._giants.values():
-            giant.weights = np.zeros(n_outputs)
 
     def reweight(self, slots: Ints, changes: Floats) -> None:
-        super().reweight(slots, changes)
-        if self._giants:
-            for slot, change in zip(slots.tolist(), changes, strict=True):
-                if slot in self._giants:
-                    self._giants[slot].weights += change
+        self.inner.reweight(slots, changes * _factors(self._stored_scales()[slots, np.newaxis]))
+
+
+def _factors(scales: Floats) -> Floats:
+    """What the supports' weights are multiplied by in the inner index."""
+    return np.where(scales > 0.0, scales, 1.0)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.dag.vocabulary import CountingVocabulary
 from online_tk.features.rarity import Keys
 from online_tk.features.vectors import VectorView, unpack
-from online_tk.kernels.indexes.base import Probe, RowIndex, check_diagonal
+from online_tk.kernels.indexes.base import CountingVocabulary, Probe, RowIndex, check_diagonal
 from online_tk.kernels.indexes.postings import Postings
 from online_tk.utils.arrays import Floats, resized, with_room
 from online_tk.utils.errors import InputError
