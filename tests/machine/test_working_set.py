@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import online_tk as tk
-from online_tk.engines.machine import dual
 from online_tk.engines.machine.eviction import evict
 from tests.learners.streams import supports_of
 
@@ -78,7 +77,7 @@ def test_with_many_classes_the_sections_reach_every_support():
     np.testing.assert_allclose(supports.used.margins, exact, atol=1e-4)
     for _ in range(300):
         supports.seen += 1
-        dual.improve(supports, dual.HINGE, 60)
+        model.machine.rule.improve(supports, 60)
     state = supports.used
     free = (state.duals != 0) & (np.abs(state.duals) < state.costs)
     assert (state.targets * state.margins)[state.duals == 0].min() > 0.99

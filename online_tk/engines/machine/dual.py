@@ -17,14 +17,13 @@ Bordes, Ertekin, Weston and Bottou, 2005. Fast kernel classifiers with online an
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from online_tk.engines.coding import NO_CLASS, Target
-from online_tk.engines.machine.row_cache import MIN_LINES, Lines, Singles, open_lines, use
+from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
-from online_tk.engines.machine.working_set import Arrival, WorkingSet, place
+from online_tk.engines.machine.working_set import place
 from online_tk.jit.bare import Handle, bare, keep, piece
 from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, lean_routine
 from online_tk.utils.arrays import Floats, Ints
@@ -41,12 +40,11 @@ _LEAST_SECTION = 250
 # output does. With many classes those are most, and each would cost a pass over the margins.
 _LEAST_SHARE = 0.05
 HINGE = -1.0  # In place of the ε of regression.
-_CHOOSE = -1
-_MISSING_ROW = -1
+CHOOSE = -1
+MISSING_ROW = -1
 
-# An example for `_step`: its row, scores and targets, then its cost in stored units and its class.
-_Lesson = tuple[Singles, Floats, Floats, float, int]
-_NO_LESSON: _Lesson = np.zeros(0, np.float32), np.zeros(0), np.zeros(0), 0.0, NO_CLASS
+# An example for `step`: its row, scores and targets, then its cost in stored units and its class.
+Given = tuple[Singles, Floats, Floats, float, int]
 
 
 class _Loss(NamedTuple):
@@ -63,75 +61,6 @@ class _Block(NamedTuple):
     costs: Floats
     curvatures: Floats
     gains: Floats
-
-
-def learn(
-    supports: WorkingSet,
-    epsilon: float,
-    steps: int,
-    arrival: Arrival,
-    target: Target,
-    C: float,
-    slot: int | None,
-) -> None:
-    """Solve for an example's dual variables with all the others fixed, and then `improve`.
-
-    It adds its cost to the support in `slot`. With no slot it becomes one, if it has a loss.
-    """
-    if slot is None:
-        supports.make_room()
-    else:
-        supports.row_of(slot)
-    cost = C * target.weight * supports.unit
-    lesson = arrival.row, arrival.scores, target.values, cost, target.owner
-    improve(supports, epsilon, steps, lesson, -1 if slot is None else slot, arrival)
-
-
-def improve(
-    supports: WorkingSet,
-    epsilon: float,
-    steps: int,
-    lesson: _Lesson = _NO_LESSON,
-    slot: int = -1,
-    arrival: Any = None,
-) -> None:
-    """Take up to `steps` steps on the supports that violate most.
-
-    Those of them whose weights have gone back to zero are removed.
-    """
-    idle: list[int] = []
-    turn = supports.seen
-    found = _CHOOSE
-    while True:
-        batch = steps if steps < MIN_LINES else MIN_LINES
-        size, found, n_idle = _step(
-            supports.bundle.handle,
-            supports.cache.bundle.handle,
-            supports.size,
-            (supports.unit, epsilon, supports.budget.projects),
-            lesson,
-            slot,
-            found,
-            batch,
-            turn,
-        )
-        if size > supports.size:
-            supports.receive(arrival.example)
-        lesson, slot = _NO_LESSON, -1
-        if n_idle == _MISSING_ROW:
-            supports.fetch(supports.cache.lines.wanted[:found])
-            continue
-        if n_idle:
-            idle += supports.cache.lines.wanted[:n_idle].tolist()
-        steps -= batch
-        if not (steps and found):
-            break
-        found = _CHOOSE
-        turn += 1
-    if idle:
-        for gone in sorted({*idle}, reverse=True):  # From the highest, so that none of them moves.
-            if not supports.state.weights[:, gone].any():
-                supports.remove(gone)
 
 
 @lean_helper
@@ -336,12 +265,14 @@ def _idle_first(weights: Floats, slots: Ints) -> int:
 
 
 @compiled
-def _step(
+def step(
     state_handle: Handle,
     cache: Handle,
     size: int,
-    settings: tuple[float, float, bool],
-    lesson: _Lesson,
+    unit: float,
+    epsilon: float,
+    projects: bool,
+    example: Given,
     slot: int,
     found: int,
     steps: int,
@@ -349,16 +280,15 @@ def _step(
 ) -> tuple[int, int, int]:
     """Step on the example, then on `found` of the wanted slots, or on those that violate most.
 
-    Give the new number of supports, how many slots are wanted, and how many of those are left idle,
-    unless a missing row held up their steps.
+    The example adds its cost to the support in `slot`. With no slot it becomes one, if it has a
+    loss. Give the new number of supports, how many slots are wanted, and how many of those are left
+    idle, unless a missing row held up their steps.
     """
     state = open_state(state_handle)
     lines = open_lines(cache)
-    unit, epsilon, projects = settings
-    row, scores, targets = bare(lesson[0]), bare(lesson[1]), bare(lesson[2])
-    cost, owner = lesson[3], lesson[4]
-    if slot < 0 and cost and row[size] and _has_loss(targets, scores, epsilon):
-        place(state, lines, row, scores, unit, owner, turn, projects)
+    row, scores, targets, cost, owner = example
+    if slot < 0 and cost and bare(row)[size] and _has_loss(bare(targets), bare(scores), epsilon):
+        place(state_handle, cache, row, scores, unit, owner, turn, projects)
         slot = size
         size += 1
 
@@ -379,18 +309,18 @@ def _step(
     )
     if slot >= 0:
         for output in range(n_outputs):
-            state.targets[output, slot] = targets[output]
+            state.targets[output, slot] = bare(targets)[output]
         state.costs[slot] += cost
         slots[0] = slot
         use(lines, slot)
         _ascend(state, lines, loss, piece(slots, 0, 1), block, 1, 0.0)
         _commit(state, lines, size, piece(slots, 0, 1), block.duals)
-    if found == _CHOOSE:
+    if found == CHOOSE:
         start, stop = _section(size if steps else 0, n_outputs, turn)
         found = _most_violating(state, loss, start, piece(work, 0, stop - start), slots)
     for i in range(found):
         if not use(lines, slots[i]):
-            return size, found, _MISSING_ROW
+            return size, found, MISSING_ROW
     _ascend(state, lines, loss, piece(slots, 0, found), block, steps, TOLERANCE)
     _commit(state, lines, size, piece(slots, 0, found), block.duals)
     keep(memory)

@@ -58,6 +58,10 @@ class Example(NamedTuple):
     number: int = -1  # Among the examples that a model holds.
     beside: int = 0  # The bytes that are held for it elsewhere.
 
+    @property
+    def nbytes(self) -> int:
+        return size_in_bytes(self.view) + self.beside
+
 
 class Supports:
     """The function f(x) = Σ weight · (K(x, support) + bias), with one value for each output.
@@ -87,8 +91,7 @@ class Supports:
         self.cache = row_cache.RowCache()  # Only a working set fills it.
         self._room = self.state  # The same arrays, with spare outputs too.
         self._capacity = 0  # The slots that they have.
-        self._sizes: list[int] = []  # In bytes, of the first examples.
-        self._total_size = 0
+        self._example_bytes: int | None = None
         self._indexed: Floats = np.zeros((0, 0))  # The index's weights, with a row for each slot.
         self._totals = np.zeros(0)  # Their sum for each output.
         self._stale = True
@@ -134,6 +137,8 @@ class Supports:
         self.slots[self.next_key] = slot
         self.next_key += 1
         self.examples.append(example)
+        if self._example_bytes is not None:
+            self._example_bytes += example.nbytes
         self.size += 1
         return slot
 
@@ -141,8 +146,8 @@ class Supports:
         last = self.size - 1
         if self._indexed.size:
             self._unweigh(slot, last)
-        if slot < len(self._sizes):
-            self._uncount(slot)
+        if self._example_bytes is not None:
+            self._example_bytes -= self.examples[slot].nbytes
         self.index.remove(slot)
         self._last = None
         self._stale = True
@@ -212,22 +217,16 @@ class Supports:
 
     @property
     def example_bytes(self) -> int:
-        """Examples are measured when this is first asked, as most models never ask."""
-        sizes = [size_in_bytes(view) + n for view, _, n in self.examples[len(self._sizes) :]]
-        self._sizes += sizes
-        self._total_size += sum(sizes)
-        return self._total_size
+        """Examples are measured only once this has been asked, as most models never ask."""
+        if self._example_bytes is None:
+            self._example_bytes = sum(example.nbytes for example in self.examples)
+        return self._example_bytes
 
     @property
     def nbytes(self) -> int:
         arrays = sum(values.nbytes for values in (*self._room, self._indexed))
         tables = sys.getsizeof(self.examples) + sys.getsizeof(self.slots)
         return self.index.nbytes + arrays + tables + self.example_bytes
-
-    def _uncount(self, slot: int) -> None:
-        self._total_size = self.example_bytes - self._sizes[slot]
-        self._sizes[slot] = self._sizes[-1]
-        self._sizes.pop()
 
     def _reserve(self, size: int) -> None:
         """Have this many slots for each of the outputs."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.engines.machine import row_cache
-from online_tk.engines.machine.row_cache import Lines, Singles
+from online_tk.engines.machine.row_cache import Singles
 from online_tk.engines.machine.state import NO_CLASS, Extras, State, open_state
 from online_tk.engines.machine.supports import Budget, Example, Supports, check_diagonal
 from online_tk.jit.bare import Handle, bare
@@ -131,7 +131,7 @@ class WorkingSet(Supports):
         self.make_room()
         handles = self.bundle.handle, self.cache.bundle.handle
         projects = self.budget.projects
-        _admit(*handles, arrival.row, arrival.scores, self.unit, owner, self.seen, projects)
+        _place(*handles, arrival.row, arrival.scores, self.unit, owner, self.seen, projects)
         return self._enter(arrival.example)
 
     def make_room(self) -> None:
@@ -301,18 +301,13 @@ def _unlist(lists: dict[Any, list[int]], name: Any, key: int) -> None:
 
 def _row_in_pieces(kernel: Kernel, view: View, others: Sequence[View]) -> Floats:
     """K(x, other) for each of the others, halving them until a pass fits in memory."""
-    if len(others) == 1:  # The later of two supports was compared with the earlier when it came.
-        try:
-            return kernel.gram_of([view], others, 1)[0]
-        except InputError:
+    try:
+        return kernel.gram_of([view], others, 1)[0]
+    except InputError:
+        if len(others) == 1:  # The later of two was compared with the earlier when it came.
             return kernel.gram_of(others, [view], 1)[0]
-    rows = []
-    for half in (others[: len(others) // 2], others[len(others) // 2 :]):
-        try:
-            rows.append(kernel.gram_of([view], half, 1)[0])
-        except InputError:
-            rows.append(_row_in_pieces(kernel, view, half))
-    return np.concatenate(rows)
+    halves = others[: len(others) // 2], others[len(others) // 2 :]
+    return np.concatenate([_row_in_pieces(kernel, view, half) for half in halves])
 
 
 @compiled
@@ -355,26 +350,11 @@ def novelty_beside(product: float, diagonal: float, other: float) -> float:
     return max(left, 0.0)
 
 
-@compiled
-def _admit(
-    state: Handle,
-    cache: Handle,
-    row: Singles,
-    scores: Floats,
-    unit: float,
-    owner: int,
-    now: int,
-    projects: bool,
-) -> None:
-    lines = row_cache.open_lines(cache)
-    place(open_state(state), lines, bare(row), bare(scores), unit, owner, now, projects)
-
-
 @lean_helper
 def place(
-    state: State,
-    lines: Lines,
-    row: Singles,
+    state_handle: Handle,
+    cache: Handle,
+    arrival_row: Singles,
     scores: Floats,
     unit: float,
     owner: int,
@@ -382,12 +362,15 @@ def place(
     projects: bool,
 ) -> None:
     """Put an arrival's numbers in the first free slot."""
+    state = open_state(state_handle)
+    lines = row_cache.open_lines(cache)
+    row = bare(arrival_row)
     new = len(row) - 1
     state.diagonal[new] = row[new]
     state.owners[new] = owner
     state.arrivals[new] = now
     for output in range(len(state.margins)):
-        state.margins[output, new] = scores[output] * unit
+        state.margins[output, new] = bare(scores)[output] * unit
     if len(lines.matrix):
         row_cache.append(lines, row)
     if projects:
@@ -397,3 +380,6 @@ def place(
             state.novelty[slot] = min(state.novelty[slot], left)
             least = min(least, ordered(left))
         state.novelty[new] = unordered(least)
+
+
+_place = compiled(place)

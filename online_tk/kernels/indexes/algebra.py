@@ -102,30 +102,6 @@ class SumIndex(Index):
                 total += array
         return total
 
-    def append(self, probe: Probe) -> None:
-        for part, inner in zip(self.parts, probe.data, strict=True):
-            part.append(inner)
-
-    def remove(self, slot: int) -> None:
-        for part in self.parts:
-            part.remove(slot)
-
-    def reset(self, n_outputs: int) -> None:
-        for part in self.parts:
-            part.reset(n_outputs)
-
-    def reweight(self, slots: Ints, changes: Floats) -> None:
-        for part in self.parts:
-            part.reweight(slots, changes)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in self.parts)
-
-    @property
-    def n_nodes(self) -> int:
-        return sum(part.n_nodes for part in self.parts)
-
 
 class ProductIndex(RowIndex):
     """(Π K)^exponent, from the parts' rows. The parts hold no weights."""
@@ -171,21 +147,11 @@ class ProductIndex(RowIndex):
 
     def append(self, probe: Probe) -> None:
         super().append(probe)
-        for part, inner in zip(self.parts, probe.data, strict=True):
-            part.append(inner)
+        Index.append(self, probe)
 
     def remove(self, slot: int) -> None:
         super().remove(slot)
-        for part in self.parts:
-            part.remove(slot)
-
-    @property
-    def nbytes(self) -> int:
-        return super().nbytes + sum(part.nbytes for part in self.parts)
-
-    @property
-    def n_nodes(self) -> int:
-        return sum(part.n_nodes for part in self.parts)
+        Index.remove(self, slot)
 
 
 def power(values: Floats, exponent: int) -> Floats:

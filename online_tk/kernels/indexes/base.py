@@ -43,8 +43,11 @@ class Index(abc.ABC):
     """Supports in the slots 0, 1, 2, ..., each with a weight for every output.
 
     `probe`, `row` and `score` change nothing that affects a result, so threads may call them
-    together. Only they may raise `InputError`; a change always succeeds.
+    together. Only they may raise `InputError`; a change always succeeds. One that is made of
+    `parts` passes changes on to them.
     """
+
+    parts: Sequence[Index] = ()
 
     @abc.abstractmethod
     def probe(self, view: Any) -> Probe:
@@ -68,31 +71,35 @@ class Index(abc.ABC):
         probe = self.probe(view)
         return probe, self.row(probe)
 
-    @abc.abstractmethod
     def append(self, probe: Probe) -> None:
         """Put the example in a new last slot, with zero weights."""
+        for part, own in zip(self.parts, probe.data, strict=False):
+            part.append(own)
 
-    @abc.abstractmethod
     def remove(self, slot: int) -> None:
         """Drop a support whose weights are back at zero. The last support moves into its slot."""
+        for part in self.parts:
+            part.remove(slot)
 
-    @abc.abstractmethod
     def reset(self, n_outputs: int) -> None:
         """Give every support `n_outputs` weights of zero. A new index has no outputs."""
+        for part in self.parts:
+            part.reset(n_outputs)
 
-    @abc.abstractmethod
     def reweight(self, slots: Ints, changes: Floats) -> None:
         """Add `changes[i]`, one number an output, to the weights of `slots[i]`. Slots differ."""
+        for part in self.parts:
+            part.reweight(slots, changes)
 
     @property
-    @abc.abstractmethod
     def nbytes(self) -> int:
         """The memory that the index holds."""
+        return sum(part.nbytes for part in self.parts)
 
     @property
     def n_nodes(self) -> int:
         """The distinct subtrees stored."""
-        return 0
+        return sum(part.n_nodes for part in self.parts)
 
 
 class RowIndex(Index):
@@ -132,7 +139,7 @@ class RowIndex(Index):
 
     @property
     def nbytes(self) -> int:
-        return self._weights.nbytes
+        return super().nbytes + self._weights.nbytes
 
 
 class CountingVocabulary:
@@ -239,6 +246,7 @@ class NormalizedIndex(Index):
 
     def __init__(self, inner: Index) -> None:
         self.inner = inner
+        self.parts = [inner]
         self._size = 0
         self._scales = np.zeros(0)
 
@@ -291,19 +299,12 @@ class NormalizedIndex(Index):
         self._size -= 1
         self._scales[slot] = self._scales[self._size]
 
-    def reset(self, n_outputs: int) -> None:
-        self.inner.reset(n_outputs)
-
     def reweight(self, slots: Ints, changes: Floats) -> None:
         self.inner.reweight(slots, changes * self.scales[slots, np.newaxis])
 
     @property
     def nbytes(self) -> int:
         return self.inner.nbytes + self._scales.nbytes
-
-    @property
-    def n_nodes(self) -> int:
-        return self.inner.n_nodes
 
 
 def check_diagonal(diagonal: float, advice: str) -> float:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from online_tk.engines.coding import Target
+from online_tk.engines.coding import NO_CLASS, Target
 from online_tk.engines.machine import dual
 from online_tk.engines.machine.eviction import evict
+from online_tk.engines.machine.row_cache import MIN_LINES
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask, State
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
@@ -15,6 +18,7 @@ from online_tk.utils.errors import check_count, check_number
 # After weights are taken away, the supports are revisited as much as in this many examples.
 _REPAIR_EFFORT = 50
 _MENDING_EFFORT = 5  # The same, after one support is withdrawn.
+_NO_EXAMPLE: dual.Given = np.zeros(0, np.float32), np.zeros(0), np.zeros(0), 0.0, NO_CLASS
 
 
 class SvmRule(Rule[Arrival, Target]):
@@ -38,7 +42,58 @@ class SvmRule(Rule[Arrival, Target]):
 
     def update(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         slot = self._equal_support(supports, arrival, target)
-        dual.learn(supports, self.epsilon, self.steps, arrival, target, self.C, slot)
+        if slot is None:
+            supports.make_room()
+        else:
+            supports.row_of(slot)
+        cost = self.C * target.weight * supports.unit
+        given = arrival.row, arrival.scores, target.values, cost, target.owner
+        self.improve(supports, self.steps, given, -1 if slot is None else slot, arrival.example)
+
+    def improve(
+        self,
+        supports: WorkingSet,
+        steps: int,
+        given: dual.Given = _NO_EXAMPLE,
+        slot: int = -1,
+        example: Any = None,
+    ) -> None:
+        """Call `dual.step` for up to so many steps, and remove the supports left idle."""
+        idle: list[int] = []
+        turn = supports.seen
+        found = dual.CHOOSE
+        while True:
+            batch = steps if steps < MIN_LINES else MIN_LINES
+            size, found, n_idle = dual.step(
+                supports.bundle.handle,
+                supports.cache.bundle.handle,
+                supports.size,
+                supports.unit,
+                self.epsilon,
+                supports.budget.projects,
+                given,
+                slot,
+                found,
+                batch,
+                turn,
+            )
+            if size > supports.size:
+                supports.receive(example)
+            given, slot = _NO_EXAMPLE, -1
+            if n_idle == dual.MISSING_ROW:
+                supports.fetch(supports.cache.lines.wanted[:found])
+                continue
+            if n_idle:
+                idle += supports.cache.lines.wanted[:n_idle].tolist()
+            steps -= batch
+            if not (steps and found):
+                break
+            found = dual.CHOOSE
+            turn += 1
+        if idle:
+            for gone in sorted({*idle}, reverse=True):  # From the highest, so that none moves.
+                if not supports.state.weights[:, gone].any():
+                    supports.remove(gone)
 
     def update_again(self, supports: WorkingSet, arrival: Arrival, target: Target) -> None:
         """An example that is still a support does not add to its cost a second time."""
@@ -83,10 +138,10 @@ class SvmRule(Rule[Arrival, Target]):
 
     def mend(self, supports: WorkingSet) -> None:
         for _ in range(_MENDING_EFFORT):  # In rounds, since copies with other labels take turns.
-            dual.improve(supports, self.epsilon, self.steps)
+            self.improve(supports, self.steps)
 
     def repair(self, supports: WorkingSet) -> None:
-        dual.improve(supports, self.epsilon, _REPAIR_EFFORT * self.steps)
+        self.improve(supports, _REPAIR_EFFORT * self.steps)
 
     def scale(self, state: State, factor: float) -> None:
         """Under a negative factor all the weight counts as absorbed, with no dual variable."""
