@@ -32,7 +32,6 @@ from online_tk.dag.layout import (
     PLACE,
     PLAN_COLUMNS,
     READ_ROW,
-    READ_SCORES,
     READERS,
     REFS,
     REFUSED,
@@ -51,7 +50,14 @@ from online_tk.dag.layout import (
 from online_tk.dag.store import compact, compact_size, link_code, record_width
 from online_tk.dag.tables import digest, find, warm
 from online_tk.jit.bare import LINE, Handle, add_line, bare, grid, keep, piece, prefetch
-from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction, lean_routine
+from online_tk.jit.compiled import (
+    compiled,
+    lean_helper,
+    lean_reduction,
+    lean_routine,
+    routine,
+    scalar_routine,
+)
 from online_tk.utils.arrays import Floats, Ints
 
 # While a plan is made, each group of x and each twin has a row with the group of z that it matches,
@@ -108,7 +114,7 @@ def _blocks(x: Graph, memory: Ints) -> Ints:
     return grid(memory, n_rows * PLAN_COLUMNS, 2 * n_rows, _BLOCK_COLUMNS)
 
 
-@lean_routine
+@scalar_routine
 def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tuple[Ints, int, int]:
     """The plan for comparing tree x with DAG z, and the lengths of its Δ rows and of its sums.
 
@@ -137,6 +143,7 @@ def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tupl
             if not is_x:
                 match = find(z.groups, z.pool, groups[g, HASH], pool, groups[g, KEY], length)
             if match:
+                prefetch(z.pool, z.groups[match, OCCURRENCES + START])
                 blocks[g, _MATCH] = match
                 blocks[g, _SUMS] = n_sums
                 n_sums += BLOCK_HEAD + z.groups[match, SIZE]
@@ -175,7 +182,7 @@ def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tupl
     return plan, n_cells, n_sums
 
 
-@lean_routine
+@scalar_routine
 def warm_links(x: Graph, z: Graph, plan: Ints, by_label: bool, memory: Ints) -> None:
     """Start to load the links that a pass will follow. By label, children match at any position."""
     key = spare(memory)
@@ -203,7 +210,7 @@ def begin_sums(x: Graph, memory: Ints, sums: Floats) -> None:
             sums[blocks[block, _SUMS]] = blocks[block, _MATCH]
 
 
-@helper
+@routine
 def run_pass(
     one_pass: Callable[[Graph, Graph, Floats, Floats], Floats],
     by_label: bool,
@@ -236,24 +243,16 @@ def read(handle: Handle, sums: Floats, task: int, out: Floats) -> None:
     _read(open_store(handle), bare(sums), task, 1.0, bare(out))
 
 
-@helper
+@routine
 def _read(z: Store, sums: Floats, tasks: int, scale: float, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
     groups = z.graph.groups
-    at = 0
-    while at + BLOCK_HEAD <= len(sums):
-        group = int(sums[at])
-        if tasks & READ_ROW:
-            prefetch(z.graph.pool, groups[group, OCCURRENCES + START])
-        else:
-            prefetch(z.weights, groups[group, RUN] * len(out))
-        at += BLOCK_HEAD + groups[group, SIZE]
     if tasks & READ_ROW:
         _add_row(groups, z.graph.pool, sums, out)
-    elif tasks & READ_SCORES and len(out) == 1:
+    elif len(out) == 1:
         out[0] = _one_score(groups, sums, z.weights)
-    elif tasks & READ_SCORES and len(out):
+    elif len(out):
         _add_scores(groups, sums, z.weights, out)
     for i in range(len(out)):
         out[i] *= scale
@@ -262,7 +261,7 @@ def _read(z: Store, sums: Floats, tasks: int, scale: float, out: Floats) -> None
             out[slot] *= z.scales[slot]
 
 
-@lean_helper
+@scalar_routine
 def _total(x: Graph, sums: Floats, by_label: bool) -> float:
     """K(x, x), from a pass of x against itself; or -1 if that was refused."""
     if len(sums) == REFUSED:
@@ -309,7 +308,7 @@ def _one_score(groups: Ints, sums: Floats, weights: Floats) -> float:
     return score
 
 
-@helper
+@scalar_routine
 def _add_scores(groups: Ints, sums: Floats, weights: Floats, scores: Floats) -> None:
     """The same for several outputs.
 

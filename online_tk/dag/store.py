@@ -62,7 +62,7 @@ from online_tk.dag.tables import (
     warm,
 )
 from online_tk.jit.bare import LINE, Handle, bare, grid, keep, piece
-from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine
+from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine, scalar_routine
 from online_tk.utils.arrays import Floats, Ints, with_room
 
 
@@ -81,7 +81,7 @@ def _work_size(packed: bytes) -> int:
     return 4 * tree_size(packed) + 2 + len(packed) // 4
 
 
-@lean_routine
+@scalar_routine
 def _number_labels(z: Store, packed: bytes, new: Ints, pool: Ints, offset: int, work: Ints) -> None:
     """Start `work` with the number of each node's label.
 
@@ -114,7 +114,7 @@ def _number_labels(z: Store, packed: bytes, new: Ints, pool: Ints, offset: int, 
         work[i] = number if number else offset + intern(new, pool, codes[i], key, len(key), 0)
 
 
-@lean_routine
+@scalar_routine
 def _merge(graph: Graph, packed: bytes, marks: Ints, by_label: bool, work: Ints) -> None:
     """Add a tree's subtrees, children first, and give each new one a place in its group.
 
@@ -222,7 +222,7 @@ def _withdraw(nodes: Ints, groups: Ints, pool: Ints, node: int, by_label: bool) 
         groups[group, LEAF] = 0
 
 
-@lean_helper
+@scalar_routine
 def _link(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
     """Record a new node's edges. The spare integers after its key say where each record is."""
     nodes, groups, links, pool = graph
@@ -259,7 +259,7 @@ def find_link(graph: Graph, parents: int, children: int, position: int, key: Int
     return find(graph.links, graph.pool, code, key, 0, LINK_KEY)
 
 
-@lean_helper
+@scalar_routine
 def _unlink(graph: Graph, node: int, by_label: bool, key: Ints) -> None:
     """Forget a node's edges. The last record of each link moves into the gap."""
     nodes, groups, links, pool = graph

@@ -21,7 +21,7 @@ from online_tk.dag.layout import (
     START,
 )
 from online_tk.jit.bare import prefetch
-from online_tk.jit.compiled import lean_helper, lean_routine
+from online_tk.jit.compiled import lean_helper, scalar_routine
 from online_tk.utils.arrays import Ints
 
 _SMALL = 256  # A table of so few rows stays in the processor's cache.
@@ -91,7 +91,7 @@ def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int)
     return entry
 
 
-@lean_routine
+@scalar_routine
 def warm(table: Ints, pool: Ints, codes: Ints) -> None:
     """Start to load what `find` will read for these hashes, and the start of each entry's list.
 
@@ -145,7 +145,7 @@ def intern(table: Ints, pool: Ints, code: int, key: Ints, length: int, spare: in
     return entry
 
 
-@lean_routine
+@scalar_routine
 def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
     bucket = table[entry, HASH] & (len(table) - 1)
     before = table[bucket, BUCKET]
@@ -163,7 +163,7 @@ def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
     table[0, ENTRIES] -= 1
 
 
-@lean_routine
+@scalar_routine
 def _grow(table: Ints, pool: Ints, entry: int, shift: int, width: int) -> None:
     old = table[entry, shift + START]
     size = table[entry, shift + SIZE]

@@ -111,6 +111,12 @@ def lean_routine(function: F) -> F:
     return function
 
 
+def scalar_routine(function: F) -> F:
+    """A `routine` whose loops are too short for vector lanes, which are slow to compile."""
+    register_helper(function, inline=False, allocates=True, attributes=("optsize", "noinline"))
+    return function
+
+
 def lean_reduction(function: F) -> F:
     """A `lean_routine` whose sums may be reordered and fused."""
     register_helper(function, inline=False, allocates=False, fastmath=_REORDER)

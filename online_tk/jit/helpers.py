@@ -29,8 +29,13 @@ class _LinkOnly(JITCodeLibrary):
     Were numba to rename these steps, they would merely run again.
     """
 
+    attributes: tuple[str, ...] = ()  # LLVM's, for the function.
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            for attribute in () if function.is_declaration else self.attributes:
+                function.add_function_attribute(attribute)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -39,10 +44,29 @@ class _LinkOnly(JITCodeLibrary):
         self._finalized = True
 
 
+class _ShortPipeline(compiler.Compiler):
+    """Without two slow passes: one for nested functions, and one that fuses array formulas."""
+
+    def define_pipelines(self) -> Any:
+        code = self.state.func_id.code
+        needless = {"nopython_rewrites"}
+        if not any(map(inspect.iscode, code.co_consts)):
+            needless.add("inline_closure_likes")
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [step for step in passes.passes if step[0].name() not in needless]
+        passes.finalize()
+        return [passes]
+
+
 def register_helper(
-    function: Callable[..., Any], *, inline: bool, allocates: bool, fastmath: set[str] | None = None
+    function: Callable[..., Any],
+    *,
+    inline: bool,
+    allocates: bool,
+    fastmath: set[str] | None = None,
+    attributes: tuple[str, ...] = (),
 ) -> None:
-    """Let compiled code call a function. Without `fastmath` of its own it takes its caller's."""
+    """Let compiled code call a function. One that is inlined takes its caller's `fastmath`."""
     parameters = inspect.signature(function)
 
     @functools.cache
@@ -57,13 +81,15 @@ def register_helper(
         flags.fastmath = FastMathOptions(set(math))
         target = cpu_target.target_context
         library = _LinkOnly(target.codegen(), function.__name__)
-        return compiler.compile_extra(
-            cpu_target.typing_context, target, function, argument_types, None, flags, {}, library
+        library.attributes = attributes
+        pipeline = _ShortPipeline(
+            cpu_target.typing_context, target, library, argument_types, None, flags, {}
         )
+        return pipeline.compile_extra(function)
 
     def for_caller(argument_types: Any) -> Any:
         inherited = ConfigStack.top_or_none().fastmath
-        math = fastmath or (inherited.flags if inherited else ())
+        math = fastmath or (inherited.flags if inherited and inline else ())
         return translated(tuple(argument_types), frozenset(math))
 
     class Template(AbstractTemplate):

@@ -25,7 +25,13 @@ from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import place
 from online_tk.jit.bare import Handle, bare, keep, piece
-from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, lean_routine
+from online_tk.jit.compiled import (
+    compiled,
+    lean_helper,
+    lean_reduction,
+    lean_routine,
+    scalar_routine,
+)
 from online_tk.utils.arrays import Floats, Ints
 
 # A step is not worth a kernel row unless it could move a margin by about this much.
@@ -212,7 +218,7 @@ def _ascend(
                     block.margins[i * n_outputs + output] += (new - old) * product
 
 
-@lean_routine
+@scalar_routine
 def _commit(state: State, lines: Lines, size: int, slots: Ints, duals: Floats) -> None:
     """Write a block's dual variables back. Only those that have changed cost a pass over a row.
 

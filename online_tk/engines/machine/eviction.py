@@ -23,7 +23,14 @@ from online_tk.engines.machine.row_cache import Lines, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import WorkingSet, novelty_beside
 from online_tk.jit.bare import LINE, Handle, bare, keep, piece
-from online_tk.jit.compiled import compiled, helper, lean_helper, lean_reduction, ordered, unordered
+from online_tk.jit.compiled import (
+    compiled,
+    lean_helper,
+    lean_reduction,
+    ordered,
+    routine,
+    unordered,
+)
 from online_tk.utils.arrays import Floats, Ints, resized
 from online_tk.utils.checks import MANY, expect, within
 from online_tk.utils.errors import check_count
@@ -252,7 +259,7 @@ def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> N
             levels[place] = 2.0 if members[place] <= protected else 1.0
 
 
-@helper
+@routine
 def _least_missed(
     state: State, lines: Lines, size: int, visits: Ints, given_losses: Floats, rechecks: int
 ) -> tuple[int, int]:
@@ -292,7 +299,7 @@ def _least_missed(
     return best, rechecks
 
 
-@helper
+@routine
 def _project(state: State, lines: Lines, size: int, slot: int, steps: int) -> int:
     """Give -1 when done, or else change nothing and give a slot whose row is missing."""
     stride = (size + LINE - 1) // LINE * LINE
