@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import online_tk as tk
-from online_tk.dag.layout import COMPARE
+from online_tk.dag.layout import COMPARE, ENTRIES
 from online_tk.kernels.indexes.dag import DagIndex
 from tests.learners.streams import supports_of
 
@@ -259,7 +259,7 @@ def test_under_a_budget_everything_levels_off(learner, tmp_path):
         if i % 1000 == 999:
             tk.save(model, tmp_path / "model")
             supports = supports_of(model)
-            vocabulary = len(supports.index.inner.encoder.vocabulary)
+            vocabulary = supports.index.inner.dag.arrays.labels[0, ENTRIES]
             memory = model.support.nbytes + supports.cache.lines.matrix.nbytes
             sizes.append([model.support.n_nodes, vocabulary, memory])
             sizes[-1].append((tmp_path / "model").stat().st_size)

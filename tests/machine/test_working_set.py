@@ -5,6 +5,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.engines.machine.eviction import evict
+from online_tk.engines.machine.working_set import WorkingSet
 from tests.learners.streams import supports_of
 
 STREAM = list(tk.datasets.Questions(seed=3).take(400))
@@ -93,3 +94,25 @@ def test_projecting_onto_an_equal_tree_loses_nothing():
     first, _ = supports.equal_to(STREAM[0][0]["tree"])
     evict(supports, first)
     assert model.decision_one(STREAM[30][0]) == pytest.approx(before, abs=1e-6)
+
+
+@pytest.mark.parametrize("cache_bytes", [1 << 20, 1])
+@pytest.mark.parametrize("eviction", ["projection", "weakest", "random"])
+def test_storing_a_newcomer_late_changes_nothing(eviction, cache_bytes, monkeypatch):
+    def learned():
+        model = tk.OnlineSVM(budget=80, eviction=eviction, seed=0)
+        supports_of(model).cache.max_bytes = cache_bytes
+        for x, y in STREAM[:200] + STREAM[180:200]:
+            model.learn_one(x, y)
+        keys = list(model.support)
+        return keys, [model.support.weights(key) for key in keys], model.support.row(STREAM[0][0])
+
+    late, receive = learned(), WorkingSet.receive
+
+    def at_once(supports, example):
+        receive(supports, example)
+        supports.store_newcomer()
+
+    monkeypatch.setattr(WorkingSet, "receive", at_once)
+    for own, expected in zip(late, learned(), strict=True):
+        np.testing.assert_allclose(own, expected, atol=1e-12)
