@@ -25,6 +25,12 @@ def encoder():
         pytest.skip(str(error))
 
 
+@pytest.fixture(scope="session")
+def spacy_model():
+    pytest.importorskip("spacy")
+    return os.environ.get("ONLINE_TK_SPACY_MODEL") or pytest.skip("set ONLINE_TK_SPACY_MODEL")
+
+
 def pytest_configure():
     """A shell's background job ignores Ctrl-C, as would the commands whose Ctrl-C is tested."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:

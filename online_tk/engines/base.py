@@ -97,6 +97,11 @@ class Engine(Stateful, abc.ABC):
     def learn(self, met: Any, lesson: Lesson) -> None:
         """Update. The coding may have more outputs by now than the example has scores."""
 
+    def skip(self) -> None:
+        """Let a step go by with nothing to learn."""
+        for member in self.members:
+            member.skip()
+
     def score(self, view: Any) -> Floats:
         return self.meet(view).scores
 

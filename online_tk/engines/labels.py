@@ -1,11 +1,11 @@
-"""The codings for labels: one class for each example, or any number of labels."""
+"""Labels and their numbers, and the coding that gives each example one class."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,8 @@ ClassWeight = Mapping[Any, float] | str | None
 
 class Labels(Coding):
     """Labels numbered in order of arrival. A label's number is its output in the model."""
+
+    class_weight: ClassWeight = None
 
     def __init__(self) -> None:
         self.labels = []
@@ -61,6 +63,15 @@ class Labels(Coding):
     def uncount(self, truth: Any, w: float) -> None:
         for output in self.classes(truth):
             self.counts[output] = max(self.counts[output] - w, 0.0)
+
+    def weigh(self, truth: int, w: float) -> float:
+        """What an error costs now, on an example of this class that has the weight `w`."""
+        if self.class_weight is None:
+            return w
+        if isinstance(self.class_weight, Mapping):
+            return w * float(self.class_weight.get(self.labels[truth], 1.0))
+        present = [count for count in self.counts if count] or [w]
+        return w / max(self.counts[truth], w) * sum(present) / len(present)
 
     def by_label(self, values: np.ndarray) -> dict[Any, Any]:
         return dict(zip(self.labels, values.tolist(), strict=False))
@@ -122,6 +133,17 @@ class Labels(Coding):
         self.counts = [float(count) for count in state["counts"]]
 
 
+def checked_class_weight(class_weight: ClassWeight) -> ClassWeight:
+    if isinstance(class_weight, Mapping):
+        for label, weight in class_weight.items():
+            check_number(f"the weight of class {brief(label)}", weight, at_least=0, at_most=1e12)
+    elif class_weight is not None and class_weight != "balanced":
+        raise InputError(
+            f'class_weight must be None, "balanced" or a dict, not {brief(class_weight)}'
+        )
+    return class_weight
+
+
 @functools.lru_cache(256)
 def _one_against_the_rest(truth: int, n_outputs: int) -> Floats:
     """The array is shared, so no rule may write to it."""
@@ -136,15 +158,7 @@ class ClassCoding(Labels):
 
     def __init__(self, class_weight: ClassWeight = None) -> None:
         super().__init__()
-        if isinstance(class_weight, Mapping):
-            for label, weight in class_weight.items():
-                name = f"the weight of class {brief(label)}"
-                check_number(name, weight, at_least=0, at_most=1e12)
-        elif class_weight is not None and class_weight != "balanced":
-            raise InputError(
-                f'class_weight must be None, "balanced" or a dict, not {brief(class_weight)}'
-            )
-        self.class_weight = class_weight
+        self.class_weight = checked_class_weight(class_weight)
         self.calibration = Calibration()
 
     def check(self, y: Any) -> Hashable:
@@ -166,15 +180,6 @@ class ClassCoding(Labels):
     def recount(self, y: Hashable, w: float) -> tuple[int, float] | None:
         truth = self.numbers.get(y)
         return (truth, self.weigh(truth, w)) if truth is not None and self.counts[truth] else None
-
-    def weigh(self, truth: int, w: float) -> float:
-        """What an error costs now, on an example of this class that has the weight `w`."""
-        if self.class_weight is None:
-            return w
-        if isinstance(self.class_weight, Mapping):
-            return w * float(self.class_weight.get(self.labels[truth], 1.0))
-        present = [count for count in self.counts if count] or [w]
-        return w / max(self.counts[truth], w) * sum(present) / len(present)
 
     def calibrate(self, scores: Floats, truth: int, w: float) -> None:
         if truth < len(scores):
@@ -241,134 +246,3 @@ class ClassCoding(Labels):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.calibration = Calibration.restored(state["calibration"])
-
-
-class LabelCoding(Labels):
-    """The truth is a list of the outputs that apply. Each label has a calibration of its own.
-
-    A prediction is the number of outputs so far, and a list of those that it takes to apply.
-    """
-
-    task = "multi-label"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.calibrations: list[Calibration] = []
-
-    def add(self, label: Hashable) -> int:
-        if label not in self.numbers:
-            self.calibrations.append(Calibration())
-        return super().add(label)
-
-    def check(self, y: Any) -> dict[Hashable, bool]:
-        if isinstance(y, Mapping):
-            pairs = list(y.items())
-        elif isinstance(y, Set):  # In an order that is the same in every process.
-            pairs = [(label, True) for label in sorted(y, key=repr)]
-        else:
-            pairs = [(label, True) for label in (y if isinstance(y, (list, tuple)) else [y])]
-        flags = {}
-        for label, flag in pairs:
-            if not isinstance(flag, (int, float, np.bool_, np.number)) or flag not in (0, 1):
-                raise InputError(f"label {brief(label)} must be True or False, not {brief(flag)}")
-            flags[self.check_label(label)] = bool(flag)
-        if len(flags.keys() | self.numbers.keys()) > MAX_CLASSES:
-            raise InputError(f"the example's labels would pass the limit of {MAX_CLASSES:,}")
-        return flags
-
-    def count(self, y: dict[Hashable, bool], w: float) -> tuple[list[int], float]:
-        for label, applies in y.items():
-            output = self.add(label)
-            self.counts[output] += w * applies
-        return sorted(self.numbers[label] for label, applies in y.items() if applies), w
-
-    def calibrate(self, scores: Floats, truth: list[int], w: float) -> None:
-        for output, (score, fit) in enumerate(zip(scores, self.calibrations, strict=False)):
-            fit.learn(np.array([0.0, score]), int(output in truth), w)
-
-    def target(self, truth: list[int], cost: float) -> Target:
-        values = np.full(len(self.labels), -1.0)
-        values[truth] = 1.0
-        return Target(values, min(truth, key=self.counts.__getitem__, default=NO_CLASS), cost)
-
-    def classes(self, truth: list[int]) -> list[int]:
-        return truth
-
-    def label_of(self, truth: list[int]) -> list[Any]:
-        return [self.labels[output] for output in truth]
-
-    def applying(self, scores: Floats) -> dict[Any, bool]:
-        return self.by_label(scores > 0.0)
-
-    def both_chances(self, scores: Floats) -> dict[Any, dict[bool, float]]:
-        found = {}
-        for label, score, fit in zip(self.labels, scores, self.calibrations, strict=True):
-            no, yes = fit.probabilities(np.array([0.0, score])).tolist()
-            found[label] = {False: no, True: yes}
-        return found
-
-    def chances(self, scores: Floats) -> dict[Any, float]:
-        return {label: both[True] for label, both in self.both_chances(scores).items()}
-
-    def judge(self, scores: Floats, truth: list[int]) -> tuple[Any, float]:
-        applying = np.flatnonzero(scores > 0.0).tolist()
-        loss = len({*applying} ^ {*truth}) / max(len({*applying, *truth}), 1)
-        return (len(scores), applying), loss
-
-    def claims(self, outcome: Outcome) -> dict[int, bool]:
-        known, applying = outcome.predicted
-        predicted = set(applying)
-        wrong = predicted ^ set(outcome.truth)
-        return {2 * n + (n in predicted): n not in wrong for n in range(known)}
-
-    def rivals(self, claim: int, outcomes: list[Outcome]) -> list[int] | None:
-        """A label that stops applying gives way to another, or to none. One that starts to apply
-        takes the place of another, or else comes with one."""
-        output, applies = divmod(claim, 2)
-        mistakes = [outcome for outcome in outcomes if (output in outcome.truth) != applies]
-        if not applies:
-            votes = Counter(other for outcome in mistakes for other in outcome.predicted[1])
-            other, most = max(votes.items(), key=lambda vote: vote[1], default=(NO_CLASS, 0))
-            among = sum(other in outcome.predicted[1] for outcome in outcomes)
-            found = self._agreed(Counter({output: most}), len(mistakes), max(among, 1))
-            return None if found is None else []
-        gained = [{*outcome.truth} - {*outcome.predicted[1]} or {output} for outcome in mistakes]
-        votes = Counter(other for labels in gained for other in labels)
-        found = self._agreed(votes, len(mistakes), len(outcomes))
-        return found and [other for other in found if other != output]
-
-    def relabel(self, changes: Mapping[Any, Any]) -> list[int]:
-        outputs = super().relabel(changes)
-        self.calibrations = [self.calibrations[outputs.index(n)] for n in range(len(self.labels))]
-        return outputs
-
-    def renumbered(self, truth: list[int], outputs: Sequence[int]) -> list[int]:
-        return sorted({outputs[output] for output in truth} - {NO_CLASS})
-
-    def merge(self, parts: Sequence[tuple[Self, float, int]]) -> None:
-        super().merge(parts)
-        self.calibrations = [
-            mixed(
-                (factor, part.calibrations[part.numbers[label]])
-                for part, factor, _ in parts
-                if label in part.numbers
-            )
-            for label in self.labels
-        ]
-
-    def check_truth(self, truth: Any) -> None:
-        expect(type(truth) is list, "label")
-        self._check_outputs(truth)
-
-    def check_predicted(self, predicted: Any) -> None:
-        known, applying = predicted
-        self._check_outputs([known - 1], NO_CLASS)
-        self.check_truth(applying)
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"calibrations": [fit.state() for fit in self.calibrations]}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        expect(len(state["calibrations"]) == len(self.labels), "calibration")
-        self.calibrations = list(map(Calibration.restored, state["calibrations"]))

@@ -25,6 +25,9 @@ from online_tk.utils.unicode import nfc, respelled
 # The rest of a longer text is not read.
 MAX_CHARACTERS = 1_000_000
 
+# The roots of the trees that are made of a text's words, and of those that have hashes instead.
+TEXT, WORDS, HASHES = "TEXT", "WORDS-OF-PAIR", "HASHES"
+
 _NOTHING = np.zeros((0, 3), np.int32)
 
 
@@ -163,31 +166,34 @@ def _numbers(x: Any) -> Content:
     """Named or dense numbers, as they are but for their length."""
     view = vector_view(x, None) or ((), b"")
     names, packed = (range(len(view) // 8), view) if isinstance(view, bytes) else view
-    hashes = [zlib.crc32(repr(name).encode()) >> (32 - HASH_BITS) for name in names]
-    keys, places = np.unique(np.array(hashes, np.int32), return_inverse=True)
+    keys, places = np.unique(np.array(list(map(key_of_number, names)), np.int32), False, True)
     values = unpack(packed)
     sums = np.bincount(places, values / (np.abs(values).max(initial=0.0) or 1.0), len(keys))
     present = sums != 0.0
     values = sums[present] / (np.linalg.norm(sums) or 1.0)
-    vector = Vector(keys[present] | (NUMBER << HASH_BITS), values.astype(np.float32))
+    vector = Vector(keys[present], values.astype(np.float32))
     return Content(None, None, "", _NOTHING[:, :2], _NOTHING, vector.heaviest(MAX_FEATURES))
 
 
+def key_of_number(name: Hashable) -> int:
+    return NUMBER << HASH_BITS | zlib.crc32(repr(name).encode()) >> (32 - HASH_BITS)
+
+
 def is_flat(tree: Tree | None) -> bool:
-    """Whether this has the form that `flat_tree` gives."""
-    return (
-        tree is not None
-        and tree.label in ("TEXT", "HASHES")
-        and len(tree) == len(tree.leaves()) + 1
-    )
+    """Whether this is no parse, but was made of the words of a text."""
+    if tree is None or tree.label != TEXT:
+        return tree is not None and tree.label in (WORDS, HASHES)
+    return len(tree) == len(tree.leaves()) + 1
 
 
 def concealed(tree: Tree) -> Tree:
     """A flat tree with a hash in place of each word. Any other tree stays as it is."""
-    if tree.label != "TEXT" or not is_flat(tree):
+    if tree.label == HASHES or not is_flat(tree):
         return tree
-    hashes = [digest(word.encode()).hex() for word in tree.leaves()]
-    return unchecked_tree(["HASHES", *hashes], preorder(tree)[1])
+    labels, arities = preorder(tree)
+    nodes = zip(labels[1:], arities[1:], strict=True)
+    hidden = [label if arity else digest(label.encode()).hex() for label, arity in nodes]
+    return unchecked_tree([HASHES, *hidden], arities)
 
 
 def flat_tree(content: Content, max_words: int) -> Tree | None:
@@ -196,4 +202,4 @@ def flat_tree(content: Content, max_words: int) -> Tree | None:
     words = [text[start:end].lower() for start, end in spans[:max_words].tolist()]
     if not text.isascii():
         words = [nfc(word) for word in words]
-    return unchecked_tree(["TEXT", *words], [len(words)] + [0] * len(words)) if words else None
+    return unchecked_tree([TEXT, *words], [len(words)] + [0] * len(words)) if words else None

@@ -45,6 +45,16 @@ class Window(NamedTuple):
     types: list[int]
 
 
+class Encoded(NamedTuple):
+    sentence: Vectors
+    tokens: Vectors | None  # A row for each of the text's first tokens, unless the network pools.
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """A vector, or each row, at length 1."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
 class SentenceEncoder(base.Base):
     """Turns texts into vectors with a transformer in ONNX form. It needs the extra `encoder`.
 
@@ -149,15 +159,27 @@ class SentenceEncoder(base.Base):
         """A row for each text."""
         if isinstance(texts, str):
             raise InputError(f"expected a list of texts, found {brief(texts)}")
+        return np.array([own.sentence for own in self.read(texts)], np.float32)
+
+    def read(self, texts: list[str]) -> list[Encoded]:
+        """Each text's vector, and from the same run those of the tokens of its first window."""
         windows = [w for number, text in enumerate(texts) for w in self._windows(number, text)]
         parts: list[list[tuple[Vectors, int]]] = [[] for _ in texts]
+        tokens: list[Vectors | None] = [None] * len(texts)
         for window, output in self._network.run(windows):
             vector = output if self._network.pools else self._pooled(output)
             parts[window.text].append((vector, len(window.own) or 1))
+            is_first = window.own.stop + self._network.n_closing == len(window.ids)
+            if is_first and not self._network.pools:
+                tokens[window.text] = output[window.own.start : window.own.stop].copy()
         rows = [np.average([v for v, _ in own], 0, [size for _, size in own]) for own in parts]
-        if self._settings.normalize:
-            rows = [row / (np.linalg.norm(row) or 1.0) for row in rows]
-        return np.array(rows, np.float32)
+        rows = [(unit(row) if self._settings.normalize else row).astype(np.float32) for row in rows]
+        return list(map(Encoded, rows, tokens))
+
+    def n_tokens(self, text: str) -> int:
+        """How many tokens a text has, beside the special ones and the prompt's."""
+        ids = self._tokens(text).ids
+        return len(ids) - self._network.n_closing - _shared(self._start, ids)
 
     def _tokens(self, text: str) -> Any:
         text = self.prompt + text

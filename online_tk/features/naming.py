@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+
+import numpy as np
 
 from online_tk.features import occurrences as kinds
 from online_tk.features.content import Content
@@ -13,7 +15,7 @@ _NAMED_IN_TREE = (kinds.LABEL, kinds.EDGE, kinds.PRODUCTION, kinds.CHAIN, kinds.
 NAMED_KINDS = _NAMED_IN_TEXT + _NAMED_IN_TREE
 
 
-def fragments_of(content: Content, wanted: set[int]) -> Iterator[tuple[int, Tree]]:
+def fragments_of(content: Content, wanted: Container[int]) -> Iterator[tuple[int, Tree]]:
     """Those of the wanted keys that an example has, each with its fragment.
 
     A word is a leaf, and a pair of words lies under `TEXT`. Letters, shapes and heads are left out.
@@ -33,14 +35,18 @@ def fragments_of(content: Content, wanted: set[int]) -> Iterator[tuple[int, Tree
         start, end = content.spans[number]
         return content.words[start:end].lower()
 
-    for key, first, second in content.found.tolist():
-        if key not in wanted:
+    places = np.unique(content.found[:, 0], return_index=True)[1]
+    for key, first, second in content.found[places].tolist():
+        if key not in wanted or (key >> kinds.HASH_BITS >= kinds.LABEL and not labels):
             continue
         match key >> kinds.HASH_BITS:
             case kinds.WORD:
                 yield key, Tree(word(first))
             case kinds.WORD_PAIR:
-                yield key, Tree("TEXT", [word(first) if second else "<start>", word(second)])
+                yield (
+                    key,
+                    Tree("TEXT", [word(first) if first < second else "<start>", word(second)]),
+                )
             case kinds.LABEL:
                 yield key, Tree(labels[first])
             case kinds.EDGE:

@@ -91,6 +91,13 @@ class Rarity:
         n = _weigh(found, self.counts, PARTS, shares, places, keys, values, np.zeros(len(shares)))
         return Vector(keys[:n], values[:n]).heaviest(MAX_FEATURES)
 
+    @property
+    def counted(self) -> int:
+        return self.counts.item(_CELLS)
+
+    def having(self, keys: Keys) -> NDArray[np.uint16]:
+        return np.minimum(self.counts[keys & (_CELLS - 1)], self.counts[_CELLS])
+
     def add(self, vector: Vector) -> None:
         """Count one more example."""
         if self.counts[-1] >= _FULL:

@@ -10,6 +10,7 @@ import numpy as np
 
 from online_tk.features.content import MAX_CHARACTERS, Content
 from online_tk.features.fields import is_tree
+from online_tk.features.records import Record
 from online_tk.fragments.explanation import Explanation, SimilarSupport, TermShare, Word
 from online_tk.fragments.mining import Weighted
 from online_tk.fragments.sentence import Sentence
@@ -26,15 +27,17 @@ MAX_LEFT_OUT = 64
 class Query(NamedTuple):
     """The example as one model sees it. In a blend, each member gets its own."""
 
-    view: View
+    view: Any
     shortened: Callable[[], list[View]]  # The views of the text without each word in turn, or [].
     weight: float = 1.0  # What the model's scores are multiplied by.
     name: str = ""  # What to call the model in a blend.
     content: Content | None = None  # What the hashed features in its view were made from.
 
 
-def sentence_of(x: Any) -> Sentence:
-    """The words of raw text, or of the field `text`."""
+def sentence_of(x: Any, record: Record | None = None) -> Sentence:
+    """The words of a record, of raw text, or of the field `text`."""
+    if record is not None:
+        return Sentence(record.words, record)
     text = x.get("text") if isinstance(x, Mapping) else x
     if not isinstance(text, str) or _is_bracketed(text):
         return Sentence(None)
@@ -49,11 +52,13 @@ def _is_bracketed(text: str) -> bool:
     return is_tree(text)
 
 
-def without_each_word(x: Any) -> list[Any]:
+def without_each_word(x: Any, record: Record | None = None) -> list[Any]:
     """For each word of an example's text, the example without it."""
-    sentence = sentence_of(x)
+    sentence = sentence_of(x, record)
     if not 1 < len(sentence.spans) <= MAX_LEFT_OUT:
         return []
+    if record is not None:
+        return list(record.without_each_word())
     texts = [sentence.text[:start] + sentence.text[stop:] for start, stop in sentence.spans]
     texts = [" ".join(text.split()) for text in texts]
     return [{**x, "text": text} for text in texts] if isinstance(x, Mapping) else texts
@@ -130,7 +135,12 @@ class Explainer:
 
     def explanation(self, probabilities: dict[Any, float], neighbors: list[Any]) -> Explanation:
         text = self.sentence.text
-        shares = zip(self.sentence.spans, self.sentence.shares.tolist(), strict=True)
+        words = [
+            Word(text[start:stop], start, stop, share, self.sentence.field_at(start))
+            for (start, stop), share in zip(
+                self.sentence.spans, self.sentence.shares.tolist(), strict=True
+            )
+        ]
         positive, negative = strongest(self._fragments.items(), self.n)
         return Explanation(
             self.label,
@@ -140,7 +150,7 @@ class Explainer:
             self.supports,
             rival=self._rival,
             text=text,
-            words=[Word(text[start:stop], start, stop, share) for (start, stop), share in shares],
+            words=words,
             probabilities=probabilities,
             neighbors=neighbors,
             fragments=positive + negative,

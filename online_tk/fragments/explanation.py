@@ -51,6 +51,7 @@ class Word(NamedTuple):
     start: int
     stop: int
     share: float  # What it adds to the lead.
+    field: str | None = None  # Of a record, the field, the side or the span that it is in.
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +69,7 @@ class Explanation:
         compete has no rival. One with no labels has the label None, which is the key of the dicts.
     text, words
         The example's text, or else its tree's words in a row; and for each word its `text`,
-        `start`, `stop` and `share` in the lead.
+        `start`, `stop`, `share` in the lead, and the `field`, side or span that it is in.
     probabilities
         As from `predict_proba_one`, if the model has them.
     neighbors
@@ -185,7 +186,7 @@ def _sides(why: Explanation) -> tuple[str, str]:
 
 def _answer(why: Explanation) -> Iterator[Block]:
     if why.words:
-        yield display.ShadedWords(why.text, [word[1:] for word in why.words])
+        yield display.ShadedWords(why.text, [word[1:4] for word in why.words])
     yield Heading(_verdict(why))
     if not any(word.share for word in why.words):
         return
@@ -197,9 +198,8 @@ def _answer(why: Explanation) -> Iterator[Block]:
     if abs(why.rest) > 1e-4 * sum(abs(word.share) for word in why.words):
         line += f", and the rest of the model {number(why.rest)}"
     yield Note(f"{line}.")
-    yield from _both_sides(
-        why, "words", [(word.text, word.share) for word in why.words], _LISTED_WORDS
-    )
+    named = [(f"{w.text} ({w.field})" if w.field else w.text, w.share) for w in why.words]
+    yield from _both_sides(why, "words", named, _LISTED_WORDS)
 
 
 def _verdict(why: Explanation) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from online_tk.features.content import Content
 from online_tk.features.naming import fragments_of
 from online_tk.features.occurrences import HASH_BITS, LABEL
 from online_tk.features.rarity import Keys, unpacked
+from online_tk.features.records import Record
 from online_tk.fragments.explainer import Explainer, Query
 from online_tk.fragments.explanation import TermShare
 from online_tk.kernels.vector import HashedCosine
@@ -49,6 +49,7 @@ def explain_table(
             term = term._replace(tree=content.tree, shares=why.by_label(labels, shares.T))
         places, fragments = _named(content, keys[rows], np.abs(added[rows]).max(axis=1))
         term = why.listed(term, labels, fragments, added[rows][places])
+        name = "fields" if isinstance(content, Record) else name
         name = name if content.numbers is None else "numbers"
         why.add_term(f"{query.name}: {name}" if query.name else name, term)
 
@@ -74,7 +75,7 @@ def explain_cosines(
 
 def _add_to_words(why: Explainer, content: Content, keys: Keys, added: Floats) -> None:
     of_tree = _of_tree(content, keys)
-    if content.text is not None:
+    if content.text is not None and len(content.spans):
         found, each = _occurrences(content, keys[~of_tree], added[~of_tree, np.newaxis])
         first, last = content.spans[found[:, 1], 0], content.spans[found[:, 2], 1] - 1
         why.sentence.add_to_characters(content.text, first, last, each[:, 0])
@@ -126,6 +127,5 @@ def _rows_of(keys: Keys, wanted: Keys) -> Ints:
 def _named(content: Content, keys: Keys, sizes: Floats) -> tuple[list[int], list[Tree]]:
     """The places of those keys that stand for a word or a fragment, and what they stand for."""
     places = {keys.item(place): place for place in np.argsort(-sizes)[:_MAX_NAMED].tolist()}
-    first = np.unique(content.found[:, 0], return_index=True)[1]
-    named = dict(fragments_of(replace(content, found=content.found[first]), set(places)))
+    named = dict(fragments_of(content, places))
     return [places[key] for key in named], list(named.values())

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from online_tk.features.occurrences import in_text
+from online_tk.features.records import Record
 from online_tk.fragments.forest import flatten
 from online_tk.kernels.similarity.words import lemma, part_of_speech
 from online_tk.trees.tree import Tree, preorder
@@ -26,11 +27,17 @@ class Sentence:
     Without a text, it is made of the words that the model's parts show it.
     """
 
-    def __init__(self, text: str | None) -> None:
+    def __init__(self, text: str | None, record: Record | None = None) -> None:
         self.text = text or ""
-        self.spans = _word_spans(self.text) if text else []
+        self.spans = (
+            _word_spans(self.text) if record is None else [*map(tuple, record.spans.tolist())]
+        )
+        self._zones = [] if record is None else record.zones
         self.shares = np.zeros(len(self.spans))
         self._is_given = bool(self.spans)
+
+    def field_at(self, place: int) -> str | None:
+        return next((zone.name for zone in self._zones if zone.start <= place < zone.stop), None)
 
     def add_to_characters(self, text: str, first: Ints, last: Ints, shares: Floats) -> None:
         """Divide each share equally among the words from one character of a text to another."""

@@ -11,6 +11,7 @@ from online_tk.learners.perceptron import KernelPerceptron as KernelPerceptron
 from online_tk.learners.perceptron import PassiveAggressive as PassiveAggressive
 from online_tk.learners.ranker import Ranker as Ranker
 from online_tk.learners.recommended import Classifier as Classifier
+from online_tk.learners.recommended import MultiLabelClassifier as MultiLabelClassifier
 from online_tk.learners.svm import OnlineSVM as OnlineSVM
 from online_tk.learners.svr import OnlineSVR as OnlineSVR
 from online_tk.learners.table_svm import TableSVM as TableSVM

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import dataclasses
 import functools
 import os
@@ -19,7 +20,7 @@ from online_tk.engines.drift import DriftMonitor
 from online_tk.engines.held import Entry, Held
 from online_tk.engines.machine.machine import Machine
 from online_tk.features.identity import Identity
-from online_tk.features.reader import Reader, Reading, is_frame, listed
+from online_tk.features.reader import Reader, Reading, listed
 from online_tk.fragments import Explanation
 from online_tk.fragments.explainer import Explainer, Query, sentence_of, without_each_word
 from online_tk.fragments.parts import check_size
@@ -31,6 +32,7 @@ from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats
 from online_tk.utils.checks import expect
 from online_tk.utils.errors import InputError, brief, check_count, check_flag, check_number
+from online_tk.utils.frames import like
 
 MAX_SAMPLE_WEIGHT = 1e12
 _STEPS_TO_TAKE_BACK = 20  # About what taking one example back in place costs.
@@ -125,7 +127,7 @@ class Learner(Parameters):
 
     def summary(self) -> Summary:
         with self.lock:
-            supports = self.machine and self.machine.supports
+            supports: Any = self.machine and self.machine.supports
             return Summary(
                 type(self).__name__,
                 self.coding.task,
@@ -294,16 +296,12 @@ class Learner(Parameters):
     def _answer_many(
         self, xs: Any, threads: int | None, read: Callable[[Any, Floats], Any], kind: str
     ) -> Any:
-        """A list of answers, or a pandas `kind` if the examples came in a DataFrame."""
+        """A list of answers or, if the examples came in a frame, a "DataFrame" or a "Series"."""
         readings = self.reader.examples(xs)
         with self.lock:
             scores = self.engine.score_many([reading.view for reading in readings], threads)
             answers = [read(self.coding, own) for own in map(self._decided, readings, scores)]
-        if not is_frame(xs):
-            return answers
-        import pandas
-
-        return getattr(pandas, kind)(answers, index=xs.index)
+        return like(xs, answers, kind == "DataFrame")
 
     def scores_of(self, xs: Any, threads: int | None) -> list[Floats]:
         """The scores of each example of a list, one for each output."""
@@ -320,10 +318,12 @@ class Learner(Parameters):
         n = check_size("n", n)
         reading = self.reader.example(x)
 
+        record = reading.record
+
         @functools.cache
         def shortened() -> list[Any]:
             try:
-                return [own.view for own in self.reader.examples(without_each_word(x))]
+                return [own.view for own in self.reader.examples(without_each_word(x, record))]
             except InputError:
                 return []
 
@@ -336,8 +336,10 @@ class Learner(Parameters):
             if not len(scores):
                 return Explanation(None, {}, {}, [], [])
             by_label = dict(zip(labels, scores.tolist(), strict=True))
-            why = Explainer(by_label, label, sentence_of(x), n, compete=self.coding.competes)
-            self.engine.explain(why, Query(reading.view, shortened))
+            why = Explainer(
+                by_label, label, sentence_of(x, record), n, compete=self.coding.competes
+            )
+            self.engine.explain(why, Query(reading.view, shortened, content=record))
             why.add_bias(labels, scores - own, "class weights and earlier labels")
             neighbors = self._neighbors(reading, n)
             if not self.keep_text:  # A tree would spell the text out.
@@ -476,9 +478,9 @@ class Supervised(Learner):
         """An example that is too old to be changed in place, if the whole of it was kept."""
         for entry in meant[-1:]:
             fields = self._fields_of(entry)
-            if fields.keys() - {"id"}:
+            with contextlib.suppress(InputError):  # What is kept of a record is not its fields.
                 reading = self.reader.example(fields)
-                if self.reader.identity(reading) == entry.identity:
+                if fields.keys() - {"id"} and self.reader.identity(reading) == entry.identity:
                     return reading
         if isinstance(x, Identity) or (isinstance(x, Mapping) and "text" not in x):
             id = x.id if isinstance(x, Identity) else x["id"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +11,8 @@ from river import base
 
 from online_tk.engines.base import RECENT
 from online_tk.engines.coding import NO_CLASS
-from online_tk.engines.labels import ClassCoding, ClassWeight, LabelCoding, Labels
+from online_tk.engines.labels import ClassCoding, ClassWeight, Labels
+from online_tk.engines.multi_label import LabelCoding
 from online_tk.features.reader import Reading
 from online_tk.learners.base import Recipe, Supervised
 from online_tk.learners.corpus import Corpus, checked_corpus
@@ -94,20 +95,20 @@ class BaseClassifier(Labelled, base.MiniBatchClassifier):
         """The most probable label, or None before any learning."""
         return self._answer(x, ClassCoding.most_probable)
 
-    def decision_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def decision_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`decision_one` for many: a list for a list, a DataFrame for a DataFrame.
 
         A kernel's passes run on every core, unless `threads` says how many.
         """
-        return self._answer_many(xs, threads, Labels.by_label, "DataFrame")
+        return self._answer_many(X, threads, Labels.by_label, "DataFrame")
 
-    def predict_proba_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def predict_proba_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`predict_proba_one` for many: a list for a list, a DataFrame for a DataFrame."""
-        return self._answer_many(xs, threads, ClassCoding.chances, "DataFrame")
+        return self._answer_many(X, threads, ClassCoding.chances, "DataFrame")
 
-    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def predict_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`predict_one` for many: a list for a list, a Series for a DataFrame."""
-        return self._answer_many(xs, threads, ClassCoding.most_probable, "Series")
+        return self._answer_many(X, threads, ClassCoding.most_probable, "Series")
 
     def _decided(self, reading: Reading, scores: Floats) -> Floats:
         if not len(scores):
@@ -120,8 +121,8 @@ class BaseClassifier(Labelled, base.MiniBatchClassifier):
                 return self.coding.voted(scores, votes)
         return scores
 
-    def _votes(self, reading: Reading, since: int) -> Counter[int]:
-        votes: Counter[Any] = Counter()
+    def _votes(self, reading: Reading, since: int) -> dict[int, float]:
+        votes: dict[int, float] = defaultdict(float)
         half_life = getattr(self, "half_life", None)
         copies = self.held.recent_copies(self.reader.identity(reading), since)
         for entry in itertools.islice(copies, _MAX_VOTES):
@@ -158,8 +159,8 @@ class BaseMultiLabel(Labelled, base.MultiLabelClassifier):
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
         """For each label seen so far, the calibrated probabilities of False and True."""
-        return self._answer(x, LabelCoding.both_chances)
+        return self._answer(x, type(self.coding).both_chances)
 
-    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def predict_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`predict_one` on every core: a list for a list, a DataFrame for a DataFrame."""
-        return self._answer_many(xs, threads, LabelCoding.applying, "DataFrame")
+        return self._answer_many(X, threads, LabelCoding.applying, "DataFrame")

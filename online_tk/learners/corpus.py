@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_tk.engines.labels import ClassCoding
-from online_tk.features.reader import Reading, is_frame
+from online_tk.features.reader import Reading
 from online_tk.kernels.indexes.base import View
 from online_tk.learners.base import check_sample_weight
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, brief
+from online_tk.utils.frames import column_of
 
 
 class Corpus(NamedTuple):
@@ -48,7 +49,9 @@ def checked_corpus(examples: list[Reading], ys: Any, w: Any) -> Corpus:
 
 
 def _listed(what: str, values: Any, count: int) -> list[Any]:
-    if isinstance(values, (str, Mapping)) or is_frame(values) or not isinstance(values, Iterable):
+    is_frame = len(getattr(values, "shape", ())) > 1
+    values = column_of(values)
+    if isinstance(values, (str, Mapping)) or is_frame or not isinstance(values, Iterable):
         raise InputError(f"expected a list of {what}, found {brief(values)}")
     values = list(values)
     if len(values) != count:

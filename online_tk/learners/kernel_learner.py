@@ -57,7 +57,8 @@ class KernelLearner(Learner):
         return Coding()
 
     def parts(self, recipe: Recipe) -> Parts:
-        kernel = default_kernel() if self.kernel is None else check_kernel(self.kernel)
+        kernel = recipe.get("kernel", self.kernel)
+        kernel = default_kernel() if kernel is None else check_kernel(kernel)
         coding = self.new_coding()
         budget = Budget(self.budget, self.budget_unit, self.eviction)
         machine = Machine(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from online_tk.engines.labels import LabelCoding
 from online_tk.engines.machine.rules.svm import SvmRule
+from online_tk.engines.multi_label import LabelCoding
 from online_tk.learners.classifier import BaseMultiLabel
 from online_tk.learners.kernel_learner import Watched
 from online_tk.learners.parameters import estimator
@@ -62,7 +62,7 @@ class MultiLabelTableSVM(TableLearner, BaseMultiLabel):
 
     Parameters
     ----------
-    C, steps, half_life, prepare, seed, keep_text
+    C, steps, fields, pair, spans, half_life, prepare, seed, keep_text
         As for `TableSVM`.
     drift_detector
         As for `TableSVM`. A label that has changed its meaning is learned anew from the examples

@@ -8,8 +8,8 @@ from river import base
 
 from online_tk.engines.coding import Coding
 from online_tk.engines.nearest import Nearest
+from online_tk.features.content_reader import ContentReader, content_recipe
 from online_tk.features.rarity import Rarity
-from online_tk.features.reader import ContentReader, content_recipe
 from online_tk.learners.base import Learner, Parts, Recipe
 from online_tk.learners.parameters import estimator
 from online_tk.utils.text import printable
@@ -73,9 +73,9 @@ class NoveltyDetector(Learner, base.AnomalyDetector):
         """How unlike the learned examples this one is, from 0 to 1."""
         return self._answer(x, Coding.value)
 
-    def score_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def score_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`score_one` for each example: a list for a list, a Series for a DataFrame."""
-        return self._answer_many(xs, threads, Coding.value, "Series")
+        return self._answer_many(X, threads, Coding.value, "Series")
 
     def flag_one(self, x: Any) -> bool:
         """Whether the example's score is above the `threshold`."""

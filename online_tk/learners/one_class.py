@@ -65,9 +65,9 @@ class OneClassSVM(KernelLearner, base.AnomalyDetector):
         """How unlike the learned examples this one is: the higher, the stranger."""
         return self._answer(x, _shortfall)
 
-    def score_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def score_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`score_one` on every core: a list for a list, a Series for a DataFrame."""
-        return self._answer_many(xs, threads, _shortfall, "Series")
+        return self._answer_many(X, threads, _shortfall, "Series")
 
 
 def _shortfall(coding: Coding, scores: Floats) -> float:

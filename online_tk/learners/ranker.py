@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from online_tk.engines.coding import Coding
 from online_tk.engines.machine.rules.ranking import MAX_CANDIDATES, Pairs, RankingRule
 from online_tk.engines.machine.supports import Budget, Example
+from online_tk.engines.table.hashed import without_words
+from online_tk.features.content import Content
+from online_tk.features.content_reader import ContentReader, content_recipe
+from online_tk.features.pairs import Pair
+from online_tk.features.rarity import Rarity
 from online_tk.features.reader import Reading
-from online_tk.learners.base import check_sample_weight
+from online_tk.kernels.tree import PTK
+from online_tk.kernels.vector import HashedCosine, Linear
+from online_tk.learners.base import Parts, Recipe, check_sample_weight
 from online_tk.learners.kernel_learner import KernelLearner
 from online_tk.learners.parameters import estimator
 from online_tk.learners.ranking_metrics import RankingMetrics, check_relevance
+from online_tk.learners.recommended import opened
 from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.errors import InputError, brief
 
 MAX_PAIRS = 500_000
+_MAX_FEATURES = 1024
 
 
 @estimator
@@ -36,6 +45,11 @@ class Ranker(KernelLearner):
     kernel
         Any kernel or expression of kernels, over single candidates. By default
         `PTK(leaf_weight=5)`.
+    pair
+        In place of a kernel, the names of two texts or trees in each candidate, such as a question
+        and an answer. It is read as `Classifier` reads a pair.
+    encoder
+        With a pair, as for `Classifier`.
     C
         The cost of getting a whole group wrong. Its pairs share `C * w` equally.
     steps
@@ -62,8 +76,43 @@ class Ranker(KernelLearner):
     {'groups': 1, 'map': 1.0, 'mrr': 1.0}
     """
 
+    FIXED = KernelLearner.FIXED | {"pair", "encoder"}
+
     C: float = 4.0
     steps: int = 5
+    pair: Sequence[Hashable] | None = None
+    encoder: Any = None
+
+    def __post_init__(self) -> None:
+        if self.pair is None and self.encoder is not None:
+            raise InputError("an encoder needs a pair: give the names of its two fields")
+        if self.pair is not None and self.kernel is not None:
+            raise InputError("a Ranker of pairs has its own kernel: give a pair or a kernel")
+        vars(self)["encoder"] = opened(self.encoder)
+        super().__post_init__()
+
+    def new_recipe(self) -> Recipe:
+        if self.pair is None:
+            return {}
+        kernel = HashedCosine() + PTK(leaf_weight=5.0, on="tree") + 2 * Linear(on="measures")
+        if self.encoder is not None:
+            kernel += 4 * Linear(on="alignment") + 0.5 * Linear(on="words")
+        return content_recipe() | {"kernel": kernel}
+
+    def parts(self, recipe: Recipe) -> Parts:
+        if self.pair is None:
+            return super().parts(recipe)
+        recipe = recipe | {"conceals": recipe["conceals"] or not self.keep_text}
+        reader = _PairReader(self.prepare, recipe, self.encoder, Pair(self.pair, None, asks=True))
+        return super().parts(recipe)._replace(reader=reader)
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        hides = self.pair is not None and not self.keep_text
+        super()._restore(without_words(state) if hides else state)
+
+    def fixed_arguments(self) -> dict[str, Any]:
+        encoder = getattr(self.encoder, "fingerprint", self.encoder)
+        return super().fixed_arguments() | {"encoder": encoder}
 
     def new_coding(self) -> RankingCoding:
         return RankingCoding()
@@ -140,8 +189,21 @@ class Ranker(KernelLearner):
                 raise InputError(f"group {number}: {error}") from None
         return metrics.get()
 
-    def combine(self, models: Sequence[Self], factors: Sequence[float], start: Self | None) -> None:
-        raise InputError("a Ranker cannot be merged")
+
+class _PairReader(ContentReader):
+    """Its views are a kernel's. A support's features never change, so none is taken for rare."""
+
+    def __init__(self, prepare: Any, recipe: Recipe, encoder: Any, layout: Pair) -> None:
+        super().__init__(prepare, recipe, encoder, layout)
+        self._kernel = recipe["kernel"]
+        self._rarity = Rarity(recipe["shares"])
+
+    def _complete(self, readings: list[Reading]) -> list[Reading]:
+        return [own._replace(view=self._view_of(own.view)) for own in super()._complete(readings)]
+
+    def _view_of(self, content: Content) -> Any:
+        features = content.vector(self._rarity).heaviest(_MAX_FEATURES)
+        return self._kernel.view({"features": features, **content.extras})
 
 
 class RankingCoding(Coding):

@@ -1,4 +1,4 @@
-"""The recommended classifier."""
+"""The recommended classifiers, which are blends of a table, kernel machines and naive Bayes."""
 
 from __future__ import annotations
 
@@ -9,42 +9,45 @@ from typing import Any
 import numpy as np
 
 from online_tk.engines.base import Engine
-from online_tk.engines.blend import Mixture
+from online_tk.engines.blend import Cascade, LabelMixture, Mixture
 from online_tk.engines.coding import Coding
-from online_tk.engines.labels import ClassCoding
+from online_tk.engines.labels import ClassCoding, ClassWeight
 from online_tk.engines.machine.machine import Machine
 from online_tk.engines.machine.rules.svm import SvmRule
 from online_tk.engines.machine.support_set import SupportView
 from online_tk.engines.machine.supports import Budget
+from online_tk.engines.multi_label import ThresholdCoding
 from online_tk.engines.table.bayes import Bayes
 from online_tk.engines.table.hashed import Hashed, OnFeatures
 from online_tk.engines.table.table import Table
 from online_tk.engines.table.window import Window
 from online_tk.features.encoder import SentenceEncoder
 from online_tk.features.rarity import Rarity
-from online_tk.features.reader import ContentReader
-from online_tk.kernels.base import check_kernel
+from online_tk.features.reader import Reading
+from online_tk.kernels.base import Kernel, check_kernel
 from online_tk.kernels.tree import PTK
-from online_tk.kernels.vector import HashedCosine, Polynomial
+from online_tk.kernels.vector import RBF, HashedCosine, Polynomial
 from online_tk.learners.base import Parts, Recipe
-from online_tk.learners.classifier import Weighted
+from online_tk.learners.classifier import BaseMultiLabel, Weighted
 from online_tk.learners.kernel_learner import DEFAULT_BUDGET
 from online_tk.learners.parameters import estimator
 from online_tk.learners.table_svm import HashedLearner, TableSVM, heaviest_rows
+from online_tk.utils.arrays import Floats
 from online_tk.utils.errors import check_count
 
 _SAMPLE = 300  # So many recent examples show how the table's scores compare with the blend's.
 
 # Makes a member's engine from the classifier, its window and coding, and the member's settings.
-Maker = Callable[["Classifier", Window, Coding, Recipe], Engine]
+Maker = Callable[["Blended", Window, Coding, Recipe], Engine]
 
 
-def _table(model: Classifier, window: Window, coding: Coding, own: Recipe) -> Engine:
+def _table(model: Blended, window: Window, coding: Coding, own: Recipe) -> Engine:
     shared: dict[str, Any] = {"half_life": model.half_life, "seed": model.seed}
+    shared |= {name: own[name] for name in ("base", "squared") if name in own}
     return Table(window, coding, C=own["C"], revisits=own["steps"], **shared)
 
 
-def _svm(model: Classifier, window: Window, coding: Coding, own: Recipe) -> Engine:
+def _svm(model: Blended, window: Window, coding: Coding, own: Recipe) -> Engine:
     rule = SvmRule(own["C"], own["steps"], one_class=coding.competes)
     budget = Budget(model.budget, "examples", "projection")
     kernel = check_kernel(own["kernel"])
@@ -52,27 +55,125 @@ def _svm(model: Classifier, window: Window, coding: Coding, own: Recipe) -> Engi
     return OnFeatures(machine, check_count("max_features", own["max_features"]))
 
 
-def _bayes(model: Classifier, window: Window, coding: Coding, own: Recipe) -> Engine:
+def _bayes(model: Blended, window: Window, coding: Coding, own: Recipe) -> Engine:
     return Bayes(window, coding, half_life=model.half_life)
 
 
 MEMBERS: dict[str, Maker] = {"table": _table, "svm": _svm, "bayes": _bayes}
 
 
+def _members(model: Blended) -> list[Recipe]:
+    """A kernel sees no more than an example's heaviest features, so that its time is bounded."""
+    table = {"name": "the table", "kind": "table", "C": 3.0, "steps": 4}
+    svm = {"kind": "svm", "C": 4.0, "steps": 10, "max_features": 1024}
+    trees = PTK(leaf_weight=5.0, on="tree")
+    on_trees = (0.5 * HashedCosine() + 0.5) ** 3 * (0.5 * trees + 0.5)
+    cubic: Kernel = Polynomial(3, gamma=0.5, coef0=0.5, on="words")  # ((1 + cosine) / 2)³
+    vectors = {"the sentence vectors": cubic.clone({"on": "sentence"}), "the word vectors": cubic}
+    if model.pair is not None:
+        overlap = RBF(1.0, on="measures")
+        on_trees = (0.5 * HashedCosine() + 0.5 * trees) * overlap
+        vectors = {"the word vectors": cubic * overlap * RBF(1.0, on="alignment")}
+    elif model.spans is not None:
+        del vectors["the sentence vectors"]
+    elif not isinstance(model.encoder, SentenceEncoder):
+        del vectors["the word vectors"]
+    members = [table, {"name": "the tree kernel", **svm, "kernel": on_trees}]
+    if model.encoder is not None:
+        members += [{"name": name, **svm, "kernel": kernel} for name, kernel in vectors.items()]
+    if isinstance(model, BaseMultiLabel):  # Naive Bayes overrates a rare label.
+        table |= {"C": 0.3, "base": -1.0, "squared": True}
+        return [table, *(own | {"C": 1.0} for own in members[1:])]
+    members[1]["asked_below"] = 0.7
+    return [*members, {"name": "naive Bayes", "kind": "bayes"}]
+
+
+def opened(encoder: Any) -> Any:
+    return SentenceEncoder(encoder) if isinstance(encoder, (str, os.PathLike)) else encoder
+
+
 @estimator
-class Classifier(HashedLearner, Weighted):
-    """The recommended classifier for texts and trees. It needs no tuning.
+class Blended(HashedLearner):
+    """A learner whose recipe lists the `members` of a blend."""
 
-    It blends the table of `TableSVM`, which is its long memory; an online SVM that multiplies the
-    cosine of the same features by a partial-tree kernel; with an `encoder`, an online SVM on
-    sentence vectors; and naive Bayes on the table's features. Its `weights` are in that order.
+    FIXED = HashedLearner.FIXED | {"encoder"}
 
-    `x` is raw text, a tree, bracketed text, or a dict with `text`, `tree` or both. Text that has no
-    parse counts as a flat tree of its words. A tree of more than 500 nodes is too dear for the tree
-    kernel, and is judged by its features alone. An empty text gets no label.
+    encoder: Any = None
+    budget: int | None = DEFAULT_BUDGET
+
+    def __post_init__(self) -> None:
+        vars(self)["encoder"] = opened(self.encoder)
+        super().__post_init__()
+
+    def new_recipe(self) -> Recipe:
+        return super().new_recipe() | {"members": _members(self)}
+
+    def parts(self, recipe: Recipe) -> Parts:
+        # Words that have been concealed cannot be had back, so it goes on with hashes for good.
+        recipe = recipe | {"conceals": recipe["conceals"] or not self.keep_text}
+        reader = self.new_reader(recipe, self.encoder)
+        coding = self.new_coding()
+        window = Window()
+        members = [MEMBERS[own["kind"]](self, window, coding, own) for own in recipe["members"]]
+        names = [str(own["name"]) for own in recipe["members"]]
+        slow = {
+            n: own["asked_below"] for n, own in enumerate(recipe["members"]) if "asked_below" in own
+        }
+        mixture: Mixture
+        if not coding.competes:
+            mixture = LabelMixture(members, names, coding)
+        else:
+            mixture = Cascade(members, names, *slow.popitem()) if slow else Mixture(members, names)
+        engine = Hashed(mixture, window, coding, Rarity(recipe["shares"]), recipe["conceals"])
+        return Parts(reader, coding, engine, recipe)
+
+    @property
+    def weights(self) -> list[float]:
+        """The current weight of each member's scores, where all are asked."""
+        return self.engine.inner.weights.tolist()
+
+    @property
+    def machine(self) -> Machine:
+        return next(engine for engine in self.engine.engines() if isinstance(engine, Machine))
+
+    @property
+    def support(self) -> SupportView:
+        """The supports of the tree-kernel member and their weights, read-only."""
+        return SupportView(lambda: self.machine.supports, self.lock, self._kernel_view)
+
+    def _kernel_view(self, x: Any) -> Any:
+        content = self.reader.example(x).view
+        with self.lock:
+            member = next(own for own in self.engine.engines() if isinstance(own, OnFeatures))
+            return member.seen_as(self.engine.seen_as(content))
+
+    def fixed_arguments(self) -> dict[str, Any]:
+        encoder = getattr(self.encoder, "fingerprint", self.encoder)
+        return super().fixed_arguments() | {"encoder": encoder}
+
+
+@estimator
+class Classifier(Blended, Weighted):
+    """The recommended classifier for texts, trees, records, pairs and spans. It needs no tuning.
+
+    It blends the table of `TableSVM`, which is its long memory; an online SVM that multiplies a
+    cubic kernel on the same features by a partial-tree kernel, and is asked only about hard
+    examples; with an `encoder`, online SVMs on its vectors; and naive Bayes on the table's
+    features. Its `weights` are in that order.
+
+    `x` is raw text, a tree, bracketed text, or a dict with `text`, `tree` or both. Any other dict
+    gives all its fields but `id`. A tree of more than 500 nodes is too dear for the tree kernel,
+    and is judged by its features alone. An empty text gets no label.
 
     Parameters
     ----------
+    fields
+        The names of the fields to read: texts, categories, numbers and trees. A name with dots is a
+        path into nested dicts. Any of them may be missing.
+    pair
+        The names of two texts or trees, for a label that says how they are related.
+    spans
+        The name of the field that has one or two `[start, end]`, in characters of the field `text`.
     encoder
         A folder or a Hugging Face name of a sentence encoder in ONNX form, such as
         "Xenova/all-MiniLM-L6-v2"; a `SentenceEncoder`; or whatever `SentenceVectors` takes.
@@ -94,63 +195,8 @@ class Classifier(HashedLearner, Weighted):
     'card'
     """
 
-    FIXED = frozenset({"encoder"})
-
-    encoder: Any = None
-    budget: int | None = DEFAULT_BUDGET
-
-    def __post_init__(self) -> None:
-        if isinstance(self.encoder, (str, os.PathLike)):
-            vars(self)["encoder"] = SentenceEncoder(self.encoder)
-        super().__post_init__()
-
     def new_coding(self) -> ClassCoding:
         return ClassCoding(self.class_weight)
-
-    def new_recipe(self) -> Recipe:
-        """A kernel sees no larger tree, no more words of a text that has no parse, and no more
-        features than these say. So its time for an example is bounded."""
-        svm = {"kind": "svm", "C": 4.0, "steps": 10, "max_features": 1024}
-        on_trees = HashedCosine() * (0.5 * PTK(leaf_weight=5.0, on="tree") + 0.5)
-        members = [
-            {"name": "the table", "kind": "table", "C": 3.0, "steps": 9},
-            {"name": "the tree kernel", **svm, "kernel": on_trees},
-        ]
-        if self.encoder is not None:
-            cubic = Polynomial(3, gamma=0.5, coef0=0.5, on="sentence")  # ((1 + cosine) / 2)³
-            members.append({"name": "the sentence vectors", **svm, "kernel": cubic})
-        members.append({"name": "naive Bayes", "kind": "bayes"})
-        return super().new_recipe() | {"flat_words": 40, "members": members}
-
-    def parts(self, recipe: Recipe) -> Parts:
-        # Words that have been concealed cannot be had back, so it goes on with hashes for good.
-        recipe = recipe | {"conceals": recipe["conceals"] or not self.keep_text}
-        coding = self.new_coding()
-        window = Window()
-        members = [MEMBERS[own["kind"]](self, window, coding, own) for own in recipe["members"]]
-        mixture = Mixture(members, [str(own["name"]) for own in recipe["members"]])
-        engine = Hashed(mixture, window, coding, Rarity(recipe["shares"]), recipe["conceals"])
-        return Parts(ContentReader(self.prepare, recipe, self.encoder), coding, engine, recipe)
-
-    @property
-    def weights(self) -> list[float]:
-        """The current weight of each member's scores."""
-        return self.engine.inner.weights.tolist()
-
-    @property
-    def machine(self) -> Machine:
-        return next(engine for engine in self.engine.engines() if isinstance(engine, Machine))
-
-    @property
-    def support(self) -> SupportView:
-        """The supports of the tree-kernel member and their weights, read-only."""
-        return SupportView(lambda: self.machine.supports, self.lock, self._kernel_view)
-
-    def _kernel_view(self, x: Any) -> Any:
-        content = self.reader.example(x).view
-        with self.lock:
-            member = next(own for own in self.engine.engines() if isinstance(own, OnFeatures))
-            return member.seen_as(self.engine.seen_as(content))
 
     def linearize(self, n_fragments: int = 20_000) -> TableSVM:
         """The table alone, with this one's `prepare`, cut down to its heaviest rows."""
@@ -165,6 +211,25 @@ class Classifier(HashedLearner, Weighted):
                 small.coding.calibration.match(*scores)
         return small
 
-    def fixed_arguments(self) -> dict[str, Any]:
-        encoder = getattr(self.encoder, "fingerprint", self.encoder)
-        return super().fixed_arguments() | {"encoder": encoder}
+
+@estimator
+class MultiLabelClassifier(Blended, BaseMultiLabel):
+    """The blend of `Classifier`, with its arguments, for examples that have any number of labels.
+
+    `y` is a dict from labels to booleans, or a list, tuple or set of the labels that apply. Each
+    label applies from a probability of its own, which is learned so as to give the highest F1. A
+    `class_weight` multiplies a label's odds, and so trades precision for recall.
+
+    Examples
+    --------
+    >>> import online_tk as tk
+    >>> model = tk.MultiLabelClassifier()
+    """
+
+    class_weight: ClassWeight = None
+
+    def new_coding(self) -> ThresholdCoding:
+        return ThresholdCoding(self.class_weight)
+
+    def _decided(self, reading: Reading, scores: Floats) -> Floats:
+        return self.coding.decided(scores)

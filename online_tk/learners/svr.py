@@ -67,6 +67,6 @@ class OnlineSVR(Watched, Supervised, base.Regressor):
         """The predicted number, which is 0 before any learning."""
         return self._answer(x, NumberCoding.value)
 
-    def predict_many(self, xs: Any, *, threads: int | None = None) -> Any:
+    def predict_many(self, X: Any, *, threads: int | None = None) -> Any:
         """`predict_one` on every core: a list for a list, a Series for a DataFrame."""
-        return self._answer_many(xs, threads, NumberCoding.value, "Series")
+        return self._answer_many(X, threads, NumberCoding.value, "Series")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from online_tk.engines.coding import Coding
@@ -12,8 +13,8 @@ from online_tk.engines.table.hashed import Hashed
 from online_tk.engines.table.table import Table
 from online_tk.engines.table.window import Window
 from online_tk.features.content import Content, content_of
+from online_tk.features.content_reader import ContentReader, content_recipe, layout_of
 from online_tk.features.rarity import Rarity
-from online_tk.features.reader import ContentReader, content_recipe
 from online_tk.fragments.parts import check_size
 from online_tk.learners.base import Learner, Parts, Recipe
 from online_tk.learners.classifier import Weighted
@@ -26,6 +27,11 @@ from online_tk.utils.errors import check_flag
 class HashedLearner(Learner):
     """A learner whose engine is `Hashed`, and has a table."""
 
+    FIXED = frozenset({"fields", "pair", "spans"})
+
+    fields: Sequence[Hashable] | None = None
+    pair: Sequence[Hashable] | None = None
+    spans: Hashable = None
     half_life: float | None = None
     drift_detector: Detector = "auto"
     seed: int | None = None
@@ -35,6 +41,10 @@ class HashedLearner(Learner):
 
     def new_recipe(self) -> Recipe:
         return super().new_recipe() | content_recipe() | {"votes_from": 0}
+
+    def new_reader(self, recipe: Recipe, encoder: Any = None) -> ContentReader:
+        layout = layout_of(self.fields, self.pair, self.spans)
+        return ContentReader(self.prepare, recipe, encoder, layout)
 
     def top_fragments(
         self, label: Any = None, n: int = 10, *, against: bool = False
@@ -68,7 +78,7 @@ class TableLearner(HashedLearner):
             window, coding, C=self.C, revisits=self.steps, half_life=self.half_life, seed=self.seed
         )
         engine = Hashed(table, window, coding, Rarity(recipe["shares"]))
-        return Parts(ContentReader(self.prepare, recipe), coding, engine, recipe)
+        return Parts(self.new_reader(recipe), coding, engine, recipe)
 
 
 @estimator
@@ -88,6 +98,8 @@ class TableSVM(TableLearner, Weighted):
         The cost of an error: a dual variable is at most `C * w * class weight`.
     steps
         How many recent examples, drawn at random, are revisited after each new one.
+    fields, pair, spans
+        As for `Classifier`.
     class_weight, half_life, prepare, keep_text
         As for `OnlineSVM`.
     drift_detector

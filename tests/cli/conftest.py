@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -53,9 +52,3 @@ def cli(tmp_path, monkeypatch, capsys):
         return Result(status, out, "".join(s for s in lines if "compiling for" not in s))
 
     return run
-
-
-@pytest.fixture(scope="session")
-def spacy_model():
-    pytest.importorskip("spacy")
-    return os.environ.get("ONLINE_TK_SPACY_MODEL") or pytest.skip("set ONLINE_TK_SPACY_MODEL")

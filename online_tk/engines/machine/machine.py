@@ -111,6 +111,13 @@ class Machine(Engine):
                 self._recent.popitem(last=False)
         self.finish_step()
 
+    def skip(self) -> None:
+        self._grow()
+        if self.half_life is None:
+            self.supports.seen += 1
+        else:
+            self.finish_step()
+
     def _grow(self) -> None:
         while self.supports.n_outputs < len(self.coding.labels):
             self.supports.add_output()

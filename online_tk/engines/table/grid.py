@@ -137,7 +137,7 @@ class Grid(Engine):
         confusions = np.eye(self.n_outputs)  # With no evidence, a class keeps its own column.
         for view, lesson in recalled:
             scores = self.scores(view.vector)
-            given = [scores.argmax()] if self.coding.competes else np.flatnonzero(scores > 0.0)
+            given: Any = [scores.argmax()] if self.coding.competes else np.flatnonzero(scores > 0)
             confusions[np.ix_(given, self.coding.classes(lesson.truth))] += 1.0
         block = np.ix_(drift.outputs, drift.outputs)
         shares = confusions[block] ** 2  # Squaring discounts the ordinary mistakes.

@@ -166,19 +166,19 @@ class Hashed(Adapter):
         return super().state() | {"rarity": self.rarity.state(), "window": self.window.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        state = _concealed(state) if self._conceals else state
+        state = without_words(state) if self._conceals else state
         self.rarity.restore(state["rarity"])
         self.window.restore(state["window"])
         super().restore(state)
 
 
-def _concealed(value: Any) -> Any:
+def without_words(value: Any) -> Any:
     """A state with no words in its flat trees."""
     if isinstance(value, Tree):
         return concealed(value)
     if isinstance(value, dict):
-        return {name: _concealed(item) for name, item in value.items()}
-    return type(value)(map(_concealed, value)) if type(value) in (list, tuple) else value
+        return {name: without_words(item) for name, item in value.items()}
+    return type(value)(map(without_words, value)) if type(value) in (list, tuple) else value
 
 
 class OnFeatures(Adapter):

@@ -89,12 +89,15 @@ def ascend(
     slots: NDArray[np.int64],
     n_outputs: int,
     unit: float,
+    base: float,
+    squared: bool,
     scores: Singles,
 ) -> None:
     """Solve for the dual variables of the example in each slot in turn, with the others fixed.
 
     Its features are those within its extent, and have length 1. A variable is kept between 0 and
-    its target times the cost, but a target of 0 leaves it as it is.
+    its target times the cost, but a target of 0 leaves it as it is. The `squared` hinge has a ridge
+    in place of the upper bound.
     """
     weights = bare(weights)
     duals = bare(duals)
@@ -109,12 +112,15 @@ def ascend(
         own_keys = piece(bare(keys), start, size)
         own_values = piece(bare(values), start, size)
         _score(weights, own_keys, own_values, scores)
+        ridge = 0.5 * unit / cost if squared else 0.0
+        most = 1e6 * cost if squared else cost
         for output in range(n_outputs):
             target = bare(targets)[slot, output]
             old = duals[slot, output]
-            low = min(target, 0) * cost
-            high = max(target, 0) * cost
-            new, _ = dual_step(old, target * unit - scores[output], 1.0, low, high)
+            slope = (target - base) * unit - scores[output] - ridge * old
+            new, _ = dual_step(
+                old, slope, 1.0 + ridge, min(target, 0) * most, max(target, 0) * most
+            )
             if target and abs(new - old) > _TOLERANCE * min(unit, cost):
                 duals[slot, output] = new
                 change = duals[slot, output] - old

@@ -29,6 +29,9 @@ class Table(Grid):
 
     A step solves for the new example's dual variables, then for those of `revisits` examples drawn
     from the window, then for its own again. The hinge needs targets of ±1, so it takes labels.
+
+    Where labels are rare and noisy, it is better to score from a `base` of -1, so that no weight
+    goes into saying no, and to have the hinge `squared`.
     """
 
     def __init__(
@@ -40,9 +43,13 @@ class Table(Grid):
         revisits: int,
         half_life: float | None = None,
         seed: int | None = None,
+        base: float = 0.0,
+        squared: bool = False,
     ) -> None:
         self.C = check_number("C", C, above=0, at_most=_MAX_COST)
         self.revisits = check_count("steps", revisits, at_least=0)
+        self.base = check_number("base", base, at_least=-1, at_most=1)
+        self.squared = bool(squared)
         self.targets = np.zeros((SIZE, 0), np.int8)
         self.costs = np.zeros(SIZE)
         self._seed = 0 if seed is None else check_count("seed", seed, at_least=0)
@@ -92,6 +99,8 @@ class Table(Grid):
             slots,
             self.n_outputs,
             self.unit,
+            self.base,
+            self.squared,
             np.empty(self.cells.shape[1], np.float32),
         )
 
@@ -140,8 +149,8 @@ class Table(Grid):
 
     def _outdate(self, drift: Drift) -> None:
         old = np.setdiff1d(self.window.slots(), self._slots_of(drift))
-        stale = old[(self.targets[np.ix_(old, drift.outputs)] >= 0).any(axis=1)]
-        self.targets[np.ix_(stale, drift.outputs)] = 0
+        stale = old[(self.targets[old][:, drift.outputs] >= 0).any(axis=1)]
+        self.targets[stale[:, np.newaxis], drift.outputs] = 0
 
     def renumber(self, outputs: list[int]) -> None:
         mixing = mixing_of(outputs)

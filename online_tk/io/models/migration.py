@@ -237,7 +237,7 @@ def _machine(
             own.extras[field] = np.frombuffer(view, "<f8").astype(np.float32)
     beside = [Entry(0, own.id, None, None, own.text, 0, 0, 0).lesson().beside for own in found]
     supports = saved | {"numbers": held, "beside": beside, "origins": None}
-    state = old | {"supports": supports, "recent": [], "views": [], "watch": None}
+    state: State = old | {"supports": supports, "recent": [], "views": [], "watch": None}
     if (watch := old["watch"]) is None:
         return state, None
 
