@@ -36,7 +36,7 @@ COMMANDS = {
 # The flags that -h shows.
 _EVERYDAY = {
     "demo": "--examples --forever --drift-every --rate --report",
-    "learn": "--model --resume --test --holdout --text-from --label-from --encoder",
+    "learn": "--model --resume --test --holdout --text-from --field --label-from --encoder",
     "predict": "--model --output --top --confidence --evaluate --json",
     "run": "--model --follow --rewind --top --precision --report",
     "serve": "--model --host --port --token-file --top --precision",

@@ -29,11 +29,15 @@ LEARNERS: dict[str, Any] = {
     "perceptron": learners.KernelPerceptron,
     "pa": learners.PassiveAggressive,
     "cutting-plane": learners.CuttingPlaneSVM,
-    "multilabel": learners.MultiLabelSVM,
+    "multilabel": learners.MultiLabelClassifier,
     "svr": learners.OnlineSVR,
     "novelty": learners.NoveltyDetector,
     "oneclass": learners.OneClassSVM,
     "ranker": learners.Ranker,
+}
+_CHOICES: dict[str | None, list[Any]] = {
+    None: [learners.Classifier, learners.OnlineSVM],
+    "multilabel": [LEARNERS["multilabel"], learners.MultiLabelTableSVM, learners.MultiLabelSVM],
 }
 # River's module and class, with its default parameters.
 DETECTORS = {
@@ -50,39 +54,37 @@ def new_learner(recipe: Recipe) -> Any:
     arguments = learner_arguments(recipe)
     name, kind = _chosen(recipe)
     parameters = inspect.signature(kind).parameters
-    given = list(arguments)
-    if "kernel" not in parameters:
-        given += [key for key in (*KERNEL, "encoder") if key in recipe.asked()]
-    for key in given:
+    has_kernel = "kernel" in parameters and "pair" not in arguments  # A pair brings its own.
+    if not has_kernel and (unsuited := recipe.first_given(KERNEL)):
+        what = "a pair" if "pair" in arguments else f"the learner {name}"
+        raise InputError(f"{unsuited} does not apply to {what}")
+    for key in [*arguments, *["encoder"] * (recipe.encoder is not None and not has_kernel)]:
         if key not in parameters:
             raise InputError(f"{flag(key)} does not apply to the learner {name}")
-    if "kernel" in parameters:
+    if "fields" in parameters:
+        arguments["fields"] = recipe.fields()
+    if has_kernel:
         arguments["kernel"] = new_kernel(recipe)
-    encoder = new_encoder(recipe)
-    if "encoder" in parameters:
-        arguments["encoder"] = encoder
-    elif encoder is not None:
-        arguments["prepare"] = SentenceVectors(encoder)
+    if (encoder := new_encoder(recipe)) is not None:
+        arguments |= {"prepare": SentenceVectors(encoder)} if has_kernel else {"encoder": encoder}
     if arguments.get("budget_unit", "examples") != "examples" and "budget" not in arguments:
         raise InputError("--budget-unit needs --budget")
     return kind(**arguments)
 
 
 def _chosen(recipe: Recipe) -> tuple[str, Any]:
-    """The learner's name and class. A table is chosen unless some flag is for a kernel learner."""
-
-    def suits(kind: Any) -> bool:
-        needs_kernel = recipe.first_given((*KERNEL, "batch", "tolerance"))
-        return set(recipe.arguments) <= set(inspect.signature(kind).parameters) and not needs_kernel
-
+    """The learner's name and class: of those that it may mean, the first with all the flags."""
     name = recipe.learner
     if name is None and recipe.group is not None:
         name = "ranker"
-    elif name is None:
-        name = "classifier" if suits(learners.Classifier) else "svm"
-    elif name == "multilabel" and suits(learners.MultiLabelTableSVM):
-        return name, learners.MultiLabelTableSVM
-    return name, LEARNERS[name]
+    elif name is None and len(recipe.options(documents=None).names("label_from")) > 1:
+        name = "multilabel"
+    *preferred, last = _CHOICES.get(name) or [LEARNERS[str(name)]]
+    if not recipe.first_given((*KERNEL, "batch", "tolerance")):
+        for kind in preferred:
+            if set(recipe.arguments) <= set(inspect.signature(kind).parameters):
+                return name or "classifier", kind
+    return name or "svm", last
 
 
 def learner_arguments(recipe: Recipe) -> dict[str, Any]:

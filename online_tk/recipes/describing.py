@@ -13,7 +13,7 @@ from online_tk.learners.base import Summary
 from online_tk.recipes.building import LEARNERS
 
 _NAMES = {kind.__name__: name for name, kind in LEARNERS.items()}
-_NAMES["MultiLabelTableSVM"] = "multilabel"
+_NAMES |= {"MultiLabelTableSVM": "multilabel", "MultiLabelSVM": "multilabel"}
 
 
 def name_of(summary: Summary) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from online_tk.features.reader import steps_of
 from online_tk.io.folders import File, files_of
 from online_tk.io.formats.base import NAMING, Options
+from online_tk.io.formats.fields import listed
 from online_tk.io.formats.label_lists import Spellings
 from online_tk.io.models import file as model_file
 from online_tk.kernels import WordVectors
@@ -20,7 +21,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.base import Learner
 from online_tk.recipes import building, preparing, resuming
-from online_tk.recipes.recipe import Recipe
+from online_tk.recipes.recipe import USUAL, Recipe
 from online_tk.streaming.answers import Observer
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
@@ -70,6 +71,10 @@ class Job(Observer):
         self._asked = asked
         self._kernel = _kernel_of(model)
         self._follow(asked.over(extra.get("recipe", {})))
+        own = model.arguments()
+        self._layout = {name: own[name] for name in ("pair", "spans", "fields") if own.get(name)}
+        if self._kernel is None:
+            self._check_columns()
         if asked.labels is not None:
             self._check_allowed()
         # What a new model needs to prepare its input is known only once it has met some.
@@ -101,6 +106,25 @@ class Job(Observer):
                 f"--labels leaves out the model's class {brief(others[0])}: "
                 "add it, or remove it with online-tk relabel"
             )
+
+    def _check_columns(self) -> None:
+        """Refuse to be given a column that the model would not read.
+
+        One that names none reads all that it is given, unless there is a `text` or a `tree`.
+        """
+        named = dataclasses.replace(self.recipe, arguments=self._layout).fields() or ()
+        has = self._layout.get("fields", ())
+        if unread := [n for n in named if n not in has and (self._layout or n in USUAL)]:
+            reads = listed([*self._layout.get("pair", ()), *has] or ["text"])
+            name = next((name for name in named if name in unread and name not in USUAL), named[-1])
+            raise InputError(f"the model cannot read the column {brief(name)} beside {reads}")
+
+    def _columns(self) -> dict[str, Any]:
+        """The reader's options for the columns that the model names."""
+        texts, fields = self.recipe.text_from or (), self._layout.get("fields", ())
+        texts = (*self._layout.get("pair", ()), *texts)
+        fields = [name for name in fields if name not in (texts or USUAL)]
+        return {"text_from": texts or None, "fields": fields, "spans": self._layout.get("spans")}
 
     @property
     def task(self) -> Task:
@@ -143,6 +167,7 @@ class Job(Observer):
         """Show an example before the model sees it. The first one settles its preparation."""
         if self._is_new:
             parse = self._kernel is None and bool(os.environ.get("ONLINE_TK_SPACY_MODEL"))
+            x = {"text": ""} if self._layout else x  # Its texts are parsed, whatever their names.
             if found := preparing.viewing_for(self.recipe, self._kernel, x, parse=parse):
                 self._prepare_with(found + steps_of(self.model.prepare)[len(self._viewing()) :])
                 if isinstance(found[0], SpacyParser):
@@ -159,6 +184,10 @@ class Job(Observer):
         asked = self._asked.options(documents=None)
         chosen: dict[str, Any] = self.task.reading() if labelled else {"label": None}
         chosen["optional"] = [name for name in NAMING if getattr(asked, name) is None]
+        if self._layout:
+            chosen |= self._columns()
+            needed = ("spans", "text_from") if "pair" in self._layout else ("spans",)
+            chosen["optional"] = [name for name in chosen["optional"] if name not in needed]
         # Of the labels that no column holds, the model has never seen only a root's.
         if not labelled and asked.label_from is None and saved.implied in ("@file", "@folder"):
             chosen["label_from"] = None
@@ -190,7 +219,7 @@ class Job(Observer):
         for batch in self.records(paths, labelled=labelled):
             if xs := batch.examples():
                 self.on_example(xs[0])
-            yield preparing.applied(self._viewing(), batch)
+            yield batch if self._layout else preparing.applied(self._viewing(), batch)
 
     def examples(self, paths: Sequence[str | File], rejects: Rejects) -> Iterator[Example]:
         """The labelled examples of these files, or a ranker's groups."""

@@ -13,6 +13,7 @@ from online_tk.streaming.labels import Labels
 from online_tk.trees.sources.documents import KINDS, DocumentParser, changed
 from online_tk.utils.errors import InputError
 
+USUAL = ("text", "tree")  # What is read of a record if no text is named.
 KERNEL = ("kernel", "on", "vectors", "wordnet", "center")
 VIEW = ("view", "word", "tags", "no_punctuation")
 LIMITS = ("max_depth", "max_nodes")
@@ -124,6 +125,15 @@ class Recipe:
     def record_format(self) -> str | None:
         """The format of a feed, where a kind of document can only mean what the records carry."""
         return None if self.format in KINDS else self.format
+
+    def fields(self) -> tuple[str, ...] | None:
+        """The learner's argument of that name, if more than one text is to be read."""
+        texts, fields = self.text_from or (), self.field_from or ()
+        if "spans" in self.arguments:
+            return fields or None
+        if "pair" in self.arguments or len(texts) > 1:
+            return (*texts, *fields) or None
+        return tuple(dict.fromkeys([*(texts or USUAL), *fields])) if fields else None
 
     def labelling(self) -> Labels:
         allowed = None if self.labels is None else list(self.labels)

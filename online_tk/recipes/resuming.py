@@ -88,6 +88,8 @@ def _agrees(name: str, value: Any, has: Any, recipe: Recipe) -> bool:
             return value in has
         case "view":
             return set(value) <= set(has)
+        case "pair":
+            return bool(value == tuple(has))
         case "positive":
             return set(value) == set(has)
         case "center":
@@ -120,7 +122,8 @@ def change_arguments(model: Any, asked: Mapping[str, Any]) -> None:
             raise InputError(
                 f"{flag(name)} does not apply to the learner {name_of(model.summary())}"
             )
-    changes = {name: value for name, value in asked.items() if not _is_same(value, has[name])}
+    free = {name: value for name, value in asked.items() if name not in model.FIXED}
+    changes = {name: value for name, value in free.items() if not _is_same(value, has[name])}
     if "budget_unit" in changes:
         if "budget" not in asked:
             raise InputError("--budget-unit needs --budget")

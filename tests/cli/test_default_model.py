@@ -23,8 +23,9 @@ def tickets(cli, tmp_path, monkeypatch):
         ("-C 1", tk.OnlineSVM),
         ("--kernel sst", tk.OnlineSVM),
         ("--budget 9 --eviction oldest", tk.OnlineSVM),
-        ("--learner multilabel", tk.MultiLabelTableSVM),
-        ("--learner multilabel --budget 9", tk.MultiLabelSVM),
+        ("--learner multilabel --budget 9 --class-weight a=2", tk.MultiLabelClassifier),
+        ("--learner multilabel -C 1", tk.MultiLabelTableSVM),
+        ("--learner multilabel --kernel sst", tk.MultiLabelSVM),
     ],
 )
 def test_the_flags_choose_the_learner(cli, tmp_path, flags, kind):

@@ -114,9 +114,10 @@ def _facts(job: Job, values: dict[str, Any]) -> Iterator[list[str]]:
     yield ["learned", terminal.counted(values["examples"], "example")]
     if asked := _flags(job):
         yield ["made with", shlex.join(asked)]
+    said = ["fields"] if job.recipe.fields() else []
     parameters = inspect.signature(type(job.model)).parameters
     for name, value in values["settings"].items():
-        if name not in job.recipe.arguments and value != parameters[name].default:
+        if name not in (*job.recipe.arguments, *said) and value != parameters[name].default:
             yield [name.replace("_", " "), str(value)]
     if "fragments" in values:
         yield ["fragments", f"{values['fragments']:,}"]
@@ -132,7 +133,7 @@ def _flags(job: Job) -> list[str]:
     saved = {name: value for name, value in job.recipe.saved().items() if value is not None}
     words = []
     for name, value in (saved.pop("arguments") | saved).items():
-        if name in ("view", "labels"):
+        if name in ("view", "labels", "pair"):
             value = ",".join(value)
         for one in value if isinstance(value, tuple) else [value]:
             words.append(flag(name, one))

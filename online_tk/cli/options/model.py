@@ -19,7 +19,7 @@ from online_tk.recipes.recipe import Recipe
 _ARGUMENTS = (
     *("C", "steps", "bias", "epsilon", "false_alarms", "sample_size", "max_planes", "average"),
     *("class_weight", "budget", "budget_unit", "eviction", "half_life", "drift_detector"),
-    *("keep_text", "seed"),
+    *("keep_text", "seed", "pair", "spans"),
 )
 
 
@@ -36,6 +36,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group("--labels A,B", "the allowed classes, which the model remembers; 'any' lifts the limit")
     # An absent flag leaves no attribute, since None is a value: no budget, no half-life.
     add = functools.partial(group, default=argparse.SUPPRESS)
+    add("--pair A,B", "the two columns of texts whose relation is learned")
+    add("--spans FIELD", "the column with one or two [start, end] in the text")
     add("-C/--C X", "the cost of an error; lower it for noisy labels")
     add("--steps N", "how many old supports are revisited after each example", type=count_from_zero)
     add("--bias X", "a constant added to the kernel, for an intercept")
