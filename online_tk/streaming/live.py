@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from online_tk.features.identity import Identity
+from online_tk.features.identity import Identity, identity_of
 from online_tk.features.reader import steps_of
 from online_tk.io.models.journal import Journal
 from online_tk.streaming.answers import Answer, Observer
@@ -381,6 +381,9 @@ class LiveModel:
         self.check_forgettable(step)
         x = step.x or {"id": str(step.id)}
         named = self.task.identify(x)
+        given = {name: value for name, value in x.items() if value is not None}
+        if given and given.keys() <= {"id", "text"}:  # A text names every example that has it.
+            x, named = given, identity_of(given)
         shared = self._shared
         entries = [entry for window in self.windows.values() if (entry := window.get(named.id))]
         in_rejects = self._rejects.with_id(named.id)

@@ -158,6 +158,11 @@ class Run:
             labels = Labels(are_custom=labels is not None)
         task = task_of(self.model, dataclasses.replace(labels, allowed=self.labels))
         needed = {name: own for name, own in task.reading().items() if not getattr(options, name)}
+        names: list[Any] = task.named_fields
+        if names and not options.selects and all(isinstance(name, str) for name in names):
+            spans = getattr(self.model, "spans", None)
+            fields = [name for name in names if not (spans and name in ("text", spans))]
+            needed |= {"fields": fields, "spans": spans, "group": options.group or "group"}
         self.feed.options = options.changed(**needed)
         return task
 

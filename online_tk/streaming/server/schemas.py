@@ -77,16 +77,7 @@ _SCHEMAS = {
         label=_ANY_CLASS,
         rival=_ANY_CLASS,
         text=_TEXT,
-        words=_list(
-            _object(
-                ["text", "start", "stop", "share"],
-                text=_TEXT,
-                start=_COUNT,
-                stop=_COUNT,
-                share=_NUMBER,
-                field=_ANY_TEXT,
-            )
-        ),
+        words=_list(_object(text=_TEXT, start=_COUNT, stop=_COUNT, share=_NUMBER, field=_ANY_TEXT)),
         lead=_NUMBER,
         rest=_NUMBER,
         probabilities=_NUMBERS,

@@ -70,7 +70,7 @@ class Task(abc.ABC):
 
     def identify(self, x: Any) -> Identity:
         """A River pipeline has no reader."""
-        return getattr(getattr(self.model, "reader", None), "identify", identity_of)(x)
+        return self.model.reader.identify(x) if hasattr(self.model, "reader") else identity_of(x)
 
     @abc.abstractmethod
     def predict(self, x: Any) -> Prediction: ...

@@ -164,7 +164,10 @@ class Ranking(Task):
         return {"label": self.labels.number}
 
     def predict(self, x: Any) -> Prediction:
-        return self.predict_many([x], 1)[0]
+        try:
+            return self.predict_many([x], 1)[0]
+        except InputError as error:
+            raise InputError(str(error).removeprefix("example 0: ")) from None
 
     def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
         if any(isinstance(x, list) for x in xs):
