@@ -10,6 +10,7 @@ Breiman (1996). Stacked regressions.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -156,11 +157,13 @@ class Cascade(Mixture):
         self, members: Sequence[Engine], names: Sequence[str], slow: int, sure: float
     ) -> None:
         self._slow = slow
+        self._last: _Glance | None = None  # A prediction leaves this for the step after it.
         self._sure = check_number("sure", sure, at_least=0, at_most=1)
         super().__init__(members, names)
 
     def _reset(self) -> None:
         super()._reset()
+        self._last = None
         self.quick = np.full(len(self.members), 3.0 / (len(self.members) - 1))
         self.quick[self._slow] = 0.0
         self.quick_curvature = self.curvature.copy()
@@ -168,12 +171,16 @@ class Cascade(Mixture):
     def _glance(self, view: Any) -> _Glance:
         slow = self.members[self._slow]
         mets: list[Any] = [None if member is slow else member.meet(view) for member in self.members]
-        width = len(mets[self._slow - 1].scores)
-        rows = np.zeros((len(mets) + 1, width))
+        last = self._last
+        if last is not None and all(map(operator.is_, mets, last.mets)):
+            return last
+        rows = np.zeros((len(mets) + 1, len(mets[self._slow - 1].scores)))
         for row, met in enumerate(mets):
             if met is not None:
                 rows[row] = met.scores
-        return _Glance(mets, rows[:-1], rows[-1], _sure_of(self.quick, rows, self._sure), view)
+        best = _sure_of(self.quick, rows, self._sure)
+        self._last = _Glance(mets, rows[:-1], rows[-1], best, view)
+        return self._last
 
     def _with_slow(self, glance: _Glance, scores: Floats) -> Floats:
         glance.rows[self._slow] = scores
@@ -195,11 +202,13 @@ class Cascade(Mixture):
         glance = self._glance(view)
         if glance.best >= 0:
             return glance
-        met = glance.mets[self._slow] = self.members[self._slow].meet(view)
-        return glance._replace(scores=self._with_slow(glance, met.scores))
+        mets = glance.mets.copy()
+        met = mets[self._slow] = self.members[self._slow].meet(view)
+        return _Glance(mets, glance.rows, self._with_slow(glance, met.scores), -1, view)
 
     def learn(self, met: Any, lesson: Lesson) -> None:
         mets, rows, scores, best, view = met
+        self._last = None
         if lesson.weight and lesson.truth < len(scores):
             if best < 0:
                 self.step(rows, lesson.truth, lesson.weight)

@@ -25,6 +25,7 @@ _HIGHEST = 5.0
 _LEAST_SPREAD = 1e-100
 _LEAST_ODDS = 1e-12
 _MOST_STRETCH = 12.0
+_TIE = 1e-12  # Scores that differ by this part of their spread have the same odds.
 
 # The numbers of a fit, by the names that a model file has for them, as they start. The three
 # curvatures are the Fisher information of the two logarithms, a symmetric 2 × 2 matrix.
@@ -68,7 +69,7 @@ class Calibration:
 
     def most_probable(self, scores: Floats) -> int:
         """The highest score, or the first of those that are so near it as to get equal odds."""
-        return _find_probabilities(self.fit, scores, np.empty(len(scores)))
+        return _most_probable(self.fit, scores)
 
     def gaps(self, odds: Floats) -> Floats:
         """How far below the best score a class lies, given its odds against the best: 0 to 1."""
@@ -122,8 +123,17 @@ def _highest(scores: Floats) -> float:
 
 
 @compiled
-def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floats) -> int:
-    """Fill in the probabilities, and give the place of the highest."""
+def _most_probable(fit: Floats, own_scores: Floats) -> int:
+    scores = bare(own_scores)
+    near = _highest(scores) - _TIE * bare(fit)[_SPREAD]
+    best = 0
+    while best < len(scores) - 1 and not scores[best] >= near:
+        best += 1
+    return best
+
+
+@compiled
+def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floats) -> None:
     fit = bare(own_fit)
     scores = bare(own_scores)
     odds = bare(probabilities)
@@ -132,13 +142,11 @@ def _find_probabilities(own_fit: Floats, own_scores: Floats, probabilities: Floa
     exponent = -math.exp(fit[_SHARPNESS]) / math.log1p(bend)
     total = 0.0
     for i in range(len(scores)):
-        odds[i] = (1.0 + bend / fit[_SPREAD] * (top - scores[i])) ** exponent
+        gap = (top - scores[i]) / fit[_SPREAD]
+        odds[i] = 1.0 if scores[i] >= top - _TIE * fit[_SPREAD] else (1.0 + bend * gap) ** exponent
         total += odds[i]
-    best = 0
     for i in range(len(scores)):
         odds[i] /= total
-        best = i if odds[i] > odds[best] else best
-    return best
 
 
 @compiled

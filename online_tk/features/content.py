@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from online_tk.features.fields import as_tree, in_field, is_tree, names
 from online_tk.features.identity import digest
-from online_tk.features.occurrences import HASH_BITS, NUMBER, Found, in_text, in_tree
+from online_tk.features.occurrences import HASH_BITS, NUMBER, Found, in_text
 from online_tk.features.rarity import (
     MAX_FEATURES,
     Rarity,
@@ -28,39 +29,45 @@ MAX_CHARACTERS = 1_000_000
 # The roots of the trees that are made of a text's words, and of those that have hashes instead.
 TEXT, WORDS, HASHES = "TEXT", "WORDS-OF-PAIR", "HASHES"
 
-_NOTHING = np.zeros((0, 3), np.int32)
 
-
-class Spelling(NamedTuple):
-    """A text in the form in which its words are matched, and where each word is in that."""
-
-    text: str
-    spans: Found
-
-
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Content:
     """An example, checked. Nothing in it depends on what a model has learned."""
 
     text: str | None  # In Unicode form NFC.
     tree: Tree | None
     words: str  # The text, or else the tree's leaves with a space between each two.
-    spans: Found  # Where each word starts and ends in `words`.
-    found: Found  # The occurrences in `words`, then those in the tree.
-    numbers: Vector | None  # For an example with neither a text nor a tree.
-    spelling: Spelling | None = None  # If the features come from another spelling of `words`.
+    matched: str  # The same in the spelling in which words are matched.
+    origins: Found | None = None  # Where each character of that is in `words`, if they differ.
+    numbers: Vector | None = None  # For an example with neither a text nor a tree.
     # What a reader adds for kernels, and a window keeps: a small "tree", and vectors.
     extras: dict[str, Any] = field(default_factory=dict)
 
+    @functools.cached_property
+    def found(self) -> Found:
+        """The occurrences in the words, then those in the tree. A step does without this."""
+        return in_text(self.matched, self.tree)[0]
+
+    @functools.cached_property
+    def spans(self) -> Found:
+        """Where each word starts and ends in `words`."""
+        spans, origins = in_text(self.matched)[1], self.origins
+        if origins is None:
+            return spans
+        return np.stack([origins[spans[:, 0], 0], origins[spans[:, 1] - 1, 1]], 1)
+
     @property
-    def is_empty(self) -> bool:
-        return not len(self.found if self.numbers is None else self.numbers.keys)
+    def size(self) -> int:
+        """About how many bytes it takes."""
+        if self.numbers is not None:
+            return 8 * len(self.numbers.keys)
+        return 10 * len(self.words) + (0 if self.tree is None else len(self.tree.packed))
 
     def vector(self, rarity: Rarity) -> Vector:
         """Its features, weighted by their rarity so far. Nothing is counted."""
         if self.numbers is not None:
             return Vector(*self.numbers)  # A new object each time, as caches expect.
-        return rarity.weigh(self.found, self.text is not None)
+        return rarity.weigh_text(self.matched, self.tree, self.text is None)
 
     def fingerprint(self) -> bytes:
         """The 62 bits by which files of format 2 know an example."""
@@ -82,7 +89,7 @@ def content_of(x: Any, fold: bool = True) -> Content:
     'a cat'
     """
     if isinstance(x, str):
-        tree = _bracketed(x)
+        tree = _bracketed(x) if "(" in x else None
         return _content(x if tree is None else None, tree, fold)
     if not isinstance(x, (dict, Mapping)):
         if isinstance(x, (list, tuple, np.ndarray)) and not is_tree(x):
@@ -142,14 +149,7 @@ def _content(text: str | None, tree: Tree | None, fold: bool) -> Content:
     else:
         words = text or ""
     matched, origins = respelled(words) if fold else (words, None)
-    found, spans = in_text(matched[:MAX_CHARACTERS])
-    spelling = None
-    if origins is not None:
-        spelling = Spelling(matched, spans)
-        spans = np.stack([origins[spans[:, 0], 0], origins[spans[:, 1] - 1, 1]], 1)
-    if tree is not None:
-        found = np.concatenate([found, in_tree(tree)])
-    return Content(text, tree, words, spans, found, None, spelling)
+    return Content(text, tree, words, matched[:MAX_CHARACTERS], origins)
 
 
 def _checked(text: str) -> str:
@@ -172,7 +172,7 @@ def _numbers(x: Any) -> Content:
     present = sums != 0.0
     values = sums[present] / (np.linalg.norm(sums) or 1.0)
     vector = Vector(keys[present], values.astype(np.float32))
-    return Content(None, None, "", _NOTHING[:, :2], _NOTHING, vector.heaviest(MAX_FEATURES))
+    return Content(None, None, "", "", None, vector.heaviest(MAX_FEATURES))
 
 
 def key_of_number(name: Hashable) -> int:
@@ -198,7 +198,7 @@ def concealed(tree: Tree) -> Tree:
 
 def flat_tree(content: Content, max_words: int) -> Tree | None:
     """The first words of a text that has no parse, in lower case, under one root."""
-    text, spans = content.spelling or (content.words, content.spans)
+    text, spans = content.matched, in_text(content.matched)[1]
     words = [text[start:end].lower() for start, end in spans[:max_words].tolist()]
     if not text.isascii():
         words = [nfc(word) for word in words]

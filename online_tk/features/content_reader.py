@@ -170,8 +170,7 @@ class ContentReader(Reader):
         return [Encoded(x["vector"].astype(np.float32), None) for x in vectors]
 
     def size(self, reading: Reading) -> int:
-        content: Content = reading.record or reading.view
-        return len(content.found if content.numbers is None else content.numbers.keys)
+        return (reading.record or reading.view).size
 
     def identify(self, x: Any) -> Identity:
         layout = self._layout_for(x)

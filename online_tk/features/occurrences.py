@@ -11,8 +11,9 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.jit.compiled import compiled, lean_helper
-from online_tk.trees.tree import Tree, preorder
+from online_tk.jit.bare import bare, keep, piece
+from online_tk.jit.compiled import compiled, int_at, lean_helper, lean_routine, routine
+from online_tk.trees.tree import Tree
 
 # One row for each occurrence of a feature: its key, and the two words or nodes that it is found at.
 Found = NDArray[np.int32]
@@ -26,32 +27,27 @@ CHAIN, SIBLINGS, HEADED, HEAD_PAIR, NUMBER = range(7, 12)
 _SPACE, _UPPER, _LOWER, _DIGIT, _MARK, _SIGN, _WIDE = range(1, 8)
 # For each code point met so far, its lower case times 8, plus the above.
 _CHARACTERS = np.zeros(0x110000, np.int32)
-# No label holds a lone surrogate, so one can end each. In UTF-8 it is ED A0 80.
-_END_OF_LABEL = "\ud800"
 # The states that hashes start from. They are far apart, so that no letter turns one into another.
 _SPELLING, _TUPLE, _LENGTH = 0x51ED270B, 0x7F4A7C15, 0x3C6EF372
 
 
-def in_text(text: str) -> tuple[Found, NDArray[np.int32]]:
-    """The features of a text, and the start and the end of each of its words."""
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+def in_text(text: str, tree: Tree | None = None) -> tuple[Found, NDArray[np.int32]]:
+    """The features of a text and then of a tree, and the start and the end of each word.
+
+    A tree's nodes are numbered in preorder.
+    """
+    found, spans = _found(*encoded(text, tree))
+    return found.copy(), spans.copy()  # A slice would keep all the room.
+
+
+def encoded(text: str, tree: Tree | None) -> tuple[bytes, NDArray[np.int32], bytes]:
+    """What `find` takes."""
+    codes = text.encode("utf-32-le", "surrogatepass")
     if not text.isascii():
-        for code in set(codes[_CHARACTERS[codes] == 0].tolist()):
+        points = np.frombuffer(codes, "<u4")
+        for code in set(points[_CHARACTERS[points] == 0].tolist()):
             _CHARACTERS[code] = _described(chr(code))
-    found = np.empty((6 * len(codes) + 3, 3), np.int32)
-    spans = np.empty((len(codes), 2), np.int32)
-    n_found, n_words = _scan_text(codes, _CHARACTERS, found, spans)
-    return found[:n_found].copy(), spans[:n_words].copy()  # A slice would keep all the room.
-
-
-def in_tree(tree: Tree) -> Found:
-    """The features of a tree. Nodes are numbered in preorder."""
-    labels, arities = preorder(tree)
-    letters = np.frombuffer(_END_OF_LABEL.join(labels).encode("utf-8", "surrogatepass"), np.uint8)
-    found = np.empty((7 * len(labels), 3), np.int32)
-    nodes = np.empty((5, len(labels)), np.int64)
-    nodes[0] = arities
-    return found[: _scan_tree(letters, nodes, found)]
+    return codes, _CHARACTERS, b"" if tree is None else tree.packed
 
 
 def _described(character: str) -> int:
@@ -85,14 +81,33 @@ def _note(found: Found, n: int, kind: int, state: int, first: int, second: int) 
     return n + 1
 
 
+@routine
+def find(codes: bytes, characters: NDArray[np.int32], tree: bytes) -> tuple[Found, Found]:
+    size = len(codes) // 4
+    n_nodes = int_at(bare(tree), len(tree) - 4) if len(tree) else 0
+    found = np.empty((6 * size + 3 + 7 * n_nodes, 3), np.int32)
+    spans = np.empty((size, 2), np.int32)
+    nodes = np.empty(5 * n_nodes, np.int64)
+    n, n_words = _scan_text(bare(codes), bare(characters), bare(found), bare(spans))
+    n = _scan_tree(bare(tree), n_nodes, bare(nodes), bare(found), n)
+    keep(nodes)
+    return found[:n], spans[:n_words]
+
+
 @compiled
+def _found(codes: bytes, characters: NDArray[np.int32], tree: bytes) -> tuple[Found, Found]:
+    return find(codes, characters, tree)
+
+
+@lean_routine
 def _scan_text(
-    codes: NDArray[np.uint32], characters: NDArray[np.int32], found: Found, spans: NDArray[np.int32]
+    codes: bytes, characters: NDArray[np.int32], found: Found, spans: NDArray[np.int32]
 ) -> tuple[int, int]:
+    size = len(codes) // 4
     n = n_words = at = 0
     last_word = last_shape = last_shapes = 0
-    while at < len(codes):
-        first_sort = characters[codes[at]] & 7
+    while at < size:
+        first_sort = characters[int_at(codes, 4 * at)] & 7
         if first_sort == _SPACE:
             at += 1
             continue
@@ -105,7 +120,7 @@ def _scan_text(
         two = three = -1
         ended = False
         while not ended:
-            described = int(characters[codes[at]]) if at < len(codes) else _SPACE
+            described = int(characters[int_at(codes, 4 * at)]) if at < size else _SPACE
             sort = described & 7
             ended = at > start and (sort == _SPACE or max(sort, first_sort) >= _SIGN)
             letter = 32 if ended else described >> 3
@@ -137,37 +152,33 @@ def _scan_text(
         last = n_words - 1
         n = _note(found, n, SHAPES, _mix(_mix(_TUPLE, last_shape), 0), last, last)
         n = _note(found, n, SHAPES, _mix(last_shapes, 0), max(last - 1, 0), last)
-        n = _note(found, n, SHAPES, _mix(_LENGTH, len(codes) // 10), 0, last)
+        n = _note(found, n, SHAPES, _mix(_LENGTH, size // 10), 0, last)
     return n, n_words
 
 
-@compiled
-def _scan_tree(letters: NDArray[np.uint8], nodes: NDArray[np.int64], found: Found) -> int:
-    """The first row of `nodes` has the arities, and the others are room to work in.
+@lean_routine
+def _scan_tree(tree: bytes, size: int, nodes: NDArray[np.int64], found: Found, n: int) -> int:
+    """Go on from the n-th row of `found`. `nodes` is room to work in.
 
     A node's head is its nearest leaf, and the last of those if several are as near. In a dependency
     tree that is the word that governs the phrase; in code, often the name that is defined or used.
     """
-    arities = nodes[0]
-    labels = nodes[1]
-    sizes = nodes[2]
-    heads = nodes[3]
-    heights = nodes[4]
-    node = at = 0
-    label = _SPELLING
-    while at < len(letters):
-        if letters[at] == 0xED and letters[at + 1] == 0xA0:
-            labels[node] = label
-            label = _SPELLING
-            node += 1
-            at += 3
-        else:
-            label = _mix(label, int(letters[at]))
+    arities = piece(nodes, 0, size)
+    labels = piece(nodes, size, size)
+    sizes = piece(nodes, 2 * size, size)
+    heads = piece(nodes, 3 * size, size)
+    heights = piece(nodes, 4 * size, size)
+    at = 0
+    for node in range(size):
+        arities[node] = int_at(tree, len(tree) - 4 * (size + 1 - node))
+        label = _SPELLING
+        while tree[at]:
+            label = _mix(label, tree[at] % 255)
             at += 1
-    labels[node] = label
+        labels[node] = label
+        at += 1
 
-    n = 0
-    for node in range(len(arities) - 1, -1, -1):
+    for node in range(size - 1, -1, -1):
         n = _note(found, n, LABEL, labels[node], node, node)
         heads[node] = node
         heights[node] = 0

@@ -21,9 +21,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_tk.features.occurrences import HASH_BITS, Found
-from online_tk.jit.bare import bare, prefetch
-from online_tk.jit.compiled import compiled
+from online_tk.features.occurrences import HASH_BITS, Found, encoded, find
+from online_tk.jit.bare import bare, keep, prefetch
+from online_tk.jit.compiled import compiled, lean_routine, routine
+from online_tk.trees.tree import Tree
 from online_tk.utils.arrays import Floats, dense, sparse
 from online_tk.utils.checks import expect, within
 
@@ -82,14 +83,14 @@ class Rarity:
         within(self.shares, 1e-6, 1, "share of a part")
         self.counts = np.zeros(_CELLS + 1, np.uint16)  # The last is N.
 
-    def weigh(self, found: Found, has_text: bool = True) -> Vector:
-        """The vector of an example's occurrences, by the counts as they are now."""
-        shares = self.shares[0 if has_text else 1]
-        keys = np.empty(len(found), np.int32)
-        values = np.empty(len(found), np.float32)
-        places = np.zeros(2 << len(found).bit_length(), np.int32)
-        n = _weigh(found, self.counts, PARTS, shares, places, keys, values, np.zeros(len(shares)))
-        return Vector(keys[:n], values[:n]).heaviest(MAX_FEATURES)
+    def weigh(self, found: Found) -> Vector:
+        """The vector of some occurrences, by the counts as they are now."""
+        return Vector(*_of_found(found, self.counts, self.shares)).heaviest(MAX_FEATURES)
+
+    def weigh_text(self, text: str, tree: Tree | None, is_leaves: bool) -> Vector:
+        """The same for all that `in_text` finds, in one call."""
+        both = _of_text(*encoded(text, tree), self.counts, self.shares, is_leaves)
+        return Vector(*both).heaviest(MAX_FEATURES)
 
     @property
     def counted(self) -> int:
@@ -131,25 +132,62 @@ def _count(counts: NDArray[np.uint16], keys: Keys, step: int) -> None:
 
 
 @compiled
+def _of_found(found: Found, counts: NDArray[np.uint16], shares: Floats) -> tuple[Keys, Singles]:
+    return _vector(found, counts, shares[0])
+
+
+@compiled
+def _of_text(
+    codes: bytes,
+    characters: Keys,
+    tree: bytes,
+    counts: NDArray[np.uint16],
+    shares: Floats,
+    is_leaves: bool,
+) -> tuple[Keys, Singles]:
+    return _vector(find(codes, characters, tree)[0], counts, shares[int(is_leaves)])
+
+
+@routine
+def _vector(found: Found, counts: NDArray[np.uint16], shares: Floats) -> tuple[Keys, Singles]:
+    room = 2
+    while room < 2 * len(found):
+        room *= 2
+    places = np.empty(room, np.int32)
+    keys = np.empty(len(found), np.int32)
+    values = np.empty(len(found), np.float32)
+    squares = np.empty(len(shares))
+    n = _weigh(
+        bare(found),
+        bare(counts),
+        bare(shares),
+        bare(places),
+        bare(keys),
+        bare(values),
+        bare(squares),
+    )
+    keep(places)
+    keep(squares)
+    keep(found)
+    return keys[:n], values[:n]
+
+
+@lean_routine
 def _weigh(
     found: Found,
     counts: NDArray[np.uint16],
-    parts: NDArray[np.int64],
     shares: Floats,
     places: Keys,
     keys: Keys,
     values: Singles,
     squares: Floats,
 ) -> int:
-    """Fill `keys` and `values`, and give their length. `places` is a hash table of zeros."""
-    found = bare(found)
-    counts = bare(counts)
-    parts = bare(parts)
-    shares = bare(shares)
-    places = bare(places)
-    keys = bare(keys)
-    values = bare(values)
-    squares = bare(squares)
+    """Fill `keys` and `values`, and give their length. `places` is room for a hash table."""
+    parts = bare(PARTS)
+    for at in range(len(places)):
+        places[at] = 0
+    for part in range(len(squares)):
+        squares[part] = 0.0
     n = 0
     for i in range(len(found)):
         key = found[i, 0]

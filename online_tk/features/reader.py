@@ -58,7 +58,7 @@ class Reader:
         return xs
 
     def example(self, x: Any) -> Reading:
-        key = x if type(x) is Tree else _snapshot(x)
+        key = x if type(x) is Tree or type(x) is str else _snapshot(x)
         last = self._last
         if key is not None and last is not None and (last[0] is key or last[0] == key):
             return last[1]
@@ -83,7 +83,7 @@ class Reader:
         return readings
 
     def size(self, reading: Reading) -> int:
-        """How many occurrences of features a reading holds."""
+        """About how many bytes a reading takes, where that may be many."""
         return 0
 
     def clear(self) -> None:
@@ -124,7 +124,7 @@ class Reader:
 
 def _text_of(x: Any) -> str | None:
     if isinstance(x, str):
-        return None if is_tree(x) and x.rstrip().endswith(")") else str(x)
+        return None if "(" in x and is_tree(x) and x.rstrip().endswith(")") else str(x)
     text = x.get("text") if type(x) is not Tree and isinstance(x, (dict, Mapping)) else None
     return str(text) if isinstance(text, str) else None
 

@@ -22,7 +22,7 @@ from online_tk.features.occurrences import (
     SHAPES,
     WORD,
     Found,
-    in_tree,
+    in_text,
 )
 from online_tk.features.rarity import MAX_FEATURES, Rarity, Singles, Vector
 from online_tk.trees.dependency import DependencyParse
@@ -67,7 +67,8 @@ class Record(Content):
 
     def __init__(self, fields: Fields) -> None:
         nothing = np.zeros((0, 3), np.int32)
-        super().__init__("", None, "", nothing[:, :2], nothing, None)
+        super().__init__("", None, "", "")
+        self.found, self.spans = nothing, nothing[:, :2]
         self.fields = fields
         self.zones: list[Zone] = []
         self.texts: list[str] = []  # For the encoder.
@@ -113,7 +114,7 @@ class Record(Content):
 
     def add_tree(self, name: Hashable, tree: Tree) -> None:
         if words := self.places[name]:
-            found = in_tree(tree)
+            found = in_text("", tree)[0]
             found[:, 1:] = words[0], words[-1]
             self.add(found, 1.0, name)
 
@@ -148,8 +149,8 @@ class Record(Content):
         self.found = np.concatenate([self.found, *groups])
 
     @property
-    def is_empty(self) -> bool:
-        return not (self._groups or self._vectors or self._numbers)
+    def size(self) -> int:
+        return 2 * self.found.nbytes + sum(8 * len(vector.keys) for vector, _ in self._vectors)
 
     def vector(self, rarity: Rarity) -> Vector:
         blocks = [(rarity.weigh(found), share) for found, share in self._groups] + self._vectors

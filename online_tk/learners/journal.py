@@ -11,8 +11,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-# The examples in a journal may have this many occurrences of features, which is 4 MB.
-MAX_SIZE = 300_000
+MAX_SIZE = 4_000_000  # The bytes of the examples in a journal.
 
 
 class Journal:

@@ -64,7 +64,7 @@ MEMBERS: dict[str, Maker] = {"table": _table, "svm": _svm, "bayes": _bayes}
 
 def _members(model: Blended) -> list[Recipe]:
     """A kernel sees no more than an example's heaviest features, so that its time is bounded."""
-    table = {"name": "the table", "kind": "table", "C": 3.0, "steps": 4}
+    table = {"name": "the table", "kind": "table", "C": 3.0, "steps": 9}
     svm = {"kind": "svm", "C": 4.0, "steps": 10, "max_features": 1024}
     trees = PTK(leaf_weight=5.0, on="tree")
     on_trees = (0.5 * HashedCosine() + 0.5) ** 3 * (0.5 * trees + 0.5)

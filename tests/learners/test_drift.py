@@ -86,8 +86,8 @@ def topics(start, n, meanings):
 
 def test_only_the_contradicted_part_of_a_class_is_shed():
     old = {"cats": "pet", "dogs": "pet", "cars": "thing", "rain": "weather"}
-    model = tk.OnlineSVM(SST, C=0.1, drift_detector=alarm_at(260))
-    teach(model, topics(0, 200, old) + topics(200, 59, old | {"dogs": "thing"}))
+    model = tk.OnlineSVM(SST, C=0.1, drift_detector=alarm_at(320))
+    teach(model, topics(0, 200, old) + topics(200, 119, old | {"dogs": "thing"}))
 
     def old_pets():
         supports = supports_of(model)
@@ -95,9 +95,9 @@ def test_only_the_contradicted_part_of_a_class_is_shed():
         return {supports.views[slot].leaves()[0] for slot in np.flatnonzero(backing)}
 
     assert old_pets() == {"cats", "dogs"}
-    teach(model, topics(259, 1, old))
+    teach(model, topics(319, 1, old))
     assert old_pets() == {"cats"}
-    assert accuracy(model, topics(300, 4, old | {"dogs": "thing"})) == 1
+    assert accuracy(model, topics(400, 4, old | {"dogs": "thing"})) == 1
 
 
 def test_with_two_classes_contradicted_supports_go():

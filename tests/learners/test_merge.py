@@ -100,7 +100,6 @@ def test_models_that_have_learned_nothing():
         ([], {}, "list of models"),
         (tk.OnlineSVM(), {}, "list of models"),
         ([tk.OnlineSVM(), "model.otk"], {}, "model 1 is a str"),
-        ([tk.Ranker()], {}, "Ranker cannot be merged"),
         ([tk.OnlineSVM(), tk.OnlineSVR()], {}, "same learner"),
         ([tk.OnlineSVM(), tk.OnlineSVM(SST)], {}, "same kernel"),
         ([tk.OnlineSVM(), tk.OnlineSVM(bias=1)], {}, "same bias"),

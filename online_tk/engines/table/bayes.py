@@ -45,7 +45,7 @@ class Bayes(Grid):
         super().__init__(window, coding, half_life)
 
     def scores(self, vector: Vector) -> Floats:
-        found = np.zeros(self.n_outputs)
+        found = np.empty(self.n_outputs)
         _score(self.cells, *vector, self.totals, self.unit, _PRIOR * self.unit, found)
         return found
 
@@ -115,7 +115,8 @@ def _add(counts: Singles, totals: Singles, keys: Keys, output: int, amount: floa
 def _take_logs(values: Floats) -> None:
     """The logarithms of positive numbers. Unlike calls of `math.log`, this runs in vector lanes.
 
-    A number is m · 2ᵉ with m within a factor √2 of 1, and log m = 2 artanh((m − 1) / (m + 1)).
+    A number is m · 2ᵉ with m within a factor √2 of 1, and log m = 2 artanh((m − 1) / (m + 1)),
+    whose series is cut off at an error of 1e-10.
     """
     for i in range(len(values)):
         bits = ordered(values[i])
@@ -123,7 +124,7 @@ def _take_logs(values: Floats) -> None:
         m = unordered(bits - (exponent << 52))
         s = (m - 1.0) / (m + 1.0)
         series = 0.0
-        for odd in range(19, 0, -2):
+        for odd in range(11, 0, -2):
             series = series * (s * s) + 2.0 / odd
         values[i] = s * series + np.int32(exponent) * _LOG_2
 

@@ -47,6 +47,7 @@ class Hashed(Adapter):
         self._coding = coding
         self._conceals = conceals
         self._last: Features | None = None
+        self._machines = [engine for engine in inner.engines() if isinstance(engine, Machine)]
 
     def seen_as(self, view: Content | Features) -> Features:
         if isinstance(view, Features):
@@ -117,7 +118,7 @@ class Hashed(Adapter):
     # The examples that are held.
 
     def holds(self, number: int) -> bool:
-        return number in self.window.slot_of or self.inner.holds(number)
+        return number in self.window.slot_of or any(own.holds(number) for own in self._machines)
 
     def reaches(self, number: int) -> bool:
         return number in self.window.slot_of

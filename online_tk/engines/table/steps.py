@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from online_tk.engines.machine.dual import dual_step
 from online_tk.features.rarity import Keys, Singles
-from online_tk.jit.bare import LINE, add_line, bare, piece, prefetch
+from online_tk.jit.bare import LINE, add_line, bare, keep, piece, prefetch
 from online_tk.jit.compiled import compiled, lean_helper, lean_routine
 from online_tk.utils.arrays import Floats
 
@@ -59,9 +59,13 @@ def _score(weights: Singles, keys: Keys, values: Singles, scores: Singles) -> No
 
 
 @compiled
-def score(weights: Singles, keys: Keys, values: Singles, scores: Singles) -> None:
-    """Fill `scores` with w · x for each column."""
-    _score(bare(weights), bare(keys), bare(values), bare(scores))
+def score(weights: Singles, keys: Keys, values: Singles, unit: float, scores: Floats) -> None:
+    """Fill `scores` with w · x for its first columns."""
+    sums = np.empty(weights.shape[1], np.float32)
+    _score(bare(weights), bare(keys), bare(values), bare(sums))
+    for output in range(len(scores)):
+        bare(scores)[output] = bare(sums)[output] / unit
+    keep(sums)
 
 
 @compiled
@@ -91,7 +95,6 @@ def ascend(
     unit: float,
     base: float,
     squared: bool,
-    scores: Singles,
 ) -> None:
     """Solve for the dual variables of the example in each slot in turn, with the others fixed.
 
@@ -101,7 +104,8 @@ def ascend(
     """
     weights = bare(weights)
     duals = bare(duals)
-    scores = bare(scores)
+    sums = np.empty(weights.shape[1], np.float32)
+    scores = bare(sums)
     for turn in range(len(slots)):
         slot = bare(slots)[turn]
         cost = bare(costs)[slot]
@@ -127,3 +131,4 @@ def ascend(
                 for i in range(size):
                     row = own_keys[i] & (len(weights) - 1)
                     weights[row, output] += change * _signed(own_keys[i], own_values[i])
+    keep(sums)

@@ -53,13 +53,13 @@ class Table(Grid):
         self.targets = np.zeros((SIZE, 0), np.int8)
         self.costs = np.zeros(SIZE)
         self._seed = 0 if seed is None else check_count("seed", seed, at_least=0)
-        self._draws: tuple[int, Floats] = (-1, np.zeros(0))
+        self._draws: tuple[int, list[list[float]]] = (-1, [])
         super().__init__(window, coding, half_life)
 
     def scores(self, vector: Vector) -> Floats:
-        scores = np.empty(self.cells.shape[1], np.float32)
-        steps.score(self.cells, *vector, scores)
-        return np.divide(scores[: self.n_outputs], self.unit, dtype=float)
+        scores = np.empty(self.n_outputs)
+        steps.score(self.cells, *vector, self.unit, scores)
+        return scores
 
     def contributions(self, vector: Vector) -> Floats:
         rows = self.cells[vector.keys & (len(self.cells) - 1), : self.n_outputs]
@@ -76,14 +76,10 @@ class Table(Grid):
         cost = min(self.C * lesson.cost, _MAX_COST) * self.unit
         self.costs[slot] = cost * lesson.faded(self.half_life)
         # An example that is learned again revisits only those before it.
-        among = (slot - window.first) % SIZE + 1
-        slots = (self._fractions(self.seen if lesson.is_new else lesson.number) * among).astype(
-            np.int64
-        )
-        slots += window.first
-        slots %= SIZE
-        slots[0] = slots[-1] = slot
-        self.solve(slots)
+        first = window.first
+        among = (slot - first) % SIZE + 1
+        drawn = self._fractions(self.seen if lesson.age is None else lesson.number)[1:-1]
+        self.solve(np.array([slot, *[(first + int(f * among)) % SIZE for f in drawn], slot]))
 
     def solve(self, slots: NDArray[np.int64]) -> None:
         """Solve for the dual variables of each of these examples in turn."""
@@ -101,15 +97,14 @@ class Table(Grid):
             self.unit,
             self.base,
             self.squared,
-            np.empty(self.cells.shape[1], np.float32),
         )
 
-    def _fractions(self, step: int) -> Floats:
+    def _fractions(self, step: int) -> list[float]:
         """Random numbers that depend only on the seed and the step, so that none need be saved."""
         block, step = divmod(step, _DRAWS)
         if self._draws[0] != block:
             generator = np.random.default_rng([self._seed, block])
-            self._draws = block, generator.random((_DRAWS, self.revisits + 2))
+            self._draws = block, generator.random((_DRAWS, self.revisits + 2)).tolist()
         return self._draws[1][step]
 
     def _widen(self, width: int) -> None:
