@@ -3,6 +3,7 @@ import json
 import pytest
 
 import online_tk as tk
+from online_tk.cli import main
 from tests.feeds.helpers import append
 
 PROBES = [f"(S (N w{number}) (V {verb}))" for number in range(3) for verb in ("good", "poor")]
@@ -62,6 +63,13 @@ def test_a_candidate_is_corrected_or_forgotten_whether_or_not_it_was_learned(
     run = finished(labelled([0, 1]) + erasures, checkpoint=checkpoint)
     assert run.counts["forgotten"] == 2
     assert [word in checkpoint.read_bytes() for word in (b"p0x0", b"p1x0", b"p1x1")] == [0, 0, 1]
+
+
+def test_the_command_corrects_a_relevance(checkpoint):
+    finished(labelled([0]), checkpoint=checkpoint)
+    assert main(["correct", "--model", str(checkpoint), "--id", "0.2", "--label", "2"]) == 0
+    first, _, last = tk.load(checkpoint).predict_one([own["tree"] for own in labelled([0])])
+    assert last > first
 
 
 def test_a_label_needs_a_group_and_a_number(caplog):

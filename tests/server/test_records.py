@@ -87,11 +87,11 @@ def test_a_run_learns_late_labels_corrects_and_forgets(kind, tmp_path):
     list(tk.Run(labels, checkpoint=path))
     assert scores(tk.load(path), kind) == by_hand(kind)
 
-    other = next(own["label"] for own in labels if own["label"] != labels[0]["label"])
+    other = next(own["label"] for own in labels if own["label"] != labels[5]["label"])
     whole = examples(kind)[4][0]
     broken = whole | {"id": "again", "label": {"no": "label"}}
     changes = [
-        {"id": 0, "label": other},
+        {"id": 5, "label": other},
         broken,
         {"id": 3, "forget": True},
         whole | {"forget": True},
@@ -135,8 +135,8 @@ def test_the_server_does_the_same_and_describes_it(kind, server):
     whole = post("/explain", questions[3])
     assert (why["text"], why["lead"]) == (whole["text"], pytest.approx(whole["lead"]))
     assert len({word["field"] for word in why["words"]}) > 1
-    other = next(own["label"] for own in labels if own["label"] != labels[0]["label"])
-    assert post("/learn", {"id": 0, "label": other})["status"] == "corrected"
+    other = next(own["label"] for own in labels if own["label"] != labels[5]["label"])
+    assert post("/learn", {"id": 5, "label": other})["status"] == "corrected"
     assert scores(tk.load(server.model), kind) != by_hand(kind)
     assert [own["forgotten"] for own in post("/forget", [{"id": 3}, examples(kind)[4][0]])] == [
         1,

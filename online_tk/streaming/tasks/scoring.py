@@ -23,23 +23,27 @@ from online_tk.streaming.tasks.base import (
 from online_tk.utils.errors import InputError, brief, check_number
 
 
-class Regression(Task):
-    blank: ClassVar[Mapping[str, Any]] = {"value": None}
+class _Numeric(Task):
+    """Its labels are numbers."""
 
     def reading(self) -> dict[str, Any]:
         return {"label": self.labels.number}
-
-    def predict(self, x: Any) -> Prediction:
-        return Prediction(self.model.predict_one(x), {})
-
-    def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
-        return [Prediction(value, {}) for value in self.model.predict_many(xs, threads=threads)]
 
     def written(self, label: str) -> Any:
         try:
             return self.labels.number(label)
         except ValueError:
             raise InputError(f"the label must be a number, not {brief(label)}") from None
+
+
+class Regression(_Numeric):
+    blank: ClassVar[Mapping[str, Any]] = {"value": None}
+
+    def predict(self, x: Any) -> Prediction:
+        return Prediction(self.model.predict_one(x), {})
+
+    def predict_many(self, xs: Sequence[Any], threads: int | None) -> list[Prediction]:
+        return [Prediction(value, {}) for value in self.model.predict_many(xs, threads=threads)]
 
     def check_room(self, ys: Sequence[Any]) -> None:
         for y in ys:
@@ -150,7 +154,7 @@ class NoveltyTally(Tally):
         return ratio(wins, self._usual.total() * self._anomalous.total())
 
 
-class Ranking(Task):
+class Ranking(_Numeric):
     """Here `x` is a group's list of candidates, and `y` their list of relevances.
 
     A candidate can also be answered alone, since its score does not depend on its group.
@@ -159,9 +163,6 @@ class Ranking(Task):
     blank: ClassVar[Mapping[str, Any]] = {"score": None}
     can_correct = True
     group: str | None = None  # The field that candidates share, if it has been named.
-
-    def reading(self) -> dict[str, Any]:
-        return {"label": self.labels.number}
 
     def predict(self, x: Any) -> Prediction:
         try:
