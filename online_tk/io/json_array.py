@@ -135,10 +135,11 @@ def _flat_task(item: Any, options: Options) -> Any:
     chosen = [own for own in values if "start" not in own and own.keys() & {"choices", "taxonomy"}]
     marked = links or (spans if len(spans) == 1 else [])
     labels = chosen or [own for own in marked if own.get("labels")]
-    found = {"label": labels[0] if len(labels) == 1 else labels, "spans": spans}
+    name = "annotations" if options.spans == "annotations" else "spans"
+    found = {"label": labels[0] if len(labels) == 1 else labels, name: spans}
     roots = {name.lower().partition(".")[0] for each in NAMING for name in options.names(each)}
     named = {key: value for key, value in item.items() if key == "id" or key.lower() in roots}
-    return data | {key: value for key, value in found.items() if value} | named
+    return data | named | {key: value for key, value in found.items() if value}
 
 
 def _objects(items: Any) -> list[dict[str, Any]]:

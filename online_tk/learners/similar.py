@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.engines.nearest import distance
-from online_tk.features.content import content_of
+from online_tk.features.content_reader import ContentReader, content_recipe, layout_of
 from online_tk.features.rarity import Rarity
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import Index
@@ -40,7 +40,9 @@ class Collection:
     ([(0, 1)], 2)
     """
 
-    def __init__(self, kernel: Kernel | None = None) -> None:
+    def __init__(self, kernel: Kernel | None = None, fields: Sequence[str] | None = None) -> None:
+        reader = ContentReader(None, content_recipe(), layout=layout_of(fields, None, None))
+        self._read = lambda x: reader.example(x).view
         self._kernel = kernel
         self._examples: list[Any] = []
         self._rarity = Rarity()
@@ -53,7 +55,7 @@ class Collection:
         if self._kernel is not None and self._index is not None:
             self._index.append(self._index.probe(self._kernel.view(x)))
         else:
-            self._rarity.add(content_of(x).vector(self._rarity))
+            self._rarity.add(self._read(x).vector(self._rarity))
             self._index = None  # Every weight has changed.
         self._examples.append(x)
 
@@ -86,7 +88,7 @@ class Collection:
         """
         if not pairs:
             return []
-        texts = [tuple(re.findall(r"\w+", folded(content_of(x).words))) for x in self._examples]
+        texts = [tuple(re.findall(r"\w+", folded(self._read(x).words))) for x in self._examples]
         headers = _common_openings(texts)
         footers = _common_openings([text[::-1] for text in texts])
 
@@ -113,7 +115,7 @@ class Collection:
     def _view(self, x: Any) -> Any:
         if self._kernel is not None:
             return self._kernel.view(x)
-        return content_of(x).vector(self._rarity).packed()
+        return self._read(x).vector(self._rarity).packed()
 
 
 def _common_openings(texts: Sequence[Words]) -> list[int]:

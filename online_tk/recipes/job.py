@@ -21,7 +21,7 @@ from online_tk.kernels.base import Kernel
 from online_tk.kernels.expression import kernel_text
 from online_tk.learners.base import Learner
 from online_tk.recipes import building, preparing, resuming
-from online_tk.recipes.recipe import USUAL, Recipe
+from online_tk.recipes.recipe import USUAL, VIEW, Recipe
 from online_tk.streaming.answers import Observer
 from online_tk.streaming.batches import Batch, read_batches
 from online_tk.streaming.checkpoint import Checkpoint, check_resumable, load_with
@@ -112,6 +112,8 @@ class Job(Observer):
 
         One that names none reads all that it is given, unless there is a `text` or a `tree`.
         """
+        if self._layout and (unused := self._asked.first_given(VIEW)):
+            raise InputError(f"{unused} does not apply to fields, a pair or spans")
         named = dataclasses.replace(self.recipe, arguments=self._layout).fields() or ()
         has = self._layout.get("fields", ())
         if unread := [n for n in named if n not in has and (self._layout or n in USUAL)]:
@@ -172,8 +174,10 @@ class Job(Observer):
                 self._prepare_with(found + steps_of(self.model.prepare)[len(self._viewing()) :])
                 if isinstance(found[0], SpacyParser):
                     preparing.check_parser(found[0])
-            elif self._kernel is not None and self.options().selects:
-                _check_all_are_read(self._kernel, x, self.recipe.group)
+            if self._kernel is not None and (named := self.recipe.fields()):
+                with contextlib.suppress(InputError):  # The example is refused in its turn.
+                    x = self.model.reader.prepared(x)
+                _check_all_are_read(self._kernel, x, [name for name in named if name not in USUAL])
             self._is_new = False
 
     # Reading.
@@ -297,20 +301,18 @@ def _kernel_of(model: Any) -> Kernel | None:
     return None if summary.reads_content else summary.kernel
 
 
-def _check_all_are_read(kernel: Kernel, x: Mapping[str, Any], group: str | None) -> None:
+def _check_all_are_read(kernel: Kernel, x: Mapping[str, Any], named: Sequence[str]) -> None:
     """Refuse a column that was named, but that makes no difference to what the kernel sees."""
 
-    def is_read(name: str) -> bool:
-        try:
-            return bool(kernel.view({k: v for k, v in x.items() if k != name}) != kernel.view(x))
-        except InputError:
-            return True
+    def view(x: Mapping[str, Any]) -> Any:
+        with contextlib.suppress(InputError):
+            return kernel.view(x)
 
-    for name, value in x.items():
-        if name not in ("id", group) and value is not None and not is_read(name):
+    for name in [name for name in named if name not in building.fields_of(kernel)]:
+        if x.get(name) is not None and view({k: x[k] for k in x if k != name}) == view(x):
             raise preparing.FlagError(
-                f"the kernel does not read the column {brief(name)}: add a part that has it as "
-                "`on`, or leave out --kernel"
+                f"the kernel does not read the column {brief(name)}: give --kernel a part that "
+                "has it as `on`, or use the default classifier"
             )
 
 

@@ -51,6 +51,18 @@ def test_a_kernel_must_read_each_named_column(cli):
     flags = ["--label-from=team", "--text-from=subject", "--field=plan"]
     error = cli("learn", "t.csv", *flags, "--kernel=sequence(on=subject)").error
     assert "does not read the column 'plan'" in error
+    assert "does not read the column 'subject'" in cli("learn", "t.csv", *flags, "-C1").error
+
+
+def test_a_parser_does_not_hide_a_column_that_the_kernel_lacks(cli, spacy_model):
+    flags = ["--label-from=team", "--field=plan", "--kernel=sst", f"--parser={spacy_model}"]
+    assert "does not read the column 'plan'" in cli("learn", "t.csv", *flags).err
+
+
+def test_records_are_compared_by_their_named_columns(cli):
+    rows = "text,plan\nlamp,free\nlamp,gold\nlamp,free\n"
+    found = cli("similar", "-", "--field=plan", "--duplicates", "--threshold=0.99", stdin=rows)
+    assert found.lines == ["1.000\tstandard input:2\tstandard input:4"]
 
 
 def test_labels_from_several_columns(cli):

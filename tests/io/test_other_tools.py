@@ -143,6 +143,7 @@ def test_a_label_studio_export():
         *(([bo, ann], "knows"), ([ann], "WHO"), ([ann, bo], "past"))
     ]
     assert examples(json.dumps(tasks), spans="spans", text_from="data.text") == found
+    assert examples(json.dumps(tasks), spans="annotations")[0][0]["annotations"] == [bo, ann]
     assert list(examples(json.dumps(tasks))[0][0]) == ["id", "text", "spans"]
 
 

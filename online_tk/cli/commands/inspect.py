@@ -111,7 +111,8 @@ def _blocks(job: Job, values: dict[str, Any], *, weights: bool) -> Iterator[Bloc
 
 
 def _facts(job: Job, values: dict[str, Any]) -> Iterator[list[str]]:
-    yield ["learned", terminal.counted(values["examples"], "example")]
+    noun = "group" if values["learner"] == "ranker" else "example"
+    yield ["learned", terminal.counted(values["examples"], noun)]
     if asked := _flags(job):
         yield ["made with", shlex.join(asked)]
     said = ["fields"] if job.recipe.fields() else []

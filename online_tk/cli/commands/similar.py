@@ -109,7 +109,7 @@ def _each(
 def _collect(
     recipe: Recipe, paths: Sequence[str], kernel: Kernel | None, rejects: Rejects
 ) -> tuple[Collection, list[Entry]]:
-    collection = Collection(kernel)
+    collection = Collection(kernel, recipe.fields())
     entries: list[Entry] = []
     with terminal.progress("reading", lambda: f"{len(entries):,} examples") as update:
         for entry, _ in _each(preparing.batches(recipe, paths, kernel), collection.add, rejects):
