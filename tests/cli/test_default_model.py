@@ -67,7 +67,7 @@ def test_an_encoder_is_remembered_and_meets_each_text_once(cli, tickets, monkeyp
     pytest.importorskip("onnxruntime")
     name = "Xenova/all-MiniLM-L6-v2"
     try:
-        encode = tk.kernels.SentenceEncoder(name).encode
+        encode = tk.kernels.SentenceEncoder(name).read
     except tk.InputError as error:
         pytest.skip(str(error))
     sizes = []
@@ -76,7 +76,7 @@ def test_an_encoder_is_remembered_and_meets_each_text_once(cli, tickets, monkeyp
         sizes.append(len(texts))
         return encode(texts)
 
-    monkeypatch.setattr(tk.kernels.SentenceEncoder, "encode", counting)
+    monkeypatch.setattr(tk.kernels.SentenceEncoder, "read", counting)
     assert cli("learn", tickets, "--encoder", name, "--model", "m.otk", *flags).status == 0
     assert sizes == [3]
     assert cli("predict", "--model", "m.otk", stdin="what's the going rate\n").lines == ["rate"]

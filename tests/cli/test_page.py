@@ -27,8 +27,8 @@ def test_the_commands_on_a_page_work(cli, page):
 
 
 def test_the_manual_names_every_flag():
-    names = ("learn", "predict", "gram", "convert", "run", "demo", "explain", "inspect")
-    names += ("serve", "correct", "forget", "relabel")
-    flags = {flag for name in names for flag in frame.parser_of(name)._option_string_actions}
-    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", "".join(PAGES.values())))
-    assert {flag for flag in flags if len(flag) > 3} - named == {"--average"}
+    """A switch may be named by either of its spellings."""
+    actions = [action for name in frame.COMMANDS for action in frame.parser_of(name)._actions]
+    named = set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", "".join(PAGES.values())))
+    flags = [action.option_strings for action in actions if action.option_strings]
+    assert [spellings for spellings in flags if named.isdisjoint(spellings)] == []
