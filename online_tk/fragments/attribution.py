@@ -16,8 +16,7 @@ from online_tk.fragments.explanation import SimilarSupport, TermShare
 from online_tk.fragments.forest import flatten
 from online_tk.fragments.growth import has_fragments
 from online_tk.fragments.matching import Matcher
-from online_tk.fragments.mining import Miner, Weighted
-from online_tk.fragments.parts import Part, Supports, parts_of, summands
+from online_tk.fragments.mining import Miner, Part, Supports, Weighted, parts_of, summands
 from online_tk.fragments.search import PRODUCT
 from online_tk.fragments.space import FragmentSpace
 from online_tk.kernels.base import Constant, Kernel, Power, Product, Sum, Term

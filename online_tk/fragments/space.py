@@ -12,7 +12,7 @@ from river import base
 from online_tk.features.fields import as_tree
 from online_tk.fragments.growth import factors_of, has_fragments
 from online_tk.fragments.matching import Matcher
-from online_tk.fragments.parts import chosen_terms
+from online_tk.fragments.mining import chosen_terms
 from online_tk.kernels.base import Constant, Kernel, Sum, check_kernel
 from online_tk.kernels.tree import SST
 from online_tk.kernels.views import size_in_bytes

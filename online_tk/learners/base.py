@@ -23,7 +23,7 @@ from online_tk.features.identity import Identity
 from online_tk.features.reader import Reader, Reading, listed
 from online_tk.fragments import Explanation
 from online_tk.fragments.explainer import Explainer, Query, sentence_of, without_each_word
-from online_tk.fragments.parts import check_size
+from online_tk.fragments.mining import check_size
 from online_tk.kernels.base import Kernel
 from online_tk.learners import mending
 from online_tk.learners.journal import Journal

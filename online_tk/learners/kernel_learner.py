@@ -17,7 +17,7 @@ from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.support_set import SupportView
 from online_tk.engines.machine.supports import Budget
 from online_tk.features.reader import Reader, Reading
-from online_tk.fragments import parts
+from online_tk.fragments import mining
 from online_tk.fragments.space import check_linear
 from online_tk.kernels.base import Kernel, Sum, check_kernel
 from online_tk.kernels.tree import PTK
@@ -120,11 +120,11 @@ class KernelLearner(Learner):
         ['(WH who)', '(S (WH who) V)']
         """
         sign = -1.0 if check_flag("against", against) else 1.0
-        n = parts.check_size("n", n)
+        n = mining.check_size("n", n)
         with self.lock:
-            terms = parts.parts_of(self.engine.supports)
+            terms = mining.parts_of(self.engine.supports)
             weights = self.engine.supports.weights[self.coding.output_of(label)]
-        return parts.top_fragments(terms, weights, n, sign, term)
+        return mining.top_fragments(terms, weights, n, sign, term)
 
     def linearize(self, n_fragments: int = 20_000) -> Any:
         """Only a classifier with supports can be linearised; for other learners, this refuses."""
@@ -177,18 +177,18 @@ class KernelClassifier(Watched, Weighted):
         takes over the labels, the calibration, the bias and `prepare`. The kernel must be ST, SST,
         PTK or a sum of them.
         """
-        n = parts.check_size("n_fragments", n_fragments, at_least=1)
+        n = mining.check_size("n_fragments", n_fragments, at_least=1)
         with self.lock:
             supports = self.engine.supports
             check_linear(supports.kernel)
-            terms = parts.parts_of(supports)
+            terms = mining.parts_of(supports)
             views = supports.views
             weights = supports.weights.T
             sample = slice(None, None, 1 + len(views) // _SAMPLE)
             own = supports.used.diagonal[sample, np.newaxis] * weights[sample]
             unseen = supports.score_many(views[sample], 1) - own
             coding, seen = self.coding.state(), supports.seen
-        fragments = parts.heaviest_fragments(terms, weights, n)
+        fragments = mining.heaviest_fragments(terms, weights, n)
         linear = FragmentClassifier(
             fragments if isinstance(supports.kernel, Sum) else fragments[0],
             kernel=supports.kernel,

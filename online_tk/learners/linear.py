@@ -10,7 +10,7 @@ from online_tk.engines.labels import ClassCoding
 from online_tk.engines.linear import Linear
 from online_tk.features.reader import Reader
 from online_tk.fragments import FragmentFeatures
-from online_tk.fragments.parts import check_size
+from online_tk.fragments.mining import check_size
 from online_tk.kernels.base import Kernel
 from online_tk.learners.base import Parts, Recipe, Summary
 from online_tk.learners.classifier import Weighted

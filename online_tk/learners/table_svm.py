@@ -15,7 +15,7 @@ from online_tk.engines.table.window import Window
 from online_tk.features.content import Content, content_of
 from online_tk.features.content_reader import ContentReader, content_recipe, layout_of
 from online_tk.features.rarity import Rarity
-from online_tk.fragments.parts import check_size
+from online_tk.fragments.mining import check_size
 from online_tk.learners.base import Learner, Parts, Recipe
 from online_tk.learners.classifier import Weighted
 from online_tk.learners.parameters import estimator
