@@ -53,10 +53,12 @@ class Words(NamedTuple):
     sigma: Floats  # σ between them and the stored ones.
 
 
-# The columns of every table. BUCKET heads the hash chain whose number is the row's; it has nothing
-# to do with the row's own entry. KEY and LENGTH locate the key in the pool.
-BUCKET, HASH, NEXT, KEY, LENGTH, REFS = range(6)
-# Row 0 uses them for the first free row, the highest row ever used and the number of entries.
+# The columns of every table. NEXT goes on along a hash chain. KEY and LENGTH find the key in the
+# pool.
+HASH, NEXT, KEY, LENGTH, REFS = range(5)
+# Row 0 uses them for where in the pool the heads of the chains are, as many as the table has rows;
+# the first free row; the highest row ever used; and the number of entries.
+BUCKETS = HASH
 FIRST_FREE = NEXT
 HIGHEST = KEY
 ENTRIES = REFS
@@ -65,17 +67,17 @@ ENTRIES = REFS
 POOL_HEAD = 128
 
 # A label's REFS counts the nodes that have it.
-LABEL_COLUMNS = 6
+LABEL_COLUMNS = 5
 # A node's REFS counts its occurrences in all trees. KIND is what its label is matched by: the label
 # itself, or a number below 0 for a part of speech. WORD is a word's column of similarities, or -1.
-GROUP, PLACE, KIND, WORD, NODE_COLUMNS = range(6, 11)
+GROUP, PLACE, KIND, WORD, NODE_COLUMNS = range(5, 10)
 
 # A link owns SIZE records in the pool from START, with ROOM for more. A group has such a list of
 # members, and one of occurrences in the next three columns. It also knows its first HOLE and its
 # LEAF (as place + 1), the most children that a member with links has had, and its RUN of weights.
-START, SIZE, ROOM, LINK_COLUMNS = range(6, 10)
+START, SIZE, ROOM, LINK_COLUMNS = range(5, 9)
 OCCURRENCES = 3
-HOLE, LEAF, WIDEST, RUN, RUN_LENGTH, GROUP_COLUMNS = range(12, 18)
+HOLE, LEAF, WIDEST, RUN, RUN_LENGTH, GROUP_COLUMNS = range(11, 17)
 
 # A member's record. By production: the node, then each child's group and place. By label: the node,
 # its WORD and its arity.
@@ -118,11 +120,12 @@ REFUSED = 1
 
 
 def new_store(settings: Floats) -> Store:
-    nodes, groups, links, labels = (
-        np.zeros((64, width), np.int32)
-        for width in (NODE_COLUMNS, GROUP_COLUMNS, LINK_COLUMNS, LABEL_COLUMNS)
-    )
-    graph = Graph(nodes, groups, links, np.zeros(POOL_HEAD, np.int32))
+    widths = NODE_COLUMNS, GROUP_COLUMNS, LINK_COLUMNS, LABEL_COLUMNS
+    nodes, groups, links, labels = tables = [np.zeros((64, width), np.int32) for width in widths]
+    graph = Graph(nodes, groups, links, np.zeros(POOL_HEAD + 4 * 64, np.int32))
+    for table in tables:
+        table[0, BUCKETS] = POOL_HEAD + graph.pool[0]
+        graph.pool[0] += len(table)
     trees = np.zeros((0, TREE_COLUMNS), np.int32)
     return Store(graph, labels, trees, np.zeros(0), np.zeros((0, 0)), settings)
 

@@ -143,7 +143,6 @@ def lay_out(x: Graph, z: Graph, leaves: bool, twins: bool, memory: Ints) -> tupl
             if not is_x:
                 match = find(z.groups, z.pool, groups[g, HASH], pool, groups[g, KEY], length)
             if match:
-                prefetch(z.pool, z.groups[match, OCCURRENCES + START])
                 blocks[g, _MATCH] = match
                 blocks[g, _SUMS] = n_sums
                 n_sums += BLOCK_HEAD + z.groups[match, SIZE]
@@ -248,6 +247,14 @@ def _read(z: Store, sums: Floats, tasks: int, scale: float, out: Floats) -> None
     for i in range(len(out)):
         out[i] = 0.0
     groups = z.graph.groups
+    at = 0
+    while at + BLOCK_HEAD <= len(sums):
+        group = int(sums[at])
+        if tasks & READ_ROW:
+            prefetch(z.graph.pool, groups[group, OCCURRENCES + START])
+        else:
+            prefetch(z.weights, groups[group, RUN] * len(out))
+        at += BLOCK_HEAD + groups[group, SIZE]
     if tasks & READ_ROW:
         _add_row(groups, z.graph.pool, sums, out)
     elif len(out) == 1:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from online_tk.dag.layout import (
+    BUCKETS,
     COUNT,
     ENTRIES,
     FIRST,
@@ -289,7 +290,7 @@ def compact_size(packed: bytes) -> int:
     """The integers that `compact` needs."""
     size = tree_size(packed)
     tables = table_rows(size) * (NODE_COLUMNS + GROUP_COLUMNS + LABEL_COLUMNS) + LINK_COLUMNS
-    return tables + pool_needed(0, size, len(packed)) + _work_size(packed)
+    return tables + pool_needed(table_rows(size), size, len(packed)) + _work_size(packed)
 
 
 @lean_helper
@@ -305,10 +306,14 @@ def compact(z: Store, packed: bytes, marks: Ints, by_label: bool, memory: Ints) 
     labels = grid(memory, n_rows * (NODE_COLUMNS + GROUP_COLUMNS), n_rows, LABEL_COLUMNS)
     end = n_rows * (NODE_COLUMNS + GROUP_COLUMNS + LABEL_COLUMNS)
     links = grid(memory, end, 1, LINK_COLUMNS)
-    pool = piece(memory, end + LINK_COLUMNS, pool_needed(0, size, len(packed)))
+    pool = piece(memory, end + LINK_COLUMNS, pool_needed(n_rows, size, len(packed)))
     work = piece(memory, end + LINK_COLUMNS + len(pool), _work_size(packed))
-    for i in range(end + LINK_COLUMNS + POOL_HEAD):
+    for i in range(end + LINK_COLUMNS + POOL_HEAD + 3 * n_rows):
         memory[i] = 0
+    nodes[0, BUCKETS] = POOL_HEAD
+    groups[0, BUCKETS] = POOL_HEAD + n_rows
+    labels[0, BUCKETS] = POOL_HEAD + 2 * n_rows
+    pool[0] = 3 * n_rows
     graph = Graph(nodes, groups, links, pool)
     _number_labels(z, packed, labels, pool, len(z.labels), work)
     _merge(graph, packed, marks, by_label, work)
@@ -318,19 +323,21 @@ def compact(z: Store, packed: bytes, marks: Ints, by_label: bool, memory: Ints) 
 def roomier(z: Store, tree: bytes, slot: int) -> Store:
     """The same trees, with room to `insert` this one."""
     size = tree_size(tree)
-
-    def roomy(table: Ints) -> Ints:
-        needed = table.item(0, ENTRIES) + size
-        return regrown(table, needed) if needed >= len(table) else table
-
-    nodes, groups, links, pool = z.graph
+    *tables, old_pool = z.labels, *z.graph
+    rows = [max(table_rows(table.item(0, ENTRIES) + size), len(table)) for table in tables]
+    pool = old_pool
     used = pool.item(0)
-    if (needed := pool_needed(used, size, len(tree))) > len(pool):
+    buckets = sum(n for n, table in zip(rows, tables, strict=True) if n > len(table))
+    if (needed := pool_needed(used + buckets, size, len(tree))) > len(pool):
         pool = np.zeros(needed * 3 // 2, np.int32)
-        pool[: POOL_HEAD + used] = z.graph.pool[: POOL_HEAD + used]
-    graph = Graph(roomy(nodes), roomy(groups), roomy(links), pool)
+        pool[: POOL_HEAD + used] = old_pool[: POOL_HEAD + used]
+    labels, nodes, groups, links = (
+        regrown(table, pool, n) if n > len(table) else table
+        for n, table in zip(rows, tables, strict=True)
+    )
+    graph = Graph(nodes, groups, links, pool)
     trees, scales = with_room(z.trees, slot + 1), with_room(z.scales, slot + 1)
-    return z._replace(graph=graph, labels=roomy(z.labels), trees=trees, scales=scales)
+    return z._replace(graph=graph, labels=labels, trees=trees, scales=scales)
 
 
 @compiled

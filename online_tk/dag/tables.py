@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_tk.dag.layout import (
-    BUCKET,
+    BUCKETS,
     ENTRIES,
     FIRST_FREE,
     HASH,
@@ -22,7 +22,7 @@ from online_tk.dag.layout import (
 )
 from online_tk.jit.bare import prefetch
 from online_tk.jit.compiled import lean_helper, scalar_routine
-from online_tk.utils.arrays import Ints
+from online_tk.utils.arrays import Ints, resized
 
 _SMALL = 256  # A table of so few rows stays in the processor's cache.
 
@@ -76,9 +76,14 @@ def digest(key: Ints, start: int, length: int) -> int:
 
 
 @lean_helper
+def _bucket(table: Ints, code: int) -> int:
+    return table[0, BUCKETS] + (code & (len(table) - 1))
+
+
+@lean_helper
 def find(table: Ints, pool: Ints, code: int, key: Ints, start: int, length: int) -> int:
     """The entry with this key, or 0. The hash only narrows the search: equality decides."""
-    entry = table[code & (len(table) - 1), BUCKET]
+    entry = pool[_bucket(table, code)]
     while entry:
         if table[entry, HASH] == code and table[entry, LENGTH] == length:
             stored = table[entry, KEY]
@@ -97,30 +102,21 @@ def warm(table: Ints, pool: Ints, codes: Ints) -> None:
 
     A look-up waits for memory three times in a row. Taken a stage at a time, the waits overlap.
     """
-    n_rows, width = table.shape
-    count = len(codes) if n_rows > _SMALL else 0
+    width = table.shape[1]
+    count = len(codes) if len(table) > _SMALL else 0
     for i in range(count):
-        prefetch(table, (codes[i] & (n_rows - 1)) * width)
-    for i in range(count):
-        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        entry = pool[_bucket(table, codes[i])]
         prefetch(table, entry * width + HASH)
         prefetch(table, entry * width + width - 1)
     for i in range(count):
-        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        entry = pool[_bucket(table, codes[i])]
         prefetch(table, table[entry, NEXT] * width + HASH)
         prefetch(pool, table[entry, KEY])
     for i in range(count):
-        entry = table[codes[i] & (n_rows - 1), BUCKET]
+        entry = pool[_bucket(table, codes[i])]
         entry = entry if table[entry, HASH] == codes[i] else table[entry, NEXT]
         prefetch(pool, table[entry, KEY])
         prefetch(pool, table[entry, START if width > START else KEY])
-
-
-@lean_helper
-def _chain(table: Ints, entry: int) -> None:
-    bucket = table[entry, HASH] & (len(table) - 1)
-    table[entry, NEXT] = table[bucket, BUCKET]
-    table[bucket, BUCKET] = entry
 
 
 @lean_helper
@@ -141,22 +137,23 @@ def intern(table: Ints, pool: Ints, code: int, key: Ints, length: int, spare: in
         table[entry, HASH] = code
         table[entry, KEY] = start
         table[entry, LENGTH] = length
-        _chain(table, entry)
+        table[entry, NEXT] = pool[_bucket(table, code)]
+        pool[_bucket(table, code)] = entry
     return entry
 
 
 @scalar_routine
 def discard(table: Ints, pool: Ints, entry: int, spare: int) -> None:
-    bucket = table[entry, HASH] & (len(table) - 1)
-    before = table[bucket, BUCKET]
+    bucket = _bucket(table, table[entry, HASH])
+    before = pool[bucket]
     if before == entry:
-        table[bucket, BUCKET] = table[entry, NEXT]
+        pool[bucket] = table[entry, NEXT]
     else:
         while table[before, NEXT] != entry:
             before = table[before, NEXT]
         table[before, NEXT] = table[entry, NEXT]
     release(pool, table[entry, KEY], table[entry, LENGTH] + spare)
-    for column in range(HASH, table.shape[1]):
+    for column in range(table.shape[1]):
         table[entry, column] = 0
     table[entry, NEXT] = table[0, FIRST_FREE]
     table[0, FIRST_FREE] = entry
@@ -197,10 +194,12 @@ def table_rows(entries: int) -> int:
     return rows
 
 
-def regrown(table: Ints, entries: int) -> Ints:
-    """A table with the same entries in the same rows, and room for `entries` in all."""
-    larger = np.zeros((table_rows(entries), table.shape[1]), np.int32)
-    larger[: len(table), HASH:] = table[:, HASH:]
+def regrown(table: Ints, pool: Ints, n_rows: int) -> Ints:
+    """A table with the same entries in the same rows. The pool has room for its new buckets."""
+    larger = resized(table, n_rows)
+    release(pool, table.item(0, BUCKETS), len(table))
+    start = larger[0, BUCKETS] = allocate(pool, n_rows)
+    pool[start : start + n_rows] = 0
     used = np.flatnonzero(table[:, LENGTH])
     buckets = table[used, HASH] & (len(larger) - 1)
     order = np.argsort(buckets, kind="stable")
@@ -210,5 +209,5 @@ def regrown(table: Ints, entries: int) -> Ints:
     follows = buckets[1:] == buckets[:-1]
     larger[used, NEXT] = 0
     larger[used[1:][follows], NEXT] = used[:-1][follows]
-    np.maximum.at(larger[:, BUCKET], buckets, used.astype(np.int32))
+    np.maximum.at(pool, start + buckets, used.astype(np.int32))
     return larger

@@ -105,6 +105,7 @@ def test_keys_with_one_hash_stay_apart():
         if (other != key).any():
             break
     table, pool = np.zeros((8, layout.LINK_COLUMNS), np.int32), np.zeros(200, np.int32)
+    table[0, layout.BUCKETS] = tables.allocate(pool, len(table))
     code = tables.digest(key, 0, 2)
     first, second = (tables.intern(table, pool, code, k, 2, 0) for k in (key, other))
     assert first != second

@@ -24,13 +24,12 @@ import numpy as np
 from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import place
-from online_tk.jit.bare import Handle, bare, keep, piece
+from online_tk.jit.bare import LINE, Handle, bare, keep, piece, prefetch
 from online_tk.jit.compiled import (
     compiled,
     lean_helper,
     lean_reduction,
     lean_routine,
-    scalar_routine,
 )
 from online_tk.utils.arrays import Floats, Ints
 
@@ -42,6 +41,7 @@ _MANY_SUPPORTS = 10_000
 _SUPPORTS_OF_MANY = 7
 _SEARCH_CELLS = 25_000
 _LEAST_SECTION = 250
+_FETCHED_AHEAD = 512  # So much of a row is asked for early. The processor foresees the rest.
 # A step on an old support skips the outputs that would gain less than this part of what its best
 # output does. With many classes those are most, and each would cost a pass over the margins.
 _LEAST_SHARE = 0.05
@@ -218,7 +218,7 @@ def _ascend(
                     block.margins[i * n_outputs + output] += (new - old) * product
 
 
-@scalar_routine
+@lean_routine
 def _commit(state: State, lines: Lines, size: int, slots: Ints, duals: Floats) -> None:
     """Write a block's dual variables back. Only those that have changed cost a pass over a row.
 
@@ -327,6 +327,8 @@ def step(
     for i in range(found):
         if not use(lines, slots[i]):
             return size, found, MISSING_ROW
+        for at in range(0, min(size, _FETCHED_AHEAD), 2 * LINE):
+            prefetch(lines.matrix, lines.line_of[slots[i]] * lines.matrix.shape[1] + at)
     _ascend(state, lines, loss, piece(slots, 0, found), block, steps, TOLERANCE)
     _commit(state, lines, size, piece(slots, 0, found), block.duals)
     keep(memory)
