@@ -11,6 +11,7 @@ from online_tk.utils.checks import LARGE, MANY, expect, within
 
 MAX_TEXT = 2000  # The characters of an example's text that are kept.
 _LEAST_SWEEP = 64
+_Copies = dict[tuple[bytes | None, bytes | None], list[int]]
 
 
 class Entry(NamedTuple):
@@ -50,7 +51,8 @@ class Held:
         self._sweep_at = _LEAST_SWEEP
         self._index: Identities[int] = Identities()
         self._indexed = 0  # Later examples are indexed by the next search, as most never meet one.
-        self._copies: dict[tuple[bytes | None, bytes | None], list[int]] = {}
+        # The numbers with each content, kept only once a model has asked.
+        self._copies: _Copies | None = None
 
     def add(
         self, identity: Identity, text: str | None, truth: Any, weight: float, cost: float
@@ -64,23 +66,24 @@ class Held:
 
     def put(self, entry: Entry) -> None:
         """Add an entry with the highest number, or change the label of one."""
-        if entry.number not in self._entries:
+        if self._copies is not None and entry.number not in self._entries:
             self._copies.setdefault((entry.of_text, entry.of_rest), []).append(entry.number)
         self._entries[entry.number] = entry
 
     def remove(self, number: int) -> None:
         entry = self._entries.pop(number)
-        copies = self._copies[entry.of_text, entry.of_rest]
-        copies.remove(number)
-        if not copies:
-            del self._copies[entry.of_text, entry.of_rest]
+        if self._copies is not None:
+            copies = self._copies[entry.of_text, entry.of_rest]
+            copies.remove(number)
+            if not copies:
+                del self._copies[entry.of_text, entry.of_rest]
         if number < self._indexed:
             self._index.discard(number)
 
     def tidy(self) -> None:
         """Call this between steps."""
         if len(self._entries) > self._sweep_at:
-            self._sweep_at = _LEAST_SWEEP + len(self.entries()) * 5 // 4
+            self._sweep_at = _LEAST_SWEEP + len(self.entries()) * 3 // 2
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
@@ -103,16 +106,23 @@ class Held:
 
     @property
     def has_copies(self) -> bool:
-        return len(self._copies) < len(self._entries)
+        return len(self._copies or self._by_content()) < len(self._entries)
 
     def recent_copies(self, identity: Identity, since: int) -> Iterator[Entry]:
         """Those with just this content, newest first. It is quick enough for every prediction."""
         since = max(since, self.next - RECENT)
-        for number in reversed(self._copies.get(identity[1:], ())):
+        for number in reversed((self._copies or self._by_content()).get(identity[1:], ())):
             if number < since:
                 return
             if self._holds(number):
                 yield self._entries[number]
+
+    def _by_content(self) -> _Copies:
+        copies: _Copies = {}
+        for entry in self._entries.values():
+            copies.setdefault((entry.of_text, entry.of_rest), []).append(entry.number)
+        self._copies = copies
+        return copies
 
     def _caught_up(self) -> Identities[int]:
         late = []

@@ -13,7 +13,8 @@ from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError, brief
 from online_tk.utils.frames import rows_of
 
-_IMMUTABLE = (str, Tree, float, int, bool, type(None))
+_PLAIN = frozenset({str, Tree, float, int, type(None)})
+_IMMUTABLE = _PLAIN | {bool}
 
 
 class Reading(NamedTuple):
@@ -158,6 +159,8 @@ def steps_of(prepare: Any) -> list[Any]:
 
 def _snapshot(x: Any, depth: int = 4) -> Any:
     """A copy of x that later changes cannot reach, or None if there is no cheap one."""
+    if type(x) is dict and _PLAIN.issuperset(map(type, x.values())):
+        return x.copy()
     if type(x) in _IMMUTABLE:
         return x
     if type(x) not in (dict, list, tuple) or not depth:

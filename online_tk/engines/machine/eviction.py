@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from online_tk.engines.machine.row_cache import Lines, open_lines, use
+from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import WorkingSet, novelty_beside
 from online_tk.jit.bare import LINE, Handle, bare, keep, piece
@@ -52,6 +52,7 @@ _STEPS = 64
 _STEPS_PAST_CACHE = 3
 _NEGLIGIBLE = 1e-7
 _SLOT_BITS = 0xFFFFFF
+_SIZE_BITS = 0x7FFFFFFFFF000000  # Of a float: all but its sign and those.
 _CHOOSE = -1
 
 # The rows of `Eviction.visits`.
@@ -325,9 +326,14 @@ def _project(state: State, lines: Lines, size: int, slot: int, steps: int) -> in
 
 
 @lean_helper
-def _ranked(overlap: float, scale: float, slot: int) -> int:
-    """|overlap| · scale as an integer, with the slot in its last bits, so a maximum finds both."""
-    return ordered(abs(overlap) * scale) & ~_SLOT_BITS | slot
+def _subtract(overlaps: Floats, step: float, row: Singles, scales: Floats, scaled: bool) -> int:
+    """Take a step along a row. Give the slot whose overlap is then greatest, times its scale."""
+    top = 0
+    for j in range(len(overlaps)):
+        overlap = overlaps[j] = overlaps[j] - step * row[j]
+        # With the slot in the last bits, one maximum finds both.
+        top = max(top, ordered(overlap * scales[j] if scaled else overlap) & _SIZE_BITS | j)
+    return top & _SLOT_BITS
 
 
 @lean_reduction
@@ -342,7 +348,9 @@ def _pursue(
 ) -> int:
     """Find β, and the overlaps ⟨r, φ(xⱼ)⟩ of the residual r. `scales` is room for 1 / ‖φ(xⱼ)‖."""
     size = len(betas)
+    is_plain = slot == size - 1  # The usual case: a newcomer, under a normalised kernel.
     for j in range(size):
+        is_plain &= diagonal[j] == 1.0
         betas[j] = 0.0
         overlaps[j] = 0.0
         scales[j] = 1.0 / math.sqrt(diagonal[j]) if diagonal[j] > 0.0 else 0.0
@@ -354,13 +362,11 @@ def _pursue(
     for taken in range(steps + 1):
         if not use(lines, best):
             return best
-        line = lines.line_of[best]
-        top = 0
-        for j in range(size):
-            overlap = overlaps[j] - step * lines.matrix[line, j]
-            overlaps[j] = overlap
-            top = max(top, _ranked(overlap, scales[j], j))
-        best = top & _SLOT_BITS
+        row = piece(lines.matrix, lines.line_of[best] * lines.matrix.shape[1], size)
+        if is_plain:
+            best = _subtract(piece(overlaps, 0, size - 1), step, row, scales, False)
+        else:
+            best = _subtract(overlaps, step, row, scales, True)
         cosine = overlaps[best] * scales[best]
         gain = cosine * cosine
         if taken == steps or min(gain, residual) <= _NEGLIGIBLE * diagonal[slot]:

@@ -329,7 +329,7 @@ class Machine(Engine):
         return self.supports.nbytes
 
     def worth_of_a_copy(self) -> int:
-        return 8 + self.supports.size // 2
+        return 8 + self.supports.size // 2 + min(self.supports.size, 1000)
 
     def state(self) -> dict[str, Any]:
         numbered = self.supports.numbered

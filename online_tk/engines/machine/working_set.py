@@ -225,7 +225,7 @@ class WorkingSet(Supports):
         """Take out a support that has no part in the margins."""
         self._compared = None
         if self.newcomer is not None and slot == self.size - 1:
-            self.newcomer = None
+            self.newcomer = self._last = None
             self.next_key += 1
             self._vacate(slot)
             return
