@@ -79,19 +79,23 @@ class Labels(Coding):
     def concerns(self, truth: Any, output: int) -> bool:
         return output in self.classes(truth)
 
-    def _agreed(self, votes: Counter[int], n_mistakes: int, n: int) -> list[int] | None:
-        """The labels that took over, from their votes among a claim's `n` latest examples."""
+    def _agreed(
+        self, votes: Counter[int], n_mistakes: int, n: int, own: int | None = None
+    ) -> list[int] | None:
+        """The labels that took over, from their votes among a claim's `n` latest examples.
+
+        If only a part of the class `own` has moved, that shows among its mistakes alone.
+        """
         if not votes:
             return None
         best, most = votes.most_common(1)[0]
-        by_chance = max(self.counts[best] / (sum(self.counts) or 1.0), 1.0 / len(self.labels))
-        share = most / n
-        if most < _AGREEING or 2 * most < n_mistakes or share <= by_chance:
-            return None
-        evidence = most * math.log(share / by_chance)
-        if most < n:
-            evidence += (n - most) * math.log((1.0 - share) / (1.0 - by_chance))
-        if evidence < _EVIDENCE:
+        total = sum(self.counts) or 1.0
+        by_chance = max(self.counts[best] / total, 1.0 / len(self.labels))
+        evidence = _evidence(most, n, by_chance)
+        if own is not None:
+            others = max(1.0 - self.counts[own] / total, by_chance)
+            evidence = max(evidence, _evidence(most, n_mistakes, by_chance / others) / 2)
+        if most < _AGREEING or 2 * most < n_mistakes or evidence < _EVIDENCE:
             return None
         return [label for label, count in votes.most_common() if 2 * count >= most]
 
@@ -131,6 +135,14 @@ class Labels(Coding):
         expect(np.shape(state["counts"]) == (len(self.labels),), "number of labels")
         within(state["counts"], 0, LARGE, "count of a label")
         self.counts = [float(count) for count in state["counts"]]
+
+
+def _evidence(most: int, n: int, by_chance: float) -> float:
+    """The log of how much likelier `most` in `n` is at its own rate than by chance, if higher."""
+    if most <= n * by_chance:
+        return 0.0
+    rest = (n - most) * math.log((1.0 - most / n) / (1.0 - by_chance)) if most < n else 0.0
+    return most * math.log(most / n / by_chance) + rest
 
 
 def checked_class_weight(class_weight: ClassWeight) -> ClassWeight:
@@ -227,7 +239,7 @@ class ClassCoding(Labels):
 
     def rivals(self, claim: int, outcomes: list[Outcome]) -> list[int] | None:
         votes = Counter(outcome.truth for outcome in outcomes if outcome.loss)
-        return self._agreed(votes, votes.total(), len(outcomes))
+        return self._agreed(votes, votes.total(), len(outcomes), claim // 2)
 
     def renumbered(self, truth: int, outputs: Sequence[int]) -> int:
         return NO_CLASS if truth == NO_CLASS else outputs[truth]

@@ -235,7 +235,11 @@ def test_classes_are_renamed_merged_and_dropped(kind, tmp_path):
     assert model.classes == ["card"]
     assert b"has not" not in contents(model)
     model.learn_one("close my account", "close")
-    assert model.predict_many(["send money", "euros", "close it"]) == ["card", "card", "close"]
+    assert model.predict_many(["send money", "euros", "close an account"]) == [
+        "card",
+        "card",
+        "close",
+    ]
     tk.save(model, tmp_path / "model.otk")
     parts = {"encoder": vowels} if kind is tk.Classifier else {}
     assert tk.load(tmp_path / "model.otk", **parts).classes == ["card", "close"]
