@@ -114,24 +114,44 @@ def _is_split(kernel: Kernel, query: Query) -> bool:
     return isinstance(kernel, TreeKernel)
 
 
+def _constant(kernel: Kernel) -> float:
+    """What a kernel gives for any two examples, however unlike they are."""
+    if isinstance(kernel, Constant) or kernel.normalize:
+        return float(isinstance(kernel, Constant))
+    if isinstance(kernel, Sum):
+        return float(np.dot(kernel.weights, list(map(_constant, kernel.kernels))))
+    if isinstance(kernel, Power):
+        return _constant(kernel.kernel) ** kernel.exponent
+    return math.prod(map(_constant, kernel.kernels)) if isinstance(kernel, Product) else 0.0
+
+
 def _add_to_words(why: Explainer, query: Query, part: Part, term: Term, weights: Floats) -> None:
     """Split Σ weight · K(x, support) over the words, where K is a term that `_is_split`.
 
     A product is split by its first such factor, with the other factors taken into the weights.
+    What that factor's constant leaves is split by the next, so only the constants' product stays.
     """
     weights = weights * part.scales * (part.weight * _scale(part, term))
     view: Any = term.view
     if isinstance(part.raw, ProductIndex):
         factors = part.kernel.parts()
-        chosen = next(i for i, factor in enumerate(factors) if _is_split(factor, query))
         exponent = part.kernel.exponent if isinstance(part.kernel, Power) else 1
-        for i, index in enumerate(part.raw.parts):
-            weights = weights * index.row(index.probe(view[i])) ** (exponent - (i == chosen))
-        views = [seen[chosen] for seen in part.views]
-        whole = Part(1.0, factors[chosen], part.raw.parts[chosen], views, np.ones(len(views)))
-        for inner, own in zip(summands(whole), whole.kernel.terms(view[chosen]), strict=True):
-            if _is_split(inner.kernel, query):
-                _add_to_words(why, query, inner, own, weights)
+        indexes = part.raw.parts
+        rows = [index.row(index.probe(own)) for index, own in zip(indexes, view, strict=True)]
+        for i, factor in enumerate(factors):
+            others = math.prod(rows[:i] + rows[i + 1 :], start=weights)
+            if not (_is_split(factor, query) and others.any()):
+                continue
+            constant = _constant(factor)
+            # bⁿ − cⁿ = (b − c) · Σ bᵖ cⁿ⁻¹⁻ᵖ
+            powers = (rows[i] ** p * constant ** (exponent - 1 - p) for p in range(exponent))
+            others = others * sum(powers)
+            rows[i] = np.full(len(weights), constant)
+            views = [seen[i] for seen in part.views]
+            whole = Part(1.0, factor, indexes[i], views, np.ones(len(views)))
+            for inner, own in zip(summands(whole), factor.terms(view[i]), strict=True):
+                if _is_split(inner.kernel, query):
+                    _add_to_words(why, query, inner, own, others)
     elif isinstance(part.kernel, HashedCosine) and query.content is not None:
         hashed.explain_cosines(why, query.content, view, part.views, weights)
     elif isinstance(view, Tree):

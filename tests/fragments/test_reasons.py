@@ -81,6 +81,23 @@ def test_a_product_is_split_over_the_words_in_full(kernel):
         assert sum(shares(why)) == exactly(why.lead)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "constant"),
+    [
+        ((SST() + 0.5) ** 3, 0.125),
+        ((SST() + 2) ** 2 * (0.5 * PTK() + 0.25), 1),
+        ((SST() + 1) * PTK(), 0),
+    ],
+    ids=repr,
+)
+def test_of_a_product_only_its_constant_belongs_to_no_word(kernel, constant):
+    model = brute.trained(kernel)
+    totals = dict(zip(model.classes, sum(map(model.support.weights, model.support)), strict=True))
+    for tree in brute.small_trees(5, 6):
+        why = model.explain_one(tree)
+        assert why.rest == exactly(constant * (totals[why.label] - totals[why.rival]))
+
+
 def test_a_product_is_split_by_its_first_factor():
     first, second = "(S (A a) (B b))", "(S (A a) (B c))"
     model = tk.KernelPerceptron(SST(lam=1, normalize=False) * PTK(), average=False)
@@ -189,14 +206,17 @@ def routing(model, form=FORMS["text"]):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kind", [tk.TableSVM, tk.Classifier])
-def test_the_words_hold_all_the_lead_of_a_model_on_hashed_features(kind, form):
+def test_the_words_hold_all_the_lead_that_depends_on_them(kind, form):
     model, x = routing(kind(), FORMS[form]), FORMS[form]("Has the card come yet")
     before = encode(model)
     why = model.explain_one(x)
     assert why.label == "card" and why.scores == exactly(model.decision_one(x))
     assert [word.text.lower() for word in why.words] == ["has", "the", "card", "come", "yet"]
     assert max(why.words, key=lambda word: word.share).text in ("card", "has", "Has")
-    assert sum(shares(why)) == pytest.approx(why.lead, abs=1e-6)
+    unlike = model.explain_one({"size": 1.0}).terms  # Here a kernel has only its constant.
+    constants = [term.scores for term in unlike if term.kernel.parts()]
+    constant = sum(scores[why.label] - scores[why.rival] for scores in constants)
+    assert sum(shares(why)) == pytest.approx(why.lead - constant, abs=1e-6)
     assert sum(why.parts.values()) == exactly(why.lead)
     for label, score in why.scores.items():
         parts = [t.scores[label] if t.tree is None else sum(t.shares[label]) for t in why.terms]
@@ -220,7 +240,8 @@ def test_a_blend_is_the_weighted_sum_of_its_members_even_if_one_lacks_a_class():
 def test_the_words_have_a_share_in_the_sentence_vectors_too():
     model = routing(tk.Classifier(encoder=letters))
     why = model.explain_one("Has the card come yet")
-    assert sum(why.parts.values()) == exactly(why.lead)
+    # A cascade answers from the rows that it learns with, which are in single precision.
+    assert sum(why.parts.values()) == pytest.approx(why.lead, abs=1e-6)
     assert abs(why.rest - why.parts["the sentence vectors"]) > 1e-3
 
 
