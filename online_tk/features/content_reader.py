@@ -164,6 +164,8 @@ class ContentReader(Reader):
             content.extras |= found.get(key) or dict.fromkeys(layout.VECTORS)
 
     def _encoded(self, texts: list[str]) -> list[Encoded]:
+        if not texts:
+            return []
         if isinstance(self._encoder, SentenceEncoder):
             return [Encoded(unit(own), tokens) for own, tokens in self._encoder.read(texts)]
         vectors = SentenceVectors(self._encoder, on="text", batch_size=32).transform_many(texts)

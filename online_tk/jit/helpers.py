@@ -31,11 +31,15 @@ class _LinkOnly(JITCodeLibrary):
 
     attributes: tuple[str, ...] = ()  # LLVM's, for the function.
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
+        # Once the module is parsed, older llvmlite would give them to the returned value instead.
         for function in module.functions:
             for attribute in () if function.is_declaration else self.attributes:
-                function.add_function_attribute(attribute)
+                function.attributes.add(attribute)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
