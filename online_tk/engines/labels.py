@@ -73,6 +73,14 @@ class Labels(Coding):
         present = [count for count in self.counts if count] or [w]
         return w / max(self.counts[truth], w) * sum(present) / len(present)
 
+    def odds_factors(self) -> Floats:
+        """The class weights, as they bear on answers. Balancing goes half of the way in log odds,
+        which is about where F1 is highest: all of the way, a rare class is mostly given wrongly."""
+        if self.class_weight != "balanced":
+            return np.array([self.weigh(truth, 1.0) for truth in range(len(self.labels))])
+        counts = np.maximum(self.counts, 1.0)
+        return np.sqrt(counts.mean() / counts)
+
     def by_label(self, values: np.ndarray) -> dict[Any, Any]:
         return dict(zip(self.labels, values.tolist(), strict=False))
 
@@ -210,8 +218,8 @@ class ClassCoding(Labels):
         return self.by_label(self.calibration.probabilities(scores)) if len(scores) else {}
 
     def weighted(self, scores: Floats) -> Floats:
-        """Scores under which a class's odds are multiplied by its weight."""
-        weights = np.array([self.weigh(truth, 1.0) for truth in range(len(scores))])
+        """Scores under which a class's odds are multiplied by its factor."""
+        weights = self.odds_factors()
         return scores - self.calibration.gaps(weights / (weights.max() or 1.0))
 
     def voted(self, scores: Floats, votes: Mapping[int, float]) -> Floats:

@@ -184,9 +184,8 @@ class ThresholdCoding(LabelCoding):
 
     def decided(self, scores: Floats) -> Floats:
         """Scores that are above 0 where a label applies. Its weight multiplies its odds."""
-        if self.class_weight is not None:
-            weights = [self.weigh(output, 1.0) for output in range(len(scores))]
-            scores = scores + np.log(np.maximum(weights, 1e-12))
+        if self.class_weight is not None and len(scores):
+            scores = scores + np.log(np.maximum(self.odds_factors(), 1e-12))
         return scores - self.record[:, 0]
 
     def both_chances(self, scores: Floats) -> dict[Any, dict[bool, float]]:
