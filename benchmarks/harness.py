@@ -100,11 +100,8 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
 
 
 def without_trees(model: T) -> T:
-    """A new `Classifier` or the like, less the members whose names have the word "tree"."""
-    members = [own for own in model.recipe["members"] if "tree" not in own["name"]]
-    if members == model.recipe["members"]:
-        raise ValueError("the model has no tree kernel to leave out")
-    model.start_anew(model.recipe | {"members": members})
+    """A new `Classifier` or the like, for whose tree kernel every tree is too large."""
+    model.start_anew(model.recipe | {"max_nodes": 1})
     return model
 
 

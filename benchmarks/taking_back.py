@@ -1,12 +1,11 @@
 """How much of the harm of wrong labels is undone by taking them back.
 
 500 of the last 2,000 examples get a wrong label, and are then forgotten or corrected, one call at a
-time. `python -m benchmarks.taking_back` prints test accuracy, and a call's cost in learning steps.
+time. The figures are test accuracies. TREC has its texts and their trees; BANKING77 is raw text.
 """
 
 from __future__ import annotations
 
-import argparse
 import copy
 import random
 import tempfile
@@ -17,22 +16,20 @@ from typing import Any
 
 import online_tk as tk
 from benchmarks import corpora
-from benchmarks.corpora import Examples
+from benchmarks.harness import Examples, header, remembered, row, size
 
 LEARNERS: dict[str, Callable[[], Any]] = {
-    "Classifier": tk.Classifier,
-    "TableSVM": tk.TableSVM,
-    "OnlineSVM": tk.OnlineSVM,
-    "OnlineSVM-500": lambda: tk.OnlineSVM(budget=500),
-    "KernelPerceptron": tk.KernelPerceptron,
-    "PassiveAggressive": tk.PassiveAggressive,
-    "Blend": lambda: tk.Blend([tk.TableSVM(), tk.OnlineSVM(tk.kernels.SST())]),
+    "`Classifier()`": tk.Classifier,
+    "`TableSVM()`": tk.TableSVM,
+    "`OnlineSVM()`": tk.OnlineSVM,
+    "`KernelPerceptron()`": tk.KernelPerceptron,
+    "`PassiveAggressive()`": tk.PassiveAggressive,
 }
 
 
-def corpus(name: str, held_out: bool) -> tuple[Examples, Examples]:
-    """Shuffled training examples with ids, and a test set or else a fifth of the former."""
-    if name == "banking77":
+def corpus(name: str) -> tuple[Examples, Examples]:
+    """Shuffled training examples with ids, and a test set."""
+    if name == "BANKING77":
         train, test = corpora.banking77(), corpora.banking77("test")
     else:
         train, test = (
@@ -41,8 +38,7 @@ def corpus(name: str, held_out: bool) -> tuple[Examples, Examples]:
         )
     train = [(x | {"id": id}, y) for id, (x, y) in enumerate(train)]
     random.Random(0).shuffle(train)
-    cut = len(train) // 5
-    return (train[cut:], train[:cut]) if held_out else (train, test)
+    return train, test
 
 
 def taught(model: Any, examples: Examples) -> Any:
@@ -64,31 +60,31 @@ def reloaded(model: Any) -> Any:
 
 
 def burst(make: Callable[[], Any], train: Examples, test: Examples, kind: str) -> dict[str, float]:
-    """Random labels are "scattered" or come "last"; or the last are "shifted" by one class."""
+    """Random labels are "scattered" over the last 2,000, or are the "last" 500."""
     rng = random.Random(1)
     labels = sorted({y for _, y in train})
-    early, late = train[:-2000], train[-2000:]
-    places = rng.sample(range(2000), 500) if kind == "scattered" else list(range(1500, 2000))
+    n = size(2000, 20)
+    early, late = train[:-n], train[-n:]
+    places = rng.sample(range(n), n // 4) if kind == "scattered" else list(range(n - n // 4, n))
     wrong = {place: rng.choice([y for y in labels if y != late[place][1]]) for place in places}
-    if kind == "shifted":
-        wrong = {place: labels[labels.index(late[place][1]) - 1] for place in places}
     start = taught(make(), early)
     never = taught(copy.copy(start), [own for i, own in enumerate(late) if i not in wrong])
     began = time.process_time()
     clean = taught(copy.copy(start), late)
     step = (time.process_time() - began) / len(late)
     spoiled = taught(start, [(x, wrong.get(i, y)) for i, (x, y) in enumerate(late)])
-    row = {"never seen": accuracy(never, test), "left in": accuracy(spoiled, test)}
+    found = {"never seen": accuracy(never, test), "left in": accuracy(spoiled, test)}
 
     forgotten = reloaded(spoiled)
     began = time.process_time()
     for place in places:
         forgotten.forget({"id": late[place][0]["id"]})
     cost = (time.process_time() - began) / len(places) / step
-    row |= {"forgotten": accuracy(forgotten, test), "steps a call": cost}
+    found["forgotten"] = accuracy(forgotten, test)
     for place in places:
         spoiled.correct(*late[place])
-    return row | {"all right": accuracy(clean, test), "corrected": accuracy(spoiled, test)}
+    found |= {"all right": accuracy(clean, test), "corrected": accuracy(spoiled, test)}
+    return found | {"steps a call": cost}
 
 
 def trickle(make: Callable[[], Any], train: Examples, test: Examples) -> dict[str, float]:
@@ -103,28 +99,22 @@ def trickle(make: Callable[[], Any], train: Examples, test: Examples) -> dict[st
     return {"clean": accuracy(taught(make(), train), test), "corrected": accuracy(model, test)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learners", nargs="+", default=list(LEARNERS), choices=LEARNERS)
-    parser.add_argument("--corpora", nargs="+", default=["trec", "banking77"])
-    parser.add_argument("--kinds", nargs="+", default=["scattered", "last", "shifted", "trickle"])
-    parser.add_argument("--held-out", action="store_true", help="leave the test sets unread")
-    args = parser.parse_args()
-    for name in args.corpora:
-        train, test = corpus(name, args.held_out)
-        for learner in args.learners:
-            if name == "banking77" and learner not in ("Classifier", "TableSVM"):
-                continue  # It has no trees.
-            for kind in args.kinds:
-                make = LEARNERS[learner]
-                row = (
-                    trickle(make, train, test)
-                    if kind == "trickle"
-                    else burst(make, train, test, kind)
-                )
-                figures = ", ".join(f"{what} {value:.1f}" for what, value in row.items())
-                print(f"{name}, {learner}, {kind}: {figures}", flush=True)
+def bursts() -> None:
+    """A model is saved and loaded before its examples are forgotten."""
+    cases = [(name, "TREC", "scattered") for name in LEARNERS]
+    cases[1:1] = [("`Classifier()`", "BANKING77", kind) for kind in ("scattered", "last")]
+    titles = "Never seen", "Left in", "Forgotten", "All right", "Corrected", "Steps a call"
+    header("Model", "Wrong labels", *titles)
+    for model, name, kind in cases:
+        key = f"taking back, {model}, {name}, {kind}"
+        found = remembered(key, burst, LEARNERS[model], *corpus(name), kind)
+        row(model, f"{name}, {kind}", *found.values())
 
 
-if __name__ == "__main__":
-    main()
+def trickles() -> None:
+    header("One label in 50", "Never wrong", "Wrong, then corrected")
+    for name in ("TREC", "BANKING77"):
+        row(name, *remembered(f"trickle, {name}", trickle, tk.Classifier, *corpus(name)).values())
+
+
+TABLES = [bursts, trickles]

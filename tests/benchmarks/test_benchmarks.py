@@ -27,7 +27,10 @@ def own_options(monkeypatch):
 
 @pytest.mark.parametrize(("name", "table"), TABLES)
 def test_a_table_has_a_cell_for_each_column(name, table, data, tmp_path, capsys, request):
-    if name == "tasks" or (name, table) in [("classifier", "texts"), ("kernels", "meaning")]:
+    if name in ("tasks", "records") or (name, table) in [
+        ("classifier", "texts"),
+        ("kernels", "meaning"),
+    ]:
         request.getfixturevalue("encoder")
         if not os.environ.get("ONLINE_TK_SPACY_MODEL"):
             pytest.skip("needs a parser: set ONLINE_TK_SPACY_MODEL")
