@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
@@ -126,7 +126,7 @@ class Recipe:
         """The format of a feed, where a kind of document can only mean what the records carry."""
         return None if self.format in KINDS else self.format
 
-    def fields(self) -> tuple[str, ...] | None:
+    def fields(self) -> Sequence[str] | None:
         """The learner's argument of that name, if more than one text is to be read."""
         texts, fields = self.text_from or (), self.field_from or ()
         if "spans" in self.arguments:

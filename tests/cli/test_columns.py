@@ -127,6 +127,13 @@ def test_a_field_is_read_beside_the_usual_text(cli):
     assert "read the column 'plan'" in cli("predict", "t.csv", "--field=plan", *MODEL).error
 
 
+def test_a_remembered_text_is_never_missed_in_silence(cli):
+    cli("learn", "t.csv", "--text-from=subject", "--field=plan", "--label-from=team", *MODEL)
+    found = cli("predict", *MODEL, stdin="text,plan\nlamp,gold\nparcel,gold\n")
+    assert found.lines == ["lamp-gold", "parcel-gold"]
+    assert "no key is called 'subject'" in cli("predict", *MODEL, stdin='{"plan": "gold"}').err
+
+
 def test_a_model_from_python_names_its_own_columns(cli):
     model = tk.Classifier(fields=["Subject", "user.plan"])
     for plan in ("free", "gold") * 4:
@@ -169,6 +176,8 @@ def test_spans_outside_the_text_are_a_bad_record(cli):
     assert cli(*learn, "--bad-records=skip", "--json", stdin="".join(lines)).json["skipped"] == 1
     found = cli("predict", *MODEL, "--bad-records=skip", stdin="".join(lines[-3:]))
     assert found.lines == ["who", "where", ""]
+    live = cli("run", "-", "--spans=at", "--model=new.otk", stdin="".join(lines))
+    assert json.loads(live.lines[-1])["label"] == "where" and len(live.lines) == 8
 
 
 def test_the_texts_of_a_pair_are_parsed(cli, spacy_model):

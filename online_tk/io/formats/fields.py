@@ -133,11 +133,13 @@ class Fields(Format):
             raise InputError(no_such(self.noun, wanted[0], _paths(values)))
         if not self.options.selects:
             return self._with_one_text(x, texts)
-        if texts or wanted:
-            self._note_absent(self.named["text_from"], texts)
-        elif len(self.named["text_from"]) < 2:
-            texts = {"text": x.pop(usual[0])} if (usual := self.usual_texts(x)) else {}
-            fields |= {"tree": x.pop("tree")} if "tree" in x else {}
+        names = self.named["text_from"]
+        if not texts and not wanted and len(names) < 2:
+            if usual := self.usual_texts(x):  # It stands in for a text that a model remembers.
+                texts = {names[0] if names else "text": x.pop(usual[0])}
+            if "tree" in x and not names:
+                fields["tree"] = x.pop("tree")
+        self._note_absent(names, texts)
         if not texts and not fields:
             first = next(name for option in NAMING[1:] for name in self.named[option])
             raise InputError(no_such(self.noun, first, _paths(values)))
