@@ -50,7 +50,7 @@ class Words(NamedTuple):
 
     marks: Ints  # The rows KINDS and WORDS, with a column for each node in preorder.
     among: Floats  # σ among the tree's words.
-    sigma: Floats  # σ between them and the stored ones.
+    sigma: Floats  # σ between them and those of the DAG that it is compared with.
 
 
 # The columns of every table. NEXT goes on along a hash chain. KEY and LENGTH find the key in the

@@ -159,7 +159,7 @@ class WordEncoder:
         words = reading.words
         among = sigma = _NO_SIMILARITIES
         if words and tasks & MEASURE:
-            among = self._lexicon.similarity.among(words)
+            among = sigma = self._lexicon.similarity.among(words)
         if words and tasks & COMPARE and self._lexicon:
             sigma = self._lexicon.compare(words)
         marks = reading.marks(self._tags.number(reading.tags)[0], range(len(words)))

@@ -116,7 +116,7 @@ def test_it_goes_on_with_learn_one_and_so_does_its_file(budget, tmp_path):
     ("budget", "unit"), [(200, "examples"), (2500, "nodes"), (1_500_000, "bytes")]
 )
 def test_the_solution_is_brought_into_the_budget(eviction, budget, unit, monkeypatch):
-    monkeypatch.setattr("online_tk.engines.machine.reduction.MAX_HEIRS", 150)
+    monkeypatch.setattr("online_tk.engines.machine.snapshot.MAX_HEIRS", 150)
     (xs, ys), test = questions(500), questions(300, seed=1, noise=0)
     model = tk.OnlineSVM(SST, budget=budget, budget_unit=unit, eviction=eviction).fit(xs, ys)
     exact = tk.OnlineSVM(SST, budget=None).fit(xs, ys)

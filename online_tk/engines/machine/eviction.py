@@ -72,13 +72,6 @@ class Eviction:
         # Under the policy "stop", the number of supports that filled a budget of nodes or bytes.
         self.full_at: int | None = None
 
-    def is_closed(self, supports: WorkingSet) -> bool:
-        """Whether learning has to stop."""
-        budget = supports.budget
-        if budget.policy != "stop":
-            return False
-        return supports.size >= (budget.max_size or self.full_at or np.inf)
-
     def visit(self, owner: int, now: int) -> None:
         """Take note of an example of a class, whether or not it becomes a support."""
         if owner >= self.visits.shape[1]:
@@ -306,7 +299,7 @@ def _project(state: State, lines: Lines, size: int, slot: int, steps: int) -> in
     stride = (size + LINE - 1) // LINE * LINE
     memory = np.empty(3 * stride + LINE, np.float64)
     # Vectors load fastest from the start of a cache line.
-    work = piece(bare(memory), -(np.int64(memory.ctypes.data) // 8) % LINE, 3 * stride)
+    work = piece(bare(memory), -(int(memory.ctypes.data) // 8) % LINE, 3 * stride)
     betas = piece(work, 0, size)
     overlaps = piece(work, stride, size)
     missing = _pursue(

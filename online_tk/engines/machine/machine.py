@@ -10,9 +10,8 @@ import numpy as np
 from online_tk.engines.base import GONE, Change, Drift, Engine, Lesson, Part, Recall, nearest
 from online_tk.engines.coding import Coding
 from online_tk.engines.machine.eviction import Eviction, find_novelty
-from online_tk.engines.machine.reduction import within_budget
 from online_tk.engines.machine.rules.base import Rule
-from online_tk.engines.machine.snapshot import Snapshot, renumbered, summed
+from online_tk.engines.machine.snapshot import Snapshot, renumbered, summed, within_budget
 from online_tk.engines.machine.state import NO_CLASS, Mask
 from online_tk.engines.machine.supports import Budget, Example, restore, saved
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
@@ -80,7 +79,10 @@ class Machine(Engine):
 
     @property
     def is_closed(self) -> bool:
-        return self.eviction.is_closed(self.supports)
+        budget = self.supports.budget
+        if budget.policy != "stop":
+            return False
+        return self.supports.size >= (budget.max_size or self.eviction.full_at or np.inf)
 
     def meet(self, view: View) -> Arrival:
         return self.supports.meet(Example(view))
@@ -92,7 +94,7 @@ class Machine(Engine):
         if len(met.scores) < len(self.coding.labels):
             self._grow()
             met = Arrival(met.example, met.row, resized(met.scores, supports.n_outputs))
-        if not lesson.is_new:
+        if lesson.age is not None:
             cost = lesson.cost * lesson.faded(self.half_life)
             self.rule.update(supports, met, self.coding.target(lesson.truth, cost))
             self._settle()

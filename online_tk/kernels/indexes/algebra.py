@@ -66,20 +66,9 @@ class SumIndex(Index):
         return self._probe(probes), self._total(scores)
 
     def compare(self, view: Any) -> tuple[Probe, Floats]:
-        probes = []
-        row = None
-        for part, weight, seen in zip(self.parts, self._weights, view, strict=True):
-            if row is not None and type(part) is ConstantIndex:
-                probes.append(_CONSTANT)
-                row += weight
-                continue
-            probe, values = part.compare(seen)
-            probes.append(probe)
-            if weight != 1.0:
-                values *= weight
-            row = values if row is None else np.add(row, values, row)
-        assert row is not None
-        return self._probe(probes), row
+        both = [part.compare(seen) for part, seen in zip(self.parts, view, strict=True)]
+        probes, rows = zip(*both, strict=True)
+        return self._probe(probes), self._total(rows)
 
     def _probe(self, probes: Sequence[Probe]) -> Probe:
         diagonal = 0.0
@@ -144,14 +133,6 @@ class ProductIndex(RowIndex):
         for other in others:
             row *= other
         return row if self._exponent == 1 else power(row, self._exponent)
-
-    def append(self, probe: Probe) -> None:
-        super().append(probe)
-        Index.append(self, probe)
-
-    def remove(self, slot: int) -> None:
-        super().remove(slot)
-        Index.remove(self, slot)
 
 
 def power(values: Floats, exponent: int) -> Floats:

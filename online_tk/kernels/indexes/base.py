@@ -7,6 +7,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ MAX_SELF_KERNEL = 1e250
 _LABEL_BYTES = 90  # About what a label and its number take.
 
 
+@dataclass(slots=True, eq=False)
 class Probe:
     """One example, made ready for one index. It is valid until a support is added or removed.
 
@@ -31,12 +33,9 @@ class Probe:
     of its pass in `result`, so that the score and the row share one pass.
     """
 
-    __slots__ = ("data", "diagonal", "result")
-
-    def __init__(self, diagonal: float, data: Any) -> None:
-        self.diagonal = diagonal
-        self.data = data
-        self.result: Any = None
+    diagonal: float
+    data: Any
+    result: Any = None
 
 
 class Index(abc.ABC):
@@ -73,8 +72,8 @@ class Index(abc.ABC):
 
     def append(self, probe: Probe) -> None:
         """Put the example in a new last slot, with zero weights."""
-        for part, own in zip(self.parts, probe.data, strict=False):
-            part.append(own)
+        for number, part in enumerate(self.parts):
+            part.append(probe.data[number])
 
     def remove(self, slot: int) -> None:
         """Drop a support whose weights are back at zero. The last support moves into its slot."""
@@ -120,12 +119,14 @@ class RowIndex(Index):
         return row @ self._weights[: self.size] if self._weights.shape[1] else np.zeros(0)
 
     def append(self, probe: Probe) -> None:
+        super().append(probe)
         if self._weights.shape[1]:  # A learner that takes only rows gives the index no weights.
             self._weights = with_room(self._weights, self.size + 1)
             self._weights[self.size] = 0.0
         self.size += 1
 
     def remove(self, slot: int) -> None:
+        super().remove(slot)
         self.size -= 1
         if self._weights.shape[1]:
             self._weights[slot] = self._weights[self.size]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -41,20 +42,15 @@ class WordSource(Protocol):
     def nbytes(self) -> int: ...
 
 
+@dataclass(slots=True, eq=False)
 class TreeProbe(Probe):
     """`data` is the tree, `result` the sums of its pass, and `reading` that of its words, if any.
 
     Under normalisation it has a `scale`, as the stored trees do.
     """
 
-    __slots__ = ("reading", "scale")
-
-    def __init__(self, diagonal: float, tree: Tree | None, reading: Any, sums: Any) -> None:
-        self.diagonal = diagonal
-        self.data = tree
-        self.result = sums
-        self.reading = reading
-        self.scale = 0.0
+    reading: Any = None
+    scale: float = 0.0
 
 
 class DagIndex(RowIndex):
@@ -92,7 +88,7 @@ class DagIndex(RowIndex):
                 f"them needs over {8 * layout.MAX_CELLS >> 30} GiB, which is the limit: set a "
                 "smaller `budget`, or cut the trees with `max_depth`"
             )
-        return TreeProbe(diagonal, view, reading, sums if tasks & COMPARE else None)
+        return TreeProbe(diagonal, view, sums if tasks & COMPARE else None, reading)
 
     def probe(self, view: Tree | None) -> Probe:
         return _checked(self.run(view, MEASURE))
@@ -123,23 +119,21 @@ class DagIndex(RowIndex):
 
     def log_row(self, probe: TreeProbe, slots: Ints) -> Floats:
         """log K(x, z) for the trees in these slots, in numbers that do not overflow."""
-        return self._logs(probe, COMPARE, self.dag, slots)
+        return self.logs(probe.data.packed, self._words_of(probe, COMPARE), slots)
 
     def log_diagonal(self, probe: TreeProbe) -> float:
         """The same for K(x, x), from a DAG of x alone."""
         alone = DagIndex(self._family, self.dag.arrays.settings, None)
-        alone.insert(probe.data.packed, self._words_of(probe, MEASURE), 0.0)
-        return self._logs(probe, MEASURE, alone.dag, np.zeros(1, np.int64)).item()
+        words = self._words_of(probe, MEASURE)
+        alone.insert(probe.data.packed, words, 0.0)
+        return alone.logs(probe.data.packed, words, np.zeros(1, np.int64)).item()
+
+    def logs(self, tree: bytes, words: Bundle[Words], slots: Ints) -> Floats:
+        trees = self.dag.arrays.trees[slots]
+        return extended.log_row(self.dag.handle, self._by_label, tree, words.handle, trees)
 
     def _words_of(self, probe: TreeProbe, task: int) -> Bundle[Words]:
         return Bundle(self._words.compare(probe.reading, task)) if probe.reading else NO_WORDS
-
-    def _logs(self, probe: TreeProbe, task: int, dag: Bundle[layout.Store], slots: Ints) -> Floats:
-        words = self._words_of(probe, task)
-        if task == MEASURE:
-            words = Bundle(words.arrays._replace(sigma=words.arrays.among))
-        trees = dag.arrays.trees[slots]
-        return extended.log_row(dag.handle, self._by_label, probe.data.packed, words.handle, trees)
 
     def append(self, probe: Any) -> None:
         tree = probe.data
@@ -177,7 +171,9 @@ class DagIndex(RowIndex):
     def reweight(self, slots: Ints, changes: Floats) -> None:
         super().reweight(slots, changes)
         if self.n_weights:
-            store.spread(self.dag.handle, *map(np.ascontiguousarray, (slots, changes)))
+            store.spread(
+                self.dag.handle, np.ascontiguousarray(slots), np.ascontiguousarray(changes)
+            )
 
     @property
     def n_nodes(self) -> int:

@@ -25,8 +25,8 @@ _Arrays = tuple[Keys, NDArray[np.uint32], _Values, _Values, NDArray[np.int64]]
 _LINES, _PLACES = range(2)
 
 
-class Postings:
-    """Sparse vectors in the slots 0, 1, 2, ..., as well-mixed keys and values of one `dtype`.
+class HashedIndex(RowIndex):
+    """The dot products of sparse vectors, each as well-mixed keys and values of one `dtype`.
 
     Each key's postings lie together, and move to twice the room when they fill theirs. A common key
     has a value for every support instead, which is read in vector lanes. A support is named by a
@@ -34,18 +34,21 @@ class Postings:
     full, or when a third of its numbers are out of use.
     """
 
-    def __init__(self, dtype: type) -> None:
-        self.size = 0
+    def __init__(self, dtype: type = np.float32) -> None:
+        super().__init__()
         self._dtype = dtype
         self._vectors: list[tuple[Keys, _Values]] = []
         self._numbers = np.zeros(0, np.int64)  # Of the support in each slot.
         self._build(np.zeros(0, np.int32), 64, 256)
 
-    def dots(self, keys: Keys, values: _Values) -> Floats:
-        """x · z for the vector z in each slot."""
-        dots = np.zeros(self._n_numbers)
-        _add_dots(self._arrays, keys, values, dots)
-        return dots.take(self._numbers[: self.size])
+    def probe(self, view: bytes) -> Probe:
+        return Probe(1.0 if view else 0.0, unpacked(view))
+
+    def row(self, probe: Probe) -> Floats:
+        if probe.result is None:
+            probe.result = np.zeros(self._n_numbers)
+            _add_dots(self._arrays, probe.data[0], probe.data[1], probe.result)
+        return probe.result.take(self._numbers[: self.size])
 
     def distances(self, keys: Keys, values: _Values) -> Floats:
         """‖x − z‖² for each slot, from the differences. It reads the whole index."""
@@ -53,16 +56,15 @@ class Postings:
         _add_distances(self._arrays, keys, values, distances)
         return distances.take(self._numbers[: self.size])
 
-    def append(self, keys: Keys, values: _Values) -> None:
-        self.size += 1
-        self._vectors.append((keys, values))
+    def append(self, probe: Probe) -> None:
+        super().append(probe)
+        self._vectors.append(probe.data)
         self._numbers = with_room(self._numbers, self.size)
         if 2 * self._n_numbers > 3 * self.size + 64 or not self._post(self.size - 1):
-            self._rebuild(len(keys))
+            self._rebuild(len(probe.data[0]))
 
     def remove(self, slot: int) -> None:
-        """The last vector moves into the slot."""
-        self.size -= 1
+        super().remove(slot)
         self._numbers[slot] = self._numbers[self.size]
         self._vectors[slot] = self._vectors[-1]
         self._vectors.pop()
@@ -102,35 +104,7 @@ class Postings:
     def nbytes(self) -> int:
         directory, _, stored, matrix, used = self._arrays
         entries = used.item(_PLACES) + sum(len(keys) for keys, _ in self._vectors)
-        return directory.nbytes + matrix.nbytes + (4 + stored.itemsize) * entries
-
-
-class HashedIndex(RowIndex):
-    """The dot products of packed hashed vectors."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._postings = Postings(np.float32)
-
-    def probe(self, view: bytes) -> Probe:
-        return Probe(1.0 if view else 0.0, unpacked(view))
-
-    def row(self, probe: Probe) -> Floats:
-        if probe.result is None:
-            probe.result = self._postings.dots(*probe.data)
-        return probe.result.copy()
-
-    def append(self, probe: Probe) -> None:
-        super().append(probe)
-        self._postings.append(*probe.data)
-
-    def remove(self, slot: int) -> None:
-        super().remove(slot)
-        self._postings.remove(slot)
-
-    @property
-    def nbytes(self) -> int:
-        return super().nbytes + self._postings.nbytes
+        return super().nbytes + directory.nbytes + matrix.nbytes + (4 + stored.itemsize) * entries
 
 
 @lean_helper

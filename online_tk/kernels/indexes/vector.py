@@ -10,7 +10,7 @@ import numpy as np
 from online_tk.features.rarity import Keys
 from online_tk.features.vectors import VectorView, unpack
 from online_tk.kernels.indexes.base import CountingVocabulary, Probe, RowIndex, check_diagonal
-from online_tk.kernels.indexes.postings import Postings
+from online_tk.kernels.indexes.postings import HashedIndex
 from online_tk.utils.arrays import Floats, resized, with_room
 from online_tk.utils.errors import InputError
 
@@ -33,14 +33,13 @@ class VectorIndex(RowIndex):
     def __init__(self, formula: Callable[[Floats], Floats]) -> None:
         super().__init__()
         self._formula = formula
-        self._postings = Postings(np.float64)
+        self._postings = HashedIndex(np.float64)
         self._vocabulary = CountingVocabulary()
         self._names: list[tuple[Hashable, ...] | None] = []  # None for a dense vector.
         self._matrix = np.zeros((0, 0))
         self._squares = np.zeros(0)
         self._is_absent = np.zeros(0, np.bool_)
         self._n_dense = 0
-        self._n_absent = 0
 
     def probe(self, view: VectorView) -> Probe:
         if view is None:
@@ -71,17 +70,18 @@ class VectorIndex(RowIndex):
 
     def _dots(self, x: Vector) -> Floats:
         if x.names is not None:
-            return self._postings.dots(_keys(self._vocabulary.number(x.names)[0]), x.values)
+            return self._postings.row(Probe(0.0, (self._keys_of(x.names), x.values)))
         return self._matrix[: self.size] @ x.values if self._n_dense else np.zeros(self.size)
+
+    def _keys_of(self, names: tuple[Hashable, ...]) -> Keys:
+        return _keys(self._vocabulary.number(names)[0])
 
     def row(self, probe: Probe) -> Floats:
         if probe.data is None:
             return np.zeros(self.size)
         if probe.result is None:
-            row = self._row(probe.data)
-            if self._n_absent:
-                row[self._is_absent[: self.size]] = 0.0
-            probe.result = row
+            probe.result = self._row(probe.data)
+            probe.result[self._is_absent[: self.size]] = 0.0
         return probe.result.copy()
 
     def append(self, probe: Probe) -> None:
@@ -94,8 +94,7 @@ class VectorIndex(RowIndex):
         self._names.append(names)
         self._is_absent[slot] = probe.data is None
         self._n_dense += names is None
-        self._n_absent += probe.data is None
-        self._postings.append(_keys(self._vocabulary.acquire(names or ())), values)
+        self._postings.append(Probe(0.0, (_keys(self._vocabulary.acquire(names or ())), values)))
         if names is None and self._n_dense == 1:
             self._matrix = resized(self._matrix, self.size, len(values))
         if self._n_dense:
@@ -109,7 +108,6 @@ class VectorIndex(RowIndex):
         self._n_dense -= self._names[slot] is None
         self._names[slot] = self._names[-1]
         self._names.pop()
-        self._n_absent -= int(self._is_absent[slot])
         for column in (self._squares, self._is_absent):
             column[slot] = column[self.size]
         if self._n_dense:
@@ -153,7 +151,7 @@ class GaussianIndex(VectorIndex):
 
     def _distances(self, x: Vector) -> Floats:
         if x.names is not None:
-            return self._postings.distances(_keys(self._vocabulary.number(x.names)[0]), x.values)
+            return self._postings.distances(self._keys_of(x.names), x.values)
         distances = np.full(self.size, x.square)
         if self._n_dense:
             step = max(1, _BLOCK // len(x.values))
