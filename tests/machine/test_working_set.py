@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import online_tk as tk
+from online_tk.engines.machine import dual
 from online_tk.engines.machine.eviction import evict
 from online_tk.engines.machine.working_set import WorkingSet
 from tests.learners.streams import supports_of
@@ -97,22 +98,22 @@ def test_projecting_onto_an_equal_tree_loses_nothing():
 
 
 @pytest.mark.parametrize("cache_bytes", [1 << 20, 1])
-@pytest.mark.parametrize("eviction", ["projection", "weakest", "random"])
-def test_storing_a_newcomer_late_changes_nothing(eviction, cache_bytes, monkeypatch):
+@pytest.mark.parametrize("bias", [0.0, 0.5])
+def test_evicting_within_the_step_changes_nothing(bias, cache_bytes, monkeypatch):
     def learned():
-        model = tk.OnlineSVM(budget=80, eviction=eviction, seed=0)
+        model = tk.OnlineSVM(budget=80, bias=bias)
         supports_of(model).cache.max_bytes = cache_bytes
-        for x, y in STREAM[:200] + STREAM[180:200]:
+        for x, y in STREAM[:250] + STREAM[230:250]:
             model.learn_one(x, y)
         keys = list(model.support)
         return keys, [model.support.weights(key) for key in keys], model.support.row(STREAM[0][0])
 
-    late, receive = learned(), WorkingSet.receive
-
-    def at_once(supports, example):
-        receive(supports, example)
-        supports.store_newcomer()
-
-    monkeypatch.setattr(WorkingSet, "receive", at_once)
-    for own, expected in zip(late, learned(), strict=True):
+    passed, pass_over, step = [], WorkingSet.pass_over, dual.step
+    monkeypatch.setattr(WorkingSet, "pass_over", lambda own: passed.append(pass_over(own)))
+    fused = learned()
+    assert passed
+    passed.clear()
+    monkeypatch.setattr(dual, "step", lambda *arguments: step(*arguments[:-1], None))
+    for own, expected in zip(fused, learned(), strict=True):
         np.testing.assert_allclose(own, expected, atol=1e-12)
+    assert not passed

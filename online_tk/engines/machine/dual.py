@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from online_tk.engines.machine.eviction import CHOOSE, turn_away
 from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
 from online_tk.engines.machine.working_set import place
@@ -46,8 +47,8 @@ _FETCHED_AHEAD = 512  # So much of a row is asked for early. The processor fores
 # output does. With many classes those are most, and each would cost a pass over the margins.
 _LEAST_SHARE = 0.05
 HINGE = -1.0  # In place of the ε of regression.
-CHOOSE = -1
 MISSING_ROW = -1
+UNTRIED = -2
 
 # An example for `step`: its row, scores and targets, then its cost in stored units and its class.
 Given = tuple[Singles, Floats, Floats, float, int]
@@ -283,16 +284,21 @@ def step(
     found: int,
     steps: int,
     turn: int,
-) -> tuple[int, int, int]:
+    full: tuple[Ints, bool] | None,
+) -> tuple[int, int, int, int, int]:
     """Step on the example, then on `found` of the wanted slots, or on those that violate most.
 
     The example adds its cost to the support in `slot`. With no slot it becomes one, if it has a
-    loss. Give the new number of supports, how many slots are wanted, and how many of those are left
-    idle, unless a missing row held up their steps.
+    loss. If that fills the budget, `full` has the last arguments of `turn_away`. It is None until
+    then, so that a first run does not compile the eviction.
+
+    Give the new number of supports; how many slots are wanted; how many of those are left idle,
+    unless a missing row held up their steps; and the slot and rechecks from `turn_away`.
     """
     state = open_state(state_handle)
     lines = open_lines(cache)
     row, scores, targets, cost, owner = example
+    before = size
     if slot < 0 and cost and bare(row)[size] and _has_loss(bare(targets), bare(scores), epsilon):
         place(state_handle, cache, row, scores, unit, owner, turn, projects)
         slot = size
@@ -326,10 +332,14 @@ def step(
         found = _most_violating(state, loss, start, piece(work, 0, stop - start), slots)
     for i in range(found):
         if not use(lines, slots[i]):
-            return size, found, MISSING_ROW
+            return size, found, MISSING_ROW, UNTRIED, 0
         for at in range(0, min(size, _FETCHED_AHEAD), 2 * LINE):
             prefetch(lines.matrix, lines.line_of[slots[i]] * lines.matrix.shape[1] + at)
     _ascend(state, lines, loss, piece(slots, 0, found), block, steps, TOLERANCE)
     _commit(state, lines, size, piece(slots, 0, found), block.duals)
     keep(memory)
-    return size, found, _idle_first(state.weights, piece(slots, 0, found))
+    n_idle = _idle_first(state.weights, piece(slots, 0, found))
+    evicted, rechecks = UNTRIED, 0
+    if full is not None and size > before and not n_idle:
+        size, evicted, rechecks = turn_away(state_handle, cache, size, bare(full[0]), full[1])
+    return size, found, n_idle, evicted, rechecks

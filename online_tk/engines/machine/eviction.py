@@ -21,7 +21,8 @@ import numpy as np
 
 from online_tk.engines.machine.row_cache import Lines, Singles, open_lines, use
 from online_tk.engines.machine.state import State, open_state
-from online_tk.engines.machine.working_set import WorkingSet, novelty_beside
+from online_tk.engines.machine.supports import vacate
+from online_tk.engines.machine.working_set import LAST_VISIT, N_VISITS, WorkingSet, novelty_beside
 from online_tk.jit.bare import LINE, Handle, bare, keep, piece
 from online_tk.jit.compiled import (
     compiled,
@@ -31,7 +32,7 @@ from online_tk.jit.compiled import (
     routine,
     unordered,
 )
-from online_tk.utils.arrays import Floats, Ints, resized
+from online_tk.utils.arrays import Floats, Ints
 from online_tk.utils.checks import MANY, expect, within
 from online_tk.utils.errors import check_count
 
@@ -53,11 +54,7 @@ _STEPS_PAST_CACHE = 3
 _NEGLIGIBLE = 1e-7
 _SLOT_BITS = 0xFFFFFF
 _SIZE_BITS = 0x7FFFFFFFFF000000  # Of a float: all but its sign and those.
-_CHOOSE = -1
-
-# The rows of `Eviction.visits`.
-_LAST, _COUNT = range(2)
-_NO_VISITS = np.zeros((2, 0), np.int64)
+CHOOSE = -1
 
 
 class Eviction:
@@ -68,23 +65,15 @@ class Eviction:
             check_count("seed", seed, at_least=0)
         self._seed = seed
         self.reseed()
-        self.visits = _NO_VISITS  # When each class last came, and how often.
         # Under the policy "stop", the number of supports that filled a budget of nodes or bytes.
         self.full_at: int | None = None
-
-    def visit(self, owner: int, now: int) -> None:
-        """Take note of an example of a class, whether or not it becomes a support."""
-        if owner >= self.visits.shape[1]:
-            self.visits = resized(self.visits, 2, owner + 1)
-        self.visits[_LAST, owner] = now
-        self.visits[_COUNT, owner] += 1
 
     def reseed(self) -> None:
         self._rng = np.random.default_rng(self._seed)
 
-    def restart(self, n_classes: int, now: int) -> None:
+    def restart(self, supports: WorkingSet) -> None:
         """Start on new supports, as if every class had just come."""
-        self.visits = np.array([[now] * n_classes, [1] * n_classes], np.int64)
+        supports.visits = np.array([[supports.seen], [1]], np.int64).repeat(supports.n_outputs, 1)
         self.full_at = None
 
     def enforce(self, supports: WorkingSet) -> None:
@@ -97,45 +86,41 @@ class Eviction:
                 supports.drop(int(supports.used.keys.argmax()))
                 self.full_at = supports.size
             else:
-                self._evict_one(supports)
-        if supports.newcomer is not None:
-            supports.store_newcomer()
+                evict(supports, CHOOSE, self._losses(supports))
         supports.oversized.clear()
 
-    def _evict_one(self, supports: WorkingSet) -> None:
-        losses = _STRENGTHS
-        if supports.budget.policy == "oldest":
-            losses = supports.state.arrivals[: supports.size].astype(float)
-        elif supports.budget.policy == "random":
-            losses = self._rng.random(supports.size)
-        evict(supports, _CHOOSE, self.visits, losses)
+    def _losses(self, supports: WorkingSet) -> Floats:
+        policy = supports.budget.policy
+        if policy == "oldest":
+            return supports.state.arrivals[: supports.size].astype(float)
+        return self._rng.random(supports.size) if policy == "random" else _STRENGTHS
 
     def state(self, supports: WorkingSet) -> dict[str, Any]:
         random = self._rng.bit_generator.state if supports.budget.policy == "random" else None
-        return {"random": random, "full_at": self.full_at, "attendance": self.visits.copy()}
+        return {"random": random, "full_at": self.full_at, "attendance": supports.visits.copy()}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any], supports: WorkingSet) -> None:
         within(state["attendance"], 0, MANY, "budget")
         expect(state["full_at"] is None or type(state["full_at"]) is int, "budget")
         self.full_at = state["full_at"]
-        self.visits = np.array(state["attendance"], np.int64).reshape(2, -1)
+        supports.visits = np.array(state["attendance"], np.int64).reshape(2, -1)
         if state["random"] is not None:
             self._rng.bit_generator.state = state["random"]
 
 
-def evict(
-    supports: WorkingSet, slot: int, visits: Ints = _NO_VISITS, losses: Floats = _STRENGTHS
-) -> None:
-    """Remove a support. Under projection the function loses only its weight times the residual."""
+def evict(supports: WorkingSet, slot: int, losses: Floats = _STRENGTHS, left: int = 0) -> None:
+    """Remove a support. Under projection the function loses only its weight times the residual.
+
+    A choice that was begun has some rechecks `left`.
+    """
     rechecks = steps = 0
     if supports.budget.projects:
-        roomy = supports.cache.holds_all(supports.size)
-        rechecks = _RECHECKS if roomy else _RECHECKS_PAST_CACHE
-        steps = _STEPS if roomy else _STEPS_PAST_CACHE
+        rechecks, steps = _effort(supports.cache.holds_all(supports.size))
+        rechecks = left or rechecks
     while True:
         state, cache = supports.bundle.handle, supports.cache.bundle.handle
         slot, rechecks, missing = _evict(
-            state, cache, supports.size, slot, visits, losses, rechecks, steps
+            state, cache, supports.size, slot, supports.visits, losses, rechecks, steps
         )
         if missing < 0:
             break
@@ -144,6 +129,32 @@ def evict(
         supports.remove(slot)
     else:
         supports.drop(slot)
+
+
+@lean_helper
+def _effort(roomy: bool) -> tuple[int, int]:
+    return (_RECHECKS, _STEPS) if roomy else (_RECHECKS_PAST_CACHE, _STEPS_PAST_CACHE)
+
+
+@routine
+def turn_away(
+    state_handle: Handle, cache: Handle, size: int, visits: Ints, roomy: bool
+) -> tuple[int, int, int]:
+    """Project out the support that was just placed, if it is the one to go, as it mostly is.
+
+    Give how many supports are left. If that is still `size`, `evict` goes on with the slot and the
+    rechecks that are given too.
+    """
+    state = open_state(state_handle)
+    lines = open_lines(cache)
+    rechecks, steps = _effort(roomy)
+    slot, rechecks = _least_missed(state, lines, size, visits, piece(state.costs, 0, 0), rechecks)
+    if rechecks:
+        return size, CHOOSE, rechecks
+    if slot == size - 1 and _project(state, lines, size, slot, steps) < 0:
+        vacate(state_handle, cache, slot, slot)
+        size -= 1
+    return size, slot, 0
 
 
 @compiled
@@ -163,10 +174,10 @@ def _evict(
     """
     state = open_state(state_handle)
     lines = open_lines(cache)
-    if slot == _CHOOSE:
-        slot, rechecks = _least_missed(state, lines, size, bare(visits), losses, rechecks)
+    if slot == CHOOSE:
+        slot, rechecks = _least_missed(state, lines, size, bare(visits), bare(losses), rechecks)
         if rechecks:
-            return _CHOOSE, rechecks, slot
+            return CHOOSE, rechecks, slot
     return slot, 0, _project(state, lines, size, slot, steps) if steps else -1
 
 
@@ -217,8 +228,8 @@ def _find_strengths(state: State, strengths: Floats) -> None:
 
 @lean_helper
 def _has_vanished(visits: Ints, owner: int, now: int) -> bool:
-    last = visits[_LAST, owner]
-    return now - last > max(_PATIENCE, _PATIENCE_IN_GAPS * last // max(visits[_COUNT, owner], 1))
+    last = visits[LAST_VISIT, owner]
+    return now - last > max(_PATIENCE, _PATIENCE_IN_GAPS * last // max(visits[N_VISITS, owner], 1))
 
 
 @lean_helper
@@ -235,7 +246,7 @@ def _find_protection(owners: Ints, size: int, visits: Ints, levels: Floats) -> N
         members[owners[slot] + 1] += 1.0
     now = 0
     for owner in range(n_classes):
-        now = max(now, visits[_LAST, owner])
+        now = max(now, visits[LAST_VISIT, owner])
     left_behind = 0.0
     present = 0
     for owner in range(n_classes):
@@ -263,11 +274,11 @@ def _least_missed(
     neighbour, which may have gone since, so it is checked before the support is evicted. Rechecks
     are left only if the slot's row is missing: call again once it is there.
     """
-    own_levels = np.empty(max(len(state.weights), visits.shape[1]) + 1, np.float64)
-    levels = bare(own_levels)
+    n_levels = max(len(state.weights), visits.shape[1]) + 1
+    memory = np.empty(size + n_levels, np.float64)
+    levels = piece(bare(memory), size, n_levels)
     _find_protection(state.owners, size, visits, levels)
-    own_losses = given_losses if len(given_losses) else np.empty(size, np.float64)
-    losses = bare(own_losses)
+    losses = given_losses if len(given_losses) else piece(bare(memory), 0, size)
     if not len(given_losses):
         _find_strengths(state, losses)
     while True:
@@ -288,8 +299,7 @@ def _least_missed(
         rechecks = 0 if state.novelty[best] <= believed + 1e-6 else rechecks - 1
         if not rechecks:
             break
-    keep(own_levels)
-    keep(own_losses)
+    keep(memory)
     return best, rechecks
 
 

@@ -103,7 +103,7 @@ class Machine(Engine):
         target = self.coding.target(lesson.truth, lesson.cost)
         if lesson.weight:
             for owner in self.coding.classes(lesson.truth):
-                self.eviction.visit(owner, supports.seen)
+                supports.visit(owner)
             self.rule.update(supports, met, target)
         else:
             self.rule.update_again(supports, met, target)
@@ -191,9 +191,9 @@ class Machine(Engine):
             self.rule.rewind(self.supports, len(recent))
             return
         views = [self.recall(lesson.number) for lesson in older]
-        seen = self.supports.seen
+        seen, visits = self.supports.seen, self.supports.visits
         self.supports = self._empty()
-        self.supports.seen = seen
+        self.supports.seen, self.supports.visits = seen, visits
         self._grow()
         for view, lesson in zip(views, older, strict=True):
             self.teach(view, lesson)
@@ -314,7 +314,7 @@ class Machine(Engine):
             find_novelty(supports)
         self.supports = supports
         self.rule.restart()
-        self.eviction.restart(supports.n_outputs, seen)
+        self.eviction.restart(supports)
 
     def _empty(self) -> WorkingSet:
         old = self.supports
@@ -348,7 +348,7 @@ class Machine(Engine):
         restore(state["supports"], supports, len(self.coding.labels))
         within(state["seen"], 0, MANY, "seen")
         supports.seen = int(state["seen"])
-        self.eviction.restore(state["budget"])
+        self.eviction.restore(state["budget"], supports)
         self.rule.restore(state)
         self.rule.check(supports.size)
         expect(all(is_view(supports.kernel, view) for view in state["views"]), "recent example")

@@ -19,7 +19,7 @@ from online_tk.engines.machine.state import (
     open_state,
 )
 from online_tk.jit.bare import Bundle, Handle
-from online_tk.jit.compiled import compiled
+from online_tk.jit.compiled import compiled, lean_helper
 from online_tk.kernels.base import Kernel, is_view
 from online_tk.kernels.indexes.base import Probe, View
 from online_tk.kernels.views import size_in_bytes
@@ -156,11 +156,8 @@ class Supports:
         del self.slots[keys.item(slot)]
         self.examples[slot] = self.examples[last]
         self.examples.pop()
-        self._vacate(slot)
-
-    def _vacate(self, slot: int) -> None:
-        self.size -= 1
-        _move_last(self.bundle.handle, self.cache.bundle.handle, slot, self.size)
+        _vacate(self.bundle.handle, self.cache.bundle.handle, slot, last)
+        self.size = last
 
     def load(self, examples: Sequence[Example], state: State) -> Floats:
         """Fill an empty set. Give K(x, x) + bias for each support."""
@@ -274,12 +271,16 @@ class Supports:
         self._stale = False
 
 
-@compiled
-def _move_last(state: Handle, cache: Handle, slot: int, last: int) -> None:
+@lean_helper
+def vacate(state: Handle, cache: Handle, slot: int, last: int) -> None:
+    """Free a slot in the state and the cache. The last support moves into it."""
     move_last(open_state(state), slot, last)
     lines = row_cache.open_lines(cache)
     if len(lines.line_of) > last:
         row_cache.remove(lines, slot, last)
+
+
+_vacate = compiled(vacate)
 
 
 class Budget:

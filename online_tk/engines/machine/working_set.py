@@ -16,10 +16,11 @@ from online_tk.jit.bare import Handle, bare
 from online_tk.jit.compiled import compiled, lean_helper, lean_reduction, ordered, unordered
 from online_tk.kernels.base import Kernel
 from online_tk.kernels.indexes.base import View
-from online_tk.utils.arrays import Floats, Ints
+from online_tk.utils.arrays import Floats, Ints, resized
 from online_tk.utils.errors import InputError
 
 _MAX_UNIT = 2.0**40
+LAST_VISIT, N_VISITS = range(2)  # The rows of `WorkingSet.visits`.
 
 
 @dataclass(slots=True)
@@ -59,7 +60,7 @@ class WorkingSet(Supports):
         self.numbered: dict[int, list[int]] = {}  # The keys, by their examples' numbers.
         self._compared: _Comparison | None = None
         self._predictions = 0  # Since the last update.
-        self.newcomer: Example | None = None  # In the last slot, and not yet stored.
+        self.visits = np.zeros((2, 0), np.int64)  # When each class last came, and how often.
 
     def predict(self, view: View) -> Floats:
         """f(x) for each output."""
@@ -98,6 +99,13 @@ class WorkingSet(Supports):
         )
         return scores[_ROUNDED]
 
+    def visit(self, owner: int) -> None:
+        """Take note of an example of a class, whether or not it becomes a support."""
+        if owner >= self.visits.shape[1]:
+            self.visits = resized(self.visits, 2, owner + 1)
+        self.visits[LAST_VISIT, owner] = self.seen
+        self.visits[N_VISITS, owner] += 1
+
     def changed(self) -> None:
         """Outdate all that was worked out from the weights."""
         self._stale = True
@@ -132,7 +140,7 @@ class WorkingSet(Supports):
         handles = self.bundle.handle, self.cache.bundle.handle
         projects = self.budget.projects
         _place(*handles, arrival.row, arrival.scores, self.unit, owner, self.seen, projects)
-        return self._enter(arrival.example)
+        return self.enter(arrival.example)
 
     def make_room(self) -> None:
         """Have a free slot, in the state and in the cache, for `place` to fill."""
@@ -141,26 +149,13 @@ class WorkingSet(Supports):
         if self._keeps_rows and self.size >= self.cache.width:
             self.reserve_rows(1)
 
-    def receive(self, example: Example) -> None:
-        """Take in the example whose numbers `place` has just put in the next slot.
+    def pass_over(self) -> None:
+        """Count an example that was evicted as soon as it was placed, and so is never stored."""
+        self.next_key += 1
+        self._last = None
 
-        Under a full budget it is most often the very one to be evicted. So the index and the lists
-        hear of it only if it is still here at the end of the step, or when they are needed.
-        """
-        if self.size == self.budget.max_size:
-            self.state.keys[self.size] = self.next_key
-            self.newcomer = example
-            self.size += 1
-        else:
-            self._enter(example)
-
-    def store_newcomer(self) -> None:
-        if (example := self.newcomer) is not None:
-            self.newcomer = None
-            self.size -= 1
-            self._enter(example)
-
-    def _enter(self, example: Example) -> int:
+    def enter(self, example: Example) -> int:
+        """Store the example whose numbers `place` has just put in the next slot."""
         budget = self.budget
         limit = None if budget.max_size else budget.limit
         before = budget.usage(self) if limit else 0
@@ -188,7 +183,6 @@ class WorkingSet(Supports):
         self.reserve_rows()
         lines = self.cache.lines
         if lines.line_of[slot] < 0:
-            self.store_newcomer()
             row = self._row_of_accepted(self.examples[slot].view)
             row_cache.put(self.cache.bundle.handle, slot, row.astype(np.float32))
         return lines.matrix[lines.line_of[slot], : self.size]
@@ -224,12 +218,6 @@ class WorkingSet(Supports):
     def remove(self, slot: int) -> None:
         """Take out a support that has no part in the margins."""
         self._compared = None
-        if self.newcomer is not None and slot == self.size - 1:
-            self.newcomer = self._last = None
-            self.next_key += 1
-            self._vacate(slot)
-            return
-        self.store_newcomer()
         view, number, _ = self.examples[slot]
         key = self.state.keys.item(slot)
         _unlist(self._keys_of, view, key)

@@ -8,7 +8,7 @@ import numpy as np
 
 from online_tk.engines.coding import NO_CLASS, Target
 from online_tk.engines.machine import dual
-from online_tk.engines.machine.eviction import evict
+from online_tk.engines.machine.eviction import CHOOSE, evict
 from online_tk.engines.machine.row_cache import MIN_LINES
 from online_tk.engines.machine.rules.base import Rule
 from online_tk.engines.machine.state import Extras, Mask, State
@@ -59,26 +59,35 @@ class SvmRule(Rule[Arrival, Target]):
         example: Any = None,
     ) -> None:
         """Call `dual.step` for up to so many steps, and remove the supports left idle."""
+        budget = supports.budget
+        full = None
+        if supports.size == budget.max_size and budget.projects and steps <= MIN_LINES:
+            full = supports.visits, supports.cache.holds_all(supports.size + 1)
         idle: list[int] = []
         turn = supports.seen
-        found = dual.CHOOSE
+        found = CHOOSE
         while True:
             batch = steps if steps < MIN_LINES else MIN_LINES
-            size, found, n_idle = dual.step(
+            size, found, n_idle, evicted, rechecks = dual.step(
                 supports.bundle.handle,
                 supports.cache.bundle.handle,
                 supports.size,
                 supports.unit,
                 self.epsilon,
-                supports.budget.projects,
+                budget.projects,
                 given,
                 slot,
                 found,
                 batch,
                 turn,
+                full,
             )
             if size > supports.size:
-                supports.receive(example)
+                supports.enter(example)
+                if evicted != dual.UNTRIED:
+                    evict(supports, evicted, left=rechecks)
+            elif evicted != dual.UNTRIED:
+                supports.pass_over()
             given, slot = _NO_EXAMPLE, -1
             if n_idle == dual.MISSING_ROW:
                 supports.fetch(supports.cache.lines.wanted[:found])
@@ -88,7 +97,7 @@ class SvmRule(Rule[Arrival, Target]):
             steps -= batch
             if not (steps and found):
                 break
-            found = dual.CHOOSE
+            found = CHOOSE
             turn += 1
         if idle:
             for gone in sorted({*idle}, reverse=True):  # From the highest, so that none moves.
