@@ -94,9 +94,16 @@ class Options:
 
     def names(self, option: str) -> tuple[str, ...]:
         """The columns that one of NAMING names."""
-        given = getattr(self, option) or ()
-        names = (given,) if isinstance(given, str) else dict.fromkeys(given)
-        return tuple(name for name in names if name not in IMPLIED)
+        return self._names[option]
+
+    @cached_property
+    def _names(self) -> dict[str, tuple[str, ...]]:
+        given = {option: getattr(self, option) or () for option in NAMING}
+        lists = {option: [own] if isinstance(own, str) else own for option, own in given.items()}
+        return {
+            option: tuple(name for name in dict.fromkeys(own) if name not in IMPLIED)
+            for option, own in lists.items()
+        }
 
     def required(self, option: str) -> tuple[str, ...]:
         return () if option in self.optional else self.names(option)

@@ -80,8 +80,7 @@ class Fields(Format):
 
     def _take(self, x: dict[str, Any], option: str) -> dict[str, Any]:
         """Take out of `x` those that it has of the values that an option names."""
-        found = ((name, take(x, name)) for name in self.named[option])
-        return {name: value for name, value in found if value is not ABSENT}
+        return {name: own for name in self.named[option] if (own := take(x, name)) is not ABSENT}
 
     def take_label(self, x: dict[str, Any], values: Mapping[str, Any]) -> tuple[Any, str | None]:
         """Take the label out of `x`, a copy of `values`. Also give what to say if there is none."""

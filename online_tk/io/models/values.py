@@ -40,6 +40,7 @@ _ONCE_IMPLIED: dict[str, dict[str, Any]] = {
     "SpacyParser": {"fold": False},
 }
 _PLAIN = (type(None), bool, int, float, str)
+_AS_IS = frozenset({type(None), bool, int, str})
 
 
 def is_ours(cls: type) -> bool:
@@ -118,14 +119,14 @@ class Writer:
         if isinstance(value, np.generic):
             value = value.item()
         kind = type(value)
-        if value is None or kind in (bool, int, str):
+        if kind in _AS_IS:
             return value
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
         if kind is Tree:
             return {"tree": str(value)}
         if kind is list:
-            return [self.write(item, argument) for item in value]
+            return [own if type(own) in _AS_IS else self.write(own, argument) for own in value]
         if kind is tuple:
             return {"tuple": [self.write(item, argument) for item in value]}
         if isinstance(value, dict):
