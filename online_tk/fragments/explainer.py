@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -39,17 +40,10 @@ def sentence_of(x: Any, record: Record | None = None) -> Sentence:
     if record is not None:
         return Sentence(record.words, record)
     text = x.get("text") if isinstance(x, Mapping) else x
-    if not isinstance(text, str) or _is_bracketed(text):
-        return Sentence(None)
-    return Sentence(nfc(text[:MAX_CHARACTERS]))
-
-
-def _is_bracketed(text: str) -> bool:
-    try:
-        Tree.parse(text)
-    except InputError:
-        return False
-    return is_tree(text)
+    with contextlib.suppress(InputError):
+        if isinstance(text, str) and is_tree(text) and Tree.parse(text):
+            text = None
+    return Sentence(nfc(text[:MAX_CHARACTERS]) if isinstance(text, str) else None)
 
 
 def without_each_word(x: Any, record: Record | None = None) -> list[Any]:

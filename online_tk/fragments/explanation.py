@@ -1,4 +1,4 @@
-"""Why a model gave an example its scores."""
+"""Why a model gave an example its scores: as an object, as it is shown, and as JSON's values."""
 
 from __future__ import annotations
 
@@ -13,10 +13,13 @@ from rich.text import Text
 from online_tk.fragments import display
 from online_tk.fragments.display import Block, Heading, Note, Rows, number, percent
 from online_tk.fragments.sentence import written
-from online_tk.kernels.base import Kernel
+from online_tk.kernels.base import Constant, Kernel
+from online_tk.kernels.expression import kernel_text
 from online_tk.trees.tree import Tree
 from online_tk.utils.errors import InputError
 
+_FIELDS = ("label", "rival", "text", "words", "lead", "rest", "probabilities", "neighbors")
+_FIELDS_OF_PARTS = ("fragments", "parts", "scores", "bias", "terms", "supports")
 _LISTED_WORDS = 3  # On each side.
 _LISTED_LABELS = 5
 _FAINT = 0.005  # A share under this part of the largest is not written out.
@@ -173,7 +176,7 @@ def explanation_blocks(why: Explanation) -> list[Block]:
     """What is shown, with what anyone can read first and the model's workings last."""
     if not why.scores:
         return [Heading("The model has learned nothing yet, or the example is empty.")]
-    sections = _answer, _labels, _past_examples, _trees, _fragments, _parts
+    sections = _answer, _labels, _past_examples, _trees, _parts
     return [block for section in sections for block in section(why)]
 
 
@@ -268,12 +271,38 @@ def _trees(why: Explanation) -> Iterator[Block]:
         yield display.ShadedTree(tree, shares.tolist())
 
 
-def _fragments(why: Explanation) -> Iterator[Block]:
-    pairs = [(display.spelled(fragment), share) for fragment, share in why.fragments]
-    return _both_sides(why, "fragments", pairs)
-
-
 def _parts(why: Explanation) -> Iterator[Block]:
+    pairs = [(display.spelled(fragment), share) for fragment, share in why.fragments]
+    yield from _both_sides(why, "fragments", pairs)
     if len(why.parts) > 1:
         yield Heading("The parts of the model")
         yield Rows(["adds", "part"], [[number(lead), name] for name, lead in why.parts.items()])
+
+
+def explanation_values(why: Explanation) -> dict[str, Any]:
+    """The fields of an explanation, with trees as bracketed text."""
+    return {name: _plain(getattr(why, name)) for name in _FIELDS + _FIELDS_OF_PARTS}
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Tree():
+            return str(value)
+        case Kernel():
+            return "1" if isinstance(value, Constant) else kernel_text(value)
+        case dict():
+            return {_key(key): _plain(item) for key, item in value.items()}
+        case tuple() if hasattr(value, "_asdict"):
+            return _plain(value._asdict())
+        case (Tree() as fragment, contribution):
+            return {"fragment": str(fragment), "contribution": contribution}
+        case list():
+            return list(map(_plain, value))
+    return value
+
+
+def _key(label: Any) -> Any:
+    """The one output of a model without labels is called `score`."""
+    if label is None:
+        return "score"
+    return str(label) if isinstance(label, tuple) else label

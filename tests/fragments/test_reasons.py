@@ -9,7 +9,7 @@ from rich.console import Console
 
 import online_tk as tk
 from online_tk import Tree
-from online_tk.fragments.values import explanation_values
+from online_tk.fragments.explanation import explanation_values
 from online_tk.io.models.file import encode
 from online_tk.kernels import PTK, SST, Linear, SentenceVectors, Sequence
 from tests import reference

@@ -21,8 +21,7 @@ from online_tk.cli.options import model as models
 from online_tk.cli.options.flags import Flags, count_from_zero
 from online_tk.fragments import Explanation
 from online_tk.fragments.display import Note, blocks_html
-from online_tk.fragments.explanation import explanation_blocks
-from online_tk.fragments.values import explanation_values
+from online_tk.fragments.explanation import explanation_blocks, explanation_values
 from online_tk.io.records import Record
 from online_tk.recipes.job import Job
 from online_tk.streaming.rejects import Rejects

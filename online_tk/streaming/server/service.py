@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from online_tk.fragments.values import explanation_values
+from online_tk.fragments.explanation import explanation_values
 from online_tk.io.records import Record
 from online_tk.streaming.answers import Observer
 from online_tk.streaming.checkpoint import Checkpoint, Schedule
