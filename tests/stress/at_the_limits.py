@@ -1,6 +1,6 @@
 """Work at the limits, under a cap on the address space: python -m tests.stress.at_the_limits
 
-With --quick it leaves out what takes long and little memory: PTK on the deepest repetitive trees.
+With --quick it leaves out what takes long and little memory: the comb, and PTK on most shapes.
 """
 
 import json
@@ -80,7 +80,7 @@ def cases(quick):
     def on(shape, kernel):
         return lambda folder: through_the_product(shape(), kernel, folder)
 
-    for shape in (shapes.many_labels, shapes.chain, shapes.comb):
+    for shape in (shapes.many_labels, shapes.chain, *([] if quick else [shapes.comb])):
         yield f"{shape.__name__} SST", on(shape, SST())
         if not quick or shape is shapes.many_labels:
             yield f"{shape.__name__} PTK", on(shape, PTK(leaf_weight=5))

@@ -66,15 +66,11 @@ def test_a_combination(learner, kernel, budget, tmp_path):
     assert scores(teach(loaded, XS[12:16]), x) == near(scores(teach(model, XS[12:16]), x))
 
     check_explanations(loaded, x)
-    if learner == "Ranker":
-        with pytest.raises(tk.InputError, match="Ranker cannot be merged"):
-            tk.merge([earlier, model])
-    else:
-        mean = np.mean([scores(earlier, x), scores(model, x)], axis=0)
-        assert scores(tk.merge([earlier, model]), x) == near(mean)
-        merged = teach(tk.merge([earlier, model], budget=model.budget), XS[:3])
-        tk.save(merged, tmp_path / "model")
-        assert scores(tk.load(tmp_path / "model"), x) == near(scores(merged, x))
+    mean = np.mean([scores(earlier, x), scores(model, x)], axis=0)
+    assert scores(tk.merge([earlier, model]), x) == near(mean)
+    merged = teach(tk.merge([earlier, model], budget=model.budget), XS[:3])
+    tk.save(merged, tmp_path / "model")
+    assert scores(tk.load(tmp_path / "model"), x) == near(scores(merged, x))
 
     if hasattr(model, "fit"):
         model.fit(XS[:9], list("abc" * 3), threads=1)
