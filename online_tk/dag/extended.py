@@ -13,6 +13,7 @@ import numpy as np
 
 from online_tk.dag.layout import (
     COUNT,
+    ENTRIES,
     FIRST,
     GROUP,
     KEY,
@@ -156,7 +157,7 @@ def _pass(
 
     It leaves out Δ between twins, which is too small to count in a sum that overflowed.
     """
-    memory = np.empty(plan_size(x), np.int32)
+    memory = np.empty(plan_size(x.nodes[0, ENTRIES]), np.int32)
     plan, n_cells, _ = lay_out(x, z, True, by_label and settings[SMOOTH] > 0.0, bare(memory))
     widest = 0
     for n in range(1, len(plan)):

@@ -50,7 +50,6 @@ from online_tk.dag.passes import (
     begin_sums,
     equal_mask,
     lay_out,
-    plan_size,
     run_pass,
     spare,
     warm_links,
@@ -342,12 +341,11 @@ def _sweep(x: Graph, z: Graph, work: _Work, settings: Floats, sigma: Floats, sum
 
 
 @routine
-def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    plan_memory = np.empty(plan_size(x), np.int32)
-    plan, n_cells, n_sums = lay_out(x, z, True, settings[SMOOTH] > 0.0, bare(plan_memory))
+def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats, memory: Ints) -> Floats:
+    plan, n_cells, n_sums = lay_out(x, z, True, settings[SMOOTH] > 0.0, memory)
     if n_cells + n_sums > MAX_CELLS:
         return np.empty(REFUSED, np.float64)
-    warm_links(x, z, plan, BY_LABEL, bare(plan_memory))
+    warm_links(x, z, plan, BY_LABEL, memory)
     most_members = 0
     most_children = 0
     for n in range(1, len(plan)):
@@ -369,7 +367,7 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
         piece(bare(floats), 0, n_table),  # First, where vectors are aligned.
         grid(bare(ints), _BUCKETS * _BUCKET_COLUMNS, most_children, NARROW + 1),
         grid(bare(ints), 0, _BUCKETS, _BUCKET_COLUMNS),
-        spare(bare(plan_memory)),
+        spare(memory),
     )
     work.rows[0] = 0.0
     for i in range(_BUCKETS * _BUCKET_COLUMNS):
@@ -381,9 +379,8 @@ def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
             power = power * settings[LAM] if power > _NEGLIGIBLE else 0.0
 
     sums = np.empty(n_sums, np.float64)
-    begin_sums(x, bare(plan_memory), bare(sums))
+    begin_sums(x, memory, bare(sums))
     _sweep(x, z, work, settings, sigma, bare(sums))
-    keep(plan_memory)
     keep(floats)
     keep(ints)
     return sums

@@ -47,7 +47,7 @@ from online_tk.dag.layout import (
     open_store,
     open_words,
 )
-from online_tk.dag.store import compact, compact_size, link_code, record_width
+from online_tk.dag.store import compact, compact_size, link_code, record_width, tree_size
 from online_tk.dag.tables import digest, find, warm
 from online_tk.jit.bare import LINE, Handle, add_line, bare, grid, keep, piece, prefetch
 from online_tk.jit.compiled import (
@@ -63,6 +63,7 @@ from online_tk.utils.arrays import Floats, Ints
 # While a plan is made, each group of x and each twin has a row with the group of z that it matches,
 # the start of its block of sums, and a node whose row of Δ values is free.
 _MATCH, _SUMS, _FREE, _BLOCK_COLUMNS = range(4)
+FEW = 4  # By production, looking at so few members is quicker than finding a link.
 _WARMED = 256  # The most groups, or links, whose look-ups are begun ahead of time.
 # Sums in turn go to this many sets of totals, so that no addition waits for the one before.
 _TURNS = 4
@@ -97,9 +98,9 @@ def _twin(x: Graph, n: int, z: Graph) -> tuple[int, int]:
 
 
 @lean_helper
-def plan_size(x: Graph) -> int:
+def plan_size(n_nodes: int) -> int:
     """The integers that `lay_out` needs."""
-    return (x.nodes[0, ENTRIES] + 1) * (PLAN_COLUMNS + 2 * _BLOCK_COLUMNS) + LINK_KEY + _WARMED
+    return (n_nodes + 1) * (PLAN_COLUMNS + 2 * _BLOCK_COLUMNS) + LINK_KEY + _WARMED
 
 
 @lean_helper
@@ -189,7 +190,8 @@ def warm_links(x: Graph, z: Graph, plan: Ints, by_label: bool, memory: Ints) -> 
     count = 0
     for n in range(1, len(plan) if z.links[0, ENTRIES] else 0):
         group = plan[n, MATCH]
-        for i in range(x.nodes[n, LENGTH] - 1 if group else 0):
+        is_walked = z.groups[group, SIZE] > (0 if by_label else FEW)
+        for i in range(x.nodes[n, LENGTH] - 1 if is_walked else 0):
             match = plan[x.pool[x.nodes[n, KEY] + 1 + i], MATCH]
             if match and count + NARROW <= _WARMED:
                 for j in range(z.groups[group, WIDEST] if by_label else 1):
@@ -211,7 +213,7 @@ def begin_sums(x: Graph, memory: Ints, sums: Floats) -> None:
 
 @routine
 def run_pass(
-    one_pass: Callable[[Graph, Graph, Floats, Floats], Floats],
+    one_pass: Callable[[Graph, Graph, Floats, Floats, Ints], Floats],
     by_label: bool,
     handle: Handle,
     packed: bytes,
@@ -222,15 +224,17 @@ def run_pass(
     """Take a tree from its bytes to K(x, x), its sums, and the row or scores in `out`."""
     z = open_store(handle)
     marks, among, sigma = open_words(words)
-    memory = np.empty(compact_size(packed), np.int32)
+    n_compact = compact_size(packed)
+    memory = np.empty(n_compact + plan_size(tree_size(packed)), np.int32)
+    for_plan = piece(bare(memory), n_compact, len(memory) - n_compact)
     x = compact(z, packed, marks, by_label, bare(memory))
     diagonal = 0.0
     sums = out
     if tasks & MEASURE:
-        sums = one_pass(x, x, z.settings, among)
+        sums = one_pass(x, x, z.settings, among, for_plan)
         diagonal = _total(x, bare(sums), by_label)
     if tasks & COMPARE:
-        sums = one_pass(x, z.graph, z.settings, sigma)
+        sums = one_pass(x, z.graph, z.settings, sigma, for_plan)
         scale = 1.0 / math.sqrt(diagonal) if diagonal > 0.0 else 0.0
         _read(z, bare(sums), tasks, scale if tasks & NORMALIZE else 1.0, bare(out))
     keep(memory)

@@ -27,10 +27,10 @@ from online_tk.dag.layout import (
     Graph,
 )
 from online_tk.dag.passes import (
+    FEW,
     begin_sums,
     equal_mask,
     lay_out,
-    plan_size,
     run_pass,
     spare,
     warm_links,
@@ -42,7 +42,6 @@ from online_tk.utils.arrays import Floats, Ints
 
 BY_LABEL = False
 _NO_GROUP = 2**31 - 1
-_FEW = 4  # Looking at so few members is quicker than finding a link.
 
 
 @lean_routine
@@ -92,7 +91,7 @@ def _sweep(
         for place in range(size):
             row[place] = lam
         # A child that does not match has the factor `stop`, so where that is 1 it needs no visit.
-        along_links = stop > 0.0 and size > _FEW and arity <= NARROW and z.links[0, ENTRIES] > 0
+        along_links = stop > 0.0 and size > FEW and arity <= NARROW and z.links[0, ENTRIES] > 0
         for j in range(arity):
             child = x.pool[first + j]
             match = plan[child, MATCH]
@@ -117,18 +116,16 @@ def _sweep(
 
 
 @routine
-def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats) -> Floats:
-    memory = np.empty(plan_size(x), np.int32)
+def _pass(x: Graph, z: Graph, settings: Floats, sigma: Floats, memory: Ints) -> Floats:
     leaves = settings[LEAF_WEIGHT] > 0.0 or not settings[STOP]
-    plan, n_cells, n_sums = lay_out(x, z, leaves, False, bare(memory))
+    plan, n_cells, n_sums = lay_out(x, z, leaves, False, memory)
     if n_cells + n_sums > MAX_CELLS:
         return np.empty(REFUSED, np.float64)
-    warm_links(x, z, plan, BY_LABEL, bare(memory))
+    warm_links(x, z, plan, BY_LABEL, memory)
     rows = np.empty(n_cells, np.float64)
     sums = np.empty(n_sums, np.float64)
-    begin_sums(x, bare(memory), bare(sums))
-    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums), spare(bare(memory)))
-    keep(memory)
+    begin_sums(x, memory, bare(sums))
+    _sweep(x, z, settings, sigma, plan, bare(rows), bare(sums), spare(memory))
     keep(rows)
     return sums
 

@@ -1,5 +1,6 @@
 """The DAG under adds, reweightings and removals."""
 
+import functools
 import itertools
 import random
 
@@ -22,14 +23,20 @@ KERNELS = [
 
 
 @pytest.mark.parametrize(("kernel", "slow", "parameters"), KERNELS)
-@pytest.mark.parametrize("n_outputs", [1, 3, 11])
-def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters, n_outputs):
-    rng, numbers = random.Random(n_outputs), np.random.default_rng(n_outputs)
+def test_the_score_is_the_plain_sum_after_any_changes(kernel, slow, parameters):
+    rng = random.Random(0)
     pool = [reference.random_tree(rng, LABELS) for _ in range(40)]
     pool += [tk.Tree("A", rng.choices(LABELS, k=9)) for _ in range(2)]
     queries = pool[-5:-1]
+    slow = functools.cache(slow)
     values = {x: [reference.normalized(slow, q, x, **parameters) for q in queries] for x in pool}
-    support, held = tk.SupportSet(kernel(**parameters), n_outputs=n_outputs), {}
+    for n_outputs in 1, 3, 11:
+        change_and_check(tk.SupportSet(kernel(**parameters), n_outputs=n_outputs), queries, values)
+
+
+def change_and_check(support, queries, values):
+    pool, n_outputs, held = list(values), support.n_outputs, {}
+    rng, numbers = random.Random(n_outputs), np.random.default_rng(n_outputs)
     for step in range(400):
         weights = numbers.normal(size=n_outputs) * 10.0 ** rng.randint(-2, 2)
         if not held or rng.random() < (0.6 if step % 200 < 100 else 0.2):
