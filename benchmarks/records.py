@@ -200,7 +200,7 @@ def columns() -> None:
     table(
         "Netflix, accuracy",
         classifier(stream, percent_right, fields=fields),
-        ways(parsed=False),
+        {"Raw text": {}},
         raw=False,
     )
     parts = [(own, TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)), own) for own in texts]

@@ -51,6 +51,7 @@ class Mixture(Engine):
     def __init__(self, members: Sequence[Engine], names: Sequence[str]) -> None:
         self.members = members
         self.names = names
+        self._restart_at: int | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -83,6 +84,7 @@ class Mixture(Engine):
         self._teach_each(met, lesson)
 
     def _teach_each(self, met: Blended, lesson: Lesson) -> None:
+        self._restart(lesson)
         for member, own in zip(self.members, met.mets, strict=True):
             if not member.is_closed:
                 member.learn(own, lesson)
@@ -116,8 +118,15 @@ class Mixture(Engine):
             member.mend(view)
 
     def rewind(self, older: list[Lesson], recent: list[Lesson]) -> None:
+        """What is left of the members misleads at first, so the weights start anew half way."""
         super().rewind(older, recent)
         self._reset()
+        self._restart_at = recent[len(recent) // 2].number
+
+    def _restart(self, lesson: Lesson) -> None:
+        if lesson.number == self._restart_at:
+            self._restart_at = None
+            self._reset()
 
     def adapt(self, drift: Drift, recall: Recall) -> None:
         for member in self.members:
@@ -215,6 +224,7 @@ class Cascade(Mixture):
                 rows[self._slow] = 0.0
             _newton_step(self.quick, self.quick_curvature, rows, lesson.truth, lesson.weight)
             self.quick[self._slow] = 0.0
+        self._restart(lesson)
         for member, own in zip(self.members, mets, strict=True):
             if own is not None or best != lesson.truth:
                 member.learn(own or member.meet(view), lesson)

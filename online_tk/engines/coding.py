@@ -110,8 +110,13 @@ class Coding(Stateful):
         """What the prediction claimed, and whether each claim held."""
         raise NotImplementedError
 
-    def rivals(self, claim: int, outcomes: list[Outcome]) -> list[int] | None:
-        """The outputs that a failing claim's examples now have, or None if that is only noise."""
+    def rivals(
+        self, claim: int, outcomes: list[Outcome], meanwhile: list[Outcome]
+    ) -> list[int] | None:
+        """The outputs that a failing claim's examples now have, or None if that is only noise.
+
+        `meanwhile` has those examples and all the others since the first of them.
+        """
         return []
 
     def concerns(self, truth: Any, output: int) -> bool:

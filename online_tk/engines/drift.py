@@ -116,7 +116,10 @@ class DriftMonitor:
                 continue
             start, usual, evidence = _change_point(hits, *self._earlier.get(claim, (0.0, 0.0)))
             since = [outcome for outcome, _ in record[start:]]
-            if evidence >= _EVIDENCE and (rivals := self._coding.rivals(claim, since)) is not None:
+            if evidence < _EVIDENCE:
+                continue
+            meanwhile = [outcome for outcome in self.window if outcome.number >= since[0].number]
+            if (rivals := self._coding.rivals(claim, since, meanwhile)) is not None:
                 numbers = [outcome.number for outcome in since]
                 yield Change([claim // 2, *rivals], bool(claim % 2), numbers, hits[start:], usual)
 

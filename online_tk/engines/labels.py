@@ -22,6 +22,7 @@ MAX_CLASSES = 1000
 _AGREEING = 4
 # and if that is e to this power times likelier than labels drawn by chance would make it.
 _EVIDENCE = 7.0
+_ONE_WAY = 20  # The mistakes that it takes to show that a class has only moved into another.
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -245,9 +246,19 @@ class ClassCoding(Labels):
         predicted = outcome.predicted
         return {} if predicted == NO_CLASS else {2 * predicted + 1: not outcome.loss}
 
-    def rivals(self, claim: int, outcomes: list[Outcome]) -> list[int] | None:
+    def rivals(
+        self, claim: int, outcomes: list[Outcome], meanwhile: list[Outcome]
+    ) -> list[int] | None:
         votes = Counter(outcome.truth for outcome in outcomes if outcome.loss)
-        return self._agreed(votes, votes.total(), len(outcomes), claim // 2)
+        found = self._agreed(votes, votes.total(), len(outcomes), claim // 2)
+        if not found:
+            return None
+        back = [own.truth == claim // 2 for own in meanwhile if own.predicted == found[0]]
+        if 2 * sum(back) >= max(len(back), 3):  # The two have traded places.
+            return found
+        # A class that merely comes in a burst takes few examples, or a small part of its own.
+        has_it = sum(own.truth == found[0] for own in meanwhile)
+        return found if votes[found[0]] >= max(_ONE_WAY, has_it / 2) else None
 
     def renumbered(self, truth: int, outputs: Sequence[int]) -> int:
         return NO_CLASS if truth == NO_CLASS else outputs[truth]

@@ -103,7 +103,9 @@ class LabelCoding(Labels):
         wrong = predicted ^ set(outcome.truth)
         return {2 * n + (n in predicted): n not in wrong for n in range(known)}
 
-    def rivals(self, claim: int, outcomes: list[Outcome]) -> list[int] | None:
+    def rivals(
+        self, claim: int, outcomes: list[Outcome], meanwhile: list[Outcome]
+    ) -> list[int] | None:
         """A label that stops applying gives way to another, or to none. One that starts to apply
         takes the place of another, or else comes with one."""
         output, applies = divmod(claim, 2)

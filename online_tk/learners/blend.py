@@ -39,11 +39,13 @@ class Blend(BaseClassifier):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.Blend([tk.TableSVM(), tk.OnlineSVM(tk.kernels.SST())])
-    >>> model.learn_one("(S (WH who) (V wrote))", "person")
-    >>> model.learn_one("(S (WH where) (V lies))", "place")
-    >>> model.predict_one("(S (WH who) (V won))"), len(model.weights)
-    ('person', 2)
+    >>> from river import metrics
+    >>> model, metric = tk.Blend([tk.TableSVM(), tk.OnlineSVM()]), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 83.70%
     """
 
     FIXED = frozenset({"members"})

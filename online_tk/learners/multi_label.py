@@ -38,12 +38,14 @@ class MultiLabelSVM(Watched, BaseMultiLabel):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.MultiLabelSVM(tk.kernels.SST())
-    >>> model.learn_one("(S (N cats) (V sleep))", {"animal": True, "motion": False})
-    >>> model.learn_one("(S (N cars) (V run))", ["motion"])
-    >>> model.learn_one("(S (N cats) (V run))", ["animal", "motion"])
-    >>> model.predict_one("(S (N cats) (V run))")
-    {'animal': True, 'motion': True}
+    >>> from river import metrics
+    >>> model, metric = tk.MultiLabelSVM(tk.kernels.SST()), metrics.F1()
+    >>> for x, kind in tk.datasets.Questions().take(1000):
+    ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
+    ...     metric.update("name" in y, model.predict_one(x).get("name", False))
+    ...     model.learn_one(x, y)
+    >>> metric
+    F1: 83.41%
     """
 
     C: float = 4.0
@@ -71,12 +73,14 @@ class MultiLabelTableSVM(TableLearner, BaseMultiLabel):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.MultiLabelTableSVM()
-    >>> model.learn_one("cats sleep", ["animal"])
-    >>> model.learn_one("cars run", ["motion"])
-    >>> model.learn_one("dogs run", ["animal", "motion"])
-    >>> model.predict_one("dogs and cats sleep")
-    {'animal': True, 'motion': False}
+    >>> from river import metrics
+    >>> model, metric = tk.MultiLabelTableSVM(), metrics.F1()
+    >>> for x, kind in tk.datasets.Questions().take(1000):
+    ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
+    ...     metric.update("name" in y, model.predict_one(x).get("name", False))
+    ...     model.learn_one(x, y)
+    >>> metric
+    F1: 84.58%
     """
 
     def new_coding(self) -> LabelCoding:

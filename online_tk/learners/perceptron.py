@@ -37,12 +37,13 @@ class KernelPerceptron(KernelClassifier):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.KernelPerceptron(tk.kernels.SST())
-    >>> model.learn_one("(S (WH who) (V wrote))", "person")
-    >>> model.learn_one("(S (WH where) (V lies))", "place")
-    >>> model.learn_one("(S (WH who) (V sang))", "person")
-    >>> model.predict_one("(S (WH who) (V won))")
-    'person'
+    >>> from river import metrics
+    >>> model, metric = tk.KernelPerceptron(tk.kernels.SST()), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 64.10%
     """
 
     average: bool = True
@@ -79,12 +80,13 @@ class PassiveAggressive(KernelClassifier):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.PassiveAggressive(tk.kernels.SST())
-    >>> model.learn_one("(S (WH who) (V wrote))", "person")
-    >>> model.learn_one("(S (WH where) (V lies))", "place")
-    >>> scores = model.decision_one("(S (WH where) (V lies))")
-    >>> round(scores["place"] - scores["person"], 6)
-    1.0
+    >>> from river import metrics
+    >>> model, metric = tk.PassiveAggressive(tk.kernels.SST()), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 62.60%
     """
 
     C: float = 1.0

@@ -19,7 +19,6 @@ from online_tk.engines.machine.supports import Budget
 from online_tk.engines.multi_label import ThresholdCoding
 from online_tk.engines.table.bayes import Bayes
 from online_tk.engines.table.hashed import Hashed, OnFeatures
-from online_tk.engines.table.table import Table
 from online_tk.engines.table.window import Window
 from online_tk.features.encoder import SentenceEncoder
 from online_tk.features.rarity import Rarity
@@ -42,9 +41,7 @@ Maker = Callable[["Blended", Window, Coding, Recipe], Engine]
 
 
 def _table(model: Blended, window: Window, coding: Coding, own: Recipe) -> Engine:
-    shared: dict[str, Any] = {"half_life": model.half_life, "seed": model.seed}
-    shared |= {name: own[name] for name in ("base", "squared") if name in own}
-    return Table(window, coding, C=own["C"], revisits=own["steps"], **shared)
+    return model.new_table(window, coding, own, C=own["C"], revisits=own["steps"])
 
 
 def _svm(model: Blended, window: Window, coding: Coding, own: Recipe) -> Engine:
@@ -64,7 +61,7 @@ MEMBERS: dict[str, Maker] = {"table": _table, "svm": _svm, "bayes": _bayes}
 
 def _members(model: Blended) -> list[Recipe]:
     """A kernel sees no more than an example's heaviest features, so that its time is bounded."""
-    table = {"name": "the table", "kind": "table", "C": 3.0, "steps": 9}
+    table = {"name": "the table", "kind": "table", "C": 3.0, "steps": 9, "recency": 2.0}
     svm = {"kind": "svm", "C": 4.0, "steps": 10, "max_features": 1024}
     trees = PTK(leaf_weight=5.0, on="tree")
     on_trees = (0.5 * HashedCosine() + 0.5) ** 3 * (0.5 * trees + 0.5)
@@ -75,15 +72,19 @@ def _members(model: Blended) -> list[Recipe]:
         on_trees = (0.5 * HashedCosine() + 0.5 * trees) * overlap
         vectors = {"the word vectors": cubic * overlap * RBF(1.0, on="alignment")}
     elif model.spans is not None:
-        del vectors["the sentence vectors"]
+        vectors = {"the word vectors": RBF(1.0, on="words")}
     elif not isinstance(model.encoder, SentenceEncoder):
         del vectors["the word vectors"]
     members = [table, {"name": "the tree kernel", **svm, "kernel": on_trees}]
     if model.encoder is not None:
         members += [{"name": name, **svm, "kernel": kernel} for name, kernel in vectors.items()]
-    if isinstance(model, BaseMultiLabel):  # Naive Bayes overrates a rare label.
-        table |= {"C": 0.3, "base": -1.0, "squared": True}
-        return [table, *(own | {"C": 1.0} for own in members[1:])]
+    if model.spans is not None and model.encoder is not None:
+        members[-1]["C"] = 2.0
+    if isinstance(model, BaseMultiLabel):
+        # Naive Bayes overrates a rare label. For noisy ones a wary table takes its place.
+        table |= {"base": -1.0, "squared": True, "steps": 4}
+        wary = table | {"name": "the wary table", "C": 0.3}
+        return [table, *(own | {"C": 1.0} for own in members[1:]), wary]
     members[1]["asked_below"] = 0.7
     return [*members, {"name": "naive Bayes", "kind": "bayes"}]
 
@@ -188,11 +189,13 @@ class Classifier(Blended, Weighted):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.Classifier()
-    >>> model.learn_one("My card has not arrived", "card")
-    >>> model.learn_one("What is the exchange rate?", "rates")
-    >>> model.predict_one("When will my cards arrive?")
-    'card'
+    >>> from river import metrics
+    >>> model, metric = tk.Classifier(), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 82.70%
     """
 
     def new_coding(self) -> ClassCoding:
@@ -223,7 +226,14 @@ class MultiLabelClassifier(Blended, BaseMultiLabel):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.MultiLabelClassifier()
+    >>> from river import metrics
+    >>> model, metric = tk.MultiLabelClassifier(), metrics.F1()
+    >>> for x, kind in tk.datasets.Questions().take(1000):
+    ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
+    ...     metric.update("name" in y, model.predict_one(x).get("name", False))
+    ...     model.learn_one(x, y)
+    >>> metric
+    F1: 78.50%
     """
 
     class_weight: ClassWeight = None

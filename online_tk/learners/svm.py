@@ -70,11 +70,13 @@ class OnlineSVM(KernelClassifier):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.OnlineSVM()
-    >>> model.learn_one("(S (WH who) (V wrote))", "person")
-    >>> model.learn_one("(S (WH where) (V lies))", "place")
-    >>> model.predict_one("(S (WH who) (V won))")
-    'person'
+    >>> from river import metrics
+    >>> model, metric = tk.OnlineSVM(tk.kernels.SST(), budget=500), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 82.10%
     """
 
     C: float = 4.0

@@ -45,11 +45,14 @@ class OnlineSVR(Watched, Supervised, base.Regressor):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.OnlineSVR(tk.kernels.SST(), epsilon=0.01)
-    >>> model.learn_one("(S (N food) (A great))", 2.0)
-    >>> model.learn_one("(S (N food) (A awful))", 1.0)
-    >>> round(model.predict_one("(S (N food) (A great))"), 1)
-    2.0
+    >>> from river import metrics
+    >>> model, metric = tk.OnlineSVR(tk.kernels.SST()), metrics.MAE()
+    >>> for x, kind in tk.datasets.Questions(noise=0).take(500):
+    ...     y = 2.0 if kind == "person" else 1.0
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> round(metric.get(), 2)
+    0.23
     """
 
     C: float = 4.0

@@ -40,11 +40,15 @@ class HashedLearner(Learner):
     def new_coding(self) -> Coding: ...
 
     def new_recipe(self) -> Recipe:
-        return super().new_recipe() | content_recipe() | {"votes_from": 0}
+        return super().new_recipe() | content_recipe() | {"votes_from": 0, "recency": 2.0}
 
     def new_reader(self, recipe: Recipe, encoder: Any = None) -> ContentReader:
         layout = layout_of(self.fields, self.pair, self.spans)
         return ContentReader(self.prepare, recipe, encoder, layout)
+
+    def new_table(self, window: Window, coding: Coding, recipe: Recipe, **own: Any) -> Table:
+        own |= {name: recipe[name] for name in ("base", "squared", "recency") if recipe.get(name)}
+        return Table(window, coding, half_life=self.half_life, seed=self.seed, **own)
 
     def top_fragments(
         self, label: Any = None, n: int = 10, *, against: bool = False
@@ -74,9 +78,7 @@ class TableLearner(HashedLearner):
     def parts(self, recipe: Recipe) -> Parts:
         coding = self.new_coding()
         window = Window()
-        table = Table(
-            window, coding, C=self.C, revisits=self.steps, half_life=self.half_life, seed=self.seed
-        )
+        table = self.new_table(window, coding, recipe, C=self.C, revisits=self.steps)
         engine = Hashed(table, window, coding, Rarity(recipe["shares"]))
         return Parts(self.new_reader(recipe), coding, engine, recipe)
 
@@ -116,11 +118,13 @@ class TableSVM(TableLearner, Weighted):
     Examples
     --------
     >>> import online_tk as tk
-    >>> model = tk.TableSVM()
-    >>> model.learn_one("My card has not arrived", "card")
-    >>> model.learn_one("What is the exchange rate?", "rates")
-    >>> model.predict_one("When will my cards arrive?")
-    'card'
+    >>> from river import metrics
+    >>> model, metric = tk.TableSVM(), metrics.Accuracy()
+    >>> for x, y in tk.datasets.Questions().take(1000):
+    ...     metric.update(y, model.predict_one(x))
+    ...     model.learn_one(x, y)
+    >>> metric
+    Accuracy: 83.50%
     """
 
     def new_coding(self) -> ClassCoding:

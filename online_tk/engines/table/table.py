@@ -29,6 +29,7 @@ class Table(Grid):
 
     A step solves for the new example's dual variables, then for those of `revisits` examples drawn
     from the window, then for its own again. The hinge needs targets of ±1, so it takes labels.
+    Each draw is as the latest of `recency` even ones, since older examples have had more visits.
 
     Where labels are rare and noisy, it is better to score from a `base` of -1, so that no weight
     goes into saying no, and to have the hinge `squared`.
@@ -45,10 +46,12 @@ class Table(Grid):
         seed: int | None = None,
         base: float = 0.0,
         squared: bool = False,
+        recency: float = 1.0,
     ) -> None:
         self.C = check_number("C", C, above=0, at_most=_MAX_COST)
         self.revisits = check_count("steps", revisits, at_least=0)
         self.base = check_number("base", base, at_least=-1, at_most=1)
+        self._power = 1.0 / check_number("recency", recency, at_least=1, at_most=100)
         self.squared = bool(squared)
         self.targets = np.zeros((SIZE, 0), np.int8)
         self.costs = np.zeros(SIZE)
@@ -104,7 +107,10 @@ class Table(Grid):
         block, step = divmod(step, _DRAWS)
         if self._draws[0] != block:
             generator = np.random.default_rng([self._seed, block])
-            self._draws = block, generator.random((_DRAWS, self.revisits + 2)).tolist()
+            self._draws = (
+                block,
+                (generator.random((_DRAWS, self.revisits + 2)) ** self._power).tolist(),
+            )
         return self._draws[1][step]
 
     def _widen(self, width: int) -> None:
