@@ -15,7 +15,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from online_tk.engines.base import Drift, Engine, Lesson, Met, Part, Recall
 from online_tk.engines.coding import Coding
@@ -249,6 +248,8 @@ class LabelMixture(Mixture):
         return self.weights @ rows + self.biases[:, 0]
 
     def learn(self, met: Blended, lesson: Lesson) -> None:
+        from scipy.special import expit  # It takes a while to load, and few models need it.
+
         if w := min(lesson.weight, _MAX_WEIGHT):
             chances = expit(met.scores)
             errors = chances - self._coding.target(lesson.truth, w).values[: len(chances)].clip(0)

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
 from online_tk.engines.calibration import Calibration, mixed
 from online_tk.engines.coding import NO_CLASS, Outcome, Target
@@ -191,6 +190,8 @@ class ThresholdCoding(LabelCoding):
         return scores - self.record[:, 0]
 
     def both_chances(self, scores: Floats) -> dict[Any, dict[bool, float]]:
+        from scipy.special import expit  # It takes a while to load, and few models need it.
+
         chances = self.by_label(expit(scores + self.record[:, 0]))
         return {label: {False: 1.0 - chance, True: chance} for label, chance in chances.items()}
 

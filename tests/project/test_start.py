@@ -30,7 +30,7 @@ def test_importing_compiles_nothing_and_loads_nothing_heavy(tmp_path):
     compiled, modules = compiled_by("pass", NUMBA_CACHE_DIR=str(tmp_path))
     assert compiled == []
     heavy = {"pandas", "spacy", "sklearn", "dask", "matplotlib", "river.metrics", "redis", "nltk"}
-    assert heavy.isdisjoint(modules)
+    assert heavy.isdisjoint(modules) and "scipy.special" not in modules
 
 
 def test_only_the_kernel_in_use_is_compiled_and_only_once(tmp_path):
