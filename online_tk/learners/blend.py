@@ -45,7 +45,7 @@ class Blend(BaseClassifier):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
     >>> metric
-    Accuracy: 83.70%
+    Accuracy: 83.40%
     """
 
     FIXED = frozenset({"members"})

@@ -80,7 +80,7 @@ class MultiLabelTableSVM(TableLearner, BaseMultiLabel):
     ...     metric.update("name" in y, model.predict_one(x).get("name", False))
     ...     model.learn_one(x, y)
     >>> metric
-    F1: 84.58%
+    F1: 84.71%
     """
 
     def new_coding(self) -> LabelCoding:

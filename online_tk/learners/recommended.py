@@ -233,7 +233,7 @@ class MultiLabelClassifier(Blended, BaseMultiLabel):
     ...     metric.update("name" in y, model.predict_one(x).get("name", False))
     ...     model.learn_one(x, y)
     >>> metric
-    F1: 78.50%
+    F1: 81.42%
     """
 
     class_weight: ClassWeight = None

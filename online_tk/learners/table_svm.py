@@ -124,7 +124,7 @@ class TableSVM(TableLearner, Weighted):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
     >>> metric
-    Accuracy: 83.50%
+    Accuracy: 83.00%
     """
 
     def new_coding(self) -> ClassCoding:

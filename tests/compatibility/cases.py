@@ -46,6 +46,10 @@ def record(i):
     }
 
 
+def marked(i):
+    return record(i) | {"at": [[0, 3], [8, 11]]}
+
+
 def document(i):
     subject, verb, thing = words(i)
     return {"id": i, "body": f'<event kind="{verb}"><by>{subject}</by>{thing} {i}</event>'}
@@ -76,7 +80,7 @@ def teach(model, example, numbers):
             model.learn_one(example(i))
         elif isinstance(model, tk.OnlineSVR):
             model.learn_one(example(i), i % 3 - i / 10)
-        elif isinstance(model, (tk.MultiLabelSVM, tk.MultiLabelTableSVM)):
+        elif isinstance(model, (tk.MultiLabelSVM, tk.MultiLabelTableSVM, tk.MultiLabelClassifier)):
             model.learn_one(example(i), [VERBS[i % 3], ("odd", i % 2 == 1)])
         else:
             model.learn_one(example(i), ["one", 2, ("three", 3.5)][i % 3], w=1 + i / 10)
@@ -194,6 +198,10 @@ CASES = {
     "MultiLabelTableSVM": Case(record, tk.MultiLabelTableSVM),
     "Blend": Case(tree, lambda: tk.Blend([tk.TableSVM(), tk.PassiveAggressive(k.SST())])),
     "Classifier": Case(record, lambda: tk.Classifier(encoder=encode, budget=5)),
+    "Classifier-pair": Case(record, lambda: tk.Classifier(pair=("text", "reply"), budget=5)),
+    "Classifier-spans": Case(marked, lambda: tk.Classifier(spans="at", fields=["bow"], budget=5)),
+    "MultiLabelClassifier": Case(record, lambda: tk.MultiLabelClassifier(fields=["text", "point"])),
+    "Ranker-pair": Case(record, lambda: tk.Ranker(pair=("text", "reply"), budget=8)),
     "FragmentClassifier": Case(
         tree, lambda: tk.OnlineSVM(k.SST(), bias=0.5), lambda model: model.linearize(20)
     ),

@@ -1,6 +1,7 @@
 """What a learner does when its drift detector alarms."""
 
 import itertools
+import random
 import math
 
 import numpy as np
@@ -76,6 +77,14 @@ def test_false_alarms_change_nothing(learner):
     calm = teach(learner(SST, budget=100), questions(600))
     assert nervous.drift_alarms == 600 // 7
     assert np.array_equal(supports_of(nervous).used.weights, supports_of(calm).used.weights)
+
+
+def test_a_burst_of_one_class_is_no_new_meaning():
+    """Some of the burst's examples look like another class, but most are still known."""
+    rng = random.Random(0)
+    usual = [(f"{y} number {n}", y) for n, y in enumerate(rng.choices(["red", "blue"], k=400))]
+    burst = [(f"{'red' if n % 5 == 0 else 'blue'} number {n}", "blue") for n in range(400, 460)]
+    assert teach(tk.TableSVM(), usual + burst).drift_alarms == 0
 
 
 def topics(start, n, meanings):

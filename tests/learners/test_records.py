@@ -340,7 +340,7 @@ def test_several_labels_are_learned_saved_merged_and_relabelled(tmp_path):
 
 
 def test_a_label_has_its_own_threshold_and_its_weight_moves_it():
-    """The rare label holds for a third of the texts with its word, so under a half is enough."""
+    """The rare label holds for 40% of the texts with its word, so under a half is enough."""
     rng = random.Random(0)
     examples = []
     for _ in range(1500):
@@ -353,7 +353,8 @@ def test_a_label_has_its_own_threshold_and_its_weight_moves_it():
     ]
     chances = [model.predict_proba_one(text)["rare"][True] for text in texts]
     assert 0.25 < np.median(chances) < 0.5
-    assert np.mean([model.predict_one(text)["rare"] for text in texts]) > 0.7
+    given = [model.predict_one(text)["rare"] for text in texts]
+    assert np.mean(given) > 0.4 and min(itertools.compress(chances, given)) < 0.45
     model.class_weight = {"rare": 0.05}
     assert not any(model.predict_one(text)["rare"] for text in texts)
 

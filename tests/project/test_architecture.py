@@ -1,4 +1,4 @@
-"""The kernel and the update rule that docs/architecture.md shows work as any other does."""
+"""The parts that docs/architecture.md shows how to add work as any others do."""
 
 import re
 from pathlib import Path
@@ -38,3 +38,22 @@ def test_a_users_kernel_is_found_or_handed_over(tmp_path, monkeypatch):
     x = questions(21)[-1][0]
     for parts in {}, {"kernels": names["Size"]()}:
         assert tk.load("model.otk", **parts).decision_one(x) == pytest.approx(model.decision_one(x))
+
+
+def test_a_new_engine_has_probabilities_and_is_undone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = run_block("ByLength")["model"]
+    before = model.predict_proba_one("a text of some length")
+    assert before["long"] > before["short"]
+    model.undo()
+    assert model.predict_proba_one("a text of some length") == before
+
+
+def test_a_new_member_is_weighted_explained_taken_back_and_saved(tmp_path):
+    model = run_block("WithSubsets")["model"]
+    x, _ = next(iter(tk.datasets.Questions()))
+    assert len(model.weights) == 4
+    assert "subset trees" in model.explain_one(x).parts
+    assert model.forget(x)
+    tk.save(model, tmp_path / "model.otk")
+    assert tk.load(tmp_path / "model.otk").decision_one(x) == pytest.approx(model.decision_one(x))
