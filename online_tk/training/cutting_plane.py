@@ -18,7 +18,7 @@ import numpy as np
 
 from online_tk.engines.machine.snapshot import targets_of
 from online_tk.engines.machine.state import State
-from online_tk.engines.machine.supports import Example, check_diagonal, weighted_scores
+from online_tk.engines.machine.supports import check_diagonal, weighted_scores
 from online_tk.jit.compiled import compiled
 from online_tk.kernels.base import Kernel
 from online_tk.training.exact import HELD_OUT, Setup
@@ -34,7 +34,7 @@ class Plane(NamedTuple):
     """For each class, g = Σ coefficient · φ(x) over the sampled examples that had a loss."""
 
     numbers: Ints  # In the corpus.
-    examples: list[Example]
+    examples: list[Any]  # As they were given: each has a `view`.
     coefficients: Floats
 
 
@@ -136,7 +136,7 @@ class Sampling(NamedTuple):
 
 class Solution(NamedTuple):
     numbers: Ints  # Those of the examples that are in a plane.
-    examples: list[Example]
+    examples: list[Any]  # As they were given: each has a `view`.
     weights: Floats
     convergence: dict[str, float]
 
@@ -264,8 +264,8 @@ def _norms(plane: Plane, setup: Setup) -> Floats:
     return np.sum(scores * weights, axis=1)
 
 
-def _supports(planes: list[Plane], alphas: Floats) -> tuple[Ints, list[Example], Floats]:
-    examples: dict[int, Example] = {}
+def _supports(planes: list[Plane], alphas: Floats) -> tuple[Ints, list[Any], Floats]:
+    examples: dict[int, Any] = {}
     for plane in planes:
         examples.update(zip(plane.numbers.tolist(), plane.examples, strict=True))
     numbers = np.array(sorted(examples), np.int64)
