@@ -68,11 +68,12 @@ class Reader:
         self._last = key, reading
         return reading
 
-    def examples(self, xs: Any) -> list[Reading]:
+    def examples(self, xs: Any, are_prepared: bool = False) -> list[Reading]:
         """Those of a list, or of a DataFrame's rows."""
         readings = []
         xs = listed(xs)
-        for number, (x, prepared) in enumerate(zip(xs, self.prepared_many(xs), strict=True)):
+        ready = xs if are_prepared else self.prepared_many(xs)
+        for number, (x, prepared) in enumerate(zip(xs, ready, strict=True)):
             try:
                 readings.append(Reading(self._view(prepared), id_of(x), _text_of(x)))
             except InputError as error:

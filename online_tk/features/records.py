@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import math
 import numbers
 import re
+import uuid
 import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,6 +37,8 @@ from online_tk.utils.unicode import nfc
 
 MAX_FIELDS = 1000  # Of texts, categories and trees.
 _MAX_DEPTH = 20
+_NUMBERS: Any = numbers.Real, decimal.Decimal
+_HUGE = 1e300
 # An example with more numbers is a vector, such as an embedding, and they keep their proportions.
 _MAX_NUMBERS = 64
 _CATEGORY = 3  # A text of at most so many words is also a feature as a whole, and is not parsed.
@@ -335,18 +339,20 @@ def at_path(x: Any, path: Hashable) -> Any:
 
 def _flattened(name: Hashable, value: Any, depth: int) -> Iterator[tuple[Hashable, Any]]:
     """Each value as a text, a tree, a float or an array."""
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         value = value.item()
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
     if value is None or value is MISSING:
         return
     if isinstance(value, str):
         if value.strip():
             yield name, float(value) if _NUMERAL.fullmatch(value) else nfc(value)
-    elif isinstance(value, bool):
+    elif isinstance(value, bool | uuid.UUID):
         yield name, str(value)
-    elif isinstance(value, numbers.Number):
+    elif isinstance(value, _NUMBERS):
         if value == value:  # NaN is missing.
-            yield name, float(value) if abs(value) < 1e300 else "inf"  # type: ignore[arg-type]
+            yield name, float(value) if abs(value) < _HUGE else "inf"
     elif isinstance(value, datetime.date | datetime.time):
         if value == value:
             yield name, value.isoformat()
@@ -359,7 +365,7 @@ def _flattened(name: Hashable, value: Any, depth: int) -> Iterator[tuple[Hashabl
             yield from _flattened(f"{name}.{key}", value[key], depth - 1)
     elif isinstance(value, list | tuple | set | frozenset | np.ndarray):
         items = sorted(value, key=repr) if isinstance(value, set | frozenset) else list(value)
-        if items and all(isinstance(item, numbers.Real) for item in items):
+        if items and all(isinstance(n, _NUMBERS) and not abs(n) >= _HUGE for n in items):
             yield name, np.asarray(items, float)
             return
         gathered: dict[Hashable, list[str]] = {}

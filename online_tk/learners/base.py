@@ -323,7 +323,8 @@ class Learner(Parameters):
         @functools.cache
         def shortened() -> list[Any]:
             try:
-                return [own.view for own in self.reader.examples(without_each_word(x, record))]
+                xs = without_each_word(x, record)
+                return [own.view for own in self.reader.examples(xs, record is not None)]
             except InputError:
                 return []
 

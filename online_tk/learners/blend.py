@@ -130,6 +130,17 @@ class _Readers(Reader):
         super().__init__(prepare, lambda x: tuple(reader.example(x) for reader in readers))
         self._readers = readers
 
+    def examples(self, xs: Any, are_prepared: bool = False) -> list[Reading]:
+        if not are_prepared:
+            return super().examples(xs)
+        columns = [reader.examples(xs, True) for reader in self._readers]
+        return [Reading(own) for own in zip(*columns, strict=True)]
+
+    def _complete(self, readings: list[Reading]) -> list[Reading]:
+        """The first member that reads a record has it explained in its way."""
+        records = [next(filter(None, (own.record for own in r.view)), None) for r in readings]
+        return [own._replace(record=record) for own, record in zip(readings, records, strict=True)]
+
     def _each(self, reading: Reading) -> Iterable[tuple[Reader, Reading]]:
         return zip(self._readers, reading.view, strict=True)
 

@@ -1,8 +1,8 @@
 """What a learner does when its drift detector alarms."""
 
 import itertools
-import random
 import math
+import random
 
 import numpy as np
 import pytest

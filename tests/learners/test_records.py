@@ -298,6 +298,21 @@ def test_the_encoder_reads_spans_and_pairs_by_their_meaning(encoder):
     assert ranker.evaluate(map(group, range(8, 12)))["map"] == 1
 
 
+def test_a_prepared_record_is_explained_by_an_encoder_and_in_a_blend():
+    def split(x):
+        return dict(zip("ab", x.split("/"), strict=True))
+
+    def vowels(text):
+        return [1 + text.count(vowel) for vowel in "aeou"]
+
+    examples = [("/".join(x.values()), y) for x, y in pairs(60)]
+    model = tk.Classifier(pair=("a", "b"), prepare=split, encoder=vowels)
+    for own in (model, tk.Blend([model])):
+        why = taught(own, examples).explain_one(examples[0][0])
+        assert any("word vectors" in name for name in why.parts)
+        assert abs(why.rest) < sum(abs(word.share) for word in why.words)
+
+
 def groups(n, seed=0):
     rng = random.Random(seed)
     for _ in range(n):
