@@ -60,10 +60,15 @@ def take_back(model: Parts, gone: list[Entry], corrected: list[Entry]) -> bool:
     numbers = {entry.number for entry in gone + corrected}
     if not numbers:
         return False
-    # Equal examples may share a support, so the others are taken out too, and put back.
+    # Equal examples with one label may share a support: the others are taken out, and put back.
+    truths = [(held.get(entry.number) or entry).truth for entry in gone + corrected]
     sharing = _current(model, _alike(held, gone + corrected)) if engine.recent() else []
     views = {number: engine.recall(number) for number in sorted(numbers)}
-    others = [(engine.recall(own.number), own) for own in sharing if own.number not in numbers]
+    others = [
+        (engine.recall(own.number), own)
+        for own in sharing
+        if own.number not in numbers and own.truth in truths
+    ]
     others = [(view, lesson) for view, lesson in others if view is not GONE]
     for number in [*views, *(lesson.number for _, lesson in others)]:
         engine.withdraw(number)

@@ -117,6 +117,20 @@ def test_a_burst_of_wrong_labels_is_taken_back(name, tmp_path):
         assert accuracy(mended, UNSEEN) > accuracy(never, UNSEEN) - slack
 
 
+@pytest.mark.parametrize("budget", [150, None])
+def test_an_averaged_perceptron_survives_taking_scattered_labels_back(budget):
+    stream = [({"id": id, "tree": x}, y) for id, (x, y) in enumerate(questions(1500, noise=0))]
+    rng = random.Random(0)
+    wrong = {id: rng.choice(CLASSES) for id in rng.sample(range(1000, 1500), 130)}
+    model = teach(
+        tk.KernelPerceptron(budget=budget), [(x, wrong.get(x["id"], y)) for x, y in stream]
+    )
+    never = teach(model.clone(), [(x, y) for x, y in stream if x["id"] not in wrong])
+    answers = [model.forget({"id": id}) for id in wrong]
+    assert accuracy(model, UNSEEN) > accuracy(never, UNSEEN) - 0.03
+    assert all(answers) == (budget is None)
+
+
 def test_wrong_labels_that_were_taken_for_a_drift_are_taken_back():
     swap = {"person": "place", "place": "person"}
     never, model, right = spoiled(tk.Classifier(budget=200), lambda y: swap.get(y, y))

@@ -166,6 +166,11 @@ class Machine(Engine):
         examples = self.supports.examples
         return {examples[slot].number: cosines.item(slot) for slot in nearest(cosines, n)}
 
+    def reaches(self, number: int) -> bool:
+        return self.holds(number) and (
+            bool(self.rule.can_rewind) or number not in self.supports.numbered
+        )
+
     def withdraw(self, number: int) -> None:
         supports = self.supports
         while keys := supports.numbered.get(number):
@@ -181,14 +186,21 @@ class Machine(Engine):
         self.supports.changed()
 
     def recent(self) -> set[int]:
-        return set(self._recent)
+        return set(self._recent) if self.rule.can_rewind else set()
+
+    def relearn(self, lessons: list[Lesson]) -> list[tuple[Floats, Lesson]]:
+        """Without a fresh start, a copy of an older support keeps the weight that it gave that."""
+        if not self.rule.revisits:
+            older = {own.view for own in self.supports.examples if own.number not in self._recent}
+            lessons = [own for own in lessons if self._recent.get(own.number, GONE) not in older]
+        return super().relearn(lessons)
 
     def rewind(self, older: list[Lesson], recent: list[Lesson]) -> None:
         """A rule that revisits has opposed what is gone with all its supports: it starts afresh."""
         if not self.rule.revisits:
-            for lesson in recent:
+            for lesson in reversed(recent):  # Latest first, so that none is left to share a weight.
                 self.withdraw(lesson.number)
-            self.rule.rewind(self.supports, len(recent))
+            self.rule.rewind(self.supports, len(recent), recent[0].age or 0)
             return
         views = [self.recall(lesson.number) for lesson in older]
         seen, visits = self.supports.seen, self.supports.visits

@@ -238,6 +238,7 @@ def _machine(
     beside = [Entry(0, own.id, None, None, own.text, 0, 0, 0).lesson().beside for own in found]
     supports = saved | {"numbers": held, "beside": beside, "origins": None}
     state: State = old | {"supports": supports, "recent": [], "views": [], "watch": None}
+    state["can_rewind"] = 1  # It has no recent examples yet, and its next step settles this.
     if (watch := old["watch"]) is None:
         return state, None
 

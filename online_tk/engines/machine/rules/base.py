@@ -13,6 +13,8 @@ from online_tk.engines.machine.working_set import Arrival, WorkingSet
 from online_tk.utils.arrays import Floats
 from online_tk.utils.checks import Stateful
 
+_SETTLING = 10  # About how many later supports it takes to make up for one.
+
 # What a rule learns from: an `Arrival` and a `Target`, or for ranking a group and its pairs.
 A = TypeVar("A")
 T = TypeVar("T")
@@ -28,6 +30,8 @@ class Rule(Stateful, abc.ABC, Generic[A, T]):
     extras = NO_EXTRAS
     #: Whether the rule goes back to its supports by itself.
     revisits = False
+    #: 0 once the recent examples can no longer be taken out whole, and learned again.
+    can_rewind = 1
 
     @abc.abstractmethod
     def update(self, supports: WorkingSet, arrival: A, target: T) -> None:
@@ -62,15 +66,25 @@ class Rule(Stateful, abc.ABC, Generic[A, T]):
         return
 
     def withdraw(self, supports: WorkingSet, slot: int) -> None:
-        """Take a support out, with the weight that it was given for its own example."""
+        """Take a support out, with the weight that it was given for its own example.
+
+        It moved all scores, as most trees are a little alike, and later supports made up for that.
+        A rule that never revisits them cannot undo it, so the most alike share its weight.
+        """
+        numbers = np.array([example.number for example in supports.examples])
+        if (later := numbers > numbers[slot]).any():
+            shares = later * supports.cosines(supports.examples[slot].view).clip(0) ** 5
+            shares *= later.sum() / (later.sum() + _SETTLING) / (shares.sum() or 1.0)
+            for values in filter(len, supports.used.coefficients()):
+                values += values[:, [slot]] * shares
         supports.drop(slot)
 
     def mend(self, supports: WorkingSet) -> None:
         """Take a few steps, after a support has been withdrawn."""
         return
 
-    def rewind(self, supports: WorkingSet, n_steps: int) -> None:
-        """Get ready to take the latest steps again."""
+    def rewind(self, supports: WorkingSet, n_steps: int, age: int) -> None:
+        """Get ready to take the latest steps again, of which the first has this age."""
         return
 
     def restart(self) -> None:

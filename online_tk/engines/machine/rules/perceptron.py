@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from online_tk.engines.coding import Target
+from online_tk.engines.machine.eviction import evict
 from online_tk.engines.machine.rules.base import Rule, for_and_against, rival_of
 from online_tk.engines.machine.state import Extras
 from online_tk.engines.machine.working_set import Arrival, WorkingSet
@@ -25,7 +26,7 @@ class PerceptronRule(Rule[Arrival, Target]):
     mean over the steps.
     """
 
-    FIELDS: ClassVar = {"averaged": (0, MANY)}
+    FIELDS: ClassVar = {"averaged": (0, MANY), "can_rewind": (0, 1)}
 
     def __init__(self, average: bool, half_life: float | None) -> None:
         self.extras = Extras(current=bool(average))
@@ -53,14 +54,33 @@ class PerceptronRule(Rule[Arrival, Target]):
         mean = supports.state.weights[:, : supports.size]
         mean += (supports.state.current[:, : supports.size] - mean) / self.averaged
 
+    def finish(self, supports: WorkingSet, decay: float) -> None:
+        """Evictions mix the supports' weights, and the mean can then no longer be taken apart."""
+        budget = supports.budget
+        if self.extras.current and budget.limit and supports.size >= (budget.max_size or 0):
+            self.can_rewind = 0
+
+    def withdraw(self, supports: WorkingSet, slot: int) -> None:
+        """Past that point only what is its alone goes: its neighbours have made up for the rest."""
+        if self.can_rewind or not supports.budget.projects:
+            super().withdraw(supports, slot)
+        else:
+            evict(supports, slot)
+
     def repair(self, supports: WorkingSet) -> None:
         """Go on from what is left of the mean, and average only the perceptrons that follow."""
         if self.extras.current:
             supports.state.current[...] = supports.state.weights
             self.averaged = 0.0
 
-    def rewind(self, supports: WorkingSet, n_steps: int) -> None:
-        self.averaged = max(self.averaged - n_steps, 0.0)
+    def rewind(self, supports: WorkingSet, n_steps: int, age: int) -> None:
+        """The older supports' weights stood still meanwhile, so that part of the mean is known."""
+        before = max(min(self.averaged - n_steps, supports.seen - 1.0 - age), 0.0)
+        if before and self.half_life is None:
+            mean, current = supports.used.coefficients()
+            mean += (mean - current) * (self.averaged / before - 1.0)
+            supports.changed()
+        self.averaged = before
 
 
 class PassiveAggressiveRule(Rule[Arrival, Target]):
