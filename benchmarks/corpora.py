@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import os
@@ -123,7 +124,13 @@ def python_functions() -> Examples:
 
 # Streams.
 
-TEXTS = {"TREC": trec_text, "BANKING77": banking77, "Sentiment": sentiment, "Health news": None}
+TEXTS = {
+    "TREC": trec_text,
+    "TREC, 50 classes": functools.partial(trec_text, fine=True),
+    "BANKING77": banking77,
+    "Sentiment": sentiment,
+    "Health news": None,
+}
 TREES = {
     "Sentiment trees": sentiment_trees,
     "Glycans": None,
@@ -147,4 +154,5 @@ def stream(name: str, parse: bool = False) -> Stream:
         load = (TEXTS | TREES)[name]
         most = MOST_TREES if name in TREES else None
         found = Stream(shuffled(load("train"))[:most], load("test"))
-    return Stream(*(part and parsed(part, name) for part in found)) if parse else found
+    corpus = name.partition(",")[0]
+    return Stream(*(part and parsed(part, corpus) for part in found)) if parse else found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ import numpy as np
 T = TypeVar("T")
 Examples = list[tuple[Any, Any]]
 BINS = 10
+BATCH = 500
 
 options = argparse.Namespace(tiny=False, results=None, cache=Path(".cache"))
 
@@ -63,7 +64,16 @@ def stream_accuracy(model: Any, examples: Examples) -> float:
 
 
 def held_out_accuracy(model: Any, examples: Examples) -> float:
-    return percent_right([model.predict_one(x) for x, _ in examples], examples)
+    return percent_right([model.predict_one(x) for x, _ in read_ahead(model, examples)], examples)
+
+
+def read_ahead(model: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
+    """An encoder is quicker on a batch, and a model remembers the vectors that it has made."""
+    for start in range(0, len(examples), BATCH):
+        batch = examples[start : start + BATCH]
+        if getattr(model, "encoder", None) is not None:
+            model.reader.examples([x for x, _ in batch])
+        yield from batch
 
 
 def one_pass(model: Any, stream: Stream) -> dict[str, float]:
@@ -73,7 +83,7 @@ def one_pass(model: Any, stream: Stream) -> dict[str, float]:
     """
     if hasattr(model, "predict_proba_one"):
         right, confidence = [], []
-        for x, y in stream.train:
+        for x, y in read_ahead(model, stream.train):
             odds = model.predict_proba_one(x)
             right.append(max(odds, key=odds.get, default=None) == y)
             confidence.append(max(odds.values(), default=0.0))

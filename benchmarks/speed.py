@@ -162,7 +162,8 @@ def start() -> None:
     works = {"`import online_tk`": "", "Learning 20 trees, the first time": learn, "Later": learn}
     seconds = []
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | size({"NUMBA_CACHE_DIR": cache}, {})
+        empty = {"NUMBA_CACHE_DIR": cache, "NUMBA_CACHE_LOCATOR_CLASSES": ""}
+        environment = os.environ | size(empty, {})
         for code in works.values():
             begun = time.perf_counter()
             command = [sys.executable, "-c", f"import online_tk as tk\n{code}"]
