@@ -1,4 +1,10 @@
-"""Semantic roles on Universal Propositions: which phrases are a predicate's arguments?"""
+"""Semantic roles on Universal Propositions: which phrases are a predicate's arguments?
+
+The parses are the corpus's own, and predicates are given. The models make one pass over its
+development part, and are tested on 1,538 sentences. The candidates are the phrases within three
+arcs of the predicate, and an argument further away counts as missed. The flat features include
+the path of relations to the candidate. Marking is published to gain 6.9 points on PropBank.
+"""
 
 import functools
 import random

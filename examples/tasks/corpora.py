@@ -1,4 +1,4 @@
-"""Readers for the five public corpora of the task examples. docs/tasks.md lists the files."""
+"""Readers for the public corpora of the task examples. docs/accuracy.md credits them."""
 
 import gzip
 import re
@@ -30,42 +30,8 @@ def _conllu(path: Path) -> Iterator[tuple[str, Sentence, list[list[str]]]]:
         rows = [line.split("\t") for line in lines if re.match(r"\d+\t", line)]
         words, lemmas, tags, heads, relations = ([row[i] for row in rows] for i in (1, 2, 4, 6, 7))
         lemmas = [lemma.lower() for lemma in lemmas]
-        sentence = Sentence(words, lemmas, tags, [*map(int, heads)], relations, [""] * len(rows))
+        sentence = Sentence(words, lemmas, tags, [*map(int, heads)], relations)
         yield "\n".join(line for line in lines if line.startswith("#")), sentence, rows
-
-
-class Question(NamedTuple):
-    question: Sentence
-    answers: list[Sentence]
-    right: list[bool]
-
-
-def trecqa(data: Path, part: str) -> list[Question]:
-    """The questions of TRAIN, DEV or TEST that have both right and wrong answers."""
-
-    def sentence(block: str) -> Sentence:
-        words, tags, relations, heads, entities = (
-            line.split("\t") for line in block.split("\n")[:5]
-        )
-        stems = [_stem(word.lower(), tag) for word, tag in zip(words, tags, strict=True)]
-        kinds = [entity.rpartition("-")[0] for entity in entities]
-        return Sentence(words, stems, tags, [*map(int, heads)], relations, kinds)
-
-    questions = []
-    for text in _text(data / "trecqa" / f"{part}.xml").split("<QApairs")[1:]:
-        asked, *answers = re.findall(r"<(question|positive|negative)>\n(.*?)\n</\1>", text, re.S)
-        answers.sort(key=lambda answer: answer[1])  # The file lists the right answers first.
-        right = [kind == "positive" for kind, _ in answers]
-        if any(right) and not all(right):
-            questions.append(Question(sentence(asked[1]), [sentence(a) for _, a in answers], right))
-    return questions
-
-
-def _stem(word: str, tag: str) -> str:
-    """This corpus has no lemmas, so regular endings are cut off nouns and verbs."""
-    if tag.startswith(("NN", "VB")) and len(word) > 4:
-        return re.sub(r"(ing|ed|es|e|(?<!s)s)$", "", word)
-    return word
 
 
 class Relation(NamedTuple):

@@ -1,4 +1,9 @@
-"""Textual entailment on RTE-1, 2 and 3: does the hypothesis follow from the text?"""
+"""Textual entailment on RTE-1, 2 and 3: does the hypothesis follow from the text?
+
+The exact SVM learns from the 1,767 development pairs, on which the settings were cross-validated,
+and is tested on each challenge's 800 pairs. The published gain on RTE-2 is 3.5 points. It needs
+WordNet and spaCy's en_core_web_lg.
+"""
 
 import math
 from collections import Counter

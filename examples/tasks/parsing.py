@@ -17,7 +17,6 @@ class Sentence(NamedTuple):
     tags: list[str]
     heads: list[int]
     relations: list[str]
-    entities: list[str]  # The kind of named entity that the word is part of, or "".
 
     def view(self, name: str, punctuation: bool = True) -> tuple[tk.Tree, list[int | None]]:
         """A dependency view, such as "grct", and the node of each word in it."""
@@ -50,7 +49,7 @@ def parse(texts: list[str], model: str, cache: Path) -> list[Sentence]:
     """Parse each text as one sentence."""
     texts = [" ".join(text.split()) for text in texts]
     digest = hashlib.sha256(json.dumps([model, texts]).encode()).hexdigest()[:16]
-    path = cache / f"parses-{digest}.json.gz"
+    path = cache / f"sentences-{digest}.json.gz"
     if not path.exists():
         rows = json.dumps(list(_run_spacy(texts, model)))
         cache.mkdir(parents=True, exist_ok=True)
@@ -77,5 +76,4 @@ def _run_spacy(texts: list[str], model: str):
             [token.tag_ for token in doc],
             [0 if token.head == token else token.head.i + 1 for token in doc],
             [token.dep_.lower() for token in doc],
-            [token.ent_type_ for token in doc],
         )

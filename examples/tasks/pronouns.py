@@ -1,4 +1,11 @@
-"""Coreference on GUM: which earlier mention does a pronoun, or any mention, refer back to?"""
+"""Coreference on GUM: which earlier mention does a pronoun, or any mention, refer back to?
+
+Mentions and their heads are given. A Ranker makes one pass, and picks a third-person pronoun's
+antecedent from the eight nearest earlier mentions that agree with it. The 108 documents are
+cross-validated in three folds, and the settings were chosen within the first. The trees are a
+parser's; the polynomial's features use the corpus's tags and relations. The published gain is 8.2
+points of F1 on MUC-6.
+"""
 
 import random
 from itertools import islice

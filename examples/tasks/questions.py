@@ -1,4 +1,8 @@
-"""Question classification on TREC: what does WordNet add to the subset-tree kernel?"""
+"""Question classification on TREC: what does WordNet add to the subset-tree kernel?
+
+The exact SVM learns 5,399 constituency trees, and is tested on 500. λ = 0.05 is the published
+setting, with which SSTK gets 92.6. The measure and the senses were chosen by cross-validation.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,8 @@
-"""Relation extraction on SemEval-2010 Task 8: how are two marked nouns related?"""
+"""Relation extraction on SemEval-2010 Task 8: how are two marked nouns related?
+
+One pass over 8,000 sentences, tested on 2,717, with the parses and word vectors of spaCy's
+en_core_web_lg. This builds a kernel by hand; `Classifier(spans=...)` needs none, and comes close.
+"""
 
 import random
 from itertools import pairwise

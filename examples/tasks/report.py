@@ -24,7 +24,9 @@ def options(description: str) -> argparse.Namespace:
     parser.add_argument("--cache", type=Path, default=cache, help="where parses are kept")
     args = parser.parse_args()
     if not args.data or not Path(args.data).is_dir():
-        parser.error("name the folder of corpora with --data or ONLINE_TK_DATA: see docs/tasks.md")
+        parser.error(
+            "name the corpora's folder with --data or ONLINE_TK_DATA: see docs/accuracy.md"
+        )
     args.data, args.dev = Path(args.data), args.dev or args.quick
     if args.spacy is None and args.quick:
         args.spacy = env("ONLINE_TK_SPACY_MODEL", "en_core_web_sm")

@@ -1,4 +1,9 @@
-"""Semantic roles on Universal Propositions: which role does each argument of a predicate play?"""
+"""Semantic roles on Universal Propositions: which role does each argument of a predicate play?
+
+The models make one pass over the corpus's development part, and label the true arguments of 1,538
+test sentences. The marked frame is the predicate's dependents, with their function words and with
+the argument marked. SCF × polynomial is published to gain 2.7 points.
+"""
 
 import boundaries
 import report

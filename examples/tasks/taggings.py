@@ -1,4 +1,10 @@
-"""Reranking on GUM's entities: which of a simple tagger's ten best taggings is right?"""
+"""Reranking on GUM's entities: which of a simple tagger's ten best taggings is right?
+
+An averaged perceptron tags the innermost mentions with ten kinds of entity. A Ranker orders its
+taggings by the tagger's score plus SPTK, and learns from the lists of taggers that have not seen
+those documents. It is tested on 491 sentences. The gain probably comes from word similarity more
+than from shape: on development data SST, which matches words exactly, gained next to nothing.
+"""
 
 import random
 

@@ -24,7 +24,6 @@ def load(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "baseline", "model"),
     [
-        ("answers", "word overlap", "PTK, relational tags"),
         ("relations", "flat features", "the same with SPTK and sequence"),
         ("boundaries", "flat features", "marked PAF"),
         ("questions", "SST", "SSTK with WordNet"),
@@ -49,9 +48,6 @@ def test_quick_form(name, baseline, model, load, data, tmp_path, monkeypatch, ca
 
 def test_the_readers_find_all_of_each_corpus(load, data):
     corpora = load("corpora")
-    questions = corpora["trecqa"](data, "TEST")
-    assert (len(questions), sum(len(q.answers) for q in questions)) == (68, 1442)
-    assert not all(question.right[0] for question in questions)
     assert sum(len(p.roles) for p in corpora["propositions"](data, "dev")) == 4977
     assert sum(len(d.mentions) for d in corpora["gum"](data, "dev")) == 2993
 
