@@ -30,6 +30,7 @@ _PRIOR = 5.0  # The curvature that each weight starts with.
 _BIAS = -2.0  # The first label's. A later one starts from that of the others.
 _BIAS_PRIOR = 1.0
 _SWEEPS = 20
+_MOST_SLOW = 2.0  # In a cascade, the slow member's weight is at most this many times the others'.
 # A weight stays above 0, so that scores still rank the classes when no member seems to be of use.
 _LEAST = 1e-3
 # An example with a huge sample weight must not freeze the weights.
@@ -221,6 +222,9 @@ class Cascade(Mixture):
             if best < 0:
                 self.step(rows, lesson.truth, lesson.weight)
                 rows[self._slow] = 0.0
+                # Under noise the weights of larger scores fall first, and it cannot stand alone.
+                own = self.weights[self._slow]
+                self.weights[self._slow] = min(own, _MOST_SLOW * (self.weights.sum() - own))
             _newton_step(self.quick, self.quick_curvature, rows, lesson.truth, lesson.weight)
             self.quick[self._slow] = 0.0
         self._restart(lesson)

@@ -245,6 +245,14 @@ def test_classes_are_renamed_merged_and_dropped(kind, tmp_path):
     assert tk.load(tmp_path / "model.otk", **parts).classes == ["card", "close"]
 
 
+def test_under_noise_the_member_for_hard_examples_does_not_take_over():
+    rng = np.random.default_rng(0)
+    texts = [(f"{'abcdefghijklmnopqrst'[n % 20] * 4} word{n}", n % 20) for n in range(1600)]
+    model = teach(tk.Classifier(), texts[:1000] + [(x, rng.integers(20)) for x, _ in texts[1000:]])
+    table, kernel, bayes = model.weights
+    assert kernel <= 2.001 * (table + bayes)
+
+
 def test_a_blend_passes_corrections_to_its_members():
     model = teach(MODELS["blend"](), questions(30))
     x = {"id": 7, "tree": "(S (N zebulon))"}

@@ -9,6 +9,7 @@ import pytest
 
 import online_tk as tk
 from online_tk.engines.table import grid
+from online_tk.learners.mending import BURST
 from tests.learners.streams import CLASSES, SST, accuracy, contents, questions, reloaded, teach
 
 LONG = "lorem ipsum " * 200
@@ -121,7 +122,7 @@ def test_a_burst_of_wrong_labels_is_taken_back(name, tmp_path):
 def test_an_averaged_perceptron_survives_taking_scattered_labels_back(budget):
     stream = [({"id": id, "tree": x}, y) for id, (x, y) in enumerate(questions(1500, noise=0))]
     rng = random.Random(0)
-    wrong = {id: rng.choice(CLASSES) for id in rng.sample(range(1000, 1500), 130)}
+    wrong = {id: rng.choice(CLASSES) for id in rng.sample(range(1000, 1500), 3 * BURST)}
     model = teach(
         tk.KernelPerceptron(budget=budget), [(x, wrong.get(x["id"], y)) for x, y in stream]
     )
