@@ -136,7 +136,7 @@ class Mixture(Engine):
         super().merge(parts)
         own = [part for part in parts if part.times > 0]
         shares = [abs(part.factor) for part in own]
-        for name in self.FIELDS.keys() - {"biases"}:
+        for name in self.FIELDS:
             values = [getattr(part.engine, name) for part in own]
             setattr(self, name, np.average(values, 0, shares if any(shares) else None))
 
@@ -241,8 +241,6 @@ class Cascade(Mixture):
 class LabelMixture(Mixture):
     """Its scores are the log odds of labels that do not compete, each with a bias of its own."""
 
-    FIELDS: ClassVar = Mixture.FIELDS | {"biases": (-LARGE, LARGE)}
-
     def __init__(self, members: Sequence[Engine], names: Sequence[str], coding: Coding) -> None:
         self._coding = coding
         self.biases = np.zeros((0, 2))  # For each label, its bias and the curvature there.
@@ -283,8 +281,12 @@ class LabelMixture(Mixture):
             holders[part.outputs] += 1.0
         self.biases /= holders
 
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"biases": self.biases.copy()}
+
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
+        within(state["biases"], -LARGE, LARGE, "bias")
         self.biases = np.array(state["biases"], float).reshape(len(self._coding.labels), 2)
         within(self.biases[:, 1], 0, LARGE, "curvature")
 

@@ -13,10 +13,11 @@ from online_tk.features.content import Content, concealed, content_of, flat_tree
 from online_tk.features.encoder import Encoded, SentenceEncoder, unit
 from online_tk.features.fields import is_tree
 from online_tk.features.identity import Identity, digest_of, id_of, identity_of
+from online_tk.features.layout import Layout
 from online_tk.features.pairs import Pair
 from online_tk.features.rarity import SHARES
 from online_tk.features.reader import Reader, Reading, digest_of_words
-from online_tk.features.records import Fields, Layout, Record
+from online_tk.features.records import Fields, Record
 from online_tk.features.sentence_vectors import SentenceVectors
 from online_tk.features.spans import Spans
 from online_tk.trees.sources.spacy_parser import SpacyParser

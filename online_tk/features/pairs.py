@@ -19,18 +19,9 @@ import numpy as np
 from online_tk.features.content import WORDS, Content
 from online_tk.features.encoder import Encoded, unit
 from online_tk.features.fields import as_tree, check_field_name, is_tree, names
+from online_tk.features.layout import MISSING, Layout, at_path, joined
 from online_tk.features.occurrences import LETTERS, WORD, Found
-from online_tk.features.records import (
-    MISSING,
-    Fields,
-    Layout,
-    Record,
-    at_path,
-    joined,
-    mixed,
-    occurrences,
-    of_kinds,
-)
+from online_tk.features.records import Fields, Record, mixed, occurrences, of_kinds
 from online_tk.trees.dependency import DependencyParse
 from online_tk.trees.sources.spacy_parser import MAX_TEXT
 from online_tk.trees.structures import STOP_WORDS, relational_tags

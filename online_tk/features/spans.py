@@ -18,15 +18,12 @@ import numpy as np
 from online_tk.features.content import MAX_CHARACTERS, Content
 from online_tk.features.encoder import Encoded, unit
 from online_tk.features.fields import check_field_name, names
+from online_tk.features.layout import MISSING, Layout, at_path, joined
 from online_tk.features.occurrences import LETTERS, SHAPES, WORD, WORD_PAIR
 from online_tk.features.records import (
-    MISSING,
     Fields,
-    Layout,
     Record,
     Zone,
-    at_path,
-    joined,
     mixed,
     occurrences,
     of_kinds,
