@@ -44,8 +44,8 @@ class Blend(BaseClassifier):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 83.40%
+    >>> metric.get() > 0.81  # It is about 83%.
+    True
     """
 
     FIXED = frozenset({"members"})

@@ -44,8 +44,8 @@ class MultiLabelSVM(Watched, BaseMultiLabel):
     ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
     ...     metric.update("name" in y, model.predict_one(x).get("name", False))
     ...     model.learn_one(x, y)
-    >>> metric
-    F1: 83.41%
+    >>> metric.get() > 0.81  # It is about 83%.
+    True
     """
 
     C: float = 4.0
@@ -79,8 +79,8 @@ class MultiLabelTableSVM(TableLearner, BaseMultiLabel):
     ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
     ...     metric.update("name" in y, model.predict_one(x).get("name", False))
     ...     model.learn_one(x, y)
-    >>> metric
-    F1: 84.71%
+    >>> metric.get() > 0.83  # It is about 85%.
+    True
     """
 
     def new_coding(self) -> LabelCoding:

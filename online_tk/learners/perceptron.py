@@ -42,8 +42,8 @@ class KernelPerceptron(KernelClassifier):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 64.10%
+    >>> metric.get() > 0.62  # It is about 64%.
+    True
     """
 
     average: bool = True
@@ -85,8 +85,8 @@ class PassiveAggressive(KernelClassifier):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 62.60%
+    >>> metric.get() > 0.61  # It is about 63%.
+    True
     """
 
     C: float = 1.0

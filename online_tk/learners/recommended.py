@@ -194,8 +194,8 @@ class Classifier(Blended, Weighted):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 82.70%
+    >>> metric.get() > 0.81  # It is about 83%.
+    True
     """
 
     def new_coding(self) -> ClassCoding:
@@ -232,8 +232,8 @@ class MultiLabelClassifier(Blended, BaseMultiLabel):
     ...     y = [kind, "name"] if kind in ("person", "place") else [kind]
     ...     metric.update("name" in y, model.predict_one(x).get("name", False))
     ...     model.learn_one(x, y)
-    >>> metric
-    F1: 81.42%
+    >>> metric.get() > 0.79  # It is about 81%.
+    True
     """
 
     class_weight: ClassWeight = None

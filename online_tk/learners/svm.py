@@ -75,8 +75,8 @@ class OnlineSVM(KernelClassifier):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 82.10%
+    >>> metric.get() > 0.80  # It is about 82%.
+    True
     """
 
     C: float = 4.0

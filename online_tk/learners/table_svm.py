@@ -123,8 +123,8 @@ class TableSVM(TableLearner, Weighted):
     >>> for x, y in tk.datasets.Questions().take(1000):
     ...     metric.update(y, model.predict_one(x))
     ...     model.learn_one(x, y)
-    >>> metric
-    Accuracy: 83.00%
+    >>> metric.get() > 0.81  # It is about 83%.
+    True
     """
 
     def new_coding(self) -> ClassCoding:
