@@ -63,7 +63,7 @@ class Record(Content):
         self._spans = [self.spans]
         self._n_words = 0
         self._groups: list[tuple[Found, float]] = []
-        self._vectors: list[tuple[Vector, float]] = []
+        self._vectors: list[Vector] = []
         self._numbers: list[tuple[Hashable, float]] = []
         self._bins = nothing[:, :1]
 
@@ -119,7 +119,7 @@ class Record(Content):
             raise in_field(self.fields, name, error) from None
         if vector is not None and len(vector.keys):
             keys = vector.keys if name is None else vector.keys ^ salt(name)
-            self._vectors.append((Vector(keys, vector.values), 1.0))
+            self._vectors.append(Vector(keys, vector.values))
 
     def close(self) -> None:
         """Call this once everything has been added."""
@@ -135,10 +135,11 @@ class Record(Content):
 
     @property
     def size(self) -> int:
-        return 2 * self.found.nbytes + sum(8 * len(vector.keys) for vector, _ in self._vectors)
+        return 2 * self.found.nbytes + sum(8 * len(vector.keys) for vector in self._vectors)
 
     def vector(self, rarity: Rarity) -> Vector:
-        blocks = [(rarity.weigh(found), share) for found, share in self._groups] + self._vectors
+        blocks = [(rarity.weigh(found), share) for found, share in self._groups]
+        blocks += [(vector, 1.0) for vector in self._vectors]
         if self._numbers:
             blocks.append((_weighed(self._bins, rarity), 1.0))
         if not blocks:

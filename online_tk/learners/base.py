@@ -373,7 +373,11 @@ class Learner(Parameters):
         self.engine.merge(parts)
 
     def fixed_arguments(self) -> dict[str, Any]:
-        return super().fixed_arguments() | {"recipe": self.recipe}
+        """An encoder is known by its checksum, since its folder may differ."""
+        fixed = super().fixed_arguments() | {"recipe": self.recipe}
+        if "encoder" in fixed:
+            fixed["encoder"] = getattr(fixed["encoder"], "fingerprint", fixed["encoder"])
+        return fixed
 
     # The state.
 

@@ -110,10 +110,6 @@ class Ranker(KernelLearner):
         hides = self.pair is not None and not self.keep_text
         super()._restore(without_words(state) if hides else state)
 
-    def fixed_arguments(self) -> dict[str, Any]:
-        encoder = getattr(self.encoder, "fingerprint", self.encoder)
-        return super().fixed_arguments() | {"encoder": encoder}
-
     def new_coding(self) -> RankingCoding:
         return RankingCoding()
 

@@ -148,10 +148,6 @@ class Blended(HashedLearner):
             member = next(own for own in self.engine.engines() if isinstance(own, OnFeatures))
             return member.seen_as(self.engine.seen_as(content))
 
-    def fixed_arguments(self) -> dict[str, Any]:
-        encoder = getattr(self.encoder, "fingerprint", self.encoder)
-        return super().fixed_arguments() | {"encoder": encoder}
-
 
 @estimator
 class Classifier(Blended, Weighted):

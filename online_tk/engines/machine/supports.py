@@ -207,11 +207,6 @@ class Supports:
         scores = map_chunks(lambda part: [index.evaluate(v)[1] for v in part], views, threads)
         return np.reshape(scores, (len(views), self.n_outputs)) / self.unit + intercepts
 
-    def reindex(self) -> None:
-        """Lay the index's weights down afresh, so that their last bits have no history."""
-        self._churn = np.inf
-        self._weigh_index()
-
     @property
     def example_bytes(self) -> int:
         """Examples are measured only once this has been asked, as most models never ask."""
